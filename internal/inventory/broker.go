@@ -1,0 +1,31 @@
+package inventory
+
+import "time"
+
+// Broker says which NATS server to embed or join.
+type Broker struct {
+	Listen      string             `yaml:"listen"`
+	URL         []string           `yaml:"url"`
+	Token       string             `yaml:"token" inv:"secret"`
+	Credentials string             `yaml:"credentials" inv:"path"`
+	TLS         *TLS               `yaml:"tls"`
+	Workers     []WorkerCredential `yaml:"workers"`
+}
+
+// A WorkerCredential lets one worker host the named services, and no more.
+type WorkerCredential struct {
+	Name     string   `yaml:"name"`
+	Token    string   `yaml:"token" inv:"secret"`
+	Services []string `yaml:"services"`
+}
+
+// Worker sets how this process hosts its services.
+type Worker struct {
+	MaxCalls int           `yaml:"max_calls"`
+	Drain    time.Duration `yaml:"drain"`
+}
+
+// Jobs sets how jobs are stored.
+type Jobs struct {
+	Keep time.Duration `yaml:"keep"`
+}

@@ -1,0 +1,189 @@
+// Package park adapts code that blocks on a question, such as a Go tool or a
+// session-era server, to the rounds of a [service.Handler].
+package park
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const (
+	maxParked = 4096
+	// maxWait is how long a question waits if its call has no deadline.
+	maxWait = 10 * time.Minute
+)
+
+// Blocking is a handler that may stop to ask the caller something.
+type Blocking func(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error)
+
+// A Lot holds the calls that wait for an answer. The zero value is ready.
+type Lot struct {
+	mu     sync.Mutex
+	parked map[string]*call
+	closed bool
+}
+
+// Handle runs one round. When run asks a question, Handle returns it with a
+// state, and run stays parked until a request brings the answer or the first
+// round's deadline passes.
+func (l *Lot) Handle(ctx context.Context, req *service.Request, run Blocking) (*service.Reply, error) {
+	if req.State != "" {
+		return l.resume(ctx, req)
+	}
+	if !req.Can(service.Elicit) && !req.Can(service.Sample) && !req.Can(service.ListRoots) {
+		return run(ctx, req, cannotAsk)
+	}
+	return l.await(ctx, start(ctx, req, run))
+}
+
+// Close cancels the parked calls and waits for them to end.
+func (l *Lot) Close() error {
+	l.mu.Lock()
+	parked := l.parked
+	l.parked, l.closed = nil, true
+	l.mu.Unlock()
+	for _, c := range parked {
+		c.expiry.Stop()
+		c.cancel()
+	}
+	for _, c := range parked {
+		<-c.done
+	}
+	return nil
+}
+
+func cannotAsk(context.Context, service.Question) (json.RawMessage, error) {
+	return nil, service.ErrCannotAsk
+}
+
+// A call is a Blocking handler in its own goroutine.
+type call struct {
+	first   *service.Request
+	round   atomic.Pointer[service.Request] // nil while parked
+	ctx     context.Context
+	cancel  context.CancelFunc
+	asks    chan *question
+	pending *question
+	expiry  *time.Timer
+
+	done  chan struct{}
+	reply *service.Reply
+	err   error
+}
+
+type question struct {
+	service.Question
+	answer chan json.RawMessage
+}
+
+func start(ctx context.Context, req *service.Request, run Blocking) *call {
+	c := &call{first: req, asks: make(chan *question), done: make(chan struct{})}
+	if deadline, ok := ctx.Deadline(); ok {
+		c.ctx, c.cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	} else {
+		c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	}
+	c.round.Store(req)
+	inner := *req
+	inner.Sink = func(n service.Notice) {
+		if round := c.round.Load(); round != nil {
+			round.Notify(n)
+		}
+	}
+	go func() {
+		defer close(c.done)
+		defer c.cancel()
+		c.reply, c.err = run(c.ctx, &inner, c.ask)
+	}()
+	return c
+}
+
+func (c *call) ask(ctx context.Context, q service.Question) (json.RawMessage, error) {
+	if !c.first.Can(q.Method) {
+		return nil, service.ErrCannotAsk
+	}
+	asked := &question{q, make(chan json.RawMessage, 1)}
+	for asks := c.asks; ; asks = nil {
+		select {
+		case asks <- asked:
+		case answer := <-asked.answer:
+			return answer, nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-c.ctx.Done():
+			return nil, context.Cause(c.ctx)
+		}
+	}
+}
+
+func (l *Lot) await(ctx context.Context, c *call) (*service.Reply, error) {
+	select {
+	case <-c.done:
+		return c.reply, c.err
+	case c.pending = <-c.asks:
+		return l.park(c)
+	case <-ctx.Done():
+		c.round.Store(nil)
+		c.cancel()
+		return nil, context.Cause(ctx)
+	}
+}
+
+const answerKey = "answer"
+
+func (l *Lot) park(c *call) (*service.Reply, error) {
+	c.round.Store(nil)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || len(l.parked) >= maxParked {
+		c.cancel()
+		return nil, service.Errorf(service.CodeOutcomeUnknown, "%s asked a question, but no more calls can wait for an answer: try again later", c.first.Name)
+	}
+	if l.parked == nil {
+		l.parked = map[string]*call{}
+	}
+	state, wait := rand.Text(), maxWait
+	if deadline, ok := c.ctx.Deadline(); ok {
+		wait = time.Until(deadline)
+	}
+	l.parked[state] = c
+	c.expiry = time.AfterFunc(wait, func() {
+		if l.take(state, c.first) != nil {
+			c.cancel()
+		}
+	})
+	return &service.Reply{State: state, Questions: map[string]service.Question{answerKey: c.pending.Question}}, nil
+}
+
+// take removes a parked call, if req is a round of it.
+func (l *Lot) take(state string, req *service.Request) *call {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c := l.parked[state]
+	if c == nil || c.first.Name != req.Name || c.first.Caller.User != req.Caller.User {
+		return nil
+	}
+	delete(l.parked, state)
+	c.expiry.Stop()
+	return c
+}
+
+func (l *Lot) resume(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	c := l.take(req.State, req)
+	if c == nil {
+		return nil, service.Errorf(service.CodeInvalidParams, "the question has expired or was already answered: call %s again", req.Name)
+	}
+	answer := req.Answers.Get(answerKey)
+	if answer == nil {
+		return l.park(c)
+	}
+	c.round.Store(req)
+	c.pending.answer <- answer
+	return l.await(ctx, c)
+}

@@ -1,0 +1,70 @@
+package service
+
+import (
+	"encoding/json"
+	"sync"
+)
+
+// A State is the health of a service.
+type State string
+
+// The states of a service.
+const (
+	Starting State = "starting"
+	Ready    State = "ready"
+	Down     State = "down"
+)
+
+// A Catalog is what a service offers at one moment. It never changes once
+// published, so its address identifies it. It crosses the broker as JSON.
+type Catalog struct {
+	State State `json:"state"`
+	// Error is the last failure to start or to stay up. It holds no secret.
+	Error string `json:"error,omitempty"`
+	// Kind is app, mcp, openapi, graphql, command or builtin.
+	Kind         string `json:"kind,omitempty"`
+	Instructions string `json:"instructions,omitempty"`
+
+	Tools     []*Tool `json:"tools,omitempty"`
+	Prompts   []Item  `json:"prompts,omitempty"`
+	Resources []Item  `json:"resources,omitempty"`
+	Templates []Item  `json:"templates,omitempty"`
+
+	// Completes and Subscribes say whether it answers those methods.
+	Completes  bool `json:"completes,omitempty"`
+	Subscribes bool `json:"subscribes,omitempty"`
+
+	index  sync.Once
+	byName map[string]*Tool
+}
+
+// An Item is a prompt, a resource or a resource template.
+type Item struct {
+	// Name is what a request calls it: a name, a URI or a URI template.
+	Name string `json:"name"`
+	// Def is its whole MCP definition.
+	Def json.RawMessage `json:"def"`
+	// Tool is the tool that a prompt belongs to, if any. Such a prompt is
+	// named <tool>__prompt_<name>.
+	Tool string `json:"tool,omitempty"`
+}
+
+// Tool returns the named tool, or nil.
+func (c *Catalog) Tool(name string) *Tool {
+	c.index.Do(func() {
+		c.byName = make(map[string]*Tool, len(c.Tools))
+		for _, t := range c.Tools {
+			c.byName[t.Name] = t
+		}
+	})
+	return c.byName[name]
+}
+
+// ToolNames lists the tools' names in order.
+func (c *Catalog) ToolNames() []string {
+	names := make([]string, len(c.Tools))
+	for i, t := range c.Tools {
+		names[i] = t.Name
+	}
+	return names
+}

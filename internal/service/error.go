@@ -1,0 +1,62 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/toolfab/toolfab/internal/suggest"
+)
+
+// An Error is a JSON-RPC error.
+type Error struct {
+	Code    int             `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// The codes of JSON-RPC and MCP.
+const (
+	CodeParse              = -32700
+	CodeInvalidRequest     = -32600
+	CodeMethodNotFound     = -32601
+	CodeInvalidParams      = -32602
+	CodeInternal           = -32603
+	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
+	CodeUnsupportedVersion = -32022
+)
+
+// Toolfab's own codes, outside the range that JSON-RPC reserves.
+const (
+	// CodeUnavailable means that the request certainly did not run.
+	CodeUnavailable = -31001
+	// CodeOutcomeUnknown means that contact was lost, and it may have run.
+	CodeOutcomeUnknown = -31002
+	// CodeTimeout means that its deadline passed.
+	CodeTimeout = -31003
+)
+
+// Errorf makes an [*Error].
+func Errorf(code int, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Unknown is the error for a wrong name, with the closest right ones.
+func Unknown(kind, name string, known []string) *Error {
+	return Errorf(CodeInvalidParams, "unknown %s %q%s", kind, name, suggest.Hint(name, known))
+}
+
+// AsError gives any error its JSON-RPC form.
+func AsError(err error) *Error {
+	if rpc, ok := errors.AsType[*Error](err); ok {
+		return &Error{Code: rpc.Code, Message: err.Error(), Data: rpc.Data}
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Errorf(CodeTimeout, "the call ran out of time: raise the service's timeout or limits.call_time if it needs longer")
+	}
+	return &Error{Code: CodeInternal, Message: err.Error()}
+}

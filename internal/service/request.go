@@ -1,0 +1,100 @@
+package service
+
+import (
+	"encoding/json"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+)
+
+// A Method is the kind of a request.
+type Method string
+
+// The methods that a service answers. Lists come from its [Catalog] instead.
+const (
+	CallTool     Method = "tools/call"
+	GetPrompt    Method = "prompts/get"
+	ReadResource Method = "resources/read"
+	// Complete carries the whole of MCP's params in Args. Name is the prompt
+	// or the URI template that they refer to.
+	Complete Method = "completion/complete"
+	// Subscribe has no deadline and lasts until its context ends. It sends
+	// [Subscribed] once, then [ResourceUpdated] at each change.
+	Subscribe Method = "resources/subscribe"
+)
+
+// A Request is one round of one call. All but Sink crosses the broker as JSON.
+type Request struct {
+	Method  Method `json:"method"`
+	Service string `json:"service"`
+	// Name is the tool, prompt or resource URI, as the service knows it.
+	Name string `json:"name"`
+	// Args is a JSON object, or nil for none.
+	Args   json.RawMessage `json:"args,omitempty"`
+	Caller Caller          `json:"caller,omitzero"`
+	// Capabilities are the caller's MCP client capabilities.
+	Capabilities json.RawMessage `json:"capabilities,omitempty"`
+	// Meta is _meta less the protocol's own keys. A caller that wants
+	// progress has a progressToken in it.
+	Meta rawjson.Object `json:"meta,omitempty"`
+	// LogLevel is the least severe level of [Log] that the caller wants, or
+	// empty for no logs.
+	LogLevel string `json:"log_level,omitempty"`
+	// Answers and State respond to an earlier [Reply] that had Questions.
+	Answers rawjson.Object `json:"answers,omitempty"`
+	State   string         `json:"state,omitempty"`
+	// Sink takes notices until the handler returns, from any goroutine. It
+	// may be nil: send through Notify.
+	Sink func(Notice) `json:"-"`
+}
+
+// A Caller is who a request is for. With no sign-in, User is empty.
+type Caller struct {
+	User   string   `json:"user,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	// Session tells apart the connections of callers who did not sign in. It
+	// is empty where the protocol has no sessions.
+	Session string `json:"session,omitempty"`
+}
+
+// Notify sends a notice to the caller, if it listens.
+func (r *Request) Notify(n Notice) {
+	if r.Sink != nil {
+		r.Sink(n)
+	}
+}
+
+// Can reports whether the caller declared that it answers a kind of question.
+func (r *Request) Can(method string) bool {
+	if len(r.Capabilities) <= len("{}") {
+		return false
+	}
+	declared, _ := rawjson.Parse(r.Capabilities)
+	return !rawjson.IsNull(declared.Get(Capability(method)))
+}
+
+// A Notice is an MCP notification about a request under way.
+type Notice struct {
+	Method string `json:"method"`
+	// Params has no progressToken: the door adds its own client's.
+	Params rawjson.Object `json:"params"`
+}
+
+// The methods of notices.
+const (
+	Progress        = "notifications/progress"
+	Log             = "notifications/message"
+	Subscribed      = "notifications/subscriptions/acknowledged"
+	ResourceUpdated = "notifications/resources/updated"
+)
+
+// NewProgress makes a progress notice. A total of zero means unknown.
+func NewProgress(done, total float64, message string) Notice {
+	params := rawjson.Object{{Name: "progress", Value: rawjson.Marshal(done)}}
+	if total > 0 {
+		params = params.With("total", rawjson.Marshal(total))
+	}
+	if message != "" {
+		params = params.With("message", rawjson.Quote(message))
+	}
+	return Notice{Method: Progress, Params: params}
+}

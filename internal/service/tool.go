@@ -1,0 +1,123 @@
+package service
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+)
+
+// A Tool is a task of a service: its MCP definition, and what only Toolfab
+// needs to know about it.
+type Tool struct {
+	Name string `json:"name"`
+	// Def is the whole MCP definition, name included.
+	Def rawjson.Object `json:"def"`
+
+	Tags []string `json:"tags,omitempty"`
+	// Private keeps the tool from every door of the gateway: only jobs reach it.
+	Private bool `json:"private,omitempty"`
+	// OnAll makes a gateway call run on every worker instead of one.
+	OnAll bool `json:"on_all,omitempty"`
+	// Tasks is its support for the MCP Tasks extension.
+	Tasks TaskSupport `json:"tasks,omitempty"`
+	// The author's rules, which the gateway enforces before the inventory's.
+	Guardrails       []Guardrail       `json:"guardrails,omitempty"`
+	ResultGuardrails []ResultGuardrail `json:"result_guardrails,omitempty"`
+}
+
+// TaskSupport says whether a call may be handed back as an MCP task.
+type TaskSupport string
+
+// The kinds of task support. The zero value leaves the choice to the gateway.
+const (
+	TasksForbidden TaskSupport = "forbidden"
+	TasksOptional  TaskSupport = "optional"
+	TasksRequired  TaskSupport = "required"
+)
+
+// A Guardrail rejects a call by its arguments.
+type Guardrail struct {
+	Field       string   `json:"field"` // a dotted path, or * for every value
+	Type        string   `json:"type"`  // contains, equals or regex
+	Match       []string `json:"match"`
+	Allow       bool     `json:"allow,omitempty"` // reject what does not match
+	Message     string   `json:"message,omitempty"`
+	Description string   `json:"description,omitempty"`
+}
+
+// A ResultGuardrail limits, rewrites or withholds a result.
+type ResultGuardrail struct {
+	Type        string   `json:"type"` // limit, replace or regex
+	Match       []string `json:"match,omitempty"`
+	Replace     string   `json:"replace,omitempty"`
+	Limit       int      `json:"limit,omitempty"` // in bytes
+	Keep        bool     `json:"keep,omitempty"`  // store what is over the limit
+	Message     string   `json:"message,omitempty"`
+	Description string   `json:"description,omitempty"`
+}
+
+// Hints are a tool's MCP annotations. Nil means that the tool does not say.
+type Hints struct {
+	Title       string `json:"title,omitempty"`
+	ReadOnly    *bool  `json:"readOnlyHint,omitempty"`
+	Destructive *bool  `json:"destructiveHint,omitempty"`
+	Idempotent  *bool  `json:"idempotentHint,omitempty"`
+	OpenWorld   *bool  `json:"openWorldHint,omitempty"`
+}
+
+// A Definition holds the parts from which [NewTool] writes an MCP definition.
+// The schemas must be valid JSON; OutputSchema may describe any kind of value.
+type Definition struct {
+	Name, Title, Description  string
+	InputSchema, OutputSchema json.RawMessage
+	Hints                     Hints
+}
+
+// NewTool makes a tool. With no input schema it takes any object.
+func NewTool(d Definition) *Tool {
+	def := rawjson.Object{{Name: "name", Value: rawjson.Quote(d.Name)}}
+	add := func(present bool, name string, value json.RawMessage) {
+		if present {
+			def = append(def, rawjson.Member{Name: name, Value: value})
+		}
+	}
+	add(d.Title != "", "title", rawjson.Quote(d.Title))
+	add(d.Description != "", "description", rawjson.Quote(d.Description))
+	add(d.InputSchema != nil, "inputSchema", d.InputSchema)
+	add(d.InputSchema == nil, "inputSchema", json.RawMessage(`{"type":"object"}`))
+	add(d.OutputSchema != nil, "outputSchema", d.OutputSchema)
+	add(d.Hints != Hints{}, "annotations", rawjson.Marshal(d.Hints))
+	return &Tool{Name: d.Name, Def: def}
+}
+
+// ParseTool reads an MCP definition, keeping all of it.
+func ParseTool(raw json.RawMessage) (*Tool, error) {
+	def, err := rawjson.Parse(raw)
+	if err != nil {
+		return nil, fmt.Errorf("tool definition: %w", err)
+	}
+	name := def.Text("name")
+	if name == "" {
+		return nil, errors.New("tool definition has no name")
+	}
+	return &Tool{Name: name, Def: def}, nil
+}
+
+// Description returns the tool's description, or "".
+func (t *Tool) Description() string { return t.Def.Text("description") }
+
+// InputSchema returns the schema of the arguments, or nil.
+func (t *Tool) InputSchema() json.RawMessage { return t.Def.Get("inputSchema") }
+
+// OutputSchema returns the schema of the structured content, or nil.
+func (t *Tool) OutputSchema() json.RawMessage { return t.Def.Get("outputSchema") }
+
+// ReadOnly reports whether the tool says that it changes nothing.
+func (t *Tool) ReadOnly() bool { return t.Def.Object("annotations").True("readOnlyHint") }
+
+// Repeatable reports whether the tool says that running it twice is harmless.
+func (t *Tool) Repeatable() bool {
+	return t.ReadOnly() || t.Def.Object("annotations").True("idempotentHint")
+}
