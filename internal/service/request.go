@@ -54,6 +54,9 @@ type Caller struct {
 	// Session tells apart the connections of callers who did not sign in. It
 	// is empty where the protocol has no sessions.
 	Session string `json:"session,omitempty"`
+	// Operator marks a job or the shell, which hold the broker's credential
+	// and so see every tool. No door of the gateway sets it.
+	Operator bool `json:"operator,omitempty"`
 }
 
 // Notify sends a notice to the caller, if it listens.

@@ -18,6 +18,9 @@ type Tool struct {
 	Tags []string `json:"tags,omitempty"`
 	// Private keeps the tool from every door of the gateway: only jobs reach it.
 	Private bool `json:"private,omitempty"`
+	// Secret marks a tool whose arguments or result hold a credential. It is
+	// called directly, and never recorded as a job.
+	Secret bool `json:"secret,omitempty"`
 	// OnAll makes a gateway call run on every worker instead of one.
 	OnAll bool `json:"on_all,omitempty"`
 	// Tasks is its support for the MCP Tasks extension.
