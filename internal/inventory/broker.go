@@ -10,6 +10,11 @@ type Broker struct {
 	Credentials string             `yaml:"credentials" inv:"path"`
 	TLS         *TLS               `yaml:"tls"`
 	Workers     []WorkerCredential `yaml:"workers"`
+	// Sync makes the embedded broker flush each write to disk before it
+	// acknowledges it, so that a power loss loses nothing.
+	Sync bool `yaml:"sync"`
+	// Replicas is the number of copies that a cluster keeps. Zero means three.
+	Replicas int `yaml:"replicas"`
 }
 
 // A WorkerCredential lets one worker host the named services, and no more.
