@@ -1,5 +1,7 @@
 package inventory
 
+import "cmp"
+
 // Gateway says how services are published.
 type Gateway struct {
 	Listen    string `yaml:"listen"`
@@ -7,6 +9,19 @@ type Gateway struct {
 	TLS       *TLS   `yaml:"tls"`
 	// Origins are the web pages, besides its own, that may call the gateway.
 	Origins []string `yaml:"origins"`
-	Naming  string   `yaml:"naming"`
+	Naming  string   `yaml:"naming" enum:"norfab,short"`
 	MaxName int      `yaml:"max_name"`
+}
+
+// minName leaves room for the hash that keeps shortened names apart.
+const minName = 16
+
+func (g *Gateway) check() error {
+	switch {
+	case g.MaxName < minName:
+		return fault("max_name", "must be at least %d", minName)
+	case g.TLS != nil && (g.TLS.Cert == "" || g.TLS.Key == ""):
+		return fault("tls", "needs both cert and key")
+	}
+	return cmp.Or(checkAddress("listen", g.Listen), checkURL("public_url", g.PublicURL))
 }

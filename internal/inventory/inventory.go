@@ -1,9 +1,26 @@
 // Package inventory reads the file that says which services run and how the
 // gateway publishes them.
 //
-// The structs are the format. A field's yaml tag is its key, and its inv tag
-// may add: path (relative to the file), literal (no variable expands in it)
-// or secret (masked when shown). A []string also takes a single string.
+// The structs are the format. A field's yaml tag is its key, or ",inline" for
+// a struct whose keys belong to its parent. An enum tag lists the values that a
+// string may have. The inv tag may add, for the field and all inside it:
+//
+//	literal   no variable expands in it
+//	secret    masked when shown
+//
+// and for the key itself:
+//
+//	path      relative to the file, unless it is a URL
+//	filled    it may be absent but not empty, as that would widen a rule
+//	required  it must be present
+//	kind      exactly one of the struct's kind keys must be present
+//	positive  it must be more than zero
+//
+// A list also takes a single value, a json.RawMessage takes anything and is
+// never expanded, and a [Position] is filled in. A struct may have the methods
+// of [defaulter] and [checker]. After changing a struct, run
+//
+//	go test ./internal/inventory -run TestSchema -update
 package inventory
 
 import (
@@ -27,6 +44,8 @@ type Inventory struct {
 	Services map[string]Service `yaml:"services"`
 	Gateway  Gateway            `yaml:"gateway"`
 	Limits   Limits             `yaml:"limits"`
+
+	expanded map[string]bool // the keys whose values came from variables
 }
 
 // Default is the inventory of an empty file.
@@ -45,15 +64,15 @@ func Default() *Inventory {
 
 // Limits bound what Toolfab accepts.
 type Limits struct {
-	Request     Size          `yaml:"request"`
-	Result      Size          `yaml:"result"`
-	Depth       int           `yaml:"depth"`
-	Config      Size          `yaml:"config"`
-	Document    Size          `yaml:"document"`
-	Tools       int           `yaml:"tools"`
-	CallTime    time.Duration `yaml:"call_time"`
-	Sessions    int           `yaml:"sessions"`
-	SessionIdle time.Duration `yaml:"session_idle"`
+	Request     Size          `yaml:"request" inv:"positive"`
+	Result      Size          `yaml:"result" inv:"positive"`
+	Depth       int           `yaml:"depth" inv:"positive"`
+	Config      Size          `yaml:"config" inv:"positive"`
+	Document    Size          `yaml:"document" inv:"positive"`
+	Tools       int           `yaml:"tools" inv:"positive"`
+	CallTime    time.Duration `yaml:"call_time" inv:"positive"`
+	Sessions    int           `yaml:"sessions" inv:"positive"`
+	SessionIdle time.Duration `yaml:"session_idle" inv:"positive"`
 }
 
 // A Size is a number of bytes, written as 4096, 512KiB or 16MB.

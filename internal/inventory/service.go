@@ -1,26 +1,91 @@
 package inventory
 
-import "time"
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// BuiltinService is the name of the service that every gateway has.
+const BuiltinService = "fastmcp"
 
 // A Service is one entry of services. The key that is present decides its kind.
 type Service struct {
 	At Position `yaml:"-"`
+	// BaseEnv gives the program only a small base environment besides Env, as
+	// the hosts that read mcpServers files do.
+	BaseEnv bool `yaml:"-"`
 
 	// An MCP server: a program, a URL, or a name from discover.
-	Command string            `yaml:"command"`
+	Command string            `yaml:"command" inv:"kind"`
 	Args    []string          `yaml:"args"`
 	Env     map[string]string `yaml:"env" inv:"secret"`
 	Cwd     string            `yaml:"cwd" inv:"path"`
-	URL     string            `yaml:"url"`
-	Server  string            `yaml:"server"`
+	URL     string            `yaml:"url" inv:"kind"`
+	Server  string            `yaml:"server" inv:"kind"`
 	// Transport is http or sse, and Protocol pins an MCP revision.
-	Transport string `yaml:"transport"`
+	Transport string `yaml:"transport" enum:"http,sse"`
 	Protocol  string `yaml:"protocol"`
 	// Isolation is shared, or caller for a session of its own to each caller.
-	Isolation   string        `yaml:"isolation"`
+	Isolation   string        `yaml:"isolation" enum:"shared,caller"`
 	MaxSessions int           `yaml:"max_sessions"`
 	SessionIdle time.Duration `yaml:"session_idle"`
 
 	Headers map[string]string `yaml:"headers" inv:"secret"`
 	Timeout time.Duration     `yaml:"timeout"`
+}
+
+func (s *Service) check() error {
+	switch {
+	case s.Command == "" && len(s.Args) > 0:
+		return fault("args", "only a service with a command takes args")
+	case s.Command != "" && s.Transport != "":
+		return fault("transport", "a command speaks over stdio: remove this key, or give a url")
+	case s.Command != "" && len(s.Headers) > 0:
+		return fault("headers", "a command has no headers: pass its settings in env")
+	case s.URL != "" && len(s.Env) > 0:
+		return fault("env", "a url has no environment: pass its settings in headers")
+	}
+	return checkURL("url", s.URL)
+}
+
+// anchor makes a program and its arguments relative to the file's folder.
+func (s *Service) anchor(dir string) {
+	if s.Command == "" {
+		return
+	}
+	if s.Cwd == "" {
+		s.Cwd = dir
+	}
+	if strings.ContainsAny(s.Command, "/"+string(filepath.Separator)) {
+		s.Command = resolvePath(dir, s.Command)
+	}
+}
+
+func (inv *Inventory) check() error {
+	for _, name := range slices.Sorted(maps.Keys(inv.Services)) {
+		at := inv.Services[name].At
+		if name == BuiltinService {
+			return at.Errorf("the name %q belongs to the built-in service: choose another", name)
+		}
+		if name != mendName(name) {
+			return at.Errorf("a service's name holds only letters, digits, - and _: change %q to %q", name, mendName(name))
+		}
+	}
+	return nil
+}
+
+// mendName returns the nearest valid name for a service.
+func mendName(name string) string {
+	if name == "" {
+		return "server"
+	}
+	return strings.Map(func(r rune) rune {
+		if r == '-' || isNameChar(r) {
+			return r
+		}
+		return '_'
+	}, name)
 }

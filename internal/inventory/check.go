@@ -1,0 +1,63 @@
+package inventory
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+)
+
+// A defaulter sets its defaults before its keys are read. Structs that are
+// always present take theirs from [Default] instead.
+type defaulter interface{ setDefaults() }
+
+// A checker judges its keys together once they are read. Its error is given
+// the struct's line, or the line of the key if it comes from [fault].
+type checker interface{ check() error }
+
+// A keyError is a fault in one key of a struct.
+type keyError struct {
+	key string
+	error
+}
+
+func fault(key, format string, args ...any) error {
+	return &keyError{key, fmt.Errorf(format, args...)}
+}
+
+// An Error is a fault at a line of the file.
+type Error struct {
+	At      Position
+	Message string
+}
+
+func (e *Error) Error() string { return e.At.String() + ": " + e.Message }
+
+// Errorf makes an [*Error] at the position.
+func (p Position) Errorf(format string, args ...any) error {
+	return &Error{At: p, Message: fmt.Sprintf(format, args...)}
+}
+
+// checkURL accepts an absent or HTTP URL. It does not quote a wrong one, which
+// may hold a password.
+func checkURL(key, value string) error {
+	if value == "" {
+		return nil
+	}
+	if u, err := url.Parse(value); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return fault(key, "must be a URL that starts with http:// or https://")
+	}
+	return nil
+}
+
+// checkAddress accepts an absent address, or one to listen on.
+func checkAddress(key, value string) error {
+	if value == "" {
+		return nil
+	}
+	_, port, _ := net.SplitHostPort(value)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return fault(key, "must be a host and a port, such as 127.0.0.1:8001")
+	}
+	return nil
+}

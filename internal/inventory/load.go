@@ -1,0 +1,56 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/toolfab/toolfab/internal/textfile"
+	"github.com/toolfab/toolfab/internal/yamljson"
+)
+
+// Load reads an inventory and creates nothing. A fault in the file is reported
+// with its line, and a missing file matches [fs.ErrNotExist].
+func Load(path string) (*Inventory, error) {
+	inv := Default()
+	text, err := textfile.Read(path, int64(inv.Limits.Config))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w: name an inventory with -i, or write one with toolfab init", path, fs.ErrNotExist)
+	} else if err != nil {
+		return nil, err
+	}
+	if inv.Path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	dir := filepath.Dir(inv.Path)
+	inv.StateDir = filepath.Join(dir, ".toolfab")
+	if moved := os.Getenv("TOOLFAB_STATE_DIR"); moved != "" {
+		if inv.StateDir, err = filepath.Abs(moved); err != nil {
+			return nil, err
+		}
+	}
+	inv.expanded = map[string]bool{}
+	d := &decoder{file: path, dir: dir, vars: newVariables(filepath.Join(filepath.Dir(path), ".env")), expanded: inv.expanded}
+	if err := d.inventory(text, inv); err != nil {
+		return nil, err
+	}
+	if len(text) > int(inv.Limits.Config) {
+		return nil, fmt.Errorf("%s: larger than %d bytes (limits.config)", path, inv.Limits.Config)
+	}
+	for name, s := range inv.Services {
+		s.anchor(dir)
+		inv.Services[name] = s
+	}
+	return inv, nil
+}
+
+func (d *decoder) inventory(text []byte, inv *Inventory) error {
+	root, err := yamljson.Parse(text, inv.Limits.Depth)
+	if syntax, ok := errors.AsType[*yamljson.Error](err); ok {
+		return Position{d.file, syntax.Line}.Errorf("%s", syntax.Message)
+	}
+	return d.value(root, reflect.ValueOf(inv).Elem(), place{line: root.Line})
+}

@@ -1,0 +1,154 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/toolfab/toolfab/internal/textfile"
+)
+
+// variables come from the environment, and then from a .env file that is read
+// only if one is needed from it.
+type variables struct {
+	path string
+	file func() (map[string]string, error)
+}
+
+func newVariables(path string) *variables {
+	return &variables{path, sync.OnceValues(func() (map[string]string, error) {
+		text, err := textfile.Read(path, textfile.Limit)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		return parseDotenv(path, string(text))
+	})}
+}
+
+// maxDefaults bounds the nesting of ${A:-${B:-…}}.
+const maxDefaults = 8
+
+// expand replaces ${VAR} and ${VAR:-default}. $${ stands for ${ itself, and
+// a value is never expanded in turn.
+func (v *variables) expand(text string, depth int) (string, error) {
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, "${")
+		if !found {
+			return out.String() + text, nil
+		}
+		out.WriteString(before)
+		if strings.HasSuffix(before, "$") {
+			out.WriteByte('{')
+			text = rest
+			continue
+		}
+		end := closingBrace(rest)
+		if end < 0 || depth > maxDefaults {
+			return "", errors.New("a ${ is not closed, or nests too deep: write ${VAR}, or $${ for the characters themselves")
+		}
+		value, err := v.resolve(rest[:end], depth)
+		if err != nil {
+			return "", err
+		}
+		out.WriteString(value)
+		text = rest[end+1:]
+	}
+}
+
+func closingBrace(text string) int {
+	open := 1
+	for i, c := range text {
+		if c == '{' {
+			open++
+		} else if c == '}' {
+			if open--; open == 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+func (v *variables) resolve(reference string, depth int) (string, error) {
+	name, fallback, hasFallback := strings.Cut(reference, ":-")
+	if !isVariable(name) {
+		return "", errors.New("write a variable as ${VAR} or ${VAR:-default}, or $${ for the characters themselves")
+	}
+	if value := os.Getenv(name); value != "" {
+		return value, nil
+	}
+	switch file, err := v.file(); {
+	case err != nil:
+		return "", err
+	case file[name] != "":
+		return file[name], nil
+	case hasFallback:
+		return v.expand(fallback, depth+1)
+	}
+	return "", fmt.Errorf("the variable %s has no value: set it in the environment or in %s, or write ${%[1]s:-default}", name, v.path)
+}
+
+func isVariable(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool { return !isNameChar(r) })
+}
+
+func isNameChar(r rune) bool {
+	return r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+}
+
+// parseDotenv reads NAME=value lines. A value may be quoted, over several lines
+// too. Its errors never quote the file, which is full of secrets.
+func parseDotenv(path, text string) (map[string]string, error) {
+	values := map[string]string{}
+	for number := 1; text != ""; number++ {
+		line, next, _ := strings.Cut(text, "\n")
+		if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
+			text = next
+			continue
+		}
+		left, value, ok := strings.Cut(line, "=")
+		name := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(left), "export "))
+		if !ok || name == "" || strings.ContainsAny(name, " \t") {
+			return nil, Position{path, number}.Errorf("expected NAME=value")
+		}
+		if quoted := strings.TrimLeft(value, " \t"); quoted != "" && (quoted[0] == '"' || quoted[0] == '\'') {
+			start := len(line) - len(quoted)
+			var size int
+			if values[name], size = unquote(text[start:]); size == 0 {
+				return nil, Position{path, number}.Errorf("the quote is not closed")
+			}
+			number += strings.Count(text[start:start+size], "\n")
+			_, text, _ = strings.Cut(text[start+size:], "\n")
+			continue
+		}
+		value, _, _ = strings.Cut(value, " #")
+		value, _, _ = strings.Cut(value, "\t#")
+		values[name], text = strings.TrimSpace(value), next
+	}
+	return values, nil
+}
+
+// unquote reads the quoted value that starts text, and says how long it was.
+func unquote(text string) (value string, size int) {
+	var out strings.Builder
+	for i := 1; i < len(text); i++ {
+		c := text[i]
+		if c == text[0] {
+			return out.String(), i + 1
+		}
+		if c == '\\' && text[0] == '"' && i+1 < len(text) {
+			if k := strings.IndexByte(`nrt"\$`, text[i+1]); k >= 0 {
+				c = "\n\r\t\"\\$"[k]
+				i++
+			}
+		}
+		out.WriteByte(c)
+	}
+	return "", 0
+}
