@@ -1,0 +1,157 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+)
+
+// A node holds the everyday keywords of one schema. Nil accepts any value.
+type node struct {
+	never    bool
+	types    []string
+	enum     []json.RawMessage // nil for no rule
+	fallback json.RawMessage   // the default
+
+	bounds  []bound
+	pattern *regexp.Regexp
+	length  span
+	count   span
+
+	items      *node
+	names      []string
+	properties map[string]*node
+	required   []string
+	additional *node
+}
+
+type span struct{ least, most int }
+
+func (n *node) allows(kind string) bool { return n != nil && slices.Contains(n.types, kind) }
+
+// A compiler builds nodes from a schema that is known to be well formed.
+type compiler struct {
+	partial bool // some keyword is left to the full validator
+}
+
+func (c *compiler) compile(raw json.RawMessage) (*node, error) {
+	if !rawjson.IsObject(raw) {
+		if string(raw) == "false" {
+			return &node{never: true}, nil
+		}
+		return nil, nil
+	}
+	keywords, err := rawjson.Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	n := &node{length: span{most: math.MaxInt}, count: span{most: math.MaxInt}, fallback: keywords.Get("default")}
+	if keywords.Get("$ref") != nil {
+		// Draft-07 ignores whatever stands beside a reference.
+		c.partial = true
+		return n, nil
+	}
+	for _, k := range keywords {
+		if err := c.keyword(n, k, keywords); err != nil {
+			return nil, fmt.Errorf("%s: %w", k.Name, err)
+		}
+	}
+	return n, nil
+}
+
+func (c *compiler) keyword(n *node, k rawjson.Member, all rawjson.Object) (err error) {
+	switch k.Name {
+	case "type":
+		n.types, err = typeNames(k.Value)
+	case "enum":
+		c.partial = c.partial || all.Get("const") != nil
+		err = json.Unmarshal(k.Value, &n.enum)
+	case "const":
+		n.enum = []json.RawMessage{k.Value}
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
+		var b bound
+		b, err = newBound(k)
+		n.bounds = append(n.bounds, b)
+	case "pattern":
+		n.pattern, err = regexp.Compile(all.Text("pattern"))
+	case "minLength":
+		n.length.least, err = size(k.Value)
+	case "maxLength":
+		n.length.most, err = size(k.Value)
+	case "minItems":
+		n.count.least, err = size(k.Value)
+	case "maxItems":
+		n.count.most, err = size(k.Value)
+	case "required":
+		err = json.Unmarshal(k.Value, &n.required)
+	case "properties":
+		err = c.properties(n, all.Object("properties"))
+	case "items":
+		if k.Value[0] == '[' || all.Get("prefixItems") != nil {
+			c.partial = true
+		} else {
+			n.items, err = c.compile(k.Value)
+		}
+	case "additionalProperties":
+		if all.Get("patternProperties") == nil {
+			n.additional, err = c.compile(k.Value)
+		}
+	case "allOf", "anyOf", "oneOf", "not", "if", "$dynamicRef", "prefixItems", "contains", "uniqueItems",
+		"unevaluatedItems", "unevaluatedProperties", "patternProperties", "propertyNames", "minProperties",
+		"maxProperties", "dependencies", "dependentRequired", "dependentSchemas":
+		c.partial = true
+	}
+	return err
+}
+
+func (c *compiler) properties(n *node, properties rawjson.Object) error {
+	n.properties = make(map[string]*node, len(properties))
+	for _, p := range properties {
+		child, err := c.compile(p.Value)
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.Name, err)
+		}
+		n.names, n.properties[p.Name] = append(n.names, p.Name), child
+	}
+	return nil
+}
+
+func typeNames(raw json.RawMessage) (names []string, err error) {
+	if name, ok := rawjson.Unquote(raw); ok {
+		names = []string{name}
+	} else if err := json.Unmarshal(raw, &names); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if article(name) == "" {
+			return nil, fmt.Errorf("%q is not one of string, integer, number, boolean, array, object and null", name)
+		}
+	}
+	return names, nil
+}
+
+// article gives the name of a type as a sentence has it, or "" if it is none.
+func article(kind string) string {
+	switch kind {
+	case "string", "number", "boolean":
+		return "a " + kind
+	case "integer", "array", "object":
+		return "an " + kind
+	case "null":
+		return kind
+	}
+	return ""
+}
+
+func size(raw json.RawMessage) (int, error) {
+	if rawjson.IsNull(raw) {
+		return 0, fmt.Errorf("%s is not a number", raw)
+	}
+	var n float64
+	err := json.Unmarshal(raw, &n)
+	return int(min(n, math.MaxInt32)), err
+}
