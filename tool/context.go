@@ -1,0 +1,57 @@
+package tool
+
+import (
+	"context"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Caller is who a call is for. With no sign-in, User is empty.
+type Caller struct {
+	User   string
+	Groups []string
+}
+
+// A scope is what a context knows about the call under way.
+type scope struct {
+	caller service.Caller
+	sink   func(service.Notice)
+	ask    service.Ask
+}
+
+type scopeKey struct{}
+
+func scopeOf(ctx context.Context) scope {
+	s, _ := ctx.Value(scopeKey{}).(scope)
+	return s
+}
+
+func (s scope) in(ctx context.Context) context.Context { return context.WithValue(ctx, scopeKey{}, s) }
+
+func within(ctx context.Context, req *service.Request, ask service.Ask) context.Context {
+	return scope{req.Caller, req.Sink, ask}.in(ctx)
+}
+
+// CallerFrom returns who is calling: the user that the gateway signed in, or
+// the one given to [WithCaller].
+func CallerFrom(ctx context.Context) Caller {
+	c := scopeOf(ctx).caller
+	return Caller{c.User, append([]string(nil), c.Groups...)}
+}
+
+// WithCaller returns a context in which calls and credential lookups are made
+// for a user.
+func WithCaller(ctx context.Context, c Caller) context.Context {
+	s := scopeOf(ctx)
+	s.caller = service.Caller{User: c.User, Groups: c.Groups}
+	return s.in(ctx)
+}
+
+// Progress tells the caller, if it listens, how far the tool has come. Done
+// must grow with each report. A total of zero means unknown.
+func Progress(ctx context.Context, done, total float64, message string) {
+	// NaN and the infinities have no JSON form, and fail this test.
+	if sink := scopeOf(ctx).sink; sink != nil && done*0 == 0 && total*0 == 0 {
+		sink(service.NewProgress(done, total, message))
+	}
+}

@@ -1,0 +1,165 @@
+package tool
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/gotool"
+	"github.com/toolfab/toolfab/internal/ident"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/schema"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Func makes a tool of a function or a method value. The tool is named after
+// it in snake_case, so GetItem becomes get_item, unless the [Name] option says
+// otherwise. If fn cannot be a tool, registering the result fails with the reason.
+//
+// In is a struct (struct{} for no arguments) or a map. Its schema follows
+// encoding/json, and these struct tags add to it:
+//
+//	description:"What the field is for."
+//	default:"10"
+//	enum:"asc,desc"
+//	minimum, maximum, exclusiveMinimum, exclusiveMaximum, multipleOf
+//	minLength, maxLength, pattern, format, minItems, maxItems, title
+//
+// A field is required unless it is a pointer, has a default, or is marked
+// omitempty or omitzero. Arguments are checked before fn runs. A number that
+// is read into an interface value is a [json.Number], so none is rounded.
+//
+// An Out of string is returned as text, and a [Content] or [Result] as it is.
+// Any other value is structured JSON, with an output schema from its type.
+//
+// An error or a panic in fn becomes a tool error, whose text the model reads.
+// To fail the request itself, return a [*ProtocolError]. Calls may be
+// concurrent, and fn should return when its context ends.
+func Func[In, Out any](fn func(context.Context, In) (Out, error), description string, options ...Option) *Tool {
+	c := config{def: service.Definition{Description: description}}
+	for _, o := range options {
+		o.apply(&c)
+	}
+	goName, name := funcName(fn)
+	c.def.Name = cmp.Or(c.def.Name, name)
+	t, input, err := c.build(reflect.TypeFor[In](), reflect.TypeFor[Out]())
+	if fn == nil {
+		err = errors.New("the function is nil")
+	}
+	if err != nil {
+		err = fmt.Errorf("%s cannot be a tool: %w", cmp.Or(c.def.Name, goName), err)
+		return wrap(&gotool.Tool{Spec: &service.Tool{Name: c.def.Name}, Err: err})
+	}
+	t.Run = func(ctx context.Context, req *service.Request, ask service.Ask) (reply *service.Reply, err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				slog.ErrorContext(ctx, "tool panicked", "tool", req.Name, "cause", cause, "stack", string(debug.Stack()))
+				reply, err = service.Failure("%s panicked: %v", req.Name, cause), nil
+			}
+		}()
+		in, err := decode[In](input, req.Args)
+		if err != nil {
+			return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
+		}
+		out, err := fn(within(ctx, req, ask), in)
+		if err != nil {
+			return failure(ctx, err)
+		}
+		return encode(req.Name, out), nil
+	}
+	return wrap(t)
+}
+
+// funcName returns a function's Go name, and a tool name unless it is anonymous.
+func funcName(fn any) (goName, name string) {
+	goName = runtime.FuncForPC(reflect.ValueOf(fn).Pointer()).Name()
+	goName = strings.TrimSuffix(strings.ReplaceAll(goName, "[...]", ""), "-fm")
+	last := goName[strings.LastIndex(goName, ".")+1:]
+	if strings.Trim(strings.TrimPrefix(last, "func"), "0123456789") == "" {
+		return cmp.Or(goName, "nil"), ""
+	}
+	return goName, ident.Snake(last)
+}
+
+// build makes all of a tool but its Run, and the schema that guards it.
+func (c *config) build(in, out reflect.Type) (*gotool.Tool, *schema.Schema, error) {
+	if c.def.Name == "" {
+		return nil, nil, errors.New("it is anonymous: add the option tool.Name")
+	}
+	if err := errors.Join(gotool.CheckName(c.def.Name), c.err, c.deriveInput(in), c.deriveOutput(out)); err != nil {
+		return nil, nil, err
+	}
+	input, err := schema.Compile(c.def.InputSchema)
+	if err != nil {
+		return nil, nil, err
+	}
+	prompts, err := buildPrompts(c.def.Name, c.prompts)
+	spec := c.spec
+	spec.Name, spec.Def = c.def.Name, service.NewTool(c.def).Def
+	return &gotool.Tool{Spec: &spec, Prompts: prompts}, input, err
+}
+
+func (c *config) deriveInput(in reflect.Type) (err error) {
+	if c.def.InputSchema == nil {
+		if c.def.InputSchema, err = schema.For(in, schema.Input); err != nil {
+			return fmt.Errorf("arguments: %w", err)
+		}
+		if string(c.def.InputSchema) == "{}" {
+			c.def.InputSchema = json.RawMessage(`{"type":"object"}`)
+		}
+	}
+	if root, _ := rawjson.Parse(c.def.InputSchema); root.Text("type") != "object" {
+		return fmt.Errorf(`its arguments (%s) must be a struct or a map, with a schema of "type": "object"`, in)
+	}
+	return nil
+}
+
+func (c *config) deriveOutput(out reflect.Type) (err error) {
+	if c.def.OutputSchema != nil || unstructured(out) {
+		return nil
+	}
+	derived, err := schema.For(out, schema.Output)
+	if err != nil {
+		return fmt.Errorf("result: %w", err)
+	}
+	if string(derived) != "{}" {
+		c.def.OutputSchema = derived
+	}
+	return nil
+}
+
+// decode checks arguments and reads them, with their defaults, into a T.
+func decode[T any](s *schema.Schema, args json.RawMessage) (value T, err error) {
+	if args, err = s.Complete(args); err != nil {
+		return value, err
+	}
+	dec := json.NewDecoder(bytes.NewReader(args))
+	dec.UseNumber()
+	err = dec.Decode(&value)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = &schema.Error{Field: wrong.Field, Problem: fmt.Sprintf("%s does not fit in %s", wrong.Value, wrong.Type)}
+	} else if err != nil {
+		err = &schema.Error{Field: culprit[T](args), Problem: err.Error()}
+	}
+	return value, err
+}
+
+// culprit finds the argument that its type's own Unmarshal method refused,
+// which encoding/json does not report.
+func culprit[T any](args json.RawMessage) string {
+	members, _ := rawjson.Parse(args)
+	for _, m := range members {
+		if json.Unmarshal(rawjson.Object{m}.JSON(), new(T)) != nil {
+			return m.Name
+		}
+	}
+	return ""
+}
