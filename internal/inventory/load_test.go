@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // load reads text as inventory.yaml, in a new current folder with a .env.
@@ -103,11 +105,11 @@ func TestLoadNamesLineAndCause(t *testing.T) {
 }
 
 func TestDotenv(t *testing.T) {
-	got, err := parseDotenv(".env", "# c\nA=1 # c\nB='x\n#y\\n'\n\nC=a#b=c\nD=\n")
+	got, err := textfile.ParseEnv(".env", "# c\nA=1 # c\nB='x\n#y\\n'\n\nC=a#b=c\nD=\n")
 	if want := map[string]string{"A": "1", "B": "x\n#y\\n", "C": "a#b=c", "D": ""}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := parseDotenv(".env", "A='1\n2'\nhunter2\n"); err == nil || err.Error() != ".env:3: expected NAME=value" {
+	if _, err := textfile.ParseEnv(".env", "A='1\n2'\nhunter2\n"); err == nil || err.Error() != ".env:3: expected NAME=value" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -136,7 +138,7 @@ services:
 func FuzzDecode(f *testing.F) {
 	f.Add("services: {a: {command: '${A:-${B}}', args: [$$, 1]}}\nlimits: {result: 1.5kib}", "B=\"x\\\"\"\nC='")
 	f.Fuzz(func(t *testing.T, text, dotenv string) {
-		vars := &variables{file: func() (map[string]string, error) { return parseDotenv(".env", dotenv) }}
+		vars := &variables{file: func() (map[string]string, error) { return textfile.ParseEnv(".env", dotenv) }}
 		d := &decoder{file: "f", vars: vars, expanded: map[string]bool{}}
 		if err := d.inventory([]byte(text), Default()); err != nil && !strings.HasPrefix(err.Error(), "f:") {
 			t.Errorf("an error with no line: %v", err)

@@ -26,7 +26,7 @@ func newVariables(path string) *variables {
 		} else if err != nil {
 			return nil, err
 		}
-		return parseDotenv(path, string(text))
+		return textfile.ParseEnv(path, string(text))
 	})}
 }
 
@@ -100,55 +100,4 @@ func isVariable(name string) bool {
 
 func isNameChar(r rune) bool {
 	return r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
-}
-
-// parseDotenv reads NAME=value lines. A value may be quoted, over several lines
-// too. Its errors never quote the file, which is full of secrets.
-func parseDotenv(path, text string) (map[string]string, error) {
-	values := map[string]string{}
-	for number := 1; text != ""; number++ {
-		line, next, _ := strings.Cut(text, "\n")
-		if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
-			text = next
-			continue
-		}
-		left, value, ok := strings.Cut(line, "=")
-		name := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(left), "export "))
-		if !ok || name == "" || strings.ContainsAny(name, " \t") {
-			return nil, Position{path, number}.Errorf("expected NAME=value")
-		}
-		if quoted := strings.TrimLeft(value, " \t"); quoted != "" && (quoted[0] == '"' || quoted[0] == '\'') {
-			start := len(line) - len(quoted)
-			var size int
-			if values[name], size = unquote(text[start:]); size == 0 {
-				return nil, Position{path, number}.Errorf("the quote is not closed")
-			}
-			number += strings.Count(text[start:start+size], "\n")
-			_, text, _ = strings.Cut(text[start+size:], "\n")
-			continue
-		}
-		value, _, _ = strings.Cut(value, " #")
-		value, _, _ = strings.Cut(value, "\t#")
-		values[name], text = strings.TrimSpace(value), next
-	}
-	return values, nil
-}
-
-// unquote reads the quoted value that starts text, and says how long it was.
-func unquote(text string) (value string, size int) {
-	var out strings.Builder
-	for i := 1; i < len(text); i++ {
-		c := text[i]
-		if c == text[0] {
-			return out.String(), i + 1
-		}
-		if c == '\\' && text[0] == '"' && i+1 < len(text) {
-			if k := strings.IndexByte(`nrt"\$`, text[i+1]); k >= 0 {
-				c = "\n\r\t\"\\$"[k]
-				i++
-			}
-		}
-		out.WriteByte(c)
-	}
-	return "", 0
 }
