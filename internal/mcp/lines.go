@@ -1,0 +1,103 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+)
+
+// A LineReader reads lines of any length up to a limit, in linear time.
+type LineReader struct {
+	in      *bufio.Reader
+	limit   int
+	endsCR  bool // whether a lone CR ends a line, as in an event stream
+	afterCR bool
+}
+
+// NewLineReader reads lines that end in LF or CRLF.
+func NewLineReader(r io.Reader, limit int) *LineReader {
+	return &LineReader{in: bufio.NewReaderSize(r, 64<<10), limit: limit}
+}
+
+// A TooLongError reports a line that was skipped. Reading may go on.
+type TooLongError struct {
+	// ID is the id of the message on that line, if it stood at either end.
+	ID json.RawMessage
+}
+
+func (*TooLongError) Error() string { return "message too long" }
+
+// Next returns the next line, which the caller may keep, without its ending.
+func (r *LineReader) Next() ([]byte, error) {
+	var line []byte
+	for {
+		chunk, ended, err := r.chunk()
+		if errors.Is(err, io.EOF) && len(line) > 0 {
+			return line, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(chunk) > cap(line)-len(line) {
+			line = slices.Grow(line, max(len(chunk), len(line)))
+		}
+		line = append(line, chunk...)
+		if len(line) > r.limit {
+			return nil, r.skip(line, ended)
+		}
+		if ended {
+			return bytes.TrimSuffix(line, []byte("\r")), nil
+		}
+	}
+}
+
+// chunk returns buffered bytes up to the next line ending.
+func (r *LineReader) chunk() (chunk []byte, ended bool, err error) {
+	if _, err := r.in.Peek(1); err != nil {
+		return nil, false, err
+	}
+	buffered, _ := r.in.Peek(r.in.Buffered())
+	afterCR := r.afterCR
+	if r.afterCR = false; afterCR && buffered[0] == '\n' {
+		_, err = r.in.Discard(1)
+		return nil, false, err
+	}
+	chunk, _, ended = bytes.Cut(buffered, []byte("\n"))
+	if r.endsCR {
+		chunk, _, r.afterCR = bytes.Cut(chunk, []byte("\r"))
+		ended = ended || r.afterCR
+	}
+	_, err = r.in.Discard(min(len(chunk)+1, len(buffered)))
+	return chunk, ended, err
+}
+
+// skip drops the rest of a line, keeping its ends to look for an id in.
+func (r *LineReader) skip(line []byte, ended bool) error {
+	const keep = 128
+	head, tail := line[:min(keep, len(line))], line
+	for !ended {
+		chunk, end, err := r.chunk()
+		tail = slices.Concat(tail[max(0, len(tail)-keep):], chunk)
+		ended = end || err != nil
+	}
+	if body := bytes.IndexByte(head[1:], '{'); body >= 0 {
+		head = head[:body+1]
+	}
+	if id := findID(head); id != nil {
+		return &TooLongError{id}
+	}
+	tail = bytes.TrimSuffix(bytes.TrimSpace(tail), []byte("}"))
+	return &TooLongError{findID(tail[bytes.LastIndexByte(tail, '}')+1:])}
+}
+
+func findID(fragment []byte) json.RawMessage {
+	_, after, _ := bytes.Cut(fragment, []byte(`"id":`))
+	id, _, _ := bytes.Cut(after, []byte(","))
+	if id = bytes.TrimSpace(id); !json.Valid(id) || !validID(id) {
+		return nil
+	}
+	return slices.Clone(id)
+}

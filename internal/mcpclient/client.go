@@ -1,0 +1,182 @@
+// Package mcpclient is Toolfab's one MCP client, for commands and upstreams
+// alike. It speaks both protocol eras over stdio, Streamable HTTP and the older
+// SSE transport, and keeps payloads as bytes.
+package mcpclient
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/proc"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Config says where a server is. It has one of Command, URL and Pipe.
+type Config struct {
+	Command *proc.Command
+	// Pipe carries messages as stdio would. The client closes it.
+	Pipe io.ReadWriteCloser
+
+	URL string
+	// SSE goes straight to the older transport, which is otherwise a fallback.
+	SSE    bool
+	Header http.Header
+	// Transport may wrap the HTTP transport, to sign in. It sees requests to
+	// the server's own origin only.
+	Transport func(http.RoundTripper) http.RoundTripper
+
+	// Protocol pins an MCP revision. If empty, the newest shared one is used.
+	Protocol string
+	// Capabilities are declared to a session-era server, once for all calls.
+	// A stateless server gets those of each request instead.
+	Capabilities json.RawMessage
+
+	// MaxResult bounds one message, and MaxItems one list. Zero means the default.
+	MaxResult, MaxItems int
+	// Changed, which must not block, hears that a list has changed.
+	Changed func()
+	// Warn hears of faults that cost only one item.
+	Warn func(error)
+}
+
+// Info is what a server says of itself.
+type Info struct {
+	Protocol     string
+	Capabilities rawjson.Object
+	Server       rawjson.Object
+	Instructions string
+}
+
+// A Client is a connection to one server. It is safe for concurrent use.
+type Client struct {
+	config    Config
+	identity  json.RawMessage
+	transport transport
+	info      atomic.Pointer[Info]
+	calls     callTable
+
+	life    context.Context // ends with the connection, and its cause says why
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+	spawnMu sync.RWMutex
+
+	answering chan struct{}                          // a slot for each of the server's open requests
+	params    atomic.Pointer[map[string][]mcp.Param] // by tool, from the last list
+	logging   sync.Once
+	resources subscriptions
+}
+
+// A transport carries messages to the server, and the server's to Client.receive.
+type transport interface {
+	// send may keep receiving the messages about a request until its response.
+	// x is nil for a message that is no request.
+	send(ctx context.Context, m *mcp.Message, x *exchange) error
+	close()
+}
+
+// ErrClosed is the error of a client after Close.
+var ErrClosed = &service.Error{Code: service.CodeOutcomeUnknown, Message: "the connection to the server was closed"}
+
+// Connect starts or reaches a server and agrees a revision with it. The
+// context bounds only that. The caller must Close the client.
+func Connect(ctx context.Context, config Config) (*Client, error) {
+	config.MaxResult = cmp.Or(config.MaxResult, 64<<20)
+	config.MaxItems = cmp.Or(config.MaxItems, 50_000)
+	if config.Capabilities == nil {
+		config.Capabilities = json.RawMessage("{}")
+	}
+	c, err := connect(ctx, config)
+	if errors.Is(err, errProbeKilled) && config.Command != nil {
+		config.Protocol = mcp.Session
+		return connect(ctx, config)
+	}
+	if status, ok := errors.AsType[*StatusError](err); ok && !config.SSE && status.maybeSSE() {
+		config.SSE = true
+		if c, err := connect(ctx, config); err == nil {
+			return c, nil
+		}
+	}
+	return c, err
+}
+
+func connect(ctx context.Context, config Config) (c *Client, err error) {
+	c = &Client{config: config, identity: mcp.Implementation(), answering: make(chan struct{}, maxOpenQuestions)}
+	c.info.Store(&Info{})
+	c.life, c.end = context.WithCancelCause(context.Background())
+	switch {
+	case config.Command != nil:
+		err = c.startProcess()
+	case config.Pipe != nil:
+		c.openPipe()
+	case config.SSE:
+		err = c.openSSE(ctx)
+	default:
+		err = c.openStreamable()
+	}
+	if err == nil {
+		err = c.negotiate(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Info returns what the server said of itself.
+func (c *Client) Info() Info { return *c.info.Load() }
+
+func (c *Client) stateless() bool { return c.info.Load().Protocol == mcp.Stateless }
+
+// Done is closed when the connection is lost or closed.
+func (c *Client) Done() <-chan struct{} { return c.life.Done() }
+
+// Err says why the connection ended, or is nil while it lasts.
+func (c *Client) Err() error { return context.Cause(c.life) }
+
+// Close ends the connection, and the server's process if it was started here.
+func (c *Client) Close() error {
+	c.spawnMu.Lock()
+	c.end(ErrClosed)
+	c.spawnMu.Unlock()
+	if c.transport != nil {
+		c.transport.close()
+	}
+	c.workers.Wait()
+	return nil
+}
+
+// spawn runs f in a goroutine that Close waits for, unless the connection is over.
+func (c *Client) spawn(f func()) bool {
+	c.spawnMu.RLock()
+	defer c.spawnMu.RUnlock()
+	if c.life.Err() != nil {
+		return false
+	}
+	c.workers.Go(f)
+	return true
+}
+
+func (c *Client) warn(err error) {
+	if c.config.Warn != nil {
+		c.config.Warn(err)
+	}
+}
+
+func (c *Client) changed() {
+	if c.config.Changed != nil {
+		c.config.Changed()
+	}
+}
+
+func (c *Client) tooLarge() *service.Error {
+	return service.Errorf(service.CodeInternal, "the server's reply is larger than %d bytes (limits.result)", c.config.MaxResult)
+}

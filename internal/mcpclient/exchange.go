@@ -1,0 +1,169 @@
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// An exchange is one request and whatever the server sends about it.
+type exchange struct {
+	method       string
+	params       rawjson.Object
+	meta         rawjson.Object
+	stateless    bool
+	capabilities json.RawMessage
+	header       http.Header
+
+	// A caller's request has these; the client's own have neither.
+	request *service.Request
+	ask     service.Ask
+	sink    func(service.Notice)
+
+	id    json.RawMessage
+	ctx   context.Context
+	ended chan struct{} // made when a question needs it
+
+	// The reader of a shared stream queues messages here, so that a slow
+	// caller holds up nobody else.
+	mu       sync.Mutex
+	notices  []service.Notice
+	response *mcp.Message
+	wake     chan struct{}
+}
+
+// maxNotices bounds the notices that wait for one caller. Later ones are dropped.
+const maxNotices = 1024
+
+func (x *exchange) post(update func()) {
+	x.mu.Lock()
+	update()
+	x.mu.Unlock()
+	select {
+	case x.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (x *exchange) notify(n service.Notice) {
+	x.post(func() {
+		if x.sink != nil && len(x.notices) < maxNotices {
+			x.notices = append(x.notices, n)
+		}
+	})
+}
+
+func (x *exchange) respond(m mcp.Message) { x.post(func() { x.response = &m }) }
+
+// flush delivers the queued notices, and returns the response if it has come.
+func (x *exchange) flush() *mcp.Message {
+	x.mu.Lock()
+	notices, response := x.notices, x.response
+	x.notices = nil
+	x.mu.Unlock()
+	for _, n := range notices {
+		x.sink(n)
+	}
+	return response
+}
+
+// over returns a channel that is closed when the exchange has ended.
+func (x *exchange) over() chan struct{} {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.ended == nil {
+		x.ended = make(chan struct{})
+	}
+	return x.ended
+}
+
+// roundTrip sends a request and waits for its result.
+func (c *Client) roundTrip(ctx context.Context, x *exchange) (rawjson.Object, error) {
+	if err := c.Err(); err != nil {
+		return nil, service.Errorf(service.CodeUnavailable, "%v", err)
+	}
+	x.ctx, x.wake = ctx, make(chan struct{}, 1)
+	c.calls.add(x)
+	response, err := c.await(ctx, x)
+	abandoned := response == nil && ctx.Err() != nil
+	c.calls.remove(x, abandoned)
+	if x.ask != nil {
+		close(x.over())
+	}
+	switch {
+	case abandoned:
+		c.cancel(x)
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, err
+	case response.Error != nil:
+		return nil, response.Error
+	}
+	return response.Body, nil
+}
+
+func (c *Client) await(ctx context.Context, x *exchange) (*mcp.Message, error) {
+	if err := c.transport.send(ctx, c.message(x), x); err != nil {
+		return nil, err
+	}
+	for {
+		if response := x.flush(); response != nil {
+			return response, nil
+		}
+		select {
+		case <-x.wake:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-c.life.Done():
+			if response := x.flush(); response != nil {
+				return response, nil
+			}
+			return nil, c.Err()
+		}
+	}
+}
+
+func (c *Client) message(x *exchange) *mcp.Message {
+	meta := append(make(rawjson.Object, 0, len(x.meta)+3), x.meta...)
+	for i := range meta {
+		if meta[i].Name == mcp.MetaProgress {
+			meta[i].Value = x.id // callers' own tokens may coincide
+		}
+	}
+	if x.stateless {
+		capabilities := x.capabilities
+		if capabilities == nil {
+			capabilities = json.RawMessage("{}")
+		}
+		meta = append(meta,
+			rawjson.Member{Name: mcp.MetaVersion, Value: json.RawMessage(`"` + mcp.Stateless + `"`)},
+			rawjson.Member{Name: mcp.MetaCapabilities, Value: capabilities},
+			rawjson.Member{Name: mcp.MetaClientInfo, Value: c.identity})
+	}
+	m := &mcp.Message{ID: x.id, Method: x.method, Body: x.params}
+	if len(meta) > 0 {
+		m.Body = m.Body.With("_meta", meta.JSON())
+	}
+	return m
+}
+
+// cancel tells the server to stop work on a request, unless closing its HTTP
+// stream has said so already.
+func (c *Client) cancel(x *exchange) {
+	if _, overHTTP := c.transport.(*streamable); x.method == mcp.Initialize || x.method == mcp.Discover || (overHTTP && x.stateless) {
+		return
+	}
+	c.spawn(func() {
+		// This outlives Close briefly, so that a command that gives up still says so.
+		ctx, stop := context.WithTimeout(context.Background(), time.Second)
+		defer stop()
+		notice := &mcp.Message{Method: mcp.Cancelled, Body: rawjson.Object{{Name: "requestId", Value: x.id}}}
+		_ = c.transport.send(ctx, notice, nil) // a server that is gone needs no notice
+	})
+}

@@ -1,0 +1,145 @@
+package mcpclient
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// An endpoint sends HTTP requests to one origin, and never to another.
+type endpoint struct {
+	url       *url.URL
+	header    http.Header
+	pool      *http.Transport
+	transport http.RoundTripper
+}
+
+func newEndpoint(config *Config) (*endpoint, error) {
+	u, err := url.Parse(config.URL)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, errors.New("the server's address is no http or https URL")
+	}
+	e := &endpoint{url: u, header: http.Header{"User-Agent": {"toolfab"}}, pool: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 256,
+		// Below the 5 s after which many servers drop an idle connection: a
+		// call that races with that drop could not safely be sent again.
+		IdleConnTimeout:     4 * time.Second,
+		TLSHandshakeTimeout: 15 * time.Second,
+	}}
+	if password, _ := u.User.Password(); u.User != nil {
+		(&http.Request{Header: e.header}).SetBasicAuth(u.User.Username(), password)
+		u.User = nil
+	}
+	for name, values := range config.Header {
+		e.header[http.CanonicalHeaderKey(name)] = values
+	}
+	if e.transport = e.pool; config.Transport != nil {
+		e.transport = config.Transport(e.pool)
+	}
+	return e, nil
+}
+
+// shown leaves out the parts of a URL that may hold a secret.
+func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
+
+// do sends a request, keeping its method and body across redirects within the origin.
+func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	maps.Copy(header, e.header)
+	const maxRedirects = 5
+	for range maxRedirects {
+		req := &http.Request{Method: method, URL: to, Header: header, Host: header.Get("Host"), ContentLength: int64(len(body))}
+		if body != nil {
+			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+			req.Body, _ = req.GetBody()
+		}
+		resp, err := e.transport.RoundTrip(req.WithContext(ctx))
+		if err != nil {
+			return nil, e.failure(err)
+		}
+		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
+			return resp, nil
+		}
+		resp.Body.Close()
+		if to, err = to.Parse(resp.Header.Get("Location")); err != nil {
+			return nil, &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: "it redirects to a malformed address"}
+		}
+		if !e.owns(to) {
+			return nil, &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: e.explainRedirect(to)}
+		}
+	}
+	return nil, &StatusError{Code: http.StatusFound, URL: shown(e.url), Detail: "it redirects in a loop"}
+}
+
+// owns allows the same origin, and a move up to https on the default ports.
+func (e *endpoint) owns(u *url.URL) bool {
+	return strings.EqualFold(u.Host, e.url.Host) && (u.Scheme == e.url.Scheme || (u.Scheme == "https" && u.Port() == ""))
+}
+
+func (e *endpoint) explainRedirect(to *url.URL) string {
+	if strings.EqualFold(to.Host, e.url.Host) && to.Scheme == "http" {
+		return "it redirects down to http, as a proxy may: use https://" + to.Host + to.EscapedPath()
+	}
+	return "it redirects to another origin, where credentials must not follow: if you trust it, use " + shown(to)
+}
+
+// failure tells a request that never left from one that may have run. The
+// errors of a sign-in wrapper pass unchanged.
+func (e *endpoint) failure(err error) error {
+	op, isOp := errors.AsType[*net.OpError](err)
+	switch {
+	case isOp && (op.Op == "dial" || op.Op == "proxyconnect"):
+		return service.Errorf(service.CodeUnavailable, "cannot reach %s: %v; check the address and that the server runs", shown(e.url), op.Err)
+	case isOp || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return service.Errorf(service.CodeOutcomeUnknown, "lost the connection to %s: %v", shown(e.url), err)
+	}
+	return fmt.Errorf("%s: %w", shown(e.url), err)
+}
+
+// A StatusError is an HTTP response that carries no JSON-RPC answer.
+type StatusError struct {
+	Code   int
+	URL    string
+	Detail string
+}
+
+func (e *StatusError) Error() string {
+	text := fmt.Sprintf("%s answered %d %s", e.URL, e.Code, http.StatusText(e.Code))
+	if e.Detail != "" {
+		text += ": " + e.Detail
+	}
+	return text
+}
+
+// NeedsSignIn reports whether the server wants other credentials.
+func (e *StatusError) NeedsSignIn() bool {
+	return e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden
+}
+
+func (e *StatusError) maybeSSE() bool {
+	return e.Code == http.StatusBadRequest || e.Code == http.StatusNotFound || e.Code == http.StatusMethodNotAllowed
+}
+
+func (e *endpoint) statusError(resp *http.Response, body []byte) *StatusError {
+	detail := fmt.Sprintf("%.200s", strings.Join(strings.Fields(string(body[:min(len(body), 1024)])), " "))
+	if strings.HasPrefix(detail, "<") {
+		detail = "a web page, not MCP; check the URL's path"
+	}
+	return &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: detail}
+}
+
+func isEventStream(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
+}

@@ -1,0 +1,87 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Tools lists the server's tools. A bad definition costs only that tool.
+func (c *Client) Tools(ctx context.Context) ([]*service.Tool, error) {
+	items, err := c.list(ctx, mcp.ListTools, "tools", "name")
+	if err != nil {
+		return nil, err
+	}
+	tools := make([]*service.Tool, 0, len(items))
+	params := map[string][]mcp.Param{}
+	for _, item := range items {
+		t, err := service.ParseTool(item.Def)
+		if err == nil && c.mirrorsParams() {
+			params[t.Name], err = mcp.Params(t.InputSchema())
+		}
+		if err != nil {
+			c.warn(fmt.Errorf("skipped tool %q: %w", item.Name, err))
+			continue
+		}
+		tools = append(tools, t)
+	}
+	c.params.Store(&params)
+	return tools, nil
+}
+
+// Prompts lists the server's prompts.
+func (c *Client) Prompts(ctx context.Context) ([]service.Item, error) {
+	return c.list(ctx, mcp.ListPrompts, "prompts", "name")
+}
+
+// Resources lists the server's resources.
+func (c *Client) Resources(ctx context.Context) ([]service.Item, error) {
+	return c.list(ctx, mcp.ListResources, "resources", "uri")
+}
+
+// Templates lists the server's resource templates.
+func (c *Client) Templates(ctx context.Context) ([]service.Item, error) {
+	return c.list(ctx, mcp.ListTemplates, "resourceTemplates", "uriTemplate")
+}
+
+// list follows every page. Some servers send "" to mean done and then repeat
+// page one, so it stops at a cursor that it has seen and drops repeated items.
+func (c *Client) list(ctx context.Context, method, field, key string) ([]service.Item, error) {
+	var items []service.Item
+	var params rawjson.Object
+	names, cursors := map[string]bool{}, map[string]bool{}
+	for {
+		page, err := c.Request(ctx, method, params)
+		if rpc, ok := errors.AsType[*service.Error](err); ok {
+			if rpc.Code == service.CodeMethodNotFound || (params != nil && params.Text("cursor") == "" && rpc.Code == service.CodeInvalidParams) {
+				return items, nil
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		defs, _ := rawjson.Elements(page.Get(field))
+		for _, raw := range defs {
+			def, _ := rawjson.Parse(raw)
+			if name := def.Text(key); name == "" {
+				c.warn(fmt.Errorf("skipped an entry of %s that is malformed or has no %s", method, key))
+			} else if !names[name] {
+				names[name] = true
+				items = append(items, service.Item{Name: name, Def: raw})
+			}
+		}
+		if max(len(items), len(cursors)) > c.config.MaxItems {
+			return nil, fmt.Errorf("the server lists more than %d %s (limits.tools)", c.config.MaxItems, field)
+		}
+		cursor, more := rawjson.Unquote(page.Get("nextCursor"))
+		if !more || cursors[cursor] || (cursor == "" && !c.stateless()) {
+			return items, nil
+		}
+		cursors[cursor] = true
+		params = rawjson.Object{{Name: "cursor", Value: page.Get("nextCursor")}}
+	}
+}

@@ -1,0 +1,116 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/proc"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// stdio carries one message a line, both ways.
+type stdio struct {
+	c *Client
+	// A goroutine of its own writes, so that a server that has stopped reading
+	// cannot hold a caller past its deadline.
+	outbox chan []byte
+	stop   func()
+}
+
+func (c *Client) startProcess() error {
+	p, err := proc.Start(*c.config.Command)
+	if err != nil {
+		return service.Errorf(service.CodeUnavailable, "%v", err)
+	}
+	stop := func() { p.Stop(250 * time.Millisecond) }
+	c.openStdio(p.Stdout, p.Stdin, stop, func(stray []string) string {
+		stop()
+		why := fmt.Sprintf("%s ended (%v)", c.config.Command.Path, p.State())
+		if stderr := lastLines(strings.Split(strings.TrimSpace(p.Stderr()), "\n")); stderr != "" {
+			return why + "; its last stderr lines:" + stderr
+		}
+		if stdout := lastLines(stray); stdout != "" {
+			return why + "; it printed no MCP but:" + stdout
+		}
+		return why
+	})
+	return nil
+}
+
+func (c *Client) openPipe() {
+	pipe := c.config.Pipe
+	c.openStdio(pipe, pipe, func() { pipe.Close() }, func([]string) string { return "the server closed the connection" })
+}
+
+func (c *Client) openStdio(r io.Reader, w io.Writer, stop func(), explain func(stray []string) string) {
+	t := &stdio{c: c, outbox: make(chan []byte, 64), stop: stop}
+	c.transport = t
+	c.spawn(func() { t.write(w) })
+	c.spawn(func() { c.end(service.Errorf(service.CodeOutcomeUnknown, "%s", explain(t.read(r)))) })
+}
+
+const keptLines = 10
+
+func lastLines(lines []string) (text string) {
+	for _, line := range lines[max(0, len(lines)-keptLines):] {
+		if line = strings.TrimSpace(line); line != "" {
+			text += fmt.Sprintf("\n  %.300s", line)
+		}
+	}
+	return text
+}
+
+// read receives messages to the end. It returns the last lines that were none.
+func (t *stdio) read(r io.Reader) (stray []string) {
+	lines := mcp.NewLineReader(r, t.c.config.MaxResult)
+	for {
+		line, err := lines.Next()
+		if long, ok := errors.AsType[*mcp.TooLongError](err); ok {
+			t.c.receive(mcp.Message{ID: long.ID, Error: t.c.tooLarge()}, nil)
+			continue
+		}
+		if err != nil {
+			return stray
+		}
+		if m, err := mcp.Parse(line); err == nil {
+			t.c.receive(m, nil)
+		} else {
+			stray = append(stray[max(0, len(stray)-keptLines):], fmt.Sprintf("%.300s", line))
+		}
+	}
+}
+
+func (t *stdio) write(w io.Writer) {
+	for {
+		select {
+		case lines := <-t.outbox:
+			for len(t.outbox) > 0 && len(lines) < 32<<10 {
+				lines = append(lines, <-t.outbox...)
+			}
+			if _, err := w.Write(lines); err != nil {
+				t.stop() // the reader then says why
+				return
+			}
+		case <-t.c.life.Done():
+			return
+		}
+	}
+}
+
+func (t *stdio) send(ctx context.Context, m *mcp.Message, _ *exchange) error {
+	select {
+	case t.outbox <- append(m.Encode(), '\n'):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-t.c.life.Done():
+		return t.c.Err()
+	}
+}
+
+func (t *stdio) close() { t.stop() }

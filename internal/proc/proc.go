@@ -1,0 +1,136 @@
+// Package proc runs child processes so that nothing they start outlives them.
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+)
+
+// A Command is a program and how to start it. No shell is involved.
+type Command struct {
+	Path string
+	Args []string
+	// Env is the whole environment as KEY=value; nil inherits this process's.
+	Env []string
+	Dir string
+}
+
+// A Process is a running command and all its descendants.
+type Process struct {
+	Stdin io.WriteCloser
+	// Stdout reaches its end soon after the command exits, even if a
+	// descendant has kept the pipe.
+	Stdout io.Reader
+
+	cmd    *exec.Cmd
+	group  group
+	stdout *os.File
+	stderr tail
+	done   chan struct{}
+	stop   sync.Once
+}
+
+// Start starts a command in a process group of its own. Stop must follow.
+func Start(c Command) (*Process, error) {
+	path, err := lookPath(c)
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{cmd: exec.Command(path, c.Args...), done: make(chan struct{})}
+	p.cmd.Env, p.cmd.Dir, p.cmd.Stderr = c.Env, c.Dir, &p.stderr
+	p.cmd.SysProcAttr = groupAttributes()
+	p.cmd.WaitDelay = 200 * time.Millisecond // for a descendant that holds stderr
+	if p.Stdin, err = p.cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	// Not StdoutPipe, which Wait would close before all was read.
+	read, write, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, p.Stdin.Close())
+	}
+	defer write.Close()
+	p.cmd.Stdout, p.Stdout, p.stdout = write, read, read
+	if err := p.cmd.Start(); err != nil {
+		read.Close()
+		return nil, fmt.Errorf("cannot start %s: %w", c.Path, err)
+	}
+	p.group = newGroup(p.cmd.Process)
+	go func() {
+		defer close(p.done)
+		_ = p.cmd.Wait() // ProcessState tells the outcome
+		p.group.kill()
+		p.group.release()
+		_ = read.SetReadDeadline(time.Now().Add(time.Second)) // for one that left the group
+	}()
+	return p, nil
+}
+
+// Done is closed once the command has exited and its group was killed.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// State waits for the command to exit and tells how it did.
+func (p *Process) State() *os.ProcessState {
+	<-p.done
+	return p.cmd.ProcessState
+}
+
+// Stderr returns the last few kilobytes that the command wrote there.
+func (p *Process) Stderr() string { return p.stderr.String() }
+
+// Stop closes stdin, gives the command grace to exit by itself, then asks its
+// group to terminate and at last kills it. It returns when all have ended.
+func (p *Process) Stop(grace time.Duration) {
+	p.stop.Do(func() {
+		p.Stdin.Close()
+		if !p.exitsWithin(grace) {
+			p.group.terminate()
+			if !p.exitsWithin(time.Second) {
+				p.group.kill()
+			}
+		}
+		<-p.done
+		p.stdout.Close()
+	})
+}
+
+func (p *Process) exitsWithin(d time.Duration) bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+	}
+	select {
+	case <-p.done:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 8 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	if extra := len(t.text) - keep; extra > 0 {
+		t.text = append(t.text[:0], t.text[extra:]...)
+	}
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text)
+}
