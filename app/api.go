@@ -1,0 +1,168 @@
+// Package app holds what a tool needs to call a web API: an HTTP client
+// ([API]), a GraphQL client ([GraphQL]), ways to sign in ([Integration]) and
+// places for secrets ([Store]). Embed a client in a type that implements
+// [tool.App].
+package app
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const (
+	defaultTimeout     = 30 * time.Second
+	defaultRetries     = 2
+	defaultMaxResponse = 64 << 20
+)
+
+// An API is a client of one HTTP API. It is safe for concurrent use as long as
+// its fields do not change.
+//
+// Get, Post, Put, Patch and Delete take a path below BaseURL, in which {name}
+// stands for a [Param]. They decode a JSON response into out. If out is a
+// *string, a *[]byte or a [*Response] it gets the response as it came, and if
+// it is nil nothing does. A status outside 200 to 299 is a [*StatusError].
+type API struct {
+	BaseURL string
+	// Integration, if any, signs each request.
+	Integration Integration
+	// Header is added to each request that does not have those names. Like
+	// the credential it goes only to BaseURL's origin, or with no BaseURL to
+	// the origin that a request starts at: never to another by a redirect.
+	Header http.Header
+	// Timeout bounds a call with all its attempts. Zero means 30 seconds, and
+	// a negative value leaves it to the context.
+	Timeout time.Duration
+	// Retries is how often a call is repeated, with backoff or as Retry-After
+	// asks, after a network failure or a 408, 429, 502, 503 or 504. POST and
+	// PATCH are repeated only if they have an Idempotency-Key header or no
+	// connection was made. Zero means 2, and a negative value none.
+	Retries int
+	// MaxResponse caps a response body, in bytes. Zero means 64 MiB.
+	MaxResponse int64
+	// Client replaces the pooled client that all APIs share.
+	Client *http.Client
+}
+
+// A Response is a whole HTTP response.
+type Response struct {
+	StatusCode int
+	Header     http.Header
+	Body       []byte
+}
+
+// Get sends a GET request.
+func (a *API) Get(ctx context.Context, path string, out any, options ...Option) error {
+	return a.call(ctx, http.MethodGet, path, out, options)
+}
+
+// Post sends a POST request. See [JSON], [Form], [Multipart] and [Body].
+func (a *API) Post(ctx context.Context, path string, out any, options ...Option) error {
+	return a.call(ctx, http.MethodPost, path, out, options)
+}
+
+// Put sends a PUT request.
+func (a *API) Put(ctx context.Context, path string, out any, options ...Option) error {
+	return a.call(ctx, http.MethodPut, path, out, options)
+}
+
+// Patch sends a PATCH request.
+func (a *API) Patch(ctx context.Context, path string, out any, options ...Option) error {
+	return a.call(ctx, http.MethodPatch, path, out, options)
+}
+
+// Delete sends a DELETE request.
+func (a *API) Delete(ctx context.Context, path string, out any, options ...Option) error {
+	return a.call(ctx, http.MethodDelete, path, out, options)
+}
+
+func (a *API) call(ctx context.Context, method, path string, out any, options []Option) error {
+	req, err := a.newRequest(ctx, method, path, options)
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", method, path, err)
+	}
+	resp, err := a.Do(req)
+	if err != nil {
+		return err
+	}
+	switch out := out.(type) {
+	case nil:
+	case *Response:
+		*out = *resp
+	case *[]byte:
+		*out = resp.Body
+	case *string:
+		*out = string(resp.Body)
+	default:
+		if err := decodeJSON(resp.Body, out); err != nil {
+			return fmt.Errorf("%s: the response (%s) is not the JSON that was expected: %w", describe(req), resp.Header.Get("Content-Type"), err)
+		}
+	}
+	return nil
+}
+
+// decodeJSON rounds no number, and leaves out alone if there is no body.
+func decodeJSON(body []byte, out any) error {
+	dec := json.NewDecoder(bytes.NewReader(body))
+	dec.UseNumber()
+	if err := dec.Decode(out); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+// Do sends a prepared request, which has a whole URL, with the API's
+// credential, retries, timeout and size cap. A body can be sent again only if
+// the request has GetBody. With a [*StatusError] it also returns the response,
+// from whose body the credential has been removed.
+func (a *API) Do(req *http.Request) (*Response, error) {
+	return a.do(req, new(secrets))
+}
+
+func (a *API) do(req *http.Request, sent *secrets) (*Response, error) {
+	if timeout := cmp.Or(a.Timeout, defaultTimeout); timeout > 0 {
+		late := fmt.Errorf("no complete answer within %s: %w", timeout, context.DeadlineExceeded)
+		ctx, cancel := context.WithTimeoutCause(req.Context(), timeout, late)
+		defer cancel()
+		req = req.WithContext(ctx)
+	}
+	resp, err := a.fetch(req, sent)
+	if err != nil {
+		if inner, ok := errors.AsType[*url.Error](err); ok {
+			err = inner.Err // it quotes the URL, query and all
+		}
+		return nil, &redactedError{sent.redact(describe(req) + ": " + err.Error()), err}
+	}
+	if resp.StatusCode < 200 || resp.StatusCode > 299 {
+		resp.Body = []byte(sent.redact(string(resp.Body)))
+		wait, _ := retryAfter(resp.Header)
+		return resp, &StatusError{sent.redact(describe(req)), resp.StatusCode, string(resp.Body), wait}
+	}
+	return resp, nil
+}
+
+func (a *API) fetch(req *http.Request, sent *secrets) (*Response, error) {
+	resp, err := a.client(sent).Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	limit := cmp.Or(a.MaxResponse, defaultMaxResponse)
+	body, err := io.ReadAll(io.LimitReader(resp.Body, max(limit, limit+1)))
+	if err == nil && int64(len(body)) > limit {
+		err = fmt.Errorf("%w: status %d with more than %d bytes, so ask for less or raise the limit", ErrTooLarge, resp.StatusCode, limit)
+	}
+	return &Response{resp.StatusCode, resp.Header, body}, err
+}
+
+// HTTPClient returns a client with the API's headers, credential and retries,
+// for streams and for other libraries. It has neither timeout nor size cap.
+func (a *API) HTTPClient() *http.Client { return a.client(nil) }

@@ -1,0 +1,164 @@
+package app
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/sync/singleflight"
+)
+
+// OAuth2 is the [Integration] that acts for a user who has consented once. It
+// refreshes the access token when that expires or is refused, and stores the
+// new one. Use it by pointer.
+type OAuth2 struct {
+	Config oauth2.Config
+	// Token holds an [oauth2.Token] as JSON. Give it a Store that lasts.
+	Token Secret
+
+	refreshes singleflight.Group
+}
+
+// Login starts the authorization code flow, with PKCE. Send the user to
+// consentURL, then call finish with the query that arrives at the
+// configuration's RedirectURL. It stores the token for the caller in its context.
+func (o *OAuth2) Login(options ...oauth2.AuthCodeOption) (consentURL string, finish func(ctx context.Context, callback url.Values) error) {
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	options = append([]oauth2.AuthCodeOption{oauth2.S256ChallengeOption(verifier)}, options...)
+	return o.Config.AuthCodeURL(state, options...), func(ctx context.Context, callback url.Values) error {
+		if callback.Get("state") != state {
+			return errors.New("the callback belongs to another login: start again")
+		}
+		if reason := callback.Get("error"); reason != "" {
+			return fmt.Errorf("the login was refused: %q", reason)
+		}
+		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+		defer cancel()
+		token, err := o.Config.Exchange(ctx, callback.Get("code"), oauth2.VerifierOption(verifier))
+		if err != nil {
+			return tokenError(err)
+		}
+		return o.SetToken(ctx, token)
+	}
+}
+
+// SetToken stores a token that was obtained in some other way.
+func (o *OAuth2) SetToken(ctx context.Context, token *oauth2.Token) error {
+	encoded, err := json.Marshal(token)
+	if err != nil {
+		return err
+	}
+	return o.Token.Set(ctx, string(encoded))
+}
+
+// Authorize implements [Integration].
+func (o *OAuth2) Authorize(req *http.Request) error {
+	key, err := o.Token.key(req.Context())
+	if err != nil {
+		return err
+	}
+	stored, err := o.Token.store().Get(req.Context(), key)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	token, err := o.parse(key, stored)
+	if err == nil && !token.Valid() {
+		token, err = o.refresh(req.Context(), key, token.AccessToken)
+	}
+	if err == nil {
+		token.SetAuthHeader(req)
+	}
+	return err
+}
+
+func (o *OAuth2) renew(refused *http.Request) error {
+	key, err := o.Token.key(refused.Context())
+	if err == nil {
+		_, err = o.refresh(refused.Context(), key, accessToken(refused))
+	}
+	return err
+}
+
+func (o *OAuth2) parse(key Key, stored string) (*oauth2.Token, error) {
+	var token oauth2.Token
+	if json.Unmarshal([]byte(stored), &token) != nil || token.AccessToken+token.RefreshToken == "" {
+		return nil, o.Token.missing(key, "sign in to the app first (OAuth2.Login)")
+	}
+	return &token, nil
+}
+
+// refresh replaces a spent access token, unless someone else already has.
+func (o *OAuth2) refresh(ctx context.Context, key Key, spent string) (*oauth2.Token, error) {
+	return once(ctx, &o.refreshes, key.User, func(ctx context.Context) (token *oauth2.Token, err error) {
+		err = update(ctx, o.Token.store(), key, func(stored string) (string, error) {
+			if token, err = o.parse(key, stored); err != nil || (token.Valid() && token.AccessToken != spent) {
+				return stored, err
+			}
+			refreshToken := token.RefreshToken
+			if refreshToken != "" {
+				token, err = o.Config.TokenSource(ctx, &oauth2.Token{RefreshToken: refreshToken}).Token()
+			}
+			if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); refreshToken == "" || (ok && refusal.ErrorCode == "invalid_grant") {
+				return "", o.Token.missing(key, "it has expired or was revoked, so sign in to the app again (OAuth2.Login)")
+			} else if err != nil {
+				return "", tokenError(err)
+			}
+			encoded, err := json.Marshal(token)
+			return string(encoded), err
+		})
+		return token, err
+	})
+}
+
+// update changes a stored value, under the store's lock if it has one.
+func update(ctx context.Context, store Store, key Key, change func(old string) (string, error)) error {
+	if locking, ok := store.(interface {
+		Update(context.Context, Key, func(string) (string, error)) error
+	}); ok {
+		return locking.Update(ctx, key, change)
+	}
+	old, err := store.Get(ctx, key)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	value, err := change(old)
+	if err != nil || value == old {
+		return err
+	}
+	return store.Set(ctx, key, value)
+}
+
+// once shares one token request among the calls that need it. The request
+// outlives a call that is cancelled, or a rotated refresh token would be lost.
+func once(ctx context.Context, group *singleflight.Group, id string, fetch func(context.Context) (*oauth2.Token, error)) (*oauth2.Token, error) {
+	results := group.DoChan(id, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), defaultTimeout)
+		defer cancel()
+		return fetch(ctx)
+	})
+	select {
+	case result := <-results:
+		return result.Val.(*oauth2.Token), result.Err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func accessToken(req *http.Request) string {
+	_, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	return token
+}
+
+// tokenError drops the token endpoint's body, which may repeat a secret.
+func tokenError(err error) error {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return fmt.Errorf("the token endpoint answered %d %.40q: check the client's ID, secret and scopes", refusal.Response.StatusCode, refusal.ErrorCode)
+	}
+	return fmt.Errorf("getting a token: %w", err)
+}

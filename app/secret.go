@@ -1,0 +1,99 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/toolfab/toolfab/tool"
+)
+
+// A Secret says where a credential is. It is looked up at each use, so a new
+// value takes effect at once.
+type Secret struct {
+	// Name is its name in the store, such as MYWEBAPP_API_KEY.
+	Name string
+	// Store is the environment if nil.
+	Store Store
+	// PerUser looks up the secret of the caller that [tool.CallerFrom] reports.
+	// A caller who has none, or did not sign in, never gets a shared one.
+	PerUser bool
+	// Help tells someone who lacks the secret where to get one.
+	Help string
+	// Value is the secret itself, for a program that has it at hand. If it is
+	// set, no store is asked.
+	Value string
+}
+
+// A MissingCredentialError says which secret is absent, and how to supply it.
+type MissingCredentialError struct {
+	Key    Key
+	Advice string
+}
+
+// Error names the secret and gives the advice.
+func (e *MissingCredentialError) Error() string {
+	if e.Key.User != "" {
+		return fmt.Sprintf("the credential %s is missing for user %q: %s", e.Key.Name, e.Key.User, e.Advice)
+	}
+	return fmt.Sprintf("the credential %s is missing: %s", e.Key.Name, e.Advice)
+}
+
+// Get returns the secret, or a [*MissingCredentialError].
+func (s Secret) Get(ctx context.Context) (string, error) {
+	if s.Value != "" {
+		return s.Value, nil
+	}
+	key, err := s.key(ctx)
+	if err != nil {
+		return "", err
+	}
+	value, err := s.store().Get(ctx, key)
+	if errors.Is(err, ErrNotFound) || (err == nil && value == "") {
+		advice := "put it in the app's store"
+		if store, ok := s.store().(adviser); ok {
+			advice = store.advise(key)
+		}
+		return "", s.missing(key, advice)
+	}
+	return value, err
+}
+
+// Set stores the secret: for the context's caller, if it is PerUser.
+func (s Secret) Set(ctx context.Context, value string) error {
+	key, err := s.key(ctx)
+	if err != nil {
+		return err
+	}
+	return s.store().Set(ctx, key, value)
+}
+
+// String returns the name, so that printing a Secret does not show its Value.
+func (s Secret) String() string { return s.Name }
+
+func (s Secret) store() Store {
+	if s.Store == nil {
+		return EnvStore{}
+	}
+	return s.Store
+}
+
+func (s Secret) key(ctx context.Context) (Key, error) {
+	key := Key{Name: s.Name}
+	if s.Name == "" {
+		return key, errors.New("a credential is not configured: give its Secret a Name")
+	}
+	if s.PerUser {
+		if key.User = tool.CallerFrom(ctx).User; key.User == "" {
+			return key, s.missing(key, "each user has their own, so the caller must sign in")
+		}
+	}
+	return key, nil
+}
+
+func (s Secret) missing(key Key, advice string) error {
+	if s.Help != "" {
+		advice += ". " + s.Help
+	}
+	return &MissingCredentialError{key, advice}
+}

@@ -1,0 +1,194 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/oauth2"
+)
+
+const (
+	firstBackoff = 200 * time.Millisecond
+	// longestWait is the longest Retry-After that is waited for.
+	longestWait = time.Minute
+)
+
+// pool keeps more idle connections than http.DefaultTransport's two a host.
+var pool = sync.OnceValue(func() http.RoundTripper {
+	standard, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return http.DefaultTransport
+	}
+	t := standard.Clone()
+	t.MaxIdleConns, t.MaxIdleConnsPerHost = 512, 128
+	return t
+})
+
+func (a *API) client(sent *secrets) *http.Client {
+	var client http.Client
+	if a.Client != nil {
+		client = *a.Client
+	}
+	if client.Transport == nil {
+		client.Transport = pool()
+	}
+	client.Transport = &transport{a, client.Transport, sent}
+	return &client
+}
+
+// A transport signs and retries each hop of a request. The client above it
+// never sees the credential, so it cannot copy one to a redirect or an error.
+type transport struct {
+	api  *API
+	next http.RoundTripper
+	sent *secrets
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	renewal, canRenew := t.api.Integration.(renewer)
+	canRenew = canRenew && t.trusted(req)
+	replayable := req.Body == nil || req.Body == http.NoBody || req.GetBody != nil
+	for attempt, retries := 0, 0; ; attempt++ {
+		signed, err := t.sign(req, attempt)
+		if err != nil {
+			if req.Body != nil {
+				req.Body.Close()
+			}
+			return nil, err
+		}
+		resp, err := t.next.RoundTrip(signed)
+		if err == nil {
+			resp.Request = req
+		}
+		if err == nil && resp.StatusCode == http.StatusUnauthorized && canRenew && replayable {
+			discard(resp)
+			if canRenew, err = false, renewal.renew(signed); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		wait, worthwhile := backoff(req, resp, err, retries)
+		if retries++; !worthwhile || !replayable || retries > cmp.Or(t.api.Retries, defaultRetries) {
+			return resp, err
+		}
+		discard(resp)
+		select {
+		case <-time.After(wait):
+		case <-req.Context().Done():
+			return nil, context.Cause(req.Context())
+		}
+	}
+}
+
+// sign returns a copy of the request for one attempt.
+func (t *transport) sign(req *http.Request, attempt int) (signed *http.Request, err error) {
+	ctx := req.Context()
+	if t.api.Client != nil {
+		ctx = context.WithValue(ctx, oauth2.HTTPClient, t.api.Client) // a token endpoint needs the same proxy and roots
+	}
+	signed = req.Clone(ctx)
+	if attempt > 0 && req.GetBody != nil {
+		if signed.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	if !t.trusted(req) {
+		if req.Response != nil {
+			maps.DeleteFunc(signed.Header, func(name string, _ []string) bool { return !harmless(name) })
+		}
+		return signed, nil
+	}
+	for name, values := range t.api.Header {
+		if name = http.CanonicalHeaderKey(name); signed.Header[name] == nil {
+			signed.Header[name] = slices.Clone(values)
+		}
+	}
+	if t.api.Integration != nil {
+		err = t.api.Integration.Authorize(signed)
+	}
+	t.sent.learn(req, signed)
+	return signed, err
+}
+
+// trusted reports whether a request, and each redirect that led to it, is for
+// the API's own origin.
+func (t *transport) trusted(req *http.Request) bool {
+	for req.Response != nil {
+		previous := req.Response.Request
+		if origin(previous.URL) != origin(req.URL) {
+			return false
+		}
+		req = previous
+	}
+	base, err := url.Parse(t.api.BaseURL)
+	return t.api.BaseURL == "" || (err == nil && origin(base) == origin(req.URL))
+}
+
+func origin(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+	}
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
+}
+
+// backoff says whether to repeat an attempt, and how long to wait first.
+func backoff(req *http.Request, resp *http.Response, err error, retries int) (wait time.Duration, worthwhile bool) {
+	wait = firstBackoff << min(retries, 6)
+	wait = wait/2 + rand.N(wait/2)
+	if err != nil {
+		op, _ := errors.AsType[*net.OpError](err)
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		worthwhile = !untrusted && req.Context().Err() == nil && (repeatable(req) || (op != nil && op.Op == "dial"))
+	} else {
+		passing := []int{http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+		worthwhile = repeatable(req) && slices.Contains(passing, resp.StatusCode)
+		if asked, ok := retryAfter(resp.Header); ok {
+			wait = asked
+		}
+	}
+	deadline, bounded := req.Context().Deadline()
+	return wait, worthwhile && wait <= longestWait && (!bounded || wait < time.Until(deadline))
+}
+
+// repeatable follows net/http in taking an Idempotency-Key with no value as a
+// mark that is not sent.
+func repeatable(req *http.Request) bool {
+	_, keyed := req.Header["Idempotency-Key"]
+	return keyed || slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete}, req.Method)
+}
+
+func retryAfter(header http.Header) (time.Duration, bool) {
+	value := header.Get("Retry-After")
+	if value == "" {
+		return 0, false
+	}
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second, true
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(time.Until(at), 0), true
+	}
+	return 0, false
+}
+
+// discard reads a short body to its end, so that the connection is reused.
+func discard(resp *http.Response) {
+	if resp != nil {
+		_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // on failure the connection is simply dropped
+		resp.Body.Close()
+	}
+}
