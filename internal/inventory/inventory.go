@@ -36,6 +36,8 @@ type Inventory struct {
 	StateDir string `yaml:"-"`
 	// Warnings are faults that cost only one entry of an mcpServers file.
 	Warnings []string `yaml:"-"`
+	// Empty means that the file holds nothing, as while an editor saves it.
+	Empty bool `yaml:"-"`
 
 	Name     string             `yaml:"name"`
 	Broker   Broker             `yaml:"broker"`
@@ -57,7 +59,7 @@ func Default() *Inventory {
 		Limits: Limits{
 			Request: 16 << 20, Result: 64 << 20, Depth: 200, Config: 128 << 20,
 			Document: 128 << 20, Tools: 50_000, CallTime: 10 * time.Minute,
-			Sessions: 10_000, SessionIdle: 30 * time.Minute,
+			Calls: 10_000, Sessions: 10_000, SessionIdle: 30 * time.Minute,
 		},
 	}
 }
@@ -71,6 +73,7 @@ type Limits struct {
 	Document    Size          `yaml:"document" inv:"positive"`
 	Tools       int           `yaml:"tools" inv:"positive"`
 	CallTime    time.Duration `yaml:"call_time" inv:"positive"`
+	Calls       int           `yaml:"calls" inv:"positive"`
 	Sessions    int           `yaml:"sessions" inv:"positive"`
 	SessionIdle time.Duration `yaml:"session_idle" inv:"positive"`
 }
@@ -81,8 +84,9 @@ type Size int
 // A Position is where something stands in the file. The loader fills in any
 // struct field of this type.
 type Position struct {
-	File string
-	Line int
+	// A setting that has only moved is still the same, so JSON leaves these out.
+	File string `json:"-"`
+	Line int    `json:"-"`
 }
 
 func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }

@@ -52,5 +52,6 @@ func (d *decoder) inventory(text []byte, inv *Inventory) error {
 	if syntax, ok := errors.AsType[*yamljson.Error](err); ok {
 		return Position{d.file, syntax.Line}.Errorf("%s", syntax.Message)
 	}
+	inv.Empty = yamljson.IsNull(root)
 	return d.value(root, reflect.ValueOf(inv).Elem(), place{line: root.Line})
 }

@@ -81,3 +81,15 @@ func (t *callTable) sole() (only *exchange) {
 	}
 	return only
 }
+
+// Idle reports whether no call is under way.
+func (c *Client) Idle() bool {
+	c.calls.mu.Lock()
+	defer c.calls.mu.Unlock()
+	for _, x := range c.calls.open {
+		if x.request != nil {
+			return false
+		}
+	}
+	return true
+}

@@ -18,6 +18,9 @@ import (
 // ErrSilent makes a command exit 1 after it has already said why.
 var ErrSilent = errors.New("failed")
 
+// ErrInterrupted is the cause with which Ctrl-C ends a command's context.
+var ErrInterrupted = errors.New("interrupted")
+
 // IO holds a command's streams. Results go to Out, and all else to Err.
 type IO struct {
 	In       io.Reader

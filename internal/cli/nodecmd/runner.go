@@ -1,0 +1,82 @@
+package nodecmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// A runner is what serve and worker share: flags, logs, signals and shutdown.
+type runner struct {
+	t    term.IO
+	apps []tool.App
+
+	path, logLevel, logFormat string
+}
+
+func (r *runner) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&r.path, "inventory", "i", "inventory.yaml", "the inventory `file`")
+	cmd.Flags().StringVar(&r.logLevel, "log-level", "info", "debug, info, warn or error")
+	cmd.Flags().StringVar(&r.logFormat, "log-format", "text", "text or json")
+}
+
+// load reads the inventory. If it is optional, the default file may be missing.
+func (r *runner) load(cmd *cobra.Command, optional bool) (*inventory.Inventory, error) {
+	if _, err := os.Stat(r.path); optional && errors.Is(err, fs.ErrNotExist) && !cmd.Flags().Changed("inventory") {
+		return inventory.Default(), nil
+	}
+	return inventory.Load(r.path)
+}
+
+func (r *runner) logger() (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(r.logLevel)) != nil {
+		return nil, fmt.Errorf("unknown --log-level %q: use debug, info, warn or error", r.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch r.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(r.t.Err, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(r.t.Err, options)), nil
+	}
+	return nil, fmt.Errorf("unknown --log-format %q: use text or json", r.logFormat)
+}
+
+// run keeps a node up until serve returns. It then lets calls finish, unless
+// someone pressed Ctrl-C.
+func (r *runner) run(ctx context.Context, options node.Options, serve func(context.Context, *node.Node) error) (err error) {
+	if options.Log, err = r.logger(); err != nil {
+		return err
+	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	options.Apps = r.apps
+	n, err := node.Start(ctx, options)
+	if err != nil {
+		return err
+	}
+	n.Follow(hangups)
+	err = serve(ctx, n)
+	if errors.Is(context.Cause(ctx), term.ErrInterrupted) {
+		n.Shutdown(ctx)
+	}
+	n.Close()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+// Package gateway is the HTTP server in front of every door. It checks where
+// each request comes from and who sent it.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Config is what a [Gateway] is made of.
+type Config struct {
+	Settings inventory.Gateway
+	// SignIn names the caller, or writes a refusal and reports false. If it is
+	// nil, every caller is anonymous.
+	SignIn func(http.ResponseWriter, *http.Request) (service.Caller, bool)
+	// Ready reports whether each local service has had its first try at starting.
+	Ready func() bool
+	Log   *slog.Logger
+}
+
+// A Door serves a request from a caller who has signed in.
+type Door func(http.ResponseWriter, *http.Request, service.Caller)
+
+// A Gateway listens from [Listen] until Shutdown.
+type Gateway struct {
+	config   Config
+	listener net.Listener
+	sites    sites
+	mux      http.ServeMux
+	server   http.Server
+}
+
+// Listen binds the gateway's address. Add routes, then call Serve.
+func Listen(config Config) (*Gateway, error) {
+	g := &Gateway{config: config}
+	g.server = http.Server{
+		Handler:           g,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute, // a body; streams and long calls have none left to read
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+	}
+	if files := config.Settings.TLS; files != nil {
+		cert, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+		if err != nil {
+			return nil, fmt.Errorf("gateway.tls: %w", err)
+		}
+		g.server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
+	}
+	var err error
+	address := config.Settings.Listen
+	if g.listener, err = net.Listen("tcp", address); errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is already in use: stop what listens there, or choose another address with --listen or gateway.listen", address)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w", address, err)
+	}
+	g.sites = newSites(config.Settings, g.listener.Addr().(*net.TCPAddr).IP.IsLoopback())
+	return g, nil
+}
+
+// URL is where clients reach the gateway, with no path and no final slash.
+func (g *Gateway) URL() string {
+	if public := g.config.Settings.PublicURL; public != "" {
+		return strings.TrimSuffix(strings.TrimSuffix(public, "/"), "/mcp")
+	}
+	address := *g.listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if g.config.Settings.TLS != nil {
+		return "https://" + address.String()
+	}
+	return "http://" + address.String()
+}
+
+// Public adds a route that needs no sign-in. Patterns are [http.ServeMux]'s.
+func (g *Gateway) Public(pattern string, h http.Handler) { g.mux.Handle(pattern, h) }
+
+// Door adds a route for callers who have signed in.
+func (g *Gateway) Door(pattern string, door Door) {
+	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		caller, ok := service.Caller{}, true
+		if g.config.SignIn != nil {
+			caller, ok = g.config.SignIn(w, r)
+		}
+		if ok {
+			door(w, r, caller)
+		}
+	})
+}
+
+// ServeHTTP answers probes from anywhere, and all else from the gateway's own sites.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch probe := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"; {
+	case r.URL.Path == "/readyz" && !g.config.Ready():
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+	case probe:
+		fmt.Fprintln(w, "ok")
+	case g.sites.admit(w, r):
+		g.mux.ServeHTTP(w, r)
+	}
+}
+
+// Serve answers requests until Shutdown.
+func (g *Gateway) Serve() error {
+	var err error
+	if g.config.Settings.TLS != nil {
+		err = g.server.ServeTLS(g.listener, "", "")
+	} else {
+		err = g.server.Serve(g.listener)
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// Shutdown lets requests finish until the context ends, then drops the rest.
+func (g *Gateway) Shutdown(ctx context.Context) {
+	if g.server.Shutdown(ctx) != nil {
+		g.server.Close()
+	}
+	g.listener.Close() // in case Serve never ran
+}

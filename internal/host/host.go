@@ -1,0 +1,200 @@
+// Package host runs the services of one process: it starts them from an
+// inventory, holds each to its limits, and replaces them without losing a call.
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/goapp"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// reloadPatience is how long a reload waits for new services before it swaps.
+const reloadPatience = 10 * time.Second
+
+// A Host is the [service.Directory] of the local services.
+type Host struct {
+	service.Directory
+
+	set service.Set
+	log *slog.Logger
+
+	mu      sync.Mutex
+	running map[string]*hosted
+
+	// retiring holds the services that a reload replaced, until they are idle.
+	retiring sync.WaitGroup
+	patience context.Context
+	giveUp   context.CancelFunc
+}
+
+// Start starts the apps and the inventory's services. A service that cannot
+// start is listed as down; only a fault in the program is an error.
+func Start(inv *inventory.Inventory, apps []tool.App, log *slog.Logger) (*Host, error) {
+	h := &Host{log: log, running: map[string]*hosted{}}
+	h.Directory = &h.set
+	h.patience, h.giveUp = context.WithCancel(context.Background())
+	for _, app := range apps {
+		if err := h.addApp(inv, app); err != nil {
+			h.Shutdown(context.Background())
+			return nil, err
+		}
+	}
+	for name, spec := range inv.Services {
+		h.put(name, h.start(inv, name, spec))
+	}
+	return h, nil
+}
+
+func (h *Host) addApp(inv *inventory.Inventory, app tool.App) error {
+	s, err := goapp.New(app)
+	if err != nil {
+		return err
+	}
+	name := app.Name()
+	if _, listed := inv.Services[name]; listed || h.Get(name) != nil || name == inventory.BuiltinService {
+		return fmt.Errorf("the app %q has the name of another service: rename one of them", name)
+	}
+	h.Add(inv, name, s)
+	return nil
+}
+
+// Add hosts a service that no inventory describes, such as the built-in one.
+func (h *Host) Add(inv *inventory.Inventory, name string, s service.Service) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.put(name, newHosted(s, &h.set, inv.Limits.CallTime, inv.Limits, nil))
+}
+
+func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Service) *hosted {
+	log := h.log.With("service", name)
+	s, err := open(inv, name, spec, log)
+	if err != nil {
+		log.Warn("service failed", "error", err)
+		s = broken(err)
+	}
+	return newHosted(s, &h.set, cmp.Or(spec.Timeout, inv.Limits.CallTime), inv.Limits, rawjson.Marshal(spec))
+}
+
+// put swaps a service in, or out if it is nil, and retires its predecessor.
+func (h *Host) put(name string, s *hosted) {
+	old := h.running[name]
+	if s == nil {
+		delete(h.running, name)
+		h.set.Put(name, nil)
+	} else {
+		h.running[name] = s
+		h.set.Put(name, s)
+	}
+	if old != nil {
+		h.retiring.Go(func() { old.retire(h.patience) })
+	}
+}
+
+// Settle waits until each service has had its first try at starting.
+func (h *Host) Settle(ctx context.Context) error {
+	changes, stop := service.Changes(h.Watch)
+	defer stop()
+	for !h.Settled() {
+		select {
+		case <-changes:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// Settled reports whether each service has had its first try at starting.
+func (h *Host) Settled() bool {
+	for _, name := range h.Names() {
+		if s := h.Get(name); s != nil && s.Catalog().State == service.Starting {
+			return false
+		}
+	}
+	return true
+}
+
+// Reload starts the services that are new or changed, calls commit, and swaps
+// them in. The others run on. If commit fails, nothing changes.
+func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func() error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	fresh, err := h.prepare(ctx, inv)
+	// What goes is hidden first, as the new rules may no longer cover it.
+	gone := maps.Clone(h.running)
+	maps.DeleteFunc(gone, func(name string, s *hosted) bool {
+		_, stays := inv.Services[name]
+		return stays || s.spec == nil
+	})
+	if err == nil {
+		for name := range gone {
+			h.set.Put(name, nil)
+		}
+		err = commit()
+	}
+	if err != nil {
+		for name, s := range gone {
+			h.set.Put(name, s)
+		}
+		for _, s := range fresh {
+			s.retire(ctx)
+		}
+		return err
+	}
+	for name := range gone {
+		h.put(name, nil)
+	}
+	for name, s := range fresh {
+		h.put(name, s)
+	}
+	return nil
+}
+
+func (h *Host) prepare(ctx context.Context, inv *inventory.Inventory) (map[string]*hosted, error) {
+	fresh := map[string]*hosted{}
+	for name, spec := range inv.Services {
+		switch old := h.running[name]; {
+		case old != nil && old.spec == nil:
+			return fresh, spec.At.Errorf("an app is already named %q: rename one of them", name)
+		case old == nil || old.Catalog().State == service.Down || !bytes.Equal(old.spec, rawjson.Marshal(spec)):
+			fresh[name] = h.start(inv, name, spec)
+		}
+	}
+	patience, cancel := context.WithTimeout(ctx, reloadPatience)
+	defer cancel()
+	for name, s := range fresh {
+		old := h.running[name]
+		if old == nil || old.Catalog().State != service.Ready {
+			continue // nothing that works is waiting to be replaced
+		}
+		if service.Started(patience, s) == nil && s.Catalog().State == service.Down {
+			h.log.Error("the changed service does not start, so the old one still serves", "service", name, "error", s.Catalog().Error)
+			s.retire(ctx)
+			delete(fresh, name)
+		}
+	}
+	return fresh, ctx.Err()
+}
+
+// Shutdown lets calls finish until the context ends, then stops every service.
+func (h *Host) Shutdown(ctx context.Context) {
+	defer h.giveUp()
+	defer context.AfterFunc(ctx, h.giveUp)()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for name := range h.running {
+		h.put(name, nil)
+	}
+	h.retiring.Wait()
+}

@@ -1,0 +1,71 @@
+package host
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/discover"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/mcpclient"
+	"github.com/toolfab/toolfab/internal/proc"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/mcpserver"
+)
+
+// openUpstream makes the service of an MCP server.
+func openUpstream(inv *inventory.Inventory, _ string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
+	if spec.Server != "" {
+		if err := resolve(&spec, filepath.Dir(inv.Path), log); err != nil {
+			return nil, err
+		}
+	}
+	config := mcpserver.Config{
+		Client: mcpclient.Config{
+			URL: spec.URL, SSE: spec.Transport == "sse", Header: http.Header{}, Protocol: spec.Protocol,
+			MaxResult: int(inv.Limits.Result), MaxItems: inv.Limits.Tools,
+		},
+		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
+		Log: log,
+	}
+	if spec.Command != "" {
+		config.Client.Command = &proc.Command{Path: spec.Command, Args: spec.Args, Env: proc.Env(spec.Env), Dir: spec.Cwd}
+	}
+	for _, value := range spec.Env {
+		config.Secrets = append(config.Secrets, value)
+	}
+	for name, value := range spec.Headers {
+		config.Client.Header.Set(name, value)
+		config.Secrets = append(config.Secrets, value, value[strings.LastIndex(value, " ")+1:])
+	}
+	return mcpserver.Start(config), nil
+}
+
+// resolve fills in an entry from an editor's configuration. Its own keys win.
+func resolve(spec *inventory.Service, dir string, log *slog.Logger) error {
+	env := discover.System()
+	env.Dir = dir
+	entry, err := discover.Find(env, spec.Server)
+	if err != nil {
+		return err
+	}
+	server, warnings, err := entry.Resolve()
+	for _, warning := range warnings {
+		log.Warn(warning)
+	}
+	spec.Command, spec.Args, spec.URL = server.Command, server.Args, server.URL
+	spec.Cwd = cmp.Or(spec.Cwd, server.Cwd, dir)
+	spec.Transport = cmp.Or(spec.Transport, string(server.Transport))
+	spec.Env, spec.Headers = merge(server.Env, spec.Env), merge(server.Headers, spec.Headers)
+	return err
+}
+
+func merge(base, over map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, base)
+	maps.Copy(merged, over)
+	return merged
+}

@@ -1,0 +1,163 @@
+package mcpdoor
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// ServeHTTP serves one Streamable HTTP request from a caller who has signed in.
+func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request, scope publish.Scope, caller service.Caller) {
+	out := &response{w: w}
+	defer out.close()
+	x := &exchange{Message: &mcp.Message{}, scope: scope, caller: caller, header: r.Header, send: out.send, gone: r.Context().Done()}
+	switch {
+	case !d.publisher.Has(scope):
+		out.refuse(http.StatusNotFound, nil, service.Errorf(service.CodeUnavailable, "no service %.100q is running", scope))
+	case r.Method == http.MethodPost:
+		d.post(r, x, out)
+	case (r.Method == http.MethodGet || r.Method == http.MethodDelete) && r.Header.Get(mcp.HeaderSession) != "":
+		d.inSession(r, x, out)
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		out.refuse(http.StatusMethodNotAllowed, nil, service.Errorf(service.CodeInvalidRequest, "this is an MCP endpoint: POST a JSON-RPC message, or try: toolfab list URL"))
+	}
+}
+
+func (d *Door) post(r *http.Request, x *exchange, out *response) {
+	// A page on another site cannot send this type without asking first.
+	if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(kind), "application/json") {
+		out.refuse(http.StatusUnsupportedMediaType, nil, service.Errorf(service.CodeInvalidRequest, "Content-Type must be application/json"))
+		return
+	}
+	body, err := mcp.ReadBody(r.Body, r.ContentLength, int(d.limits.Request))
+	if _, long := errors.AsType[*mcp.TooLongError](err); long {
+		out.refuse(http.StatusRequestEntityTooLarge, nil, d.tooLarge())
+		return
+	} else if err != nil {
+		out.refuse(http.StatusBadRequest, nil, service.Errorf(service.CodeParse, "cannot read the request: %v", err))
+		return
+	}
+	var malformed *service.Error
+	if *x.Message, malformed = d.parse(body); malformed != nil {
+		out.refuse(http.StatusBadRequest, x.ID, malformed)
+		return
+	}
+	x.meta = x.Body.Object("_meta")
+	revision := r.Header.Get(mcp.HeaderVersion)
+	switch {
+	case x.Method == mcp.Initialize && x.IsRequest() && x.meta.Get(mcp.MetaVersion) == nil:
+		d.begin(x, out)
+	case revision != mcp.Stateless && r.Header.Get(mcp.HeaderSession) != "":
+		d.inSession(r, x, out)
+	case !x.IsRequest():
+		out.w.WriteHeader(http.StatusAccepted)
+	default:
+		d.postStateless(r.Context(), x, out)
+	}
+}
+
+func (d *Door) postStateless(ctx context.Context, x *exchange, out *response) {
+	if err := x.admit(); err != nil {
+		out.refuse(http.StatusBadRequest, x.ID, err)
+		return
+	}
+	out.keepAlive()
+	m := d.answer(ctx, x)
+	status := http.StatusOK
+	if m.Error != nil {
+		switch m.Error.Code {
+		case service.CodeMethodNotFound:
+			status = http.StatusNotFound
+		case service.CodeHeaderMismatch, service.CodeMissingCapability, service.CodeUnsupportedVersion:
+			status = http.StatusBadRequest
+		}
+	}
+	out.finish(status, &m)
+}
+
+func (d *Door) begin(x *exchange, out *response) {
+	s, result, err := d.initialize(x)
+	if err != nil {
+		out.refuse(http.StatusBadRequest, x.ID, service.AsError(err))
+		return
+	}
+	if err := d.sessions.add(s); err != nil {
+		out.refuse(http.StatusServiceUnavailable, x.ID, service.AsError(err))
+		return
+	}
+	out.w.Header().Set(mcp.HeaderSession, s.id)
+	out.finish(http.StatusOK, &mcp.Message{ID: x.ID, Body: result})
+}
+
+func (d *Door) inSession(r *http.Request, x *exchange, out *response) {
+	if revision := r.Header.Get(mcp.HeaderVersion); revision != "" && !mcp.HasSessions(revision) {
+		out.refuse(http.StatusBadRequest, x.ID, unsupported(revision))
+		return
+	}
+	l := d.sessions.enter(r.Header.Get(mcp.HeaderSession), x.scope, x.caller.User)
+	if l == nil {
+		out.refuse(http.StatusNotFound, x.ID, service.Errorf(service.CodeInvalidRequest, "the session has ended: initialize again"))
+		return
+	}
+	defer d.sessions.leave(l)
+	x.session = l.session
+	switch {
+	case r.Method == http.MethodDelete:
+		d.sessions.remove(l)
+		out.w.WriteHeader(http.StatusNoContent)
+	case r.Method == http.MethodGet:
+		d.streamSession(r.Context(), l.session, out)
+	case !x.IsRequest():
+		l.receive(*x.Message)
+		out.w.WriteHeader(http.StatusAccepted)
+	case !x.headersAgree():
+		out.refuse(http.StatusBadRequest, x.ID, mismatch(mcp.HeaderMethod+" or "+mcp.HeaderName))
+	default:
+		// In this era a dropped connection is no cancellation, so a change
+		// that has begun is not cut short by one.
+		ctx, done := l.calls.start(context.WithoutCancel(r.Context()), x.ID)
+		defer done()
+		out.keepAlive()
+		m := d.answer(ctx, x)
+		out.finish(http.StatusOK, &m)
+	}
+}
+
+// headersAgree holds a session-era request to the routing headers, if it has any.
+func (x *exchange) headersAgree() bool {
+	name, _ := mcp.Subject(x.Message)
+	return (x.header[mcp.HeaderMethod] == nil || x.headerIs(mcp.HeaderMethod, x.Method)) &&
+		(x.header[mcp.HeaderName] == nil || x.headerIs(mcp.HeaderName, name))
+}
+
+// receive takes a client's response or notification.
+func (s *session) receive(m mcp.Message) {
+	switch m.Method {
+	case "":
+		s.answered(m)
+	case mcp.Cancelled:
+		s.calls.cancel(m.Body.Get("requestId"))
+	}
+}
+
+// streamSession serves a session's one stream. A new one replaces the old,
+// whose client may have lost it without the gateway's knowing.
+func (d *Door) streamSession(ctx context.Context, s *session, out *response) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.draining, cancel)()
+	if previous := s.stopStream.Swap(&cancel); previous != nil {
+		(*previous)()
+	}
+	s.streaming.Lock()
+	defer s.streaming.Unlock()
+	out.keepAlive()
+	out.comment()
+	s.stream(ctx, out.send)
+}

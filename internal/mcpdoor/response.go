@@ -1,0 +1,117 @@
+package mcpdoor
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const (
+	// keepAliveEvery is below the idle limit of common proxies.
+	keepAliveEvery = 15 * time.Second
+	// A client has writePatience to take each writeStep, or is dropped.
+	writePatience = 30 * time.Second
+	writeStep     = 1 << 20
+)
+
+// A response is plain JSON, unless something must be sent before the answer:
+// then it becomes an event stream.
+type response struct {
+	w http.ResponseWriter
+
+	mu        sync.Mutex
+	streaming bool
+	closed    bool
+	beat      *time.Timer
+}
+
+func (r *response) keepAlive() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.beat = time.AfterFunc(keepAliveEvery, r.comment)
+}
+
+func (r *response) comment() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.event([]byte(":\n\n")) {
+		r.beat.Reset(keepAliveEvery)
+	}
+}
+
+func (r *response) send(m *mcp.Message) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.event(encodeEvent(m))
+}
+
+func encodeEvent(m *mcp.Message) []byte {
+	text := append(make([]byte, 0, m.Body.Size()+160), "event: message\ndata: "...)
+	return append(m.Append(text), "\n\n"...)
+}
+
+func (r *response) event(text []byte) bool {
+	if r.closed {
+		return false
+	}
+	if !r.streaming {
+		r.streaming = true
+		r.w.Header().Set("Content-Type", "text/event-stream")
+		r.w.Header().Set("Cache-Control", "no-cache, no-transform")
+		r.w.Header().Set("X-Accel-Buffering", "no")
+	}
+	control := http.NewResponseController(r.w)
+	r.closed = r.write(text) != nil || control.Flush() != nil
+	_ = control.SetWriteDeadline(time.Time{}) // a quiet stream is not a slow one
+	return !r.closed
+}
+
+func (r *response) write(data []byte) error {
+	for len(data) > 0 {
+		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writePatience)) // not every writer has deadlines
+		n, err := r.w.Write(data[:min(len(data), writeStep)])
+		if err != nil {
+			return err
+		}
+		data = data[n:]
+	}
+	return nil
+}
+
+// finish sends the answer. The status counts only if no stream has begun.
+func (r *response) finish(status int, m *mcp.Message) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer func() { r.closed = true }()
+	if r.streaming {
+		r.event(encodeEvent(m))
+		return
+	}
+	pieces, size := m.Pieces()
+	header := r.w.Header()
+	header["Content-Type"], header["Content-Length"] = []string{"application/json"}, []string{strconv.Itoa(size)}
+	r.w.WriteHeader(status)
+	for _, piece := range pieces {
+		if r.write(piece) != nil {
+			return
+		}
+	}
+}
+
+func (r *response) refuse(status int, id json.RawMessage, err *service.Error) {
+	r.finish(status, &mcp.Message{ID: id, Error: err})
+}
+
+// close keeps late notices from a writer that net/http has taken back.
+func (r *response) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed = true; r.beat != nil {
+		r.beat.Stop()
+	}
+}

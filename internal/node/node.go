@@ -1,0 +1,142 @@
+// Package node puts the parts of one process together: its services, its place
+// in the fabric and, unless it is only a worker, the guards and the gateway.
+package node
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/host"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/mcpdoor"
+	"github.com/toolfab/toolfab/internal/naming"
+	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// Options say what a node runs.
+type Options struct {
+	// Inventory has no Path in a program that serves just its apps. Such a
+	// node has no broker and no state.
+	Inventory *inventory.Inventory
+	Apps      []tool.App
+	// WorkerOnly leaves out the guards, the gateway and the built-in service.
+	WorkerOnly bool
+	Log        *slog.Logger
+}
+
+// A Node is one running inventory.
+type Node struct {
+	log        *slog.Logger
+	workerOnly bool
+	inventory  atomic.Pointer[inventory.Inventory]
+	reloading  sync.Mutex
+
+	host      *host.Host        // the services that run here
+	services  service.Directory // those and the other workers'
+	publisher *publish.Publisher
+	door      *mcpdoor.Door
+	fabricParts
+	guardParts
+
+	stopping atomic.Bool
+	stops    []func(context.Context)
+	stop     sync.Once
+}
+
+// Start starts a node, and returns while its services are still starting. The
+// context bounds only the start. Shutdown must follow.
+func Start(ctx context.Context, options Options) (*Node, error) {
+	n := &Node{log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), workerOnly: options.WorkerOnly}
+	n.inventory.Store(options.Inventory)
+	if err := n.start(ctx, options.Apps); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context, apps []tool.App) (err error) {
+	inv := n.Inventory()
+	for _, warning := range inv.Warnings {
+		n.log.Warn(warning)
+	}
+	if n.host, err = host.Start(inv, apps, n.log); err != nil {
+		return err
+	}
+	n.onShutdown(n.host.Shutdown)
+	n.services = n.host
+	if n.standalone() {
+		return n.startGateway(ctx)
+	}
+	if err := n.openFabric(ctx); err != nil {
+		return err
+	}
+	if !n.workerOnly {
+		if err := n.startGateway(ctx); err != nil {
+			return err
+		}
+	}
+	return n.joinFabric(ctx)
+}
+
+func (n *Node) startGateway(ctx context.Context) error {
+	guard, err := n.startGuard(ctx)
+	if err != nil {
+		return err
+	}
+	inv := n.Inventory()
+	n.publisher = publish.New(publish.Config{Services: n.services, Guard: guard, Naming: n.naming(), MaxTools: inv.Limits.Tools, Log: n.log})
+	n.door = mcpdoor.New(n.publisher, inv.Limits)
+	n.onShutdown(func(context.Context) {
+		n.door.Close()
+		n.publisher.Close()
+	})
+	return nil
+}
+
+func (n *Node) standalone() bool { return n.Inventory().Path == "" }
+
+func (n *Node) naming() naming.Scheme {
+	settings := n.Inventory().Gateway
+	if n.standalone() {
+		return naming.Scheme{Style: naming.Own, Max: settings.MaxName}
+	}
+	return naming.Scheme{Style: naming.Style(settings.Naming), Max: settings.MaxName}
+}
+
+// Inventory returns the settings in force.
+func (n *Node) Inventory() *inventory.Inventory { return n.inventory.Load() }
+
+// Publisher is the gateway's view of the services, or nil on a mere worker.
+func (n *Node) Publisher() *publish.Publisher { return n.publisher }
+
+// Settle waits until each local service has had its first try at starting.
+func (n *Node) Settle(ctx context.Context) error { return n.host.Settle(ctx) }
+
+// onShutdown adds a step to Shutdown, which runs the steps in reverse. A step
+// may wait for calls to finish only until its context ends.
+func (n *Node) onShutdown(stop func(context.Context)) { n.stops = append(n.stops, stop) }
+
+// Shutdown takes no new calls, lets those under way finish until the context
+// ends, and then stops everything, child processes included.
+func (n *Node) Shutdown(ctx context.Context) {
+	n.stop.Do(func() {
+		n.stopping.Store(true)
+		for _, stop := range slices.Backward(n.stops) {
+			stop(ctx)
+		}
+	})
+}
+
+// Close is Shutdown that waits for calls as long as worker.drain allows.
+func (n *Node) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), n.Inventory().Worker.Drain)
+	defer cancel()
+	n.Shutdown(ctx)
+}

@@ -1,0 +1,123 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/rawjson"
+)
+
+const (
+	// Polling also sees the swapped links of mounted volumes and files on
+	// network shares, which notifications miss.
+	pollEvery = 100 * time.Millisecond
+	stillFor  = 200 * time.Millisecond
+)
+
+// Follow reloads the inventory, until Shutdown, whenever its file or its .env
+// has changed and then been still, and at each value from now.
+func (n *Node) Follow(now <-chan os.Signal) {
+	if n.standalone() {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var following sync.WaitGroup
+	loaded := n.fileState()
+	following.Go(func() { n.follow(ctx, now, loaded) })
+	n.onShutdown(func(context.Context) {
+		cancel()
+		following.Wait()
+	})
+}
+
+func (n *Node) follow(ctx context.Context, now <-chan os.Signal, loaded string) {
+	seen, since := loaded, time.Now()
+	for ticks := time.Tick(pollEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-now:
+		case <-ticks:
+			if state := n.fileState(); state != seen {
+				seen, since = state, time.Now()
+			}
+			if seen == loaded || time.Since(since) < stillFor {
+				continue
+			}
+		}
+		loaded = n.fileState()
+		if err := n.Reload(ctx); err != nil {
+			n.log.Error("the inventory was not reloaded, and the old one still serves", "error", err)
+		} else {
+			n.log.Info("reloaded the inventory")
+		}
+	}
+}
+
+func (n *Node) fileState() (state string) {
+	path := n.Inventory().Path
+	for _, path := range []string{path, filepath.Join(filepath.Dir(path), ".env")} {
+		if info, err := os.Stat(path); err == nil {
+			state += fmt.Sprintln(path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return state
+}
+
+// Reload starts what is new in the inventory's file, swaps it in with the new
+// rules, and drains what is old. After an error nothing has changed.
+func (n *Node) Reload(ctx context.Context) error {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	old := n.Inventory()
+	inv, err := inventory.Load(old.Path)
+	if err != nil {
+		return err
+	}
+	if inv.Empty {
+		return errors.New("the file is empty")
+	}
+	for _, warning := range inv.Warnings {
+		n.log.Warn(warning)
+	}
+	n.keepFixed(old, inv)
+	return n.host.Reload(ctx, inv, func() error {
+		if n.publisher == nil {
+			n.inventory.Store(inv)
+			return nil
+		}
+		if err := n.reloadGuard(inv); err != nil {
+			return err
+		}
+		n.inventory.Store(inv)
+		n.publisher.Rename(n.naming())
+		return nil
+	})
+}
+
+// keepFixed carries over the settings that only a restart can change.
+func (n *Node) keepFixed(old, inv *inventory.Inventory) {
+	inv.Name = old.Name // a flag may have set it
+	keep(n, "broker", old.Broker, &inv.Broker)
+	keep(n, "worker", old.Worker, &inv.Worker)
+	keep(n, "jobs", old.Jobs, &inv.Jobs)
+	keep(n, "limits", old.Limits, &inv.Limits)
+	keep(n, "gateway.listen", old.Gateway.Listen, &inv.Gateway.Listen)
+	keep(n, "gateway.public_url", old.Gateway.PublicURL, &inv.Gateway.PublicURL)
+	keep(n, "gateway.tls", old.Gateway.TLS, &inv.Gateway.TLS)
+	keep(n, "gateway.origins", old.Gateway.Origins, &inv.Gateway.Origins)
+}
+
+func keep[T any](n *Node, key string, old T, setting *T) {
+	if !bytes.Equal(rawjson.Marshal(old), rawjson.Marshal(*setting)) {
+		n.log.Warn("this setting takes effect at the next start", "key", key)
+	}
+	*setting = old
+}

@@ -1,0 +1,60 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/toolfab/toolfab/internal/gateway"
+	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Listen serves HTTP until Shutdown, at an address or else at the inventory's.
+// It returns the gateway's URL, with no path.
+func (n *Node) Listen(address string) (string, error) {
+	settings := n.Inventory().Gateway
+	settings.Listen = cmp.Or(address, settings.Listen)
+	signIn, err := n.signIn(settings)
+	if err != nil {
+		return "", err
+	}
+	ready := func() bool { return n.host.Settled() && !n.stopping.Load() }
+	g, err := gateway.Listen(gateway.Config{Settings: settings, SignIn: signIn, Ready: ready, Log: n.log})
+	if err != nil {
+		return "", err
+	}
+	n.routes(g)
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := g.Serve(); err != nil {
+			n.log.Error("the gateway has stopped listening", "error", err)
+		}
+	})
+	n.onShutdown(func(ctx context.Context) {
+		n.door.Drain()
+		g.Shutdown(ctx)
+		serving.Wait()
+	})
+	return g.URL(), nil
+}
+
+func (n *Node) routes(g *gateway.Gateway) {
+	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{service}", "/mcp/{service}/{$}"} {
+		g.Door(pattern, func(w http.ResponseWriter, r *http.Request, caller service.Caller) {
+			n.door.ServeHTTP(w, r, publish.Scope(r.PathValue("service")), caller)
+		})
+	}
+	n.guardRoutes(g)
+}
+
+// ServeStdio serves one MCP client until its input or the context ends.
+func (n *Node) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	caller, err := n.stdioCaller(ctx)
+	if err != nil {
+		return err
+	}
+	return n.door.ServeStdio(ctx, in, out, publish.Merged, caller)
+}

@@ -1,0 +1,157 @@
+// Package mcpserver makes a service of an existing MCP server, and keeps it up.
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/mcpclient"
+	"github.com/toolfab/toolfab/internal/park"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Config describes an upstream server.
+type Config struct {
+	// Client says where it is. Its Changed and Warn are set here, and its
+	// Capabilities default to every kind of question.
+	Client mcpclient.Config
+	// StartTimeout bounds connecting and listing. Zero means two minutes.
+	StartTimeout time.Duration
+
+	// Isolate gives each caller a connection of its own: at most MaxSessions
+	// (zero means 32), each closed after SessionIdle (zero means ten minutes).
+	Isolate     bool
+	MaxSessions int
+	SessionIdle time.Duration
+	// TransportFor, if set, replaces Client.Transport on a caller's connection.
+	TransportFor func(service.Caller) func(http.RoundTripper) http.RoundTripper
+
+	// Secrets are masked where an error quotes the server.
+	Secrets []string
+	Log     *slog.Logger
+}
+
+// A Service relays requests to an upstream server.
+type Service struct {
+	service.Offer
+
+	config   Config
+	link     atomic.Pointer[link]
+	recheck  chan struct{}
+	sessions sessions
+	lot      park.Lot
+
+	stop context.CancelFunc
+	work sync.WaitGroup
+}
+
+// A link is one attempt to connect. Calls that come meanwhile wait for it.
+type link struct {
+	settled chan struct{}
+	client  *mcpclient.Client
+	err     error
+}
+
+func newLink() *link { return &link{settled: make(chan struct{})} }
+
+func (l *link) wait(ctx context.Context) (*mcpclient.Client, error) {
+	select {
+	case <-l.settled:
+		return l.client, l.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Start returns at once, and connects in the background until Close.
+func Start(config Config) *Service {
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	config.StartTimeout = cmp.Or(config.StartTimeout, 2*time.Minute)
+	config.MaxSessions = cmp.Or(config.MaxSessions, 32)
+	config.SessionIdle = cmp.Or(config.SessionIdle, 10*time.Minute)
+	if config.Client.Capabilities == nil {
+		config.Client.Capabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Service{config: config, recheck: make(chan struct{}, 1), stop: stop}
+	s.sessions = sessions{life: ctx, config: &s.config, open: map[string]*session{}}
+	s.Publish(&service.Catalog{State: service.Starting, Kind: kind})
+	s.link.Store(newLink())
+	s.work.Go(func() { s.supervise(ctx) })
+	return s
+}
+
+// Close ends the connections, and the processes behind them.
+func (s *Service) Close() error {
+	s.stop()
+	s.work.Go(s.sessions.close)
+	s.work.Wait()
+	return s.lot.Close()
+}
+
+// Handle relays one round of a request.
+func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	shared, err := s.link.Load().wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if shared.Info().Protocol == mcp.Stateless {
+		return s.call(ctx, shared, req, nil)
+	}
+	return s.lot.Handle(ctx, req, func(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
+		return s.call(ctx, shared, req, ask)
+	})
+}
+
+func (s *Service) call(ctx context.Context, client *mcpclient.Client, req *service.Request, ask service.Ask) (*service.Reply, error) {
+	if s.config.Isolate {
+		own, release, err := s.sessions.acquire(ctx, req.Caller, client.Info().Protocol)
+		if err != nil {
+			return nil, s.mask(err)
+		}
+		defer release()
+		client = own
+	}
+	reply, err := client.Call(ctx, req, ask)
+	if err == nil || ctx.Err() != nil {
+		return reply, err
+	}
+	if code := service.AsError(err).Code; code == service.CodeUnavailable || code == service.CodeOutcomeUnknown {
+		s.requestCheck()
+	}
+	return nil, s.mask(err)
+}
+
+func (s *Service) requestCheck() {
+	select {
+	case s.recheck <- struct{}{}:
+	default:
+	}
+}
+
+// mask hides the service's own credentials, which a server may echo.
+func (s *Service) mask(err error) error {
+	const shortest = 6 // shorter values are settings, and would mangle the text
+	text := err.Error()
+	for _, secret := range s.config.Secrets {
+		if len(secret) >= shortest {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	if text == err.Error() {
+		return err
+	}
+	if rpc, ok := errors.AsType[*service.Error](err); ok {
+		return &service.Error{Code: rpc.Code, Message: text}
+	}
+	return errors.New(text)
+}

@@ -1,0 +1,160 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/mcpclient"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const (
+	kind = "mcp"
+
+	firstPause, longestPause = 100 * time.Millisecond, 15 * time.Second
+	// steadyAfter is how long a connection must last to reset the pause.
+	steadyAfter = 10 * time.Second
+	// pollEvery finds the changes and deaths that a server does not announce.
+	pollEvery = 30 * time.Second
+)
+
+// supervise connects again and again. After a connection that worked, the
+// tools stay listed and calls wait, unless the next attempt fails too.
+func (s *Service) supervise(ctx context.Context) {
+	var lastError string
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		began := time.Now()
+		connected, err := s.serve(ctx, lastError)
+		if ctx.Err() != nil {
+			s.fail(errors.New("the service has stopped"))
+			return
+		}
+		if err = s.mask(err); err.Error() != lastError {
+			s.config.Log.Warn("service failed, and will be tried again", "error", err)
+		}
+		if lastError = err.Error(); !connected {
+			s.fail(err)
+		} else if time.Since(began) > steadyAfter {
+			pause = firstPause
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// fail marks the service as down, and makes calls fail at once with the cause.
+func (s *Service) fail(cause error) {
+	s.settle(nil, service.Errorf(service.CodeUnavailable, "the service is down: %v", cause))
+	if now := s.Catalog(); now.State != service.Down || now.Error != cause.Error() {
+		s.Publish(&service.Catalog{State: service.Down, Kind: kind, Error: cause.Error()})
+	}
+}
+
+func (s *Service) settle(client *mcpclient.Client, err error) {
+	l := s.link.Load()
+	select {
+	case <-l.settled:
+		l = newLink()
+	default:
+	}
+	l.client, l.err = client, err
+	close(l.settled)
+	s.link.Store(l)
+}
+
+// serve holds one connection for as long as it works.
+func (s *Service) serve(ctx context.Context, lastError string) (connected bool, err error) {
+	client, catalog, err := s.connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer client.Close()
+	s.settle(client, nil)
+	defer s.link.Store(newLink())
+	s.config.Log.Debug("service ready", "tools", len(catalog.Tools), "protocol", client.Info().Protocol)
+
+	var published [sha256.Size]byte
+	for {
+		if catalog != nil {
+			catalog.Error = lastError
+			if sum := sha256.Sum256(rawjson.Marshal(catalog)); sum != published {
+				published = sum
+				s.Publish(catalog)
+			}
+		}
+		select {
+		case <-s.recheck:
+		case <-time.After(pollEvery):
+		case <-client.Done():
+			return true, client.Err()
+		case <-ctx.Done():
+			return true, ctx.Err()
+		}
+		// A busy server may fail to list, and its calls must not die for that.
+		catalog, err = s.list(ctx, client)
+		if err != nil && (service.AsError(err).Code == service.CodeUnavailable || (s.config.Client.URL != "" && client.Idle())) {
+			return true, err
+		}
+	}
+}
+
+func (s *Service) connect(ctx context.Context) (*mcpclient.Client, *service.Catalog, error) {
+	config := s.config.Client
+	config.Changed = s.requestCheck
+	config.Warn = func(err error) { s.config.Log.Warn("service has a fault", "error", s.mask(err)) }
+	ctx, cancel := s.startContext(ctx)
+	defer cancel()
+	client, err := mcpclient.Connect(ctx, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	catalog, err := s.list(ctx, client)
+	if err != nil {
+		client.Close()
+		return nil, nil, err
+	}
+	return client, catalog, nil
+}
+
+func (s *Service) startContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, s.config.StartTimeout, fmt.Errorf("the server did not answer within %v", s.config.StartTimeout))
+}
+
+// list reads a whole catalog. Only a failure to list tools is fatal.
+func (s *Service) list(ctx context.Context, client *mcpclient.Client) (*service.Catalog, error) {
+	ctx, cancel := s.startContext(ctx)
+	defer cancel()
+	info := client.Info()
+	catalog := &service.Catalog{
+		State: service.Ready, Kind: kind, Instructions: info.Instructions,
+		Completes:  info.Capabilities.Get("completions") != nil,
+		Subscribes: info.Capabilities.Object("resources").True("subscribe"),
+	}
+	optional := func(capability string, list func(context.Context) ([]service.Item, error)) []service.Item {
+		if info.Capabilities.Get(capability) == nil {
+			return nil
+		}
+		items, err := list(ctx)
+		if err != nil && ctx.Err() == nil {
+			s.config.Log.Warn("cannot list "+capability, "error", s.mask(err))
+		}
+		return items
+	}
+	// Some servers have tools and do not declare them, so this always asks.
+	tools, err := client.Tools(ctx)
+	if err != nil && (info.Capabilities.Get("tools") != nil || client.Err() != nil) {
+		return nil, fmt.Errorf("listing tools: %w", err)
+	}
+	catalog.Tools = tools
+	catalog.Prompts = optional("prompts", client.Prompts)
+	catalog.Resources = optional("resources", client.Resources)
+	catalog.Templates = optional("resources", client.Templates)
+	return catalog, nil
+}

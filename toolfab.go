@@ -1,0 +1,56 @@
+// Package toolfab runs tools for AI agents. [Main] turns Go apps into a program
+// that is an MCP server or a worker, and [Start] runs an inventory inside your
+// own program. Tools are defined with packages tool and app.
+package toolfab
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	"github.com/toolfab/toolfab/internal/cli"
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// Main runs the toolfab command line, with the apps as services of serve and
+// worker, and exits. With no inventory, serve publishes just the apps, under
+// their own names, and keeps no state.
+func Main(apps ...tool.App) {
+	os.Exit(cli.Run(os.Args, term.IO{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, apps))
+}
+
+// A Fab is a running inventory. A program may have several.
+type Fab struct{ node *node.Node }
+
+// Start runs an inventory's services and the apps, joined to its broker, and
+// returns when each has had its first try at starting. The context bounds only
+// that. It opens no HTTP port (see [Fab.Listen]), and logs to [slog.Default].
+func Start(ctx context.Context, inventoryPath string, apps ...tool.App) (*Fab, error) {
+	inv, err := inventory.Load(inventoryPath)
+	if err != nil {
+		return nil, err
+	}
+	n, err := node.Start(ctx, node.Options{Inventory: inv, Apps: apps, Log: slog.Default()})
+	if err != nil {
+		return nil, err
+	}
+	if err := n.Settle(ctx); err != nil {
+		n.Shutdown(ctx)
+		return nil, err
+	}
+	return &Fab{n}, nil
+}
+
+// Listen serves the gateway until Close, at an address such as 127.0.0.1:0 or,
+// if that is empty, at the inventory's. It returns the URL that /mcp is under.
+func (f *Fab) Listen(address string) (string, error) { return f.node.Listen(address) }
+
+// Close lets calls finish for as long as worker.drain allows, then stops
+// everything that Start began. It may be called more than once.
+func (f *Fab) Close() error {
+	f.node.Close()
+	return nil
+}
