@@ -1,0 +1,194 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+)
+
+// Options say how to sign in. By default the client registers itself.
+type Options struct {
+	// ClientID names a registered client, or is the https address of a client
+	// metadata document.
+	ClientID, ClientSecret string
+	// ClientCredentials signs in as the client itself, with no person.
+	ClientCredentials bool
+	// Scopes replace those that the server suggests.
+	Scopes []string
+	// CallbackPort fixes the loopback port, for a client registered with one.
+	CallbackPort int
+	// NoResource leaves out the resource parameter, which some issuers refuse.
+	NoResource bool
+
+	// Open shows a person the address at which to sign in. It must not wait.
+	Open func(address string)
+	// Pasted may supply the address that a browser on another machine ended at.
+	Pasted <-chan string
+}
+
+// Login signs in to a server, stores the result and says where. The refusal is
+// the one that made it necessary, or nil.
+func Login(ctx context.Context, address string, refusal *SignInError, o Options) (place string, err error) {
+	s, client := storeFor(address), newClient()
+	defer client.CloseIdleConnections()
+	r, err := describe(ctx, client, s.server, cmp.Or(refusal, &SignInError{}))
+	if err != nil {
+		return "", fmt.Errorf("cannot sign in to %s: %w", s.server, err)
+	}
+	if refusal == nil && r.foundAt == "" {
+		return "", fmt.Errorf("%s does not ask for sign-in", s.server)
+	}
+	f := &flow{Options: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
+	// An earlier login lends its client and its scopes, but never to another issuer.
+	if earlier, err := s.load(ctx); err == nil && earlier.Issuer == r.Issuers[0] {
+		f.inherit(earlier)
+	}
+	g := grant{Issuer: r.Issuers[0], Preset: f.ClientID != "", CallbackPort: f.CallbackPort, ClientCredentials: f.ClientCredentials}
+	if !f.NoResource {
+		g.Resource = r.Name
+	}
+	if f.ClientCredentials {
+		err = f.asClient(ctx, &g)
+	} else {
+		err = f.asPerson(ctx, &g)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot sign in to %s: %w", s.server, err)
+	}
+	return s.replace(ctx, g)
+}
+
+// A flow is one attempt to sign in.
+type flow struct {
+	Options
+	client   *http.Client
+	resource resource
+	// challenged are the scopes that the server asked for, and held those that
+	// it had granted before.
+	challenged, held []string
+}
+
+func (f *flow) inherit(earlier grant) {
+	f.held = earlier.Scopes
+	if f.ClientID == "" && earlier.Preset {
+		f.ClientID, f.ClientSecret, f.ClientCredentials = earlier.ClientID, earlier.ClientSecret, earlier.ClientCredentials
+		f.CallbackPort = cmp.Or(f.CallbackPort, earlier.CallbackPort)
+		f.NoResource = f.NoResource || earlier.Resource == ""
+	}
+}
+
+func (f *flow) scopes() []string {
+	switch {
+	case len(f.Scopes) > 0 && len(f.held) == 0:
+		return f.Scopes
+	case len(f.Scopes)+len(f.challenged) > 0:
+		return union(f.held, f.Scopes, f.challenged)
+	}
+	return union(f.held, f.resource.Scopes)
+}
+
+func (f *flow) asClient(ctx context.Context, g *grant) error {
+	if f.ClientID == "" || f.ClientSecret == "" {
+		return errors.New("client credentials need --client-id and --client-secret")
+	}
+	issuer, err := auth.GetAuthServerMetadata(ctx, g.Issuer, f.client)
+	if err != nil {
+		return err
+	}
+	if issuer == nil {
+		return fmt.Errorf("the issuer %s publishes no OAuth metadata", g.Issuer)
+	}
+	g.ClientID, g.ClientSecret, g.TokenURL, g.Scopes = f.ClientID, f.ClientSecret, issuer.TokenEndpoint, f.scopes()
+	if methods := issuer.TokenEndpointAuthMethodsSupported; len(methods) > 0 && !slices.Contains(methods, "client_secret_basic") {
+		g.AuthStyle = oauth2.AuthStyleInParams
+	}
+	return g.fetch(ctx)
+}
+
+func (f *flow) asPerson(ctx context.Context, g *grant) error {
+	back, err := listen(f.CallbackPort)
+	if err != nil {
+		return err
+	}
+	defer back.close()
+	config := f.handlerConfig(back)
+	config.NewTokenSource = func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
+		g.ClientID, g.ClientSecret, g.Scopes = c.ClientID, c.ClientSecret, c.Scopes
+		g.TokenURL, g.AuthStyle = c.Endpoint.TokenURL, c.Endpoint.AuthStyle
+		g.take(token)
+		return oauth2.StaticTokenSource(token), nil
+	}
+	handler, err := auth.NewAuthorizationCodeHandler(config)
+	if err != nil {
+		return err
+	}
+	// The SDK starts from a refused request: give it one that says what was found.
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, f.resource.Name, nil)
+	if err != nil {
+		return err
+	}
+	resp := &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody, Header: http.Header{}}
+	if f.resource.foundAt != "" {
+		resp.Header.Set("Www-Authenticate", fmt.Sprintf("Bearer resource_metadata=%q", f.resource.foundAt))
+	}
+	switch err := handler.Authorize(ctx, req, resp); {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case f.ClientID == "" && !back.used:
+		return fmt.Errorf("%w; if the server gave you a client or a token, run toolfab login with --client-id or --token -", tokenError(err))
+	default:
+		return tokenError(err)
+	}
+}
+
+func (f *flow) handlerConfig(back *callback) *auth.AuthorizationCodeHandlerConfig {
+	config := &auth.AuthorizationCodeHandlerConfig{
+		Client: f.client, RedirectURL: back.address,
+		RequestRefreshToken: true, AcceptUnadvertisedIss: true,
+		ScopeFilter: func([]string) []string { return f.scopes() },
+		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+			return back.authorize(ctx, args.URL, f.Options)
+		},
+	}
+	if f.NoResource {
+		config.Client = &http.Client{Timeout: f.client.Timeout, Transport: withoutResource{f.client.Transport}}
+	}
+	if strings.HasPrefix(f.ClientID, "https://") {
+		config.ClientIDMetadataDocumentConfig = &auth.ClientIDMetadataDocumentConfig{URL: f.ClientID}
+	} else if f.ClientID != "" {
+		config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: f.ClientID}
+		if f.ClientSecret != "" {
+			config.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: f.ClientSecret}
+		}
+	}
+	// Each sign-in registers anew, since the callback's port differs.
+	config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
+		ClientName: "Toolfab", RedirectURIs: []string{back.address}, TokenEndpointAuthMethod: "none",
+		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
+		Scope: strings.Join(f.scopes(), " "),
+	}}
+	return config
+}
+
+// withoutResource takes the resource parameter out of the SDK's token request.
+type withoutResource struct{ next http.RoundTripper }
+
+func (t withoutResource) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req = req.Clone(req.Context()); req.ParseForm() == nil && req.PostForm.Has("resource") {
+		req.PostForm.Del("resource")
+		form := req.PostForm.Encode()
+		req.Body, req.GetBody, req.ContentLength = io.NopCloser(strings.NewReader(form)), nil, int64(len(form))
+	} else if len(req.PostForm) > 0 && req.GetBody != nil {
+		req.Body, _ = req.GetBody()
+	}
+	return t.next.RoundTrip(req)
+}

@@ -1,0 +1,71 @@
+package oauth
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+)
+
+// parameter returns one parameter of the server's Bearer challenge, or "".
+func (e *SignInError) parameter(name string) string {
+	challenges, _ := oauthex.ParseWWWAuthenticate(e.Challenge)
+	for _, c := range challenges {
+		if strings.EqualFold(c.Scheme, "Bearer") && c.Params[name] != "" {
+			return c.Params[name]
+		}
+	}
+	return ""
+}
+
+// A resource is what an MCP server publishes about signing in to it (RFC 9728).
+type resource struct {
+	Name    string   `json:"resource"`
+	Issuers []string `json:"authorization_servers"`
+	Scopes  []string `json:"scopes_supported"`
+	// foundAt is empty for a server from before such metadata.
+	foundAt string
+}
+
+// describe finds a server's metadata. The SDK would pass over a document whose
+// resource differs from the address by a slash, a query or a parent path, and go
+// on as if there were none; here the first are accepted and any other is an error.
+func describe(ctx context.Context, client *http.Client, server string, refusal *SignInError) (resource, error) {
+	u, err := url.Parse(server)
+	if err != nil {
+		return resource{}, err
+	}
+	origin := u.Scheme + "://" + u.Host
+	wellKnown := origin + "/.well-known/oauth-protected-resource"
+	for _, address := range []string{refusal.parameter("resource_metadata"), wellKnown + u.EscapedPath(), wellKnown} {
+		r := resource{foundAt: address}
+		if !getJSON(ctx, client, address, &r) || len(r.Issuers) == 0 {
+			continue
+		}
+		if !strings.HasPrefix(server+"/", canonical(r.Name)+"/") {
+			return resource{}, fmt.Errorf("the server's sign-in metadata is for %q, not for this address: if that is the same server, use it", r.Name)
+		}
+		// The SDK checks that the document and the issuers are safe to use.
+		_, err := oauthex.GetProtectedResourceMetadata(ctx, address, r.Name, client)
+		return r, err
+	}
+	return resource{Name: server, Issuers: []string{origin}}, ctx.Err()
+}
+
+func getJSON(ctx context.Context, client *http.Client, address string, into *resource) bool {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return false
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode == http.StatusOK && json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(into) == nil
+}

@@ -1,0 +1,82 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+)
+
+var errRevoked = errors.New("the authorization server refused the credentials")
+
+func (g *grant) renewable() bool { return g.RefreshToken != "" || g.ClientCredentials }
+
+// fetch gets a new access token, by the refresh token or the client's secret.
+func (g *grant) fetch(ctx context.Context) error {
+	// The usual refresh of package oauth2 cannot send the resource that MCP requires.
+	config := clientcredentials.Config{
+		ClientID: g.ClientID, ClientSecret: g.ClientSecret,
+		TokenURL: g.TokenURL, AuthStyle: g.AuthStyle, EndpointParams: url.Values{},
+	}
+	if g.ClientCredentials {
+		config.Scopes = g.Scopes
+	} else {
+		config.EndpointParams = url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}}
+	}
+	if g.Resource != "" {
+		config.EndpointParams.Set("resource", g.Resource)
+	}
+	client := newClient()
+	defer client.CloseIdleConnections()
+	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host || len(via) > 5 {
+			return errors.New("the token endpoint redirects to another origin, or in a loop")
+		}
+		return nil
+	}
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	if err != nil {
+		return tokenError(err)
+	}
+	g.take(token)
+	return nil
+}
+
+func (g *grant) take(token *oauth2.Token) {
+	g.AccessToken, g.Expiry = token.AccessToken, token.Expiry
+	g.RefreshToken = cmp.Or(token.RefreshToken, g.RefreshToken)
+	if scope, _ := token.Extra("scope").(string); scope != "" {
+		g.Scopes = strings.Fields(scope)
+	}
+}
+
+// tokenError leaves out the body of a token endpoint's answer, which may echo a
+// secret, and hides network errors from callers who would blame the MCP server.
+func tokenError(err error) error {
+	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok {
+		return errors.New(err.Error())
+	}
+	status := answer.Response.StatusCode
+	if status == http.StatusBadRequest || status == http.StatusUnauthorized || answer.ErrorCode == "invalid_grant" {
+		return fmt.Errorf("%w (%s)", errRevoked, cmp.Or(answer.ErrorCode, answer.Response.Status))
+	}
+	return fmt.Errorf("the token endpoint answered %s %s", answer.Response.Status, answer.ErrorCode)
+}
+
+// newClient makes the client for authorization servers. Its own dialer tells
+// the SDK to allow those on a private network, as a company's often is.
+func newClient() *http.Client {
+	return &http.Client{
+		Timeout:   30 * time.Second,
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: new(net.Dialer).DialContext, ForceAttemptHTTP2: true},
+	}
+}

@@ -1,0 +1,171 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+)
+
+// A SignInError means that a server refused a request, which did not run, and
+// that only a new sign-in can help.
+type SignInError struct {
+	// Target is what to give to toolfab login.
+	Target string
+	// Challenge holds the server's WWW-Authenticate headers.
+	Challenge []string
+	// MoreScope means that the login is good, but does not allow enough.
+	MoreScope bool
+	hadLogin  bool
+}
+
+func (e *SignInError) Error() string {
+	login := shellquote.Join("toolfab", "login", e.Target)
+	switch {
+	case e.MoreScope:
+		return fmt.Sprintf("the server wants wider permissions (403): run `%s --scope %s`", login, shellquote.Join(e.parameter("scope")))
+	case e.hadLogin:
+		return fmt.Sprintf("the login has expired or was revoked (401): run `%s` again, as the user who runs this program", login)
+	}
+	return fmt.Sprintf("the server asks you to sign in (401): run `%s`, with `--token -` if you have a token", login)
+}
+
+// Transport returns a wrapper that adds the stored login for a server to
+// requests, and renews it as needed. It never asks a person: where one must sign
+// in, the error is a [*SignInError] that names target, or the address if that is
+// empty. Requests that have an Authorization header pass untouched.
+//
+// Send it only requests for the server's own origin.
+func Transport(address, target string) func(http.RoundTripper) http.RoundTripper {
+	return func(next http.RoundTripper) http.RoundTripper {
+		return &transport{next: next, store: storeFor(address), target: cmp.Or(target, canonical(address))}
+	}
+}
+
+// Anonymous is a [Transport] that has no login.
+func Anonymous(next http.RoundTripper) http.RoundTripper { return &transport{next: next} }
+
+type transport struct {
+	next    http.RoundTripper
+	store   store
+	target  string
+	current atomic.Pointer[grant]
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Header.Get("Authorization") != "" {
+		return t.next.RoundTrip(req)
+	}
+	g, fresh, err := t.grant(req.Context())
+	if err != nil {
+		return nil, err
+	}
+	resp, err := t.send(req, g)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized && !fresh && (req.Body == nil || req.GetBody != nil) {
+		resp, err = t.retry(req, resp, g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	refusal := &SignInError{Target: t.target, Challenge: resp.Header.Values("Www-Authenticate"), hadLogin: g.AccessToken != ""}
+	refusal.MoreScope = resp.StatusCode == http.StatusForbidden && refusal.parameter("error") == "insufficient_scope"
+	if resp.StatusCode != http.StatusUnauthorized && !refusal.MoreScope {
+		return resp, nil
+	}
+	resp.Body.Close()
+	t.current.Store(nil) // the next request looks for a new login
+	return nil, refusal
+}
+
+func (t *transport) send(req *http.Request, g grant) (*http.Response, error) {
+	if g.AccessToken != "" {
+		req = req.Clone(req.Context())
+		req.Header.Set("Authorization", "Bearer "+g.AccessToken)
+	}
+	return t.next.RoundTrip(req)
+}
+
+// retry repeats a refused request if another token can be had.
+func (t *transport) retry(req *http.Request, refused *http.Response, used grant) (*http.Response, error) {
+	g, err := t.renew(req.Context(), used)
+	if err == nil && g.AccessToken == used.AccessToken {
+		return refused, nil
+	}
+	refused.Body.Close()
+	if req = req.Clone(req.Context()); err == nil && req.Body != nil {
+		req.Body, err = req.GetBody()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.send(req, g)
+}
+
+// grant returns the login to use, and whether it has just tried to renew it.
+func (t *transport) grant(ctx context.Context) (g grant, fresh bool, err error) {
+	if current := t.current.Load(); current != nil {
+		g = *current
+	} else if g, err = t.store.load(ctx); err != nil {
+		return g, false, err
+	} else {
+		t.current.Store(new(g))
+	}
+	const margin = 5 * time.Second
+	if g.Expiry.IsZero() || time.Until(g.Expiry) > margin || !g.renewable() {
+		return g, false, nil
+	}
+	renewed, err := t.renew(ctx, g)
+	if err != nil && time.Now().Before(g.Expiry) {
+		return g, true, nil
+	}
+	return renewed, true, err
+}
+
+// renew replaces a grant with the one that another process has stored since,
+// or else refreshes it. It returns the same one if nothing can be done.
+func (t *transport) renew(ctx context.Context, stale grant) (grant, error) {
+	if r, err := t.store.record(); r == nil {
+		return stale, err
+	}
+	unlock, err := t.store.lock(ctx)
+	if err != nil {
+		return stale, err
+	}
+	defer unlock()
+	g, err := t.store.load(ctx)
+	if err != nil {
+		return stale, err
+	}
+	expired := !g.Expiry.IsZero() && time.Now().After(g.Expiry)
+	if (g.AccessToken == stale.AccessToken || expired) && g.renewable() {
+		// A token that has been spent must be stored, even if the caller gives up.
+		ctx := context.WithoutCancel(ctx)
+		if err := g.fetch(ctx); errors.Is(err, errRevoked) {
+			return stale, nil
+		} else if err != nil {
+			return stale, fmt.Errorf("cannot renew the login, which is kept for the next try: %w", err)
+		}
+		if _, err := t.store.save(ctx, g); err != nil {
+			return stale, err
+		}
+	}
+	t.current.Store(&g)
+	return g, nil
+}
+
+// union joins lists of scopes.
+func union(lists ...[]string) []string {
+	var all []string
+	for _, scope := range slices.Concat(lists...) {
+		if !slices.Contains(all, scope) {
+			all = append(all, scope)
+		}
+	}
+	return all
+}
