@@ -1,0 +1,128 @@
+package question
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/coerce"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Decline is the [service.Ask] for when there is no terminal. It says what was
+// asked, since the call's outcome would otherwise be a puzzle.
+func Decline(t term.IO) service.Ask {
+	return func(ctx context.Context, q service.Question) (json.RawMessage, error) {
+		if params, _ := rawjson.Parse(q.Params); q.Method == service.Elicit {
+			t.Warnf("declined the server's question, as there is no terminal to ask on: %s", params.Text("message"))
+		}
+		return service.Decline(ctx, q)
+	}
+}
+
+// A refusal ends a form with its action: decline or cancel.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// Ask is a [service.Ask] for elicitations, both forms and addresses to visit.
+func (p *Person) Ask(ctx context.Context, q service.Question) (json.RawMessage, error) {
+	params, err := rawjson.Parse(q.Params)
+	if q.Method != service.Elicit || err != nil {
+		return nil, service.ErrCannotAsk
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fmt.Fprintf(p.t.Err, "\nServer asks: %s\n", term.Escape(params.Text("message")))
+	answer := rawjson.Object{{Name: "action", Value: rawjson.Quote("accept")}}
+	if params.Text("mode") == "url" {
+		fmt.Fprintf(p.t.Err, "  Visit %s\n", term.Escape(params.Text("url")))
+		err = p.confirm(ctx)
+	} else {
+		var content rawjson.Object
+		content, err = p.fill(ctx, coerce.New(params.Get("requestedSchema")).Params())
+		answer = answer.With("content", content.JSON())
+	}
+	if action, ok := errors.AsType[refusal](err); ok {
+		return rawjson.Object{{Name: "action", Value: rawjson.Quote(string(action))}}.JSON(), nil
+	}
+	return answer.JSON(), err
+}
+
+func (p *Person) reply(ctx context.Context, prompt string) (string, error) {
+	text, err := p.line(ctx, prompt, false)
+	if word := strings.ToLower(strings.TrimSpace(text)); word == "decline" || word == "cancel" {
+		return "", refusal(word)
+	}
+	if errors.Is(err, io.EOF) {
+		return "", refusal("cancel")
+	}
+	return text, err
+}
+
+func (p *Person) confirm(ctx context.Context) error {
+	text, err := p.reply(ctx, "  Press Enter to accept, or type decline: ")
+	if err == nil && !slices.Contains([]string{"", "y", "yes", "accept"}, strings.ToLower(strings.TrimSpace(text))) {
+		return refusal("decline")
+	}
+	return err
+}
+
+func (p *Person) fill(ctx context.Context, fields []coerce.Param) (rawjson.Object, error) {
+	if len(fields) == 0 {
+		return nil, p.confirm(ctx)
+	}
+	fmt.Fprintln(p.t.Err, "  (type decline or cancel to refuse)")
+	var content rawjson.Object
+	for _, field := range fields {
+		value, err := p.field(ctx, field)
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			content = append(content, rawjson.Member{Name: field.Name, Value: value})
+		}
+	}
+	return content, nil
+}
+
+// field asks until it has a value of the right type, or nil for one left out.
+func (p *Person) field(ctx context.Context, f coerce.Param) (json.RawMessage, error) {
+	choices, fallback := f.Choices(), f.Keyword("default")
+	prompt := fmt.Sprintf("  %s (%s)", f.Name, cmp.Or(strings.Join(choices, "/"), strings.Join(f.Types(), "/"), "string"))
+	if help, _ := rawjson.Unquote(f.Keyword("description")); help != "" {
+		prompt = "  " + help + "\n" + prompt
+	}
+	if fallback != nil {
+		prompt += " [" + string(fallback) + "]"
+	} else if f.Required {
+		prompt += " *"
+	}
+	for {
+		text, err := p.reply(ctx, prompt+": ")
+		if err != nil || text == "" && (fallback != nil || !f.Required) {
+			return fallback, err
+		}
+		value, err := f.Value(text)
+		if slices.Contains(f.Types(), "array") && err != nil {
+			value, err = f.Values(strings.Split(strings.ReplaceAll(text, ", ", ","), ","))
+		}
+		switch {
+		case text == "":
+			fmt.Fprintln(p.t.Err, "  This one is required.")
+		case err != nil:
+			fmt.Fprintf(p.t.Err, "  Try again: %v.\n", err)
+		case choices != nil && !slices.Contains(choices, text):
+			fmt.Fprintln(p.t.Err, "  Try again: expected one of the choices.")
+		default:
+			return value, nil
+		}
+	}
+}

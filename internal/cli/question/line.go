@@ -1,0 +1,86 @@
+// Package question puts a server's questions to the person at the terminal.
+package question
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	xterm "golang.org/x/term"
+
+	"github.com/toolfab/toolfab/internal/cli/term"
+)
+
+// A Person answers on a terminal, one question at a time.
+type Person struct {
+	t  term.IO
+	mu sync.Mutex
+	// pending is a read that outlived its question, and serves the next one.
+	pending chan typed
+}
+
+type typed struct {
+	text string
+	err  error
+}
+
+// At returns the person who reads t.Err and types into t.In.
+func At(t term.IO) *Person { return &Person{t: t} }
+
+// Line asks for one line of text, which is not echoed if it is secret.
+func (p *Person) Line(ctx context.Context, prompt string, secret bool) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.line(ctx, prompt, secret)
+}
+
+func (p *Person) line(ctx context.Context, prompt string, secret bool) (string, error) {
+	fmt.Fprint(p.t.Err, term.Escape(prompt))
+	read := func() (string, error) { return readLine(p.t.In) }
+	if f, ok := p.t.In.(*os.File); ok && secret {
+		if state, err := xterm.GetState(int(f.Fd())); err == nil {
+			defer fmt.Fprintln(p.t.Err)
+			defer xterm.Restore(int(f.Fd()), state) //nolint:errcheck // echo comes back after Ctrl-C, if it can
+			read = func() (string, error) {
+				text, err := xterm.ReadPassword(int(f.Fd()))
+				return string(text), err
+			}
+		}
+	}
+	if p.pending == nil {
+		// A read from a terminal cannot be interrupted: it ends with a line or with the process.
+		pending := make(chan typed, 1)
+		p.pending = pending
+		go func() {
+			text, err := read()
+			pending <- typed{text, err}
+		}()
+	}
+	select {
+	case got := <-p.pending:
+		p.pending = nil
+		return got.text, got.err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}
+
+// readLine takes a byte at a time, to leave what follows for other readers.
+func readLine(r io.Reader) (string, error) {
+	const limit = 1 << 20
+	var line []byte
+	for b := make([]byte, 1); len(line) < limit; line = append(line, b[0]) {
+		_, err := io.ReadFull(r, b)
+		if err != nil && len(line) == 0 {
+			return "", err
+		}
+		if err != nil || b[0] == '\n' {
+			return strings.TrimSuffix(string(line), "\r"), nil
+		}
+	}
+	return "", errors.New("the line is longer than 1 MiB")
+}

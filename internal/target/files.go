@@ -1,0 +1,141 @@
+package target
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/discover"
+	"github.com/toolfab/toolfab/internal/proc"
+)
+
+type fileKind int
+
+const (
+	unknownFile fileKind = iota
+	configFile
+	inventoryFile
+	pythonFile
+	scriptFile
+	goFile
+)
+
+func kindOf(path string) fileKind {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".json", ".jsonc":
+		return configFile
+	case ".yaml", ".yml":
+		return inventoryFile
+	case ".py":
+		return pythonFile
+	case ".js", ".mjs", ".cjs":
+		return scriptFile
+	case ".go":
+		return goFile
+	}
+	return unknownFile
+}
+
+func (t *Target) addFile(spec string) error {
+	info, err := os.Stat(spec)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("file not found: %s", spec)
+	} else if err != nil {
+		return err
+	}
+	path, err := filepath.Abs(spec)
+	if err != nil {
+		return err
+	}
+	var command func(path string) (proc.Command, error)
+	switch kind := kindOf(path); {
+	case info.IsDir():
+		if sources, _ := fs.Glob(os.DirFS(path), "*.go"); len(sources) == 0 {
+			return fmt.Errorf("%s is a folder with no Go package: name a file in it", spec)
+		}
+		command = func(path string) (proc.Command, error) { return goCommand(path, ".") }
+	case kind == configFile:
+		return t.addConfig(spec, path)
+	case kind == inventoryFile:
+		command = inventoryCommand
+	case kind == pythonFile:
+		command = pythonCommand
+	case kind == scriptFile:
+		command = func(path string) (proc.Command, error) { return proc.Command{Path: "node", Args: []string{path}}, nil }
+	case kind == goFile:
+		command = func(path string) (proc.Command, error) { return goCommand(filepath.Dir(path), path) }
+	default:
+		return fmt.Errorf("%s is no .json, .yaml, .py, .js or .go file: to run a program, use --command", spec)
+	}
+	t.addProgram(path, func() (proc.Command, error) { return command(path) })
+	return nil
+}
+
+func (t *Target) addConfig(spec, path string) error {
+	entries, warnings, err := discover.ReadFile(t.options.Env, path)
+	if errors.Is(err, discover.ErrNoServers) {
+		return fmt.Errorf("%s is not an MCPConfig file: it has no mcpServers key. If it is a FastMCP server config, start the server first, then query it:\n\n"+
+			"  fastmcp run %[1]s\n  toolfab list http://localhost:8000/mcp", spec)
+	} else if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		t.options.Warnf("%s", warning)
+	}
+	if len(entries) == 0 {
+		return fmt.Errorf("%s has no usable server under mcpServers", spec)
+	}
+	if t.options.hasCredentials() {
+		t.options.Warnf("--auth and --header are not sent to the servers of a config file: give each entry its own headers")
+	}
+	for _, entry := range entries {
+		t.addEntry(entry, "", t.applyToAll)
+	}
+	t.id = path
+	return nil
+}
+
+func pythonCommand(path string) (proc.Command, error) {
+	args := []string{"run", path, "--no-banner"}
+	if _, err := exec.LookPath("fastmcp"); err == nil {
+		return proc.Command{Path: "fastmcp", Args: args}, nil
+	}
+	if _, err := exec.LookPath("uvx"); err == nil {
+		return proc.Command{Path: "uvx", Args: append([]string{"fastmcp"}, args...)}, nil
+	}
+	return proc.Command{}, errors.New("a Python file needs fastmcp or uvx on the PATH: run `pip install fastmcp`, or install uv")
+}
+
+// goCommand runs in the package's folder, where its module and inventory are.
+func goCommand(dir, pkg string) (proc.Command, error) {
+	env, err := stateEnv(dir)
+	return proc.Command{Path: "go", Args: []string{"run", pkg, "serve", "--stdio"}, Dir: dir, Env: env}, err
+}
+
+func inventoryCommand(path string) (proc.Command, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return proc.Command{}, err
+	}
+	env, err := stateEnv(filepath.Dir(path))
+	return proc.Command{Path: self, Args: []string{"serve", "--stdio", "-i", path}, Env: env}, err
+}
+
+// stateEnv is an environment in which serving the inventory of a folder leaves
+// nothing there, unless it joins a process that already keeps its state there.
+func stateEnv(dir string) ([]string, error) {
+	if _, err := os.Stat(filepath.Join(dir, ".toolfab", "broker.address")); err == nil || os.Getenv("TOOLFAB_STATE_DIR") != "" {
+		return nil, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, fmt.Errorf("no folder for the inventory's state (%w): set TOOLFAB_STATE_DIR", err)
+	}
+	state := filepath.Join(cache, "toolfab", "state", fmt.Sprintf("%.8x", sha256.Sum256([]byte(dir))))
+	return append(os.Environ(), "TOOLFAB_STATE_DIR="+state), nil
+}
