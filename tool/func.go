@@ -113,7 +113,7 @@ func (c *config) deriveInput(in reflect.Type) (err error) {
 			return fmt.Errorf("arguments: %w", err)
 		}
 		if string(c.def.InputSchema) == "{}" {
-			c.def.InputSchema = json.RawMessage(`{"type":"object"}`)
+			c.def.InputSchema = json.RawMessage(`{"type":"object","additionalProperties":true}`)
 		}
 	}
 	if root, _ := rawjson.Parse(c.def.InputSchema); root.Text("type") != "object" {

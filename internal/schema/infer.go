@@ -162,7 +162,7 @@ func (in *inferrer) dictionary(t reflect.Type) (rawjson.Object, error) {
 	}
 	values, err := in.nested(t.Elem(), false)
 	if len(values) == 0 {
-		return typed("object"), err
+		return typed("object").With("additionalProperties", json.RawMessage("true")), err
 	}
 	return typed("object").With("additionalProperties", values.JSON()), err
 }

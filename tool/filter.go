@@ -1,0 +1,69 @@
+package tool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/glob"
+	"github.com/toolfab/toolfab/internal/suggest"
+)
+
+// A Filter selects tools, ignoring case. A tool passes if it has one of the
+// Names and one of the Tags. A nil list accepts every tool, and an empty one
+// none. Where several filters are given, a tool must pass them all.
+type Filter struct {
+	// Names are names with or without the app's prefix, or globs such as get_*.
+	Names []string
+	Tags  []string
+}
+
+// Only is the filter that selects the given tools, such as those from
+// [Manager.Search].
+func Only(tools ...*Tool) Filter {
+	names := make([]string, len(tools))
+	for i, t := range tools {
+		names[i] = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(t.Name())
+	}
+	return Filter{Names: names}
+}
+
+func passes(filters []Filter, e *entry) bool {
+	for _, f := range filters {
+		if (f.Names != nil && !slices.ContainsFunc(f.Names, e.matches)) || (f.Tags != nil && !slices.ContainsFunc(f.Tags, e.tagged)) {
+			return false
+		}
+	}
+	return true
+}
+
+// named reports whether a filter spells out the tool's name.
+func named(filters []Filter, e *entry) bool {
+	return slices.ContainsFunc(filters, func(f Filter) bool { return slices.Contains(f.Names, e.own) || slices.Contains(f.Names, e.Spec.Name) })
+}
+
+func (e *entry) matches(pattern string) bool {
+	pattern = strings.ToLower(pattern)
+	return glob.Match(pattern, strings.ToLower(e.Spec.Name)) || glob.Match(pattern, strings.ToLower(e.own))
+}
+
+func (e *entry) tagged(tag string) bool {
+	return slices.ContainsFunc(e.Spec.Tags, func(own string) bool { return strings.EqualFold(own, tag) })
+}
+
+// checkNames catches a misspelt name, which would quietly cost an agent a tool.
+func checkNames(filters []Filter, entries []*entry) error {
+	for _, f := range filters {
+		for _, name := range f.Names {
+			if strings.ContainsAny(name, "*?[") || slices.ContainsFunc(entries, func(e *entry) bool { return e.matches(name) }) {
+				continue
+			}
+			known := make([]string, len(entries))
+			for i, e := range entries {
+				known[i] = e.own
+			}
+			return fmt.Errorf("%w %q%s", ErrUnknownTool, name, suggest.Hint(name, known))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package tool
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/format"
+	"github.com/toolfab/toolfab/internal/gotool"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/search"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Manager holds the tools of an agent, in the order in which they came. It
+// is safe for concurrent use, and its zero value is empty and ready.
+type Manager struct {
+	current atomic.Pointer[registry] // replaced whole, so that calls take no lock
+
+	mu    sync.Mutex
+	views map[Format]*view
+}
+
+// A registry is the tools at one moment.
+type registry struct {
+	entries []*entry
+	byName  map[string]*entry
+	index   func() *search.Index
+}
+
+type entry struct {
+	*gotool.Tool
+	own string // the name without the app's
+}
+
+func newRegistry(entries []*entry) *registry {
+	r := &registry{entries: entries, byName: make(map[string]*entry, len(entries))}
+	for _, e := range entries {
+		r.byName[e.Spec.Name] = e
+	}
+	r.index = sync.OnceValue(func() *search.Index { return search.New(r.specs()) })
+	return r
+}
+
+func (r *registry) specs() []*service.Tool {
+	specs := make([]*service.Tool, len(r.entries))
+	for i, e := range r.entries {
+		specs[i] = e.Spec
+	}
+	return specs
+}
+
+// A view is a registry as one API sees it.
+type view struct {
+	*registry
+	format format.Format
+	tools  []*format.Tool // one for each entry
+}
+
+// NewManager returns an empty manager.
+func NewManager() *Manager { return new(Manager) }
+
+func (m *Manager) registry() *registry {
+	if m.current.Load() == nil {
+		m.current.CompareAndSwap(nil, newRegistry(nil))
+	}
+	return m.current.Load()
+}
+
+// RegisterApp adds the app's tools that pass the filters, each named
+// <app>_<tool> and tagged with the app's name. It adds all of them or none: a
+// function that cannot be a tool, a name that is taken, and a filter's name
+// that matches no tool are errors.
+func (m *Manager) RegisterApp(app App, filters ...Filter) error {
+	if app == nil {
+		return errors.New("the app is nil")
+	}
+	name := app.Name()
+	tools, err := gotool.Open(app.ListTools())
+	entries := make([]*entry, len(tools))
+	for i, t := range tools {
+		entries[i] = &entry{prefixed(t, name), t.Spec.Name}
+	}
+	if err = errors.Join(gotool.CheckName(name), err); err == nil {
+		err = checkNames(filters, entries)
+	}
+	if err == nil {
+		err = m.add(slices.DeleteFunc(entries, func(e *entry) bool {
+			return !passes(filters, e) || (e.Spec.Private && !named(filters, e))
+		}))
+	}
+	if err != nil {
+		return fmt.Errorf("app %s: %w", name, err)
+	}
+	return nil
+}
+
+func prefixed(t *gotool.Tool, app string) *gotool.Tool {
+	renamed, spec := *t, *t.Spec
+	spec.Name = app + "_" + spec.Name
+	spec.Def = spec.Def.With("name", rawjson.Quote(spec.Name))
+	if !slices.Contains(spec.Tags, app) {
+		spec.Tags = append(slices.Clone(spec.Tags), app)
+	}
+	renamed.Spec = &spec
+	return &renamed
+}
+
+// Add adds tools under their own names: all of them, or with an error none.
+func (m *Manager) Add(tools ...*Tool) error {
+	opened, err := gotool.Open(tools)
+	if err != nil {
+		return err
+	}
+	entries := make([]*entry, len(opened))
+	for i, t := range opened {
+		entries[i] = &entry{t, t.Spec.Name}
+	}
+	return m.add(entries)
+}
+
+func (m *Manager) add(entries []*entry) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.registry()
+	for _, e := range entries {
+		if r.byName[e.Spec.Name] != nil {
+			return fmt.Errorf("a tool named %s is already registered: remove it first, or rename one", e.Spec.Name)
+		}
+	}
+	m.current.Store(newRegistry(slices.Concat(r.entries, entries)))
+	return nil
+}
+
+// Remove removes a tool, and reports whether it was there. Calls under way finish.
+func (m *Manager) Remove(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.registry()
+	gone := r.byName[name]
+	if gone != nil {
+		m.current.Store(newRegistry(slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return e == gone })))
+	}
+	return gone != nil
+}
+
+// Get returns the named tool, and whether there is one.
+func (m *Manager) Get(name string) (*Tool, bool) {
+	if e := m.registry().byName[name]; e != nil {
+		return wrap(e.Tool), true
+	}
+	return nil, false
+}
+
+// Tools returns the tools that pass the filters.
+func (m *Manager) Tools(filters ...Filter) []*Tool {
+	var tools []*Tool
+	for _, e := range m.registry().entries {
+		if passes(filters, e) {
+			tools = append(tools, wrap(e.Tool))
+		}
+	}
+	return tools
+}
+
+// Search returns the tools that pass the filters and best fit a query in plain
+// words, best first: at most limit of them, if that is positive. It reads
+// names, tags, descriptions and arguments, and needs no model. A query without
+// words is an error.
+func (m *Manager) Search(query string, limit int, filters ...Filter) ([]*Tool, error) {
+	r := m.registry()
+	hits, err := r.index().Search(query, limit, func(i int) bool { return passes(filters, r.entries[i]) })
+	var tools []*Tool
+	for _, hit := range hits {
+		tools = append(tools, wrap(r.entries[hit.Position].Tool))
+	}
+	return tools, err
+}
+
+func (m *Manager) view(name Format) (*view, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r, v := m.registry(), m.views[name]
+	if v == nil {
+		f, err := format.Named(string(name))
+		if err != nil {
+			return nil, err
+		}
+		v = &view{format: f}
+	}
+	if v.registry != r {
+		if v = (&view{r, v.format, v.format.Convert(r.specs(), v.tools)}); m.views == nil {
+			m.views = map[Format]*view{}
+		}
+		m.views[name] = v
+	}
+	return v, nil
+}
