@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolfab/toolfab/internal/cli/clientcmd"
 	"github.com/toolfab/toolfab/internal/cli/nodecmd"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/version"
@@ -43,6 +44,7 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(slices.Concat(
+		clientcmd.Commands(t),
 		nodecmd.Commands(t, apps),
 	)...)
 	return root
