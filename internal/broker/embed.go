@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -127,9 +128,13 @@ type serverLog struct {
 
 func (l *serverLog) Fatalf(format string, v ...any) { l.fatal.Store(new(fmt.Sprintf(format, v...))) }
 func (l *serverLog) Errorf(format string, v ...any) { l.Warnf(format, v...) }
+func (*serverLog) Noticef(string, ...any)           {}
+func (*serverLog) Debugf(string, ...any)            {}
+func (*serverLog) Tracef(string, ...any)            {}
+
 func (l *serverLog) Warnf(format string, v ...any) {
-	l.log.Warn("broker: " + fmt.Sprintf(format, v...))
+	// Each confined worker is refused there once, as it learns that it is one.
+	if text := fmt.Sprintf(format, v...); !strings.Contains(text, strconv.Quote(wire.Operator)) {
+		l.log.Warn("broker: " + text)
+	}
 }
-func (*serverLog) Noticef(string, ...any) {}
-func (*serverLog) Debugf(string, ...any)  {}
-func (*serverLog) Tracef(string, ...any)  {}

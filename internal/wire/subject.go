@@ -11,8 +11,18 @@ import (
 	"strings"
 )
 
-// RollCall asks every worker to announce itself.
-const RollCall = "toolfab.rollcall"
+// The subjects that belong to no worker.
+const (
+	// RollCall asks every worker to announce itself.
+	RollCall = "toolfab.rollcall"
+	// Roster asks a caller which workers it knows of.
+	Roster = "toolfab.roster"
+	// Bounce, then a caller and a call, is where the broker says that a
+	// worker is not connected.
+	Bounce = "toolfab.bounce"
+	// Operator is heard by nobody. Publishing there tests a credential.
+	Operator = "toolfab.operator"
+)
 
 // To is a subject that the named worker hears.
 func To(worker string, tokens ...string) string { return join("toolfab.to.", worker, tokens) }

@@ -1,0 +1,135 @@
+package remote
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/wire"
+)
+
+// A Directory holds the services of other workers.
+type Directory struct {
+	service.Set
+	registry *Registry
+	self     string
+	log      *slog.Logger
+	stale    service.Signal
+
+	mu       sync.Mutex
+	services map[string]*pool
+	fetching map[fetchID]bool
+}
+
+type fetchID struct {
+	worker  *Worker
+	service string
+}
+
+// Directory follows the services of every worker but the instance self, until
+// the registry is closed.
+func (r *Registry) Directory(self string, log *slog.Logger) *Directory {
+	d := &Directory{registry: r, self: self, log: log, services: map[string]*pool{}, fetching: map[fetchID]bool{}}
+	changes, stop := service.Changes(d.stale.Watch)
+	stopWatching := r.Watch(d.stale.Fire)
+	r.tasks.Go(func() {
+		defer stop()
+		defer stopWatching()
+		for {
+			d.update()
+			select {
+			case <-changes:
+			case <-r.ctx.Done():
+				return
+			}
+		}
+	})
+	return d
+}
+
+// Refresh asks every worker what it offers, and returns once that is listed.
+func (d *Directory) Refresh(ctx context.Context) error {
+	d.registry.rollCall()
+	if err := d.registry.Settled(ctx); err != nil {
+		return err
+	}
+	for _, w := range d.others() {
+		for name := range w.Info().Services {
+			if _, err := d.registry.Catalog(ctx, w, name); err != nil {
+				d.log.Warn("cannot list a remote service", "error", err)
+			}
+		}
+	}
+	d.update()
+	return ctx.Err()
+}
+
+func (d *Directory) others() (workers []*Worker) {
+	for _, w := range d.registry.Workers() {
+		if w.Instance != d.self && !w.Info().Draining {
+			workers = append(workers, w)
+		}
+	}
+	return workers
+}
+
+func (d *Directory) update() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	hosts := map[string][]host{}
+	for _, w := range d.others() {
+		for name, offer := range w.Info().Services {
+			catalog := d.registry.catalogs.get(offer.Digest)
+			if catalog == nil {
+				d.fetch(w, name, offer.Digest)
+				catalog = d.services[name].catalogOf(w) // the old one serves meanwhile
+			}
+			if catalog != nil {
+				hosts[name] = append(hosts[name], host{w, catalog})
+			}
+		}
+	}
+	for name := range d.services {
+		if hosts[name] == nil {
+			delete(d.services, name)
+			d.Put(name, nil)
+		}
+	}
+	for name, list := range hosts {
+		if p := d.services[name]; p != nil {
+			p.set(list)
+			continue
+		}
+		p := &pool{registry: d.registry}
+		p.set(list)
+		d.services[name] = p
+		d.Put(name, p)
+	}
+}
+
+// fetch gets a catalog aside, so that a slow worker delays no other's listing.
+func (d *Directory) fetch(w *Worker, name, digest string) {
+	id, ctx := fetchID{w, name}, d.registry.ctx
+	if d.fetching[id] || ctx.Err() != nil {
+		return
+	}
+	d.fetching[id] = true
+	go func() { // ends with the registry's context
+		_, err := d.registry.Catalog(ctx, w, name)
+		if err != nil && ctx.Err() == nil && w.Available() {
+			d.log.Warn("cannot list a remote service", "error", err)
+		}
+		if d.registry.catalogs.get(digest) == nil && w.Info().Services[name].Digest == digest {
+			select { // asking again at once would fail alike
+			case <-time.After(wire.Pulse / 3):
+			case <-ctx.Done():
+			}
+		}
+		d.mu.Lock()
+		delete(d.fetching, id)
+		d.mu.Unlock()
+		d.stale.Fire()
+	}()
+}

@@ -1,0 +1,125 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/wire"
+)
+
+// A pool is one service on the workers that host it.
+type pool struct {
+	service.Offer
+	registry *Registry
+	hosts    atomic.Pointer[[]host]
+	turn     atomic.Uint32
+}
+
+type host struct {
+	worker  *Worker
+	catalog *service.Catalog
+}
+
+// set replaces the hosts. The service shows the catalog of the first that is ready.
+func (p *pool) set(hosts []host) {
+	p.hosts.Store(&hosts)
+	first := max(slices.IndexFunc(hosts, func(h host) bool { return h.catalog.State == service.Ready }), 0)
+	if shown := hosts[first].catalog; shown != p.Catalog() {
+		p.Publish(shown)
+	}
+}
+
+func (p *pool) catalogOf(w *Worker) *service.Catalog {
+	if p != nil {
+		for _, h := range *p.hosts.Load() {
+			if h.worker == w {
+				return h.catalog
+			}
+		}
+	}
+	return nil
+}
+
+// Handle passes a request to one worker, and to another only if the first
+// certainly did not run it.
+func (p *pool) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	if req.State != "" || len(req.Answers) > 0 {
+		return p.resume(ctx, req)
+	}
+	for hosts := *p.hosts.Load(); ; {
+		i := p.pick(hosts, req)
+		reply, err := p.call(ctx, hosts[i].worker, req)
+		if len(hosts) == 1 || !NotRun(err) {
+			return reply, err
+		}
+		hosts = slices.Delete(slices.Clone(hosts), i, i+1)
+	}
+}
+
+// NotRun reports whether an error says that a request certainly did not run.
+func NotRun(err error) bool {
+	failure, ok := errors.AsType[*service.Error](err)
+	return ok && failure.Code == service.CodeUnavailable
+}
+
+// pick prefers a host that can answer, then the least busy, then takes turns.
+func (p *pool) pick(hosts []host, req *service.Request) (best int) {
+	const unfit = math.MaxInt32
+	start, least := int(p.turn.Add(1)%uint32(len(hosts))), int64(math.MaxInt64)
+	for n := range hosts {
+		i := (start + n) % len(hosts)
+		h := hosts[i]
+		cost := h.worker.calls.Load()
+		if !h.worker.Available() || h.catalog.State != service.Ready {
+			cost += unfit
+		}
+		if req.Method == service.CallTool && h.catalog.Tool(req.Name) == nil {
+			cost += 2 * unfit
+		}
+		if cost < least {
+			best, least = i, cost
+		}
+	}
+	return best
+}
+
+// call marks a reply's state with its worker, where the next round must go.
+func (p *pool) call(ctx context.Context, w *Worker, req *service.Request) (*service.Reply, error) {
+	reply, err := p.registry.Call(ctx, w, req)
+	if err == nil && reply.NeedsInput() {
+		reply.State = statePrefix + wire.Token(w.Name) + "/" + reply.State
+	}
+	return reply, err
+}
+
+const statePrefix = "worker/"
+
+func (p *pool) resume(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	hosts := *p.hosts.Load()
+	if req.State == "" { // answers sent unasked
+		return p.call(ctx, hosts[p.pick(hosts, req)].worker, req)
+	}
+	if w, state := p.registry.origin(req.State); w != nil {
+		next := *req
+		next.State = state
+		return p.call(ctx, w, &next)
+	}
+	return nil, service.Errorf(service.CodeInvalidParams, "the worker that asked the question is gone: call %s again", req.Name)
+}
+
+// origin splits a marked state into its worker, if that lives, and the rest.
+func (r *Registry) origin(marked string) (*Worker, string) {
+	rest, ok := strings.CutPrefix(marked, statePrefix)
+	token, state, _ := strings.Cut(rest, "/")
+	for _, w := range r.Workers() {
+		if ok && wire.Token(w.Name) == token {
+			return w, state
+		}
+	}
+	return nil, ""
+}

@@ -1,0 +1,114 @@
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/wire"
+)
+
+// grace is how long workers have to show up on a broker that has just started.
+const grace = time.Second
+
+// ErrNoBroker means that the connection is down, and has not come back in time.
+var ErrNoBroker = service.Errorf(service.CodeUnavailable, "the broker is not reachable: check that it is running")
+
+type rosterEntry struct{ Name, Instance string }
+
+// settle learns from another registry whom to expect, which spares a newcomer
+// the grace period. Then it does the same for later ones.
+func (r *Registry) settle() {
+	changes, stop := service.Changes(r.Watch)
+	defer stop()
+	ctx, cancel := context.WithTimeout(r.ctx, grace)
+	defer cancel()
+	var expected []rosterEntry
+	m, err := r.conn.RequestWithContext(ctx, wire.Roster, nil)
+	told := (err == nil && json.Unmarshal(m.Data, &expected) == nil) || (r.opts.Alone && errors.Is(err, nats.ErrNoResponders))
+	missing := func(e rosterEntry) bool { return r.Instance(e.Name, e.Instance) == nil }
+	for ctx.Err() == nil && (!told || slices.ContainsFunc(expected, missing)) {
+		select {
+		case <-changes:
+		case <-ctx.Done():
+		}
+	}
+	sub, err := r.conn.QueueSubscribe(wire.Roster, "registries", r.tellRoster)
+	close(r.settled)
+	if err == nil {
+		<-r.ctx.Done()
+		_ = sub.Unsubscribe() // fails only when the connection is closed
+	}
+}
+
+func (r *Registry) tellRoster(m *nats.Msg) {
+	if r.Settled(r.ctx) != nil {
+		return
+	}
+	entries := []rosterEntry{}
+	for _, w := range r.Workers() {
+		if !w.doubted.Load() {
+			entries = append(entries, rosterEntry{w.Name, w.Instance})
+		}
+	}
+	_ = m.Respond(rawjson.Marshal(entries)) // else the newcomer waits a little longer
+}
+
+// Settled waits until the registry has heard from every worker that is on the
+// broker now, so that an absence means something.
+func (r *Registry) Settled(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*wire.Silence, ErrNoBroker)
+	defer cancel()
+	select {
+	case <-r.settled:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	for !r.conn.IsClosed() && r.ctx.Err() == nil {
+		recovered := r.conn.Stats().Reconnects == 0 || r.Steady() > grace
+		if recovered && r.conn.IsConnected() && r.conn.FlushWithContext(ctx) == nil {
+			return r.barrier(ctx)
+		}
+		select {
+		case <-time.After(grace / 20):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nats.ErrConnectionClosed
+}
+
+// barrier waits until the loop has read all that is in its inbox.
+func (r *Registry) barrier(ctx context.Context) error {
+	marker, passed := new(nats.Msg), make(chan struct{})
+	r.mu.Lock()
+	r.barriers[marker] = passed
+	r.mu.Unlock()
+	defer r.passBarrier(marker)
+	for inbox := r.inbox; ; inbox = nil {
+		select {
+		case inbox <- marker:
+		case <-passed:
+			return nil
+		case <-r.ctx.Done():
+			return nats.ErrConnectionClosed
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (r *Registry) passBarrier(marker *nats.Msg) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if passed := r.barriers[marker]; passed != nil {
+		close(passed)
+		delete(r.barriers, marker)
+	}
+}

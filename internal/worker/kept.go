@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/wire"
+)
+
+const (
+	// holdOutcome is how long past its deadline an outcome waits to be collected.
+	holdOutcome = time.Hour
+	// generation is the least number of forgotten keys that stay recognised.
+	generation = 1 << 16
+)
+
+// A keeper holds the calls of jobs. Such a call outlives its caller, so that
+// another can collect the outcome, and a repeat of it never runs.
+type keeper struct {
+	runs map[string]*keptRun
+	// The forgotten keys, in two generations that bound their number.
+	spent, spentBefore map[string]bool
+}
+
+type keptRun struct {
+	listener atomic.Pointer[call] // the latest to ask
+	cancel   context.CancelFunc
+	expires  time.Time
+	done     chan struct{}
+	outcome  []byte
+}
+
+// attach starts a kept call or joins it, and waits for its encoded outcome.
+func (w *Worker) attach(c *call, e *wire.Envelope) []byte {
+	run := w.keep(c, e)
+	if run == nil {
+		return wire.EncodeOutcome(nil, service.Errorf(service.CodeOutcomeUnknown, "worker %s no longer holds the job's result: its outcome is unknown", w.name))
+	}
+	select {
+	case <-run.done:
+		return run.outcome
+	case <-c.ctx.Done():
+		return nil
+	}
+}
+
+func (w *Worker) keep(c *call, e *wire.Envelope) *keptRun {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.kept.spent[e.Key] || w.kept.spentBefore[e.Key] {
+		return nil
+	}
+	if run := w.kept.runs[e.Key]; run != nil {
+		run.listener.Store(c)
+		return run
+	}
+	ctx, cancel := context.WithCancel(w.ctx)
+	run := &keptRun{cancel: cancel, expires: time.Now().Add(e.Timeout).Add(holdOutcome), done: make(chan struct{})}
+	run.listener.Store(c)
+	if w.kept.runs == nil {
+		w.kept.runs = map[string]*keptRun{}
+	}
+	w.kept.runs[e.Key] = run
+	e.Sink = func(n service.Notice) { run.listener.Load().notify(n) }
+	go func() {
+		defer close(run.done)
+		run.outcome = w.run(ctx, e)
+	}()
+	return run
+}
+
+// forget cancels a kept call, or sees to it that one on its way never starts.
+// The worker's mutex is held.
+func (w *Worker) forget(key string) {
+	k := &w.kept
+	if run := k.runs[key]; run != nil {
+		run.cancel()
+		delete(k.runs, key)
+	}
+	if k.spent == nil || len(k.spent) >= generation {
+		k.spent, k.spentBefore = map[string]bool{}, k.spent
+	}
+	k.spent[key] = true
+	if w.isDraining() {
+		w.idle.Fire()
+	}
+}

@@ -1,0 +1,154 @@
+// Package worker hosts local services on the broker, under a name.
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/version"
+	"github.com/toolfab/toolfab/internal/wire"
+)
+
+// A Worker announces a directory's services, and answers calls to them.
+type Worker struct {
+	conn     *nats.Conn
+	services service.Directory
+	limits   inventory.Limits
+	log      *slog.Logger
+
+	name     string
+	nameLock *flock.Flock
+	confined bool
+	beat     wire.Heartbeat // what never changes of it
+	subs     []*nats.Subscription
+	slots    chan struct{}
+	lanes    wire.Lanes
+
+	ctx      context.Context // of every call
+	cancel   context.CancelCauseFunc
+	draining chan struct{}
+	drain    func()
+	changed  service.Signal // what is announced
+	idle     service.Signal // while draining, a call ended
+	stopLoop func()
+
+	mu    sync.Mutex
+	calls map[callID]*call
+	kept  keeper
+}
+
+var errStopped = service.Errorf(service.CodeOutcomeUnknown, "the worker stopped before the call finished (worker.drain): its outcome is unknown")
+
+// Start takes a name from the inventory and hosts the services until Close.
+// The context bounds only the start.
+func Start(ctx context.Context, conn *nats.Conn, inv *inventory.Inventory, services service.Directory, log *slog.Logger) (*Worker, error) {
+	if inv.Worker.MaxCalls < 1 {
+		return nil, errors.New("worker.max_calls must be at least 1")
+	}
+	w := &Worker{
+		conn: conn, services: services, limits: inv.Limits, log: log,
+		beat: wire.Heartbeat{
+			Protocol: wire.Version, Instance: rand.Text()[:16], Version: version.String(),
+			Started: time.Now(), MaxCalls: inv.Worker.MaxCalls,
+		},
+		slots: make(chan struct{}, inv.Worker.MaxCalls), lanes: wire.NewLanes(),
+		draining: make(chan struct{}), calls: map[callID]*call{}, stopLoop: func() {},
+	}
+	w.ctx, w.cancel = context.WithCancelCause(context.Background())
+	w.drain = sync.OnceFunc(func() {
+		close(w.draining)
+		w.changed.Fire()
+	})
+	if err := w.join(ctx, inv); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+func (w *Worker) join(ctx context.Context, inv *inventory.Inventory) (err error) {
+	if w.confined, err = w.denied(wire.Operator, nil); err != nil {
+		return err
+	}
+	if err := w.takeName(ctx, inv); err != nil {
+		return err
+	}
+	for subject, handle := range map[string]nats.MsgHandler{
+		wire.To(w.name, wire.Call, w.beat.Instance): w.receive,
+		wire.To(w.name, wire.Claim):                 w.defendName,
+		wire.RollCall:                               func(*nats.Msg) { w.changed.Fire() },
+	} {
+		sub, err := w.conn.Subscribe(subject, handle)
+		if err != nil {
+			return err
+		}
+		w.subs = append(w.subs, sub)
+	}
+	return w.startAnnouncing()
+}
+
+// Name is the name that the worker took.
+func (w *Worker) Name() string { return w.name }
+
+// Instance tells this run of the worker from any other.
+func (w *Worker) Instance() string { return w.beat.Instance }
+
+// Confined reports whether the credential may only host services.
+func (w *Worker) Confined() bool { return w.confined }
+
+// Drain turns new calls away, and waits until those under way have ended and
+// the outcomes of jobs have been collected.
+func (w *Worker) Drain(ctx context.Context) error {
+	idle, stop := service.Changes(w.idle.Watch)
+	defer stop()
+	w.drain()
+	for {
+		w.mu.Lock()
+		busy := len(w.calls) + len(w.kept.runs)
+		w.mu.Unlock()
+		if busy == 0 {
+			return nil
+		}
+		select {
+		case <-idle:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (w *Worker) isDraining() bool {
+	select {
+	case <-w.draining:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close cancels the calls that remain and leaves the broker. It closes no service.
+func (w *Worker) Close() error {
+	w.drain()
+	w.cancel(errStopped)
+	w.stopLoop()
+	for _, sub := range w.subs {
+		_ = sub.Unsubscribe() // fails only when the connection is closed
+	}
+	if len(w.subs) > 0 {
+		last := w.beat
+		last.Gone = true
+		w.publish(last)
+	}
+	if w.nameLock != nil {
+		return w.nameLock.Close()
+	}
+	return nil
+}
