@@ -14,8 +14,8 @@ import (
 	"github.com/toolfab/toolfab/internal/proc"
 )
 
-// Capabilities are what the commands declare to servers.
-const Capabilities = `{"elicitation":{"form":{},"url":{}}}`
+// capabilities are what the commands declare to servers.
+const capabilities = `{"elicitation":{"form":{},"url":{}}}`
 
 // An Endpoint is one server with its variables expanded: a Command or a URL.
 type Endpoint struct {
@@ -33,6 +33,8 @@ type Endpoint struct {
 	asGiven string
 	// login is what to call the server in toolfab login, if not its URL.
 	login string
+	// label names a program in the list of kept ones, and stamp changes with its source.
+	label, stamp string
 }
 
 func endpointOf(s discover.Server) Endpoint {
@@ -50,7 +52,7 @@ func endpointOf(s discover.Server) Endpoint {
 
 // Config is how to connect to the endpoint, with its stored login.
 func (e Endpoint) Config() mcpclient.Config {
-	c := mcpclient.Config{Command: e.Command, URL: e.URL, SSE: e.SSE, Header: e.Header, Capabilities: json.RawMessage(Capabilities)}
+	c := mcpclient.Config{Command: e.Command, URL: e.URL, SSE: e.SSE, Header: e.Header, Capabilities: json.RawMessage(capabilities)}
 	if e.URL != "" && !e.OAuth.Off {
 		c.Transport = oauth.Transport(e.URL, e.login)
 	}

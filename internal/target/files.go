@@ -72,7 +72,11 @@ func (t *Target) addFile(spec string) error {
 	default:
 		return fmt.Errorf("%s is no .json, .yaml, .py, .js or .go file: to run a program, use --command", spec)
 	}
-	t.addProgram(path, func() (proc.Command, error) { return command(path) })
+	e := Endpoint{label: spec}
+	if !info.IsDir() && kindOf(path) != inventoryFile { // an inventory reloads by itself
+		e.stamp = info.ModTime().UTC().String()
+	}
+	t.addProgram(path, e, func() (proc.Command, error) { return command(path) })
 	return nil
 }
 

@@ -67,17 +67,18 @@ func (t *Target) addCommand() error {
 	if err != nil {
 		return fmt.Errorf("invalid --command: %w", err)
 	}
-	t.addProgram(t.options.Env.Dir+"\x00"+t.options.Command, func() (proc.Command, error) {
+	t.addProgram(t.options.Env.Dir+"\x00"+t.options.Command, Endpoint{label: t.options.Command}, func() (proc.Command, error) {
 		return proc.Command{Path: words[0], Args: words[1:]}, nil
 	})
 	return nil
 }
 
-func (t *Target) addProgram(id string, command func() (proc.Command, error)) {
+func (t *Target) addProgram(id string, e Endpoint, command func() (proc.Command, error)) {
 	t.id = id
 	t.servers = []*server{{id: id, target: t, locate: func() (Endpoint, error) {
 		c, err := command()
-		return t.apply(Endpoint{Command: &c}), err
+		e.Command = &c
+		return t.apply(e), err
 	}}}
 }
 
@@ -122,7 +123,7 @@ func (t *Target) addEntry(entry discover.Entry, login string, apply func(Endpoin
 				t.options.Warnf("%s", warning)
 			}
 			e := endpointOf(s)
-			e.login = login
+			e.login, e.label = login, entry.Name
 			return apply(e), err
 		},
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -79,6 +78,9 @@ func (s *server) signIn(ctx context.Context, e Endpoint, refusal *oauth.SignInEr
 func (s *server) connect(ctx context.Context, e Endpoint) (*mcpclient.Client, error) {
 	config := e.Config()
 	config.Warn = func(err error) { s.target.options.Warnf("%v", err) }
+	if s.target.keeps(e) {
+		return s.target.connectKept(ctx, e, config)
+	}
 	c, err := s.connectAsBefore(ctx, config)
 	if status, ok := errors.AsType[*mcpclient.StatusError](err); !ok || !e.SSE || status.NeedsSignIn() || status.Code >= http.StatusInternalServerError {
 		return c, err
@@ -149,12 +151,14 @@ func (c *clock) pause() (restart func()) {
 	return func() { c.timer.Reset(c.limit) }
 }
 
+func timedOut(limit time.Duration) error {
+	return service.Errorf(service.CodeTimeout, "timed out: the server did not answer within %v; raise --timeout if it needs longer", limit)
+}
+
 func within(ctx context.Context, limit time.Duration, op func(context.Context, *clock) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(limit, func() {
-		cancel(fmt.Errorf("timed out: the server did not answer within %v; raise --timeout if it needs longer", limit))
-	})
+	timer := time.AfterFunc(limit, func() { cancel(timedOut(limit)) })
 	defer timer.Stop()
 	err := op(ctx, &clock{timer, limit})
 	if err != nil && ctx.Err() != nil {

@@ -49,13 +49,10 @@ func (t *Target) Close() {
 // Endpoint returns the target's server, unless it has several.
 func (t *Target) Endpoint() (Endpoint, error) {
 	if t.merged() {
-		return Endpoint{}, ErrSeveral
+		return Endpoint{}, errors.New("the file has several servers: name one of them, or give its URL")
 	}
 	return t.servers[0].find()
 }
-
-// ErrSeveral means that a target is a file with more than one server.
-var ErrSeveral = errors.New("the file has several servers: name one of them, or give its URL")
 
 func (t *Target) merged() bool { return len(t.servers) > 1 }
 
@@ -197,7 +194,7 @@ func (t *Target) Call(ctx context.Context, req service.Request, ask service.Ask)
 	if !fits {
 		return nil, service.Errorf(service.CodeInvalidParams, "%s does not name one of the file's servers, as in %s", req.Name, t.prefix(s, req.Method, req.Name))
 	}
-	req.Name, req.Capabilities = name, json.RawMessage(Capabilities)
+	req.Name, req.Capabilities = name, json.RawMessage(capabilities)
 	reply, err := s.call(ctx, &req, ask)
 	return reply, t.blame(s, err)
 }

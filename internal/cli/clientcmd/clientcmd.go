@@ -25,7 +25,7 @@ import (
 func Commands(t term.IO) []*cobra.Command {
 	return []*cobra.Command{
 		discoverCommand(t), listCommand(t), callCommand(t),
-		loginCommand(t), logoutCommand(t), initCommand(t),
+		loginCommand(t), logoutCommand(t), connectCommand(t), keepAliveCommand(t), initCommand(t),
 	}
 }
 

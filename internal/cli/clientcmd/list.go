@@ -3,11 +3,15 @@ package clientcmd
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/format"
 	"github.com/toolfab/toolfab/internal/glob"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/search"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/target"
 )
@@ -17,6 +21,8 @@ type listOptions struct {
 	inputSchema, outputSchema bool
 	json                      bool
 	names                     []string
+	format, search            string
+	limit                     int
 }
 
 // A listing is what a target offers, as far as it was asked for.
@@ -44,23 +50,44 @@ func listCommand(t term.IO) *cobra.Command {
 	flags.BoolVar(&o.outputSchema, "output-schema", false, "show each tool's output schema")
 	flags.BoolVar(&o.json, "json", false, "print JSON, which always has the schemas")
 	flags.StringArrayVar(&o.names, "name", nil, "show only names that match this `glob` (repeatable)")
+	flags.StringVar(&o.search, "search", "", "show the tools that best fit these `words`, best first")
+	flags.IntVar(&o.limit, "limit", 10, "show at most this `many` tools for --search, or all for 0")
+	flags.StringVar(&o.format, "format", "", "print the tools as JSON for a model `API`: "+strings.Join(format.Names(), ", "))
+	completeFlag(cmd, "format", format.Names()...)
+	cmd.MarkFlagsMutuallyExclusive("format", "resources")
+	cmd.MarkFlagsMutuallyExclusive("format", "prompts")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		server, err := r.open(cmd.Context(), first(args))
-		if err != nil {
-			return err
+		if cmd.Flags().Changed("search") && strings.TrimSpace(o.search) == "" {
+			return search.ErrEmptyQuery
 		}
-		l, err := o.fetch(cmd.Context(), server)
-		if err != nil {
-			return err
-		}
-		o.remember(server, l)
-		o.narrow(&l)
-		if o.json {
-			return t.PrintJSON(o.listJSON(l))
-		}
-		return o.print(newPage(t.Out), l)
+		return o.run(cmd.Context(), r, first(args))
 	}
 	return cmd
+}
+
+func (o listOptions) run(ctx context.Context, r *reach, spec string) error {
+	api, err := format.Named(o.format)
+	if err != nil && o.format != "" {
+		return err
+	}
+	server, err := r.open(ctx, spec)
+	if err != nil {
+		return err
+	}
+	l, err := o.fetch(ctx, server)
+	if err != nil {
+		return err
+	}
+	o.remember(server, l)
+	switch err := o.narrow(&l); {
+	case err != nil:
+		return err
+	case o.format != "":
+		return r.t.PrintJSON(rawjson.Array(api.Export(l.tools)...))
+	case o.json:
+		return r.t.PrintJSON(o.listJSON(l))
+	}
+	return o.print(newPage(r.t.Out), l)
 }
 
 // fetch closes the target, so that no server outlives a closed output pipe.
@@ -79,12 +106,20 @@ func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listin
 	return l, err
 }
 
-func (o listOptions) narrow(l *listing) {
-	if len(o.names) == 0 {
-		return
+func (o listOptions) narrow(l *listing) error {
+	if len(o.names) > 0 {
+		l.tools = slices.DeleteFunc(l.tools, func(t *service.Tool) bool { return !glob.Any(o.names, t.Name) })
+		for _, items := range []*[]service.Item{&l.resources, &l.templates, &l.prompts} {
+			*items = slices.DeleteFunc(*items, func(item service.Item) bool { return !glob.Any(o.names, item.Name) })
+		}
 	}
-	l.tools = slices.DeleteFunc(l.tools, func(t *service.Tool) bool { return !glob.Any(o.names, t.Name) })
-	for _, items := range []*[]service.Item{&l.resources, &l.templates, &l.prompts} {
-		*items = slices.DeleteFunc(*items, func(item service.Item) bool { return !glob.Any(o.names, item.Name) })
+	if o.search == "" {
+		return nil
 	}
+	hits, err := search.New(l.tools).Search(o.search, o.limit, nil)
+	l.tools = make([]*service.Tool, len(hits))
+	for i, hit := range hits {
+		l.tools[i] = hit.Tool
+	}
+	return err
 }
