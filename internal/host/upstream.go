@@ -11,6 +11,7 @@ import (
 	"github.com/toolfab/toolfab/internal/discover"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/mcpclient"
+	"github.com/toolfab/toolfab/internal/oauth"
 	"github.com/toolfab/toolfab/internal/proc"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/mcpserver"
@@ -33,6 +34,8 @@ func openUpstream(inv *inventory.Inventory, _ string, spec inventory.Service, lo
 	}
 	if spec.Command != "" {
 		config.Client.Command = &proc.Command{Path: spec.Command, Args: spec.Args, Env: proc.Env(spec.Env), Dir: spec.Cwd}
+	} else {
+		config.Client.Transport = oauth.Transport(spec.URL, spec.Server)
 	}
 	for _, value := range spec.Env {
 		config.Secrets = append(config.Secrets, value)
