@@ -33,6 +33,9 @@ type Service struct {
 	MaxSessions int           `yaml:"max_sessions"`
 	SessionIdle time.Duration `yaml:"session_idle"`
 
+	// Commands. Env and Cwd hold for each of them.
+	Tasks map[string]Task `yaml:"tasks" inv:"kind"`
+
 	Headers map[string]string `yaml:"headers" inv:"secret"`
 	Timeout time.Duration     `yaml:"timeout"`
 }
@@ -47,21 +50,36 @@ func (s *Service) check() error {
 		return fault("headers", "a command has no headers: pass its settings in env")
 	case s.URL != "" && len(s.Env) > 0:
 		return fault("env", "a url has no environment: pass its settings in headers")
+	case s.Tasks != nil && len(s.Headers) > 0:
+		return fault("headers", "tasks have no headers: pass their settings in env")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Tasks)) {
+		if name != mendName(name) {
+			return fault("tasks", "a task's name holds only letters, digits, - and _: change %q to %q", name, mendName(name))
+		}
 	}
 	return checkURL("url", s.URL)
 }
 
 // anchor makes a program and its arguments relative to the file's folder.
 func (s *Service) anchor(dir string) {
-	if s.Command == "" {
+	if s.Command == "" && s.Tasks == nil {
 		return
 	}
 	if s.Cwd == "" {
 		s.Cwd = dir
 	}
-	if strings.ContainsAny(s.Command, "/"+string(filepath.Separator)) {
-		s.Command = resolvePath(dir, s.Command)
+	s.Command = anchorProgram(dir, s.Command)
+	for _, task := range s.Tasks {
+		task.Run[0] = anchorProgram(dir, task.Run[0])
 	}
+}
+
+func anchorProgram(dir, program string) string {
+	if strings.ContainsAny(program, "/"+string(filepath.Separator)) {
+		return resolvePath(dir, program)
+	}
+	return program
 }
 
 func (inv *Inventory) check() error {

@@ -1,0 +1,103 @@
+package inventory
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/schema"
+	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/internal/template"
+)
+
+// A Task is a command published as a tool.
+type Task struct {
+	Title       string `yaml:"title"`
+	Description string `yaml:"description"`
+	// Args has a JSON Schema for each argument.
+	Args json.RawMessage `yaml:"args"`
+
+	// Run, Stdin and the values of Env may hold {argument} placeholders.
+	Run   []string          `yaml:"run" inv:"required,filled"`
+	Stdin string            `yaml:"stdin"`
+	Env   map[string]string `yaml:"env" inv:"secret"`
+	Cwd   string            `yaml:"cwd" inv:"path"`
+	// AllowDash names the arguments that may start with -, or is true for all.
+	AllowDash []string      `yaml:"allow_dash"`
+	Timeout   time.Duration `yaml:"timeout"`
+	MaxOutput Size          `yaml:"max_output" inv:"positive"`
+	Output    string        `yaml:"output" enum:"auto,text,json"`
+
+	ReadOnly    *bool    `yaml:"read_only"`
+	Destructive *bool    `yaml:"destructive"`
+	Idempotent  *bool    `yaml:"idempotent"`
+	OpenWorld   *bool    `yaml:"open_world"`
+	Tags        []string `yaml:"tags"`
+	Private     bool     `yaml:"private"`
+	OnAll       bool     `yaml:"on_all"`
+	TaskSupport string   `yaml:"task_support" enum:"forbidden,optional,required"`
+}
+
+// InputSchema is the schema of all the arguments. Each is required unless it
+// has a default, and no other is allowed.
+func (t *Task) InputSchema() json.RawMessage {
+	args, _ := rawjson.Parse(t.Args)
+	var required []string
+	for _, arg := range args {
+		if args.Object(arg.Name).Get("default") == nil {
+			required = append(required, arg.Name)
+		}
+	}
+	input := rawjson.Object{{Name: "type", Value: rawjson.Quote("object")}, {Name: "properties", Value: args.JSON()}}
+	if required != nil {
+		input = input.With("required", rawjson.Marshal(required))
+	}
+	return input.With("additionalProperties", json.RawMessage("false")).JSON()
+}
+
+func (t *Task) check() error {
+	names, err := t.checkArgs()
+	if err != nil {
+		return err
+	}
+	if t.Run[0] == "" || template.Parse(t.Run[0]).Names() != nil {
+		return fault("run", "must start with a fixed program: a caller may not choose it")
+	}
+	for i, text := range append([]string{t.Stdin}, t.Run...) {
+		for _, name := range template.Parse(text).Names() {
+			if !slices.Contains(names, name) {
+				return fault([]string{"stdin", "run"}[min(i, 1)], "{%s} is not in args: add it, or write {{%[1]s}} for the plain text%s", name, suggest.Hint(name, names))
+			}
+		}
+	}
+	for _, name := range t.AllowDash {
+		if name != "true" && name != "false" && !slices.Contains(names, name) {
+			return fault("allow_dash", "%q is not in args%s", name, suggest.Hint(name, names))
+		}
+	}
+	return nil
+}
+
+func (t *Task) checkArgs() (names []string, err error) {
+	args, err := rawjson.Parse(t.Args)
+	if t.Args != nil && err != nil {
+		return nil, fault("args", "expected a JSON Schema for each argument, as in {host: {type: string}}")
+	}
+	for _, arg := range args {
+		if !template.IsName(arg.Name) {
+			return nil, fault("args", "%q must start with a letter or _, and hold only letters, digits, - and _", arg.Name)
+		}
+		if !rawjson.IsObject(arg.Value) {
+			return nil, fault("args", "%s: expected a JSON Schema, such as {type: string}", arg.Name)
+		}
+		if err := schema.CheckKeywords(arg.Value); err != nil {
+			return nil, fault("args", "%s: %v", arg.Name, err)
+		}
+		names = append(names, arg.Name)
+	}
+	if _, err := schema.Compile(t.InputSchema()); err != nil {
+		return nil, fault("args", "%v", err)
+	}
+	return names, nil
+}

@@ -1,0 +1,130 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/proc"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/schema"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/template"
+)
+
+const (
+	defaultMaxOutput = 8 << 20
+	// quoted is how much of its output a failure repeats.
+	quoted = 8 << 10
+	// deepestJSON is what the doors accept by default.
+	deepestJSON = 200
+)
+
+type task struct {
+	inventory.Task
+	input *schema.Schema
+}
+
+func newTask(shared inventory.Service, spec inventory.Task) (*task, error) {
+	env := map[string]string{}
+	maps.Copy(env, shared.Env)
+	maps.Copy(env, spec.Env)
+	spec.Env, spec.Cwd = env, cmp.Or(spec.Cwd, shared.Cwd)
+	spec.MaxOutput = cmp.Or(spec.MaxOutput, defaultMaxOutput)
+	input, err := schema.Compile(spec.InputSchema())
+	return &task{spec, input}, err
+}
+
+func (t *task) call(ctx context.Context, args json.RawMessage) (*service.Reply, error) {
+	command, stdin, err := t.prepare(args)
+	if err != nil {
+		return service.Refuse(service.BadArguments, "invalid arguments: %v", err), nil
+	}
+	if t.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, t.Timeout, service.Errorf(service.CodeTimeout, "the command took longer than %v (the task's timeout), and was ended", t.Timeout))
+		defer cancel()
+	}
+	outcome, err := proc.Run(ctx, command, stdin, int(t.MaxOutput))
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, err
+	case err != nil:
+		return service.Failure("%v", err), nil
+	case outcome.Cut:
+		return t.failure(outcome, fmt.Sprintf("wrote more than %d bytes (the task's max_output), and was ended", t.MaxOutput)), nil
+	case !outcome.State.Success():
+		return t.failure(outcome, "failed with "+outcome.State.String()), nil
+	}
+	return t.result(outcome), nil
+}
+
+func (t *task) result(outcome proc.Outcome) *service.Reply {
+	value := bytes.TrimSpace(outcome.Stdout)
+	composite := len(value) > 0 && (value[0] == '{' || value[0] == '[')
+	if t.Output == "json" || composite && t.Output != "text" {
+		var compact bytes.Buffer
+		if rawjson.Check(value, deepestJSON) == nil && json.Compact(&compact, value) == nil {
+			return service.Structured(compact.Bytes())
+		}
+		if t.Output == "json" {
+			return t.failure(outcome, "succeeded, but its output is not JSON")
+		}
+	}
+	if len(outcome.Stdout) == 0 {
+		return service.Text(t.mask(outcome.Stderr))
+	}
+	return service.Text(string(outcome.Stdout))
+}
+
+func (t *task) failure(outcome proc.Outcome, what string) *service.Reply {
+	text := "the command " + what
+	if stderr := strings.TrimSpace(t.mask(outcome.Stderr)); stderr != "" {
+		text += "\nstderr:\n" + stderr
+	}
+	if stdout := strings.TrimSpace(t.mask(string(outcome.Stdout))); len(stdout) > quoted {
+		text += "\nstdout starts:\n" + strings.ToValidUTF8(stdout[:quoted], "")
+	} else if stdout != "" {
+		text += "\nstdout:\n" + stdout
+	}
+	return service.Failure("%s", text)
+}
+
+// mask hides the values of env, which a failing program may repeat.
+func (t *task) mask(text string) string {
+	const shortest = 6 // shorter values are settings, and would mangle the text
+	values := slices.SortedFunc(maps.Values(t.Env), func(a, b string) int { return len(b) - len(a) })
+	for _, value := range values {
+		if len(value) >= shortest {
+			text = strings.ReplaceAll(text, value, "***")
+		}
+	}
+	return text
+}
+
+// prepare validates the arguments, and only then substitutes them.
+func (t *task) prepare(args json.RawMessage) (command proc.Command, stdin string, err error) {
+	complete, err := t.input.Complete(args)
+	if err != nil {
+		return command, "", err
+	}
+	v := values{allowDash: t.AllowDash}
+	v.given, _ = rawjson.Parse(args)
+	v.all, _ = rawjson.Parse(complete)
+	var words []string
+	for _, word := range t.Run {
+		filled, err := v.words(template.Parse(word))
+		if err != nil {
+			return command, "", err
+		}
+		words = append(words, filled...)
+	}
+	env, err := v.env(t.Env)
+	return proc.Command{Path: words[0], Args: words[1:], Env: proc.Env(env), Dir: t.Cwd}, template.Parse(t.Stdin).Fill(v.text), err
+}
