@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const listedTools = 1000
+
+// A lab owns the benchmark's folder and processes.
+type lab struct {
+	dir, self, toolfab string
+	upstream           string // the URL of the HTTP upstream
+	running            []*exec.Cmd
+}
+
+func newLab(ctx context.Context) (l *lab, err error) {
+	l = &lab{}
+	if l.self, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	if l.dir, err = os.MkdirTemp("", "toolfab-bench"); err != nil {
+		return nil, err
+	}
+	l.toolfab = filepath.Join(l.dir, "toolfab")
+	build := exec.CommandContext(ctx, "go", "build", "-o", l.toolfab, "github.com/toolfab/toolfab/cmd/toolfab")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	if err = build.Run(); err == nil {
+		l.upstream, err = l.startUpstream(ctx, listedTools)
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *lab) startUpstream(ctx context.Context, tools int) (url string, err error) {
+	address := freeAddress()
+	_, err = l.start(ctx, address, l.self, "-role", "upstream", address, strconv.Itoa(tools))
+	return "http://" + address + "/mcp", err
+}
+
+func freeAddress() string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		panic(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// file writes a file into a new folder, and returns its path.
+func (l *lab) file(name, content string) string {
+	dir, err := os.MkdirTemp(l.dir, "")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return filepath.Join(dir, name)
+}
+
+// command keeps a program away from the user's own settings and caches.
+func (l *lab) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = l.dir
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.dir, "FASTMCP_CHECK_FOR_UPDATES=off"}
+	return cmd
+}
+
+// start runs a program until close, and waits for its address if it has one.
+func (l *lab) start(ctx context.Context, address, program string, args ...string) (*exec.Cmd, error) {
+	cmd := l.command(program, args...)
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	l.running = append(l.running, cmd)
+	if address == "" {
+		return cmd, nil
+	}
+	return cmd, until(ctx, func() error {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", program, err)
+		}
+		return conn.Close()
+	})
+}
+
+// until tries something every millisecond until it works, for at most 30 s.
+func until(ctx context.Context, try func() error) error {
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(time.Millisecond) {
+		if err := try(); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return errors.Join(err, ctx.Err())
+		}
+	}
+}
+
+// stopAfter ends every process but the first few.
+func (l *lab) stopAfter(keep int) {
+	for len(l.running) > keep {
+		cmd := l.running[len(l.running)-1]
+		l.running = l.running[:len(l.running)-1]
+		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have exited already
+		kill := time.AfterFunc(3*time.Second, func() { _ = cmd.Process.Kill() })
+		_ = cmd.Wait() // the signal is its status
+		kill.Stop()
+	}
+}
+
+func (l *lab) close() {
+	l.stopAfter(0)
+	os.RemoveAll(l.dir)
+}
+
+// memory reads VmRSS or VmHWM of a process, where Linux's /proc is there.
+func memory(cmd *exec.Cmd, field string) string {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kilobytes int
+	if _, err := fmt.Sscan(rest, &kilobytes); err != nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("%.0f MB", float64(kilobytes)*1024/1e6)
+}

@@ -1,0 +1,75 @@
+// Command bench measures the gateway and the client beside a floor, a baseline
+// and whichever peers are on PATH. Everything runs on loopback, the contenders
+// take turns, and every reply is checked. Run it from the repository's root:
+//
+//	.ci/peers go run ./bench
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"time"
+)
+
+type settings struct {
+	rounds int
+	turn   time.Duration
+	only   string
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	var s settings
+	flag.IntVar(&s.rounds, "rounds", 5, "rounds to take the median of")
+	flag.DurationVar(&s.turn, "turn", time.Second, "length of one contender's turn")
+	flag.StringVar(&s.only, "only", "", "measure only the contenders whose names have this `text`, and the floor")
+	parts := flag.String("parts", "relay,scale,commands", "what to measure")
+	role := flag.String("role", "", "be one of the benchmark's own servers")
+	flag.Parse()
+	if *role != "" {
+		return play(*role, flag.Args())
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	l, err := newLab(ctx)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	for _, part := range []struct {
+		name    string
+		measure func(context.Context, *lab, settings) error
+	}{{"relay", measureRelays}, {"scale", measureScale}, {"commands", measureCommands}} {
+		if slices.Contains(strings.Split(*parts, ","), part.name) {
+			if err := part.measure(ctx, l, s); err != nil {
+				return fmt.Errorf("%s: %w", part.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func median[T float64 | time.Duration](values []T) T { return quantile(values, 0.5) }
+
+func quantile[T float64 | time.Duration](values []T, q float64) T {
+	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
+}
+
+func row(cells ...string) { fmt.Println("|", strings.Join(cells, " | "), "|") }
+
+func table(title string, columns ...string) {
+	fmt.Printf("\n%s\n\n", title)
+	row(columns...)
+	fmt.Println(strings.Repeat("|---", len(columns)) + "|")
+}

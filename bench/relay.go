@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// measureRelays compares each contender's throughput with the floor's in the
+// same round, then reports latency and memory.
+func measureRelays(ctx context.Context, l *lab, s settings) error {
+	defer l.stopAfter(len(l.running))
+	contenders, err := l.contenders(ctx, s.only)
+	if err != nil {
+		return err
+	}
+	works := []work{
+		{title: "Small call, 16 callers", callers: 16},
+		{title: "1 MB result, 4 callers", callers: 4, megabytes: 1},
+		{title: "tools/list of 1,000, 4 callers", callers: 4, tools: listedTools},
+	}
+	for _, e := range []era{stateless, session} {
+		speakers := slices.DeleteFunc(slices.Clone(contenders), func(c *contender) bool { return !slices.Contains(c.eras, e) })
+		cells := map[*contender][]string{}
+		for _, w := range works {
+			if err := compare(ctx, speakers, e, w, s, cells); err != nil {
+				return err
+			}
+		}
+		table("Share of the floor's throughput (replies a second), "+string(e)+" client", "Relay", works[0].title, works[1].title, works[2].title, "One caller: p50, p99")
+		for _, c := range speakers {
+			one, err := load(ctx, c, e, work{callers: 1}, s.turn)
+			if err != nil {
+				return err
+			}
+			latency := fmt.Sprintf("%.2f ms, %.2f ms", milliseconds(median(one.latencies)), milliseconds(quantile(one.latencies, 0.99)))
+			row(slices.Concat([]string{c.name}, cells[c], []string{latency})...)
+		}
+	}
+	table("Resident memory of the relay's process", "Relay", "Idle", "Peak")
+	for _, c := range contenders {
+		row(c.name, c.idle, memory(c.process, "VmHWM"))
+	}
+	return nil
+}
+
+func compare(ctx context.Context, contenders []*contender, e era, w work, s settings, cells map[*contender][]string) error {
+	rates, shares := map[*contender][]float64{}, map[*contender][]float64{}
+	for round := range s.rounds {
+		for _, c := range contenders {
+			t, err := load(ctx, c, e, w, s.turn)
+			if err != nil {
+				return fmt.Errorf("%s, %s: %w", c.name, w.title, err)
+			}
+			rates[c] = append(rates[c], t.rate)
+			shares[c] = append(shares[c], t.rate/rates[contenders[0]][round])
+		}
+	}
+	for _, c := range contenders {
+		cells[c] = append(cells[c], fmt.Sprintf("%.2f (%.0f)", median(shares[c]), median(rates[c])))
+	}
+	return nil
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// measureScale reports what ten times the input costs the gateway.
+func measureScale(ctx context.Context, l *lab, s settings) error {
+	table("Ten times the input, 2026-07-28 client", "Input", "Median latency", "With ten times", "Ratio", "Peak memory", "With ten times")
+	for _, pair := range [][2]work{
+		{{title: "1,000 tools listed", callers: 1, tools: listedTools}, {callers: 1, tools: 10 * listedTools}},
+		{{title: "16 callers", callers: 16}, {callers: 160}},
+		{{title: "1 MB result", callers: 1, megabytes: 1}, {callers: 1, megabytes: 10}},
+	} {
+		var latency [2]float64
+		var peak [2]string
+		for i, w := range pair {
+			t, memory, err := l.alone(ctx, w, time.Duration(s.rounds)*s.turn/2)
+			if err != nil {
+				return err
+			}
+			latency[i], peak[i] = milliseconds(median(t.latencies)), memory
+		}
+		row(pair[0].title, fmt.Sprintf("%.2f ms", latency[0]), fmt.Sprintf("%.2f ms", latency[1]), fmt.Sprintf("%.1f", latency[1]/latency[0]), peak[0], peak[1])
+	}
+	return nil
+}
+
+// alone runs one work on a new gateway.
+func (l *lab) alone(ctx context.Context, w work, length time.Duration) (t turn, peak string, err error) {
+	defer l.stopAfter(len(l.running))
+	upstream, err := l.startUpstream(ctx, max(w.tools, listedTools))
+	if err != nil {
+		return t, "", err
+	}
+	address := freeAddress()
+	command := l.serve(fmt.Sprintf("services: {up: {url: %q}}", upstream))(address, "")
+	c := &contender{name: "toolfab", url: "http://" + address + "/mcp", prefix: toolfabPrefix}
+	if c.process, err = l.start(ctx, address, command[0], command[1:]...); err != nil {
+		return t, "", err
+	}
+	if err := c.warm(ctx); err != nil {
+		return t, "", err
+	}
+	t, err = load(ctx, c, stateless, w, length)
+	return t, memory(c.process, "VmHWM"), err
+}
