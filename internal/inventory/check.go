@@ -1,10 +1,14 @@
 package inventory
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
+	"path/filepath"
 	"strconv"
+
+	"github.com/toolfab/toolfab/internal/guard/pattern"
 )
 
 // A defaulter sets its defaults before its keys are read. Structs that are
@@ -60,4 +64,17 @@ func checkAddress(key, value string) error {
 		return fault(key, "must be a host and a port, such as 127.0.0.1:8001")
 	}
 	return nil
+}
+
+// label names a rule by its place, without the folder that it was loaded from.
+func (p Position) label(kind string) string {
+	return fmt.Sprintf("%s at %s:%d", kind, filepath.Base(p.File), p.Line)
+}
+
+// blameMatch gives a pattern's fault the line of the pattern.
+func blameMatch(err error) error {
+	if errors.Is(err, pattern.ErrSyntax) {
+		return fault("match", "%w", err)
+	}
+	return err
 }

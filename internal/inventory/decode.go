@@ -77,6 +77,9 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, at place) error {
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
+		if yamljson.IsNull(item) && v.Type().Elem().Kind() == reflect.Struct {
+			return d.errorf(place{path: at.path, line: item.Line}, "has an empty entry: fill it in, or remove it")
+		}
 		if err := d.value(item, v.Index(i), place{at.field, fmt.Sprintf("%s[%d]", at.path, i), item.Line}); err != nil {
 			return err
 		}

@@ -11,12 +11,22 @@ type Gateway struct {
 	Origins []string `yaml:"origins"`
 	Naming  string   `yaml:"naming" enum:"norfab,short"`
 	MaxName int      `yaml:"max_name"`
+
+	Auth     Auth     `yaml:"auth"`
+	Tools    Rules    `yaml:"tools"`
+	Approval Approval `yaml:"approval"`
+	Audit    Audit    `yaml:"audit"`
 }
 
 // minName leaves room for the hash that keeps shortened names apart.
 const minName = 16
 
 func (g *Gateway) check() error {
+	for _, rule := range g.Tools.Policy {
+		if rule.Action == Approve && !g.Auth.Enabled() {
+			return rule.At.Errorf("an approve rule needs sign-in, to tell the caller from the approver: set gateway.auth.tokens or gateway.auth.oidc")
+		}
+	}
 	switch {
 	case g.MaxName < minName:
 		return fault("max_name", "must be at least %d", minName)

@@ -53,9 +53,13 @@ type Inventory struct {
 // Default is the inventory of an empty file.
 func Default() *Inventory {
 	return &Inventory{
-		Worker:  Worker{MaxCalls: 256, Drain: 30 * time.Second},
-		Jobs:    Jobs{Keep: 24 * time.Hour},
-		Gateway: Gateway{Listen: "127.0.0.1:8001", Naming: "norfab", MaxName: 64},
+		Worker: Worker{MaxCalls: 256, Drain: 30 * time.Second},
+		Jobs:   Jobs{Keep: 24 * time.Hour},
+		Gateway: Gateway{
+			Listen: "127.0.0.1:8001", Naming: "norfab", MaxName: 64,
+			Approval: Approval{Expire: time.Hour},
+			Audit:    Audit{Output: "file", MaxSize: 32 << 20, MaxFiles: 8},
+		},
 		Limits: Limits{
 			Request: 16 << 20, Result: 64 << 20, Depth: 200, Config: 128 << 20,
 			Document: 128 << 20, Tools: 50_000, CallTime: 10 * time.Minute,

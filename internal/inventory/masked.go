@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/mask"
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
-
-const mask = "***"
 
 // Masked renders the settings in force as JSON under the file's keys. It hides
 // secret fields, values that came from variables, credentials in URLs, and the
@@ -48,7 +47,7 @@ func (inv *Inventory) render(v reflect.Value, path string, secret bool) json.Raw
 func (inv *Inventory) renderList(v reflect.Value, path string, secret bool) json.RawMessage {
 	items := make([]json.RawMessage, v.Len())
 	for i := range items {
-		hidden := secret || i > 0 && v.Index(i).Kind() == reflect.String && isSecretFlag(v.Index(i-1).String())
+		hidden := secret || i > 0 && v.Index(i).Kind() == reflect.String && mask.IsSecretFlag(v.Index(i-1).String())
 		items[i] = inv.render(v.Index(i), fmt.Sprintf("%s[%d]", path, i), hidden)
 	}
 	return rawjson.Array(items...)
@@ -57,41 +56,11 @@ func (inv *Inventory) renderList(v reflect.Value, path string, secret bool) json
 func renderScalar(v reflect.Value, secret bool) json.RawMessage {
 	switch {
 	case secret:
-		return rawjson.Quote(mask)
+		return rawjson.Quote(mask.Hidden)
 	case isDuration(v.Type()):
 		return rawjson.Quote(time.Duration(v.Int()).String())
 	case v.Kind() == reflect.String:
-		return rawjson.Quote(maskText(v.String()))
+		return rawjson.Quote(mask.Text(v.String()))
 	}
 	return rawjson.Marshal(v.Interface())
-}
-
-func isSecretFlag(arg string) bool {
-	return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && (namesSecret(arg) || arg == "-H" || arg == "--header")
-}
-
-func namesSecret(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"token", "key", "secret", "pass", "auth", "bearer", "credential"},
-		func(word string) bool { return strings.Contains(name, word) })
-}
-
-// maskText hides a URL's user, password and query, and the value in NAME=value.
-func maskText(text string) string {
-	if name, _, ok := strings.Cut(text, "="); ok && isVariable(strings.ReplaceAll(name, "-", "")) && namesSecret(name) {
-		return name + "=" + mask
-	}
-	scheme, rest, ok := strings.Cut(text, "://")
-	if !ok {
-		return text
-	}
-	if i := strings.LastIndexByte(rest, '@'); i >= 0 && !strings.Contains(rest[:i], "?") {
-		rest = mask + rest[i:]
-	} else if i >= 0 {
-		rest = mask // the @ may end a password or stand in a query
-	}
-	if address, _, ok := strings.Cut(rest, "?"); ok {
-		rest = address + "?" + mask
-	}
-	return scheme + "://" + rest
 }

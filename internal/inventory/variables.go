@@ -101,3 +101,14 @@ func isVariable(name string) bool {
 func isNameChar(r rune) bool {
 	return r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 }
+
+// lookup reads a variable for a reader that reports its own faults.
+func (v *variables) lookup(name string) (string, bool) {
+	value, set := os.LookupEnv(name)
+	if value == "" {
+		if file, _ := v.file(); file[name] != "" {
+			return file[name], true
+		}
+	}
+	return value, set
+}

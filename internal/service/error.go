@@ -38,7 +38,13 @@ const (
 	CodeOutcomeUnknown = -31002
 	// CodeTimeout means that its deadline passed.
 	CodeTimeout = -31003
+	// CodeRefused means that a guard stopped a request that is no tool call.
+	CodeRefused = -31004
 )
+
+// ErrHidden is a guard's answer for what the caller may not know of. A door
+// words it exactly as it would for a name that does not exist.
+var ErrHidden = errors.New("hidden from this caller")
 
 // Errorf makes an [*Error].
 func Errorf(code int, format string, args ...any) *Error {

@@ -86,3 +86,12 @@ func Refuse(why Refusal, format string, args ...any) *Reply {
 	reply.Refusal = why
 	return reply
 }
+
+// Reject is [Refuse] for any method. Only a tool's result can be an error, so
+// the others get a protocol error.
+func Reject(req *Request, why Refusal, message string) (*Reply, error) {
+	if req.Method != CallTool {
+		return nil, &Error{Code: CodeRefused, Message: message}
+	}
+	return Refuse(why, "%s", message), nil
+}

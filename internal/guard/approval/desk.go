@@ -1,0 +1,123 @@
+package approval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/guard/policy"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Desk is one gateway's access to the approvals. Its Watch tells of each
+// request that is filed or decided, on any gateway.
+type Desk struct {
+	service.Signal
+
+	broker *broker.Broker
+	log    *slog.Logger
+	sub    *nats.Subscription
+	kv     atomic.Pointer[jetstream.KeyValue]
+	filed  policy.Meter
+
+	ctx      context.Context // ends at Close
+	cancel   context.CancelFunc
+	webhooks sync.WaitGroup
+
+	mu    sync.Mutex
+	rooms map[string]*room
+}
+
+// NewDesk makes a desk, which holds a subscription until Close.
+func NewDesk(b *broker.Broker, log *slog.Logger) (*Desk, error) {
+	d := &Desk{broker: b, log: log, rooms: map[string]*room{}}
+	var err error
+	d.sub, err = b.Conn().Subscribe(changedSubject, func(m *nats.Msg) {
+		d.mu.Lock()
+		room := d.rooms[string(m.Data)]
+		d.mu.Unlock()
+		if room != nil {
+			room.Fire()
+		}
+		d.Fire()
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.ctx, d.cancel = context.WithCancel(context.Background())
+	return d, nil
+}
+
+// Close ends the waits on this gateway. The approvals stay in the broker.
+func (d *Desk) Close() {
+	_ = d.sub.Unsubscribe() // it fails only if the connection has closed
+	d.mu.Lock()
+	d.cancel()
+	d.mu.Unlock()
+	d.webhooks.Wait()
+}
+
+// Pending lists, oldest first, the undecided requests that someone made or may decide.
+func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]*Request, error) {
+	kv, err := d.bucket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	watcher, err := kv.Watch(ctx, requestKey+"*", jetstream.IgnoreDeletes())
+	if err != nil {
+		return nil, err
+	}
+	defer watcher.Stop() //nolint:errcheck // the list is complete by then
+	pending := []*Request{}
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			slices.SortFunc(pending, func(a, b *Request) int { return a.Created.Compare(b.Created) })
+			return pending, nil
+		}
+		r, err := decode(entry)
+		if err != nil {
+			return nil, err
+		}
+		if r.Status == Pending && (r.User == viewer.User || r.MayDecide(viewer)) {
+			pending = append(pending, r)
+		}
+	}
+	return nil, errors.Join(errors.New("the broker stopped listing approvals"), ctx.Err())
+}
+
+const maxReason = 1000
+
+// Decide approves or denies a request. Its error may match [ErrNotFound],
+// [ErrForbidden] or [ErrSettled]. A caller may deny their own request.
+func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decision Status, reason string) (r *Request, err error) {
+	for range maxTries {
+		switch r, err = d.get(ctx, id); {
+		case err != nil:
+			return nil, err
+		case r.User == by.User && decision != Denied:
+			return nil, fmt.Errorf("%w: the call is your own, so another person among %s must", ErrForbidden, strings.Join(r.Approvers, ", "))
+		case r.User != by.User && !r.MayDecide(by):
+			return nil, fmt.Errorf("%w: you are not among its approvers", ErrForbidden)
+		case r.Status != Pending:
+			return nil, fmt.Errorf("%w: it is %s", ErrSettled, r.Status)
+		}
+		r.Status, r.DecidedBy, r.Reason = decision, by.User, reason[:min(len(reason), maxReason)]
+		if err = d.put(ctx, r); !errors.Is(err, jetstream.ErrKeyExists) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.log.Info("an approval was decided", "id", id, "status", decision, "by", by.User, "service", r.Service, "task", r.Task)
+	return r, nil
+}

@@ -1,0 +1,173 @@
+package approval
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/guard/call"
+	"github.com/toolfab/toolfab/internal/guard/policy"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const (
+	// maxArguments is more than a person can read, and less than a NATS message.
+	maxArguments = 256 << 10
+	// maxFiled is how many new approvals one user may ask for in a minute.
+	maxFiled = 60
+)
+
+var errTooMany = errors.New("too many approvals")
+
+// Terms are what a rule demands of a call.
+type Terms struct {
+	Rule      string
+	Approvers []string
+	inventory.Approval
+}
+
+// Hold passes a request to next once it is approved, and refuses it otherwise.
+// The caller must be signed in.
+func (d *Desk) Hold(ctx context.Context, req *service.Request, terms Terms, next service.Handler) (*service.Reply, error) {
+	c := call.From(ctx)
+	if c.Approval != "" {
+		if fresh, err := d.spendRound(ctx, c.Approval, c.Round); err != nil {
+			return nil, unavailable(err)
+		} else if fresh {
+			return next(ctx, req)
+		}
+	}
+	if len(req.Args)+req.Answers.Size() > maxArguments {
+		return refuse(c, req, call.Rejected, "This call needs approval, and its arguments are over the %d bytes that can be shown to an approver.", maxArguments)
+	}
+	r, err := d.file(ctx, req, terms)
+	if errors.Is(err, errTooMany) {
+		c.Outcome = call.Limited
+		return service.Reject(req, service.RateLimited, fmt.Sprintf("You have asked for over %d approvals in a minute. Try again later.", maxFiled))
+	} else if err != nil {
+		return nil, unavailable(err)
+	}
+	c.Approval, c.Approver = r.ID, ""
+	if r.Status == Pending && ctx.Value(noWaitKey{}) != nil {
+		c.Outcome = call.Held
+		return nil, &HeldError{r}
+	}
+	room, leave := d.enter(r.ID)
+	defer leave()
+	progress := &progress{req: req}
+	if r, err = d.Await(ctx, r.ID, progress.waiting); err != nil {
+		return refuse(c, req, call.Held, "The call has not run: it still awaits approval %s. Make the same call again to go on waiting.", c.Approval)
+	}
+	switch c.Approver = r.DecidedBy; r.Status {
+	case Approved:
+		return d.run(ctx, progress.after(), r, room, next)
+	case Denied:
+		_ = d.close(ctx, *r) // at worst the next identical call hears the denial too
+		return refuse(c, req, call.Denied, "The call has not run: %s denied approval %s. Reason: %s", r.DecidedBy, r.ID, cmp.Or(r.Reason, "none given."))
+	}
+	return refuse(c, req, call.Expired, "The call has not run: approval %s expired. Make the same call again to ask anew.", r.ID)
+}
+
+func refuse(c *call.Call, req *service.Request, outcome call.Outcome, format string, args ...any) (*service.Reply, error) {
+	c.Outcome = outcome
+	return service.Reject(req, service.Forbidden, fmt.Sprintf(format, args...))
+}
+
+func unavailable(err error) error {
+	return service.Errorf(service.CodeUnavailable, "the call has not run: it needs approval, and the broker failed: %v", err)
+}
+
+func (d *Desk) file(ctx context.Context, req *service.Request, terms Terms) (*Request, error) {
+	now := time.Now().UTC()
+	draft := Request{
+		Version: version, Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Task: req.Name,
+		Arguments: req.Args, Rule: terms.Rule, Approvers: terms.Approvers, Created: now, Expires: now.Add(terms.Expire),
+	}
+	if len(req.Answers) > 0 {
+		draft.Answers = req.Answers.JSON()
+	}
+	// Groups choose the redactions of a shared result, and new approvers need a new request.
+	names := []string{draft.User, string(draft.Method), draft.Service, draft.Task, req.State}
+	digest := call.Digest(names, draft.Arguments, draft.Answers, rawjson.Marshal(slices.Sorted(slices.Values(req.Caller.Groups))), rawjson.Marshal(terms.Approvers))
+	r, isNew, err := d.join(ctx, hex.EncodeToString(digest), draft, func() error {
+		quota := policy.NewQuota(inventory.RateLimit{Calls: maxFiled, Per: time.Minute})
+		if spent, _ := d.filed.Take(draft.User, []*policy.Quota{quota}, now); spent != nil {
+			return errTooMany
+		}
+		return nil
+	})
+	if err == nil && isNew {
+		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Task)
+		d.announce(terms.Webhook, *r)
+	}
+	return r, err
+}
+
+// run uses up an approval. The identical calls in the room share the result.
+func (d *Desk) run(ctx context.Context, req *service.Request, r *Request, room *room, next service.Handler) (*service.Reply, error) {
+	c := call.From(ctx)
+	select {
+	case <-room.turn:
+		defer func() { room.turn <- struct{}{} }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if room.ran {
+		c.Outcome = call.Joined
+		return room.reply, room.err
+	}
+	err := error(jetstream.ErrKeyExists)
+	if !r.Closed {
+		err = d.close(ctx, *r)
+	}
+	if errors.Is(err, jetstream.ErrKeyExists) {
+		return refuse(c, req, call.Joined, "Approval %s was used by an identical call, which has run. This one was not run again.", r.ID)
+	} else if err != nil {
+		return nil, unavailable(err)
+	}
+	reply, err := next(ctx, req)
+	if ctx.Err() == nil && (err != nil || !reply.NeedsInput()) {
+		room.ran, room.reply, room.err = true, reply, err
+	}
+	return reply, err
+}
+
+// progress tells a caller that its call is held.
+type progress struct {
+	req   *service.Request
+	ticks int
+}
+
+// waiting reports a number that grows but stays below one, where a tool's own
+// progress usually starts.
+func (p *progress) waiting(r *Request) {
+	if p.req.Meta.Get("progressToken") == nil {
+		return
+	}
+	p.ticks++
+	p.req.Notify(service.NewProgress(float64(p.ticks)/1e6, 0, fmt.Sprintf("Waiting for approval %s by %s", r.ID, strings.Join(r.Approvers, ", "))))
+}
+
+// after is the request for the tool. Progress must grow, so a report of the
+// tool's that is no more than the last one here is dropped.
+func (p *progress) after() *service.Request {
+	if p.ticks == 0 {
+		return p.req
+	}
+	req := *p.req
+	req.Sink = func(n service.Notice) {
+		if n.Method != service.Progress || string(n.Params.Get("progress")) != "0" {
+			p.req.Notify(n)
+		}
+	}
+	return &req
+}

@@ -1,0 +1,141 @@
+package approval
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/rawjson"
+)
+
+// The keys of the bucket.
+const (
+	requestKey = "request." // then an id: a Request
+	callKey    = "call."    // then a call's digest: the id of its latest request
+	roundKey   = "round."   // then an id and a number: that round has run
+)
+
+// changedSubject carries the id of each request that is written.
+const changedSubject = "toolfab.guard.approval"
+
+// bucket opens the store when it is first needed, as most gateways never do.
+func (d *Desk) bucket(ctx context.Context) (jetstream.KeyValue, error) {
+	if kv := d.kv.Load(); kv != nil {
+		return *kv, nil
+	}
+	kv, err := d.broker.KeyValue(ctx, jetstream.KeyValueConfig{
+		Bucket: "toolfab_approvals", TTL: inventory.MaxApproval + 24*time.Hour, MaxBytes: 128 << 20,
+	})
+	if err == nil {
+		d.kv.Store(&kv)
+	}
+	return kv, err
+}
+
+func decode(entry jetstream.KeyValueEntry) (*Request, error) {
+	r := &Request{revision: entry.Revision()}
+	if err := json.Unmarshal(entry.Value(), r); err != nil || r.Version != version {
+		return nil, fmt.Errorf("%s is not of version %d, which this release reads: upgrade toolfab", entry.Key(), version)
+	}
+	if !r.Closed && r.Status != Denied && !r.joinable() {
+		r.Status = Expired
+	}
+	return r, nil
+}
+
+func (d *Desk) get(ctx context.Context, id string) (*Request, error) {
+	kv, err := d.bucket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := kv.Get(ctx, requestKey+id)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
+		return nil, ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	return decode(entry)
+}
+
+// put writes a request unless it has changed since it was read, in which case
+// the error matches [jetstream.ErrKeyExists].
+func (d *Desk) put(ctx context.Context, r *Request) error {
+	kv, err := d.bucket(ctx)
+	if err != nil {
+		return err
+	}
+	if r.revision, err = kv.Update(ctx, requestKey+r.ID, rawjson.Marshal(r), r.revision); err != nil {
+		return err
+	}
+	_ = d.broker.Conn().Publish(changedSubject, []byte(r.ID)) // waiters also poll
+	return nil
+}
+
+// close marks a request as used, and drops the arguments that nobody needs now.
+func (d *Desk) close(ctx context.Context, r Request) error {
+	r.Closed, r.Arguments, r.Answers = true, nil, nil
+	return d.put(ctx, &r)
+}
+
+// maxTries bounds the retries of a write that others are racing for.
+const maxTries = 20
+
+// join finds the open request for a call's digest, or files the draft as that
+// if mayFile agrees. It reports whether the request is new.
+func (d *Desk) join(ctx context.Context, digest string, draft Request, mayFile func() error) (r *Request, isNew bool, err error) {
+	for range maxTries {
+		if r, isNew, err = d.tryJoin(ctx, digest, draft, mayFile); !errors.Is(err, jetstream.ErrKeyExists) {
+			break
+		}
+	}
+	return r, isNew, err
+}
+
+func (d *Desk) tryJoin(ctx context.Context, digest string, draft Request, mayFile func() error) (*Request, bool, error) {
+	kv, err := d.bucket(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	var revision uint64
+	switch index, err := kv.Get(ctx, callKey+digest); {
+	case err == nil:
+		draft.ID, revision = string(index.Value()), index.Revision()
+		r, err := d.get(ctx, draft.ID)
+		if errors.Is(err, ErrNotFound) { // whoever chose the id has not written it yet
+			return &draft, true, d.put(ctx, &draft)
+		}
+		if err != nil || r.joinable() {
+			return r, false, err
+		}
+	case !errors.Is(err, jetstream.ErrKeyNotFound):
+		return nil, false, err
+	}
+	if err := mayFile(); err != nil {
+		return nil, false, err
+	}
+	draft.ID = strings.ToLower(rand.Text()[:12])
+	if _, err := kv.Update(ctx, callKey+digest, []byte(draft.ID), revision); err != nil {
+		return nil, false, err
+	}
+	return &draft, true, d.put(ctx, &draft)
+}
+
+// spendRound reports whether a later round of an approved call has yet to run,
+// on any gateway.
+func (d *Desk) spendRound(ctx context.Context, id string, round int) (bool, error) {
+	kv, err := d.bucket(ctx)
+	if err != nil {
+		return false, err
+	}
+	if _, err = kv.Create(ctx, fmt.Sprintf("%s%s.%d", roundKey, id, round), nil); errors.Is(err, jetstream.ErrKeyExists) {
+		return false, nil
+	}
+	return err == nil, err
+}

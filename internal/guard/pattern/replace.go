@@ -1,0 +1,98 @@
+package pattern
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A Replacer is a pattern with the text that takes the place of its matches.
+type Replacer struct {
+	*Pattern
+	template string // as for regexp.Expand
+}
+
+// Replacer reads a replacement in which \1, \g<name> or ${1} stands for a
+// group. So does $1, unless the replacement is written with backslashes.
+func (p *Pattern) Replacer(replacement string) (*Replacer, error) {
+	var out strings.Builder
+	bareDollar := !strings.Contains(replacement, `\`)
+	for rest := replacement; rest != ""; {
+		if group, size := reference(rest, bareDollar && p.re.NumSubexp() > 0); size > 0 {
+			if n, err := strconv.Atoi(group); p.re.SubexpIndex(group) < 0 && (err != nil || n < 0 || n > p.re.NumSubexp()) {
+				return nil, fmt.Errorf("%s names a group that the pattern '%.200s' does not have: put ( ) around the part to keep", rest[:size], p)
+			}
+			out.WriteString("${" + group + "}")
+			rest = rest[size:]
+			continue
+		}
+		text, size := strings.ReplaceAll(rest[:1], "$", "$$"), 1
+		if rest[0] == '\\' && len(rest) > 1 {
+			if i := strings.IndexByte(`nrt\`, rest[1]); i >= 0 {
+				text, size = "\n\r\t\\"[i:i+1], 2
+			}
+		}
+		out.WriteString(text)
+		rest = rest[size:]
+	}
+	return &Replacer{p, out.String()}, nil
+}
+
+// reference reads the name of a group at the start of text.
+func reference(text string, bareDollar bool) (group string, size int) {
+	for _, marks := range [][2]string{{`\g<`, ">"}, {"${", "}"}} {
+		if rest, ok := strings.CutPrefix(text, marks[0]); ok {
+			if name, _, closed := strings.Cut(rest, marks[1]); closed {
+				return name, len(marks[0]) + len(name) + 1
+			}
+		}
+	}
+	if text[0] == '\\' || text[0] == '$' && bareDollar {
+		if digits := min(2, len(text[1:])-len(strings.TrimLeft(text[1:], "0123456789"))); digits > 0 {
+			return text[1 : 1+digits], 1 + digits
+		}
+	}
+	return "", 0
+}
+
+// Replace rewrites every match that is not empty, and says if there was one.
+func (r *Replacer) Replace(t Text) (string, bool) {
+	if !r.MayMatch(t) {
+		return t.Value, false
+	}
+	var out []byte
+	end := 0
+	for _, m := range r.re.FindAllStringSubmatchIndex(t.Value, -1) {
+		if m[0] < m[1] {
+			out = r.re.ExpandString(append(out, t.Value[end:m[0]]...), r.template, t.Value, m)
+			end = m[1]
+		}
+	}
+	if end == 0 {
+		return t.Value, false
+	}
+	return string(append(out, t.Value[end:]...)), true
+}
+
+// ReplaceValue is Replace for a JSON member, given as its encoded name and
+// value, whose name has a word that the pattern needs. If a match runs from
+// the name into the value, it returns the text that the value becomes.
+func (r *Replacer) ReplaceValue(name, value string) (string, bool) {
+	if r.needs == nil || !r.MayMatch(NewText(name)) {
+		return "", false
+	}
+	for _, colon := range []string{":", ": "} {
+		head := name + colon + value[:len(value)-len(strings.TrimPrefix(value, `"`))]
+		member := name + colon + value
+		for _, m := range r.re.FindAllStringSubmatchIndex(member, -1) {
+			if m[0] < len(name) && m[1] > len(head) {
+				text := string(r.re.ExpandString([]byte(member[:m[0]]), r.template, member, m))
+				if rest, kept := strings.CutPrefix(text, name); kept {
+					return strings.Trim(rest, `: "`), true
+				}
+				return strings.Trim(text[m[0]:], `"`), true
+			}
+		}
+	}
+	return "", false
+}

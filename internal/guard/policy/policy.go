@@ -1,0 +1,109 @@
+// Package policy decides who may use what, and how often.
+package policy
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/yosida95/uritemplate/v3"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Target is what a request names, as rules see it.
+type Target struct {
+	Service string
+	// Names are those that a rule may call it by: its own, and that of the
+	// tool that a prompt belongs to or the template that a URI fills in.
+	Names []string
+	// Tool is the tool itself or a prompt's owner. It may be nil.
+	Tool *service.Tool
+	// plain stands in for Names if a server may tidy the URI before it reads it.
+	plain []string
+}
+
+// Locate finds a request's target in its service's catalog.
+func Locate(catalog *service.Catalog, method service.Method, svc, name string) Target {
+	t := Target{Service: svc, Names: []string{name}}
+	named := func(item service.Item) bool { return item.Name == name }
+	switch method {
+	case service.CallTool:
+		t.Tool = catalog.Tool(name)
+	case service.GetPrompt, service.Complete:
+		if i := slices.IndexFunc(catalog.Prompts, named); i >= 0 && catalog.Prompts[i].Tool != "" {
+			t.Names, t.Tool = append(t.Names, catalog.Prompts[i].Tool), catalog.Tool(catalog.Prompts[i].Tool)
+		}
+	default:
+		if slices.ContainsFunc(catalog.Resources, named) || slices.ContainsFunc(catalog.Templates, named) {
+			break
+		}
+		t.Names = withTemplates(catalog, name)
+		if plain := plainURI(name); plain != name {
+			t.plain = withTemplates(catalog, plain)
+		}
+	}
+	return t
+}
+
+func withTemplates(catalog *service.Catalog, uri string) []string {
+	names := []string{uri}
+	for _, item := range catalog.Templates {
+		if template, err := uritemplate.New(item.Name); err == nil && template.Regexp().MatchString(uri) {
+			names = append(names, item.Name)
+		}
+	}
+	return names
+}
+
+// plainURI undoes the respellings that leave a URI's resource the same.
+func plainURI(uri string) string {
+	uri, _, _ = strings.Cut(strings.TrimSpace(uri), "#")
+	uri, _, _ = strings.Cut(uri, "?")
+	if decoded, err := url.PathUnescape(uri); err == nil {
+		uri = decoded
+	}
+	scheme, rest, ok := strings.Cut(strings.ReplaceAll(uri, `\`, "/"), "://")
+	if !ok {
+		return uri
+	}
+	host, file, ok := strings.Cut(rest, "/")
+	if ok {
+		file = path.Clean("/" + file)
+	}
+	return strings.ToLower(scheme+"://"+host) + file
+}
+
+// In reports whether any spelling of the target is in a scope.
+func (t Target) In(s *inventory.Scope) bool {
+	return s.Covers(t.Service, t.Names...) || t.plain != nil && s.Covers(t.Service, t.plain...)
+}
+
+// Decide returns the first rule that matches, or nil, which allows. Of a URI
+// with two spellings it takes the stricter decision.
+func Decide(rules []inventory.PolicyRule, c service.Caller, t Target) *inventory.PolicyRule {
+	first := func(names []string) *inventory.PolicyRule {
+		for i := range rules {
+			if r := &rules[i]; r.Includes(c) && r.Covers(t.Service, names...) {
+				return r
+			}
+		}
+		return nil
+	}
+	rule := first(t.Names)
+	if t.plain != nil {
+		if other := first(t.plain); strictness(other) > strictness(rule) {
+			return other
+		}
+	}
+	return rule
+}
+
+func strictness(r *inventory.PolicyRule) int {
+	if r == nil {
+		return 0
+	}
+	return slices.Index([]string{inventory.Allow, inventory.Approve, inventory.Reject}, r.Action)
+}

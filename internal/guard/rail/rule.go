@@ -1,0 +1,91 @@
+// Package rail judges a call's arguments against guardrails. It reads each
+// value in every way that a tool might, so that a respelling hides nothing.
+package rail
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/guard/pattern"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Rule is a compiled guardrail.
+type Rule struct {
+	service.Guardrail
+	// Name says where the rule was written.
+	Name string
+
+	path     []string
+	words    []string
+	patterns []*pattern.Pattern
+}
+
+// Compile checks a guardrail and makes it ready for use.
+func Compile(name string, g service.Guardrail) (*Rule, error) {
+	r := &Rule{Guardrail: g, Name: name, path: keyPath(g.Field)}
+	switch {
+	case slices.Contains(r.path, "") || strings.ContainsAny(g.Field, "[]$"):
+		return nil, fmt.Errorf("the field %q is neither * nor a dotted path such as options.mode", g.Field)
+	case len(g.Match) == 0:
+		return nil, errors.New("a guardrail needs something to match")
+	}
+	for _, match := range g.Match {
+		switch {
+		case g.Type == "regex":
+			p, err := pattern.Compile(match)
+			if err != nil {
+				return nil, err
+			}
+			r.patterns = append(r.patterns, p)
+		case g.Type != "contains" && g.Type != "equals":
+			return nil, fmt.Errorf("the type %q is not one of contains, equals, regex", g.Type)
+		case g.Allow || g.Type == "contains":
+			r.words = append(r.words, strings.ToLower(match))
+		default:
+			r.words = append(r.words, strings.ToLower(tidy(match, "")))
+		}
+		if tidied := tidy(match, ""); g.Type == "contains" && !g.Allow && tidied != match && strings.TrimSpace(match) == match && tidied != "" {
+			r.words = append(r.words, strings.ToLower(tidied))
+		}
+	}
+	return r, nil
+}
+
+// Reason is what a rejected caller is told.
+func (r *Rule) Reason() string {
+	which := "an argument"
+	if r.Field != "*" {
+		which = fmt.Sprintf("the argument %q", r.Field)
+	}
+	return cmp.Or(r.Message, fmt.Sprintf("A guardrail rejected %s. %s", which, cmp.Or(r.Description, "Use another value.")))
+}
+
+func (r *Rule) matches(t pattern.Text) bool {
+	for _, word := range r.words {
+		if t.Lower() == word || r.Type == "contains" && strings.Contains(t.Lower(), word) {
+			return true
+		}
+	}
+	for _, p := range r.patterns {
+		if p.Match(t) {
+			return true
+		}
+	}
+	return false
+}
+
+// permits reports whether every line of a value matches as it is written. No
+// other reading counts, since the tool may not read it so.
+func (r *Rule) permits(value string) bool {
+	lines := 0
+	for line := range strings.FieldsFuncSeq(value, isBreak) {
+		if lines++; !r.matches(pattern.NewText(line)) {
+			return false
+		}
+	}
+	return lines > 0 || r.matches(pattern.NewText(value))
+}

@@ -1,0 +1,119 @@
+package redact
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolfab/toolfab/internal/guard/pattern"
+	"github.com/toolfab/toolfab/internal/rawjson"
+)
+
+// A verdict is what the rules made of a message.
+type verdict struct {
+	message  rawjson.Object
+	redacted []string // the names of the rules that rewrote it
+	withheld *Rule
+	keep     *Rule // a limit that it passed, which lets it be stored
+}
+
+// A part is a member of a message, ready to meet the patterns.
+type part struct {
+	text           pattern.Text
+	framed, exempt bool
+	encoded        bool // it may hold base64
+}
+
+func newPart(m rawjson.Member) part {
+	switch m.Name {
+	case "isError", "ttlMs", "progress", "total", "maxTokens", "temperature":
+		if m.Value[0] != '"' && m.Value[0] != '{' && m.Value[0] != '[' {
+			return part{exempt: true}
+		}
+	case "level", "cacheScope", "mode":
+		if len(m.Value) <= len(`"emergency"`) {
+			return part{exempt: true}
+		}
+	case "content", "contents", "messages", "completion", "requestedSchema":
+		encoded := bytes.Contains(m.Value, []byte(`"blob"`)) || bytes.Contains(m.Value, []byte(`"data"`))
+		return part{text: pattern.NewJSON(m.Value), framed: true, encoded: encoded}
+	}
+	return part{text: pattern.NewJSON(m.Value)}
+}
+
+// apply runs the rules in order over a result, or the params of a notice or question.
+func (f *Filter) apply(message rawjson.Object) (v verdict, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("a fault in Toolfab stopped it")
+		}
+	}()
+	v.message = message
+	var parts []part
+	for _, rule := range f.Rules {
+		if rule.Type == typeLimit {
+			if over := v.message.Size() > rule.Limit; over && !rule.Keep {
+				v.withheld = rule
+				return v, nil
+			} else if over && v.keep == nil {
+				v.keep = rule
+			}
+			continue
+		}
+		for _, m := range v.message[len(parts):] {
+			parts = append(parts, newPart(m))
+		}
+		switch matched, err := v.rewrite(rule, parts); {
+		case err != nil:
+			return v, fmt.Errorf("%s: %w", rule.Name, err)
+		case matched && rule.Type == typeWithhold:
+			v.withheld = rule
+			return v, nil
+		case matched && f.MaxSize > 0 && v.message.Size() > f.MaxSize:
+			return v, fmt.Errorf("%s made it larger than %d bytes (limits.result)", rule.Name, f.MaxSize)
+		case matched:
+			v.redacted = append(v.redacted, rule.Name)
+		}
+	}
+	return v, nil
+}
+
+func (v *verdict) rewrite(rule *Rule, parts []part) (matched bool, err error) {
+	for _, r := range rule.replacers {
+		for i := range parts {
+			p := &parts[i]
+			if p.exempt || !p.encoded && !r.MayMatch(p.text) {
+				continue
+			}
+			out, err := rewrite(r, v.message[i].Value, p.framed, 0)
+			switch {
+			case err != nil:
+				return false, fmt.Errorf("%s is not valid JSON", v.message[i].Name)
+			case out == nil:
+				continue
+			case rule.Type == typeWithhold:
+				return true, nil
+			case !jsontext.Value(out).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
+				return false, fmt.Errorf("its replacement breaks the JSON of %s", v.message[i].Name)
+			}
+			v.message, matched = slices.Clone(v.message), true
+			v.message[i].Value = out
+			*p = newPart(v.message[i])
+		}
+	}
+	return matched, nil
+}
+
+// Value applies the replace rules to any JSON value, such as arguments for a log.
+func Value(rules []*Rule, value json.RawMessage) (json.RawMessage, error) {
+	f := Filter{Rules: slices.DeleteFunc(slices.Clone(rules), func(r *Rule) bool { return r.Type != typeReplace })}
+	v, err := f.apply(rawjson.Object{{Name: "value", Value: value}})
+	if err != nil {
+		return nil, err
+	}
+	return v.message.Get("value"), nil
+}

@@ -1,0 +1,99 @@
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolfab/toolfab/internal/guard/approval"
+	"github.com/toolfab/toolfab/internal/guard/call"
+	"github.com/toolfab/toolfab/internal/guard/redact"
+	"github.com/toolfab/toolfab/internal/mask"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// screen applies policy, the lock, call guardrails, rate limits and approval.
+func (g *Guard) screen(next service.Handler) service.Handler {
+	// The rules, or the tool, may have changed while a call was held.
+	approved := func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		p := g.plan(req.Caller, req.Method, req.Service, req.Name)
+		if v := p.judge(req); v.Hidden || v.Refusal != "" {
+			return turnAway(call.From(ctx), req, v)
+		}
+		return next(ctx, req)
+	}
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		c, p := call.From(ctx), g.plan(req.Caller, req.Method, req.Service, req.Name)
+		v := p.judge(req)
+		if c.Rule = v.Rule; v.Hidden || v.Refusal != "" {
+			return turnAway(c, req, v)
+		}
+		if quotas := p.quotas(); len(quotas) > 0 && !c.Resumed {
+			if spent, wait := g.meter.Take(req.Caller.User, quotas, time.Now()); spent != nil {
+				c.Outcome, c.Rule = call.Limited, spent.Name()
+				return service.Reject(req, service.RateLimited, fmt.Sprintf("Over the rate limit of %d calls in %v. Try again in %v.",
+					spent.Calls, spent.Per, wait.Truncate(time.Second)+time.Second))
+			}
+		}
+		switch {
+		case v.Approvers == nil:
+			return next(ctx, req)
+		case req.Method == service.Complete: // nobody approves each keystroke
+			c.Outcome = call.Rejected
+			return &service.Reply{Result: rawjson.Object{{Name: "completion", Value: json.RawMessage(`{"values":[]}`)}}}, nil
+		case g.desk == nil:
+			v.Refusal, v.Reason = service.Forbidden, "This call needs approval, which only a running gateway can ask for: call it through toolfab serve."
+			return turnAway(c, req, v)
+		}
+		return g.desk.Hold(ctx, req, approval.Terms{Rule: v.Rule, Approvers: v.Approvers, Approval: p.rules.inventory.Gateway.Approval}, approved)
+	}
+}
+
+func turnAway(c *call.Call, req *service.Request, v Verdict) (*service.Reply, error) {
+	if c.Rule = v.Rule; v.Hidden {
+		c.Outcome = call.Hidden
+		return nil, service.ErrHidden
+	}
+	c.Outcome = call.Rejected
+	return service.Reject(req, v.Refusal, v.Reason)
+}
+
+// Deliver is the result guardrails alone. To apply them to a stored result,
+// wrap a handler that returns it and pass the request that it answers.
+func (g *Guard) Deliver(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		p := g.plan(req.Caller, req.Method, req.Service, req.Name)
+		if p.fault != nil {
+			return nil, service.Errorf(service.CodeInternal, "nothing is delivered until the tool's author mends %v", p.fault)
+		}
+		rules := p.resultRules()
+		if len(rules) == 0 {
+			return next(ctx, req)
+		}
+		filter := redact.Filter{Rules: rules, MaxSize: int(p.rules.inventory.Limits.Result), Keeper: g.config.Keeper}
+		return filter.Wrap(next)(ctx, req)
+	}
+}
+
+// maxLogged bounds the arguments in one line of the audit log.
+const maxLogged = 64 << 10
+
+// loggedArguments hides secrets by their names, and as the replace rules would in a result.
+func (g *Guard) loggedArguments(req *service.Request) json.RawMessage {
+	if !g.rules.Load().inventory.Gateway.Audit.Arguments || len(req.Args) == 0 {
+		return nil
+	}
+	if len(req.Args) > maxLogged {
+		return rawjson.Quote(fmt.Sprintf("(%d bytes)", len(req.Args)))
+	}
+	p := g.plan(req.Caller, req.Method, req.Service, req.Name)
+	args, err := redact.Value(p.resultRules(), mask.JSON(req.Args))
+	if line := jsontext.Value(args).Clone(); err == nil && (p.Tool == nil || !p.Tool.Secret) && line.Compact() == nil {
+		return json.RawMessage(line)
+	}
+	return rawjson.Quote(mask.Hidden)
+}
