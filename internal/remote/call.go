@@ -37,18 +37,19 @@ type call struct {
 
 // Call runs one round of a request on one worker.
 func (r *Registry) Call(ctx context.Context, w *Worker, req *service.Request) (*service.Reply, error) {
-	return r.CallOnce(ctx, w, req, "")
+	deadline, _ := ctx.Deadline()
+	return r.CallOnce(ctx, w, req, "", deadline)
 }
 
 // CallOnce is Call for a job. The worker runs a key at most once however often
-// it is asked, carries on when the context is cancelled, and holds the outcome
-// until [Registry.Forget].
-func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request, key string) (*service.Reply, error) {
+// it is asked, carries on until the deadline whatever becomes of the context,
+// and holds the outcome until [Registry.Forget].
+func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request, key string, deadline time.Time) (*service.Reply, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	e := wire.Envelope{Request: *req, Key: key, Listens: req.Sink != nil}
-	if deadline, ok := ctx.Deadline(); ok {
+	if !deadline.IsZero() {
 		e.Timeout = max(time.Until(deadline), 1)
 	}
 	body, err := e.Encode()
@@ -187,26 +188,25 @@ func (r *Registry) receiveBounce(m *nats.Msg) {
 // probe keeps long calls alive at their workers, and finds those whose request
 // or outcome was lost on the way.
 func (r *Registry) probe(now time.Time) {
-	if !r.conn.IsConnected() {
-		return
-	}
+	connected := r.conn.IsConnected()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.calls {
-		if !c.probeAt.IsZero() && now.After(c.probeAt) {
+		switch {
+		case c.probeAt.IsZero() || now.Before(c.probeAt):
+		case c.worker.gone.Load(): // not at once: a bounce may yet say that it never ran
+			r.finishLocked(c, nil, ErrLost)
+		case connected:
 			c.probeAt = now.Add(wire.Pulse)
 			c.pipe.Signal(wire.Probe)
 		}
 	}
 }
 
-// failCalls ends the calls to a worker, or to all if it is nil.
-func (r *Registry) failCalls(w *Worker) {
+func (r *Registry) failCalls() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.calls {
-		if w == nil || c.worker == w {
-			r.finishLocked(c, nil, ErrLost)
-		}
+		r.finishLocked(c, nil, ErrLost)
 	}
 }

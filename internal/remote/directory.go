@@ -91,10 +91,11 @@ func (d *Directory) update() {
 			}
 		}
 	}
-	for name := range d.services {
+	for name, p := range d.services {
 		if hosts[name] == nil {
 			delete(d.services, name)
 			d.Put(name, nil)
+			p.Publish(&service.Catalog{State: service.Down, Error: "its last worker is gone"})
 		}
 	}
 	for name, list := range hosts {

@@ -130,7 +130,7 @@ func (r *Registry) loop(status chan nats.Status) {
 			r.expire(now)
 			r.probe(now)
 		case <-r.ctx.Done():
-			r.failCalls(nil)
+			r.failCalls()
 			return
 		}
 	}

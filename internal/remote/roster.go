@@ -157,7 +157,6 @@ func (r *Registry) drop(w *Worker) {
 		delete(r.known, w.Name)
 	}
 	r.publish()
-	r.failCalls(w)
 }
 
 func (r *Registry) publish() {

@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -13,13 +14,14 @@ import (
 
 const (
 	attemptTimeout = 2 * time.Second
-	retryWait      = 100 * time.Millisecond
+	firstWait      = 5 * time.Millisecond
+	longestWait    = 200 * time.Millisecond
 )
 
 // Retry repeats a request to JetStream for as long as the broker is away or
 // has no leader. The request must be safe to repeat.
 func Retry(ctx context.Context, request func(context.Context) error) error {
-	for {
+	for wait := firstWait; ; wait = min(2*wait, longestWait) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := request(attempt)
 		cancel()
@@ -27,12 +29,12 @@ func Retry(ctx context.Context, request func(context.Context) error) error {
 			return err
 		}
 		select {
-		case <-time.After(retryWait):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			if errors.Is(err, ctx.Err()) {
-				return err
+				return context.Cause(ctx)
 			}
-			return errors.Join(ctx.Err(), err)
+			return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
 		}
 	}
 }

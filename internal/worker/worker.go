@@ -28,8 +28,8 @@ type Worker struct {
 	name     string
 	nameLock *flock.Flock
 	confined bool
-	beat     wire.Heartbeat // what never changes of it
-	subs     []*nats.Subscription
+	beat     wire.Heartbeat       // what never changes of it
+	subs     []*nats.Subscription // that of calls is the first
 	slots    chan struct{}
 	lanes    wire.Lanes
 
@@ -81,18 +81,23 @@ func (w *Worker) join(ctx context.Context, inv *inventory.Inventory) (err error)
 	if err := w.takeName(ctx, inv); err != nil {
 		return err
 	}
-	for subject, handle := range map[string]nats.MsgHandler{
-		wire.To(w.name, wire.Call, w.beat.Instance): w.receive,
-		wire.To(w.name, wire.Claim):                 w.defendName,
-		wire.RollCall:                               func(*nats.Msg) { w.changed.Fire() },
-	} {
-		sub, err := w.conn.Subscribe(subject, handle)
-		if err != nil {
-			return err
-		}
-		w.subs = append(w.subs, sub)
+	err = errors.Join(
+		w.listen(wire.To(w.name, wire.Call, w.beat.Instance), w.receive),
+		w.listen(wire.To(w.name, wire.Claim), w.defendName),
+		w.listen(wire.RollCall, func(*nats.Msg) { w.changed.Fire() }),
+	)
+	if err != nil {
+		return err
 	}
 	return w.startAnnouncing()
+}
+
+func (w *Worker) listen(subject string, handle nats.MsgHandler) error {
+	sub, err := w.conn.Subscribe(subject, handle)
+	if err == nil {
+		w.subs = append(w.subs, sub)
+	}
+	return err
 }
 
 // Name is the name that the worker took.
@@ -107,14 +112,31 @@ func (w *Worker) Confined() bool { return w.confined }
 // Drain turns new calls away, and waits until those under way have ended and
 // the outcomes of jobs have been collected.
 func (w *Worker) Drain(ctx context.Context) error {
+	w.drain()
+	if err := w.await(ctx, func() bool { return len(w.calls)+len(w.kept.runs) == 0 }); err != nil {
+		return err
+	}
+	// A request that is on its way now gets a refusal, which lets its caller
+	// try elsewhere, rather than silence.
+	closed := w.subs[0].StatusChanged(nats.SubscriptionClosed)
+	if w.conn.IsConnected() && w.subs[0].Drain() == nil {
+		select {
+		case <-closed:
+		case <-ctx.Done():
+		}
+	}
+	return w.await(ctx, func() bool { return len(w.calls) == 0 })
+}
+
+// await waits for a condition, which it tests with the mutex held.
+func (w *Worker) await(ctx context.Context, condition func() bool) error {
 	idle, stop := service.Changes(w.idle.Watch)
 	defer stop()
-	w.drain()
 	for {
 		w.mu.Lock()
-		busy := len(w.calls) + len(w.kept.runs)
+		met := condition()
 		w.mu.Unlock()
-		if busy == 0 {
+		if met {
 			return nil
 		}
 		select {

@@ -1,0 +1,168 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// maxJobs bounds the jobs that one dispatcher has in hand.
+	maxJobs   = 8192
+	fetchSize = 256
+	// fetchWait is also how long a request that a broker lost goes unnoticed.
+	fetchWait = 2 * time.Second
+	// lastWrites is how long Close lets jobs store what is already known.
+	lastWrites = time.Second
+)
+
+// A Dispatcher takes jobs from the queue and sees them through.
+type Dispatcher struct {
+	client *Client
+	log    *slog.Logger
+	slots  slots
+
+	// open ends when no more work may start, and alive when all must stop.
+	open, alive  context.Context
+	close, abort context.CancelFunc
+	loops, jobs  sync.WaitGroup
+
+	mu      sync.Mutex
+	runners map[string]*runner
+}
+
+// Dispatch starts a dispatcher, which sets up the store in the background.
+func (c *Client) Dispatch(storage Storage, log *slog.Logger) (*Dispatcher, error) {
+	d := &Dispatcher{client: c, log: log, runners: map[string]*runner{}}
+	nudges, err := c.conn.Subscribe(nudgeSubject, func(m *nats.Msg) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if r := d.runners[string(m.Data)]; r != nil {
+			r.nudge()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.alive, d.abort = context.WithCancel(context.Background())
+	d.open, d.close = context.WithCancel(d.alive)
+	d.loops.Go(func() {
+		defer nudges.Unsubscribe() //nolint:errcheck // fails only when the connection is closed
+		d.consume(storage)
+	})
+	d.loops.Go(d.hold)
+	return d, nil
+}
+
+// Close hands the jobs in hand to other dispatchers. Their workers carry on.
+func (d *Dispatcher) Close() {
+	d.close()
+	d.loops.Wait()
+	timer := time.AfterFunc(lastWrites, d.abort)
+	d.jobs.Wait()
+	timer.Stop()
+	d.abort()
+}
+
+func (d *Dispatcher) consume(storage Storage) {
+	var queue jetstream.Consumer
+	for complaint := ""; d.open.Err() == nil; {
+		var err error
+		if queue == nil {
+			queue, err = d.client.provision(d.open, storage)
+			if err != nil && err.Error() != complaint && d.open.Err() == nil {
+				complaint = err.Error()
+				d.log.Error("jobs cannot run", "error", err)
+			}
+		} else if err = d.fetch(queue); errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrConsumerDeleted) {
+			queue, storage.Guest = nil, true // the broker may have come back empty
+		}
+		if err != nil {
+			pause(d.open, retryPause)
+		}
+	}
+}
+
+func (d *Dispatcher) fetch(queue jetstream.Consumer) error {
+	d.mu.Lock()
+	room := maxJobs - len(d.runners)
+	d.mu.Unlock()
+	if room == 0 || !d.client.conn.IsConnected() {
+		pause(d.open, retryPause)
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(d.open, fetchWait)
+	defer cancel()
+	batch, err := queue.Fetch(min(room, fetchSize), jetstream.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for m := range batch.Messages() {
+		d.take(m)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return batch.Error()
+}
+
+func (d *Dispatcher) take(m jetstream.Msg) {
+	id := strings.TrimPrefix(m.Subject(), specPrefix)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if r := d.runners[id]; r != nil {
+		r.delivery = m
+		return
+	}
+	r := &runner{Dispatcher: d, delivery: m, token: newID(), nudges: make(chan struct{}, 1)}
+	d.runners[id] = r
+	d.jobs.Go(func() {
+		err := r.run(m)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.runners, id)
+		// An acknowledgement that is lost, or not sent, brings the job round again.
+		switch {
+		case err == nil || errors.Is(err, ErrUnknown):
+			_ = r.delivery.Ack()
+		case errors.Is(err, errDeposed):
+		case d.open.Err() != nil:
+			_ = r.delivery.Nak()
+		default:
+			d.log.Warn("a job is held up", "job", id, "error", err)
+		}
+	})
+}
+
+// hold tells the broker that the jobs in hand are not abandoned.
+func (d *Dispatcher) hold() {
+	for pause(d.open, ackWait/4) {
+		if !d.client.conn.IsConnected() {
+			continue
+		}
+		d.mu.Lock()
+		for _, r := range d.runners {
+			_ = r.delivery.InProgress() // else another dispatcher takes over
+		}
+		d.mu.Unlock()
+	}
+}
+
+// retryPause is the wait before something that just failed is tried again.
+const retryPause = 200 * time.Millisecond
+
+// pause reports false if the context ends first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

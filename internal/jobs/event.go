@@ -1,0 +1,161 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A job keeps its latest notices, if they are not too large.
+const (
+	maxEvents    = 1000
+	maxEventSize = 64 << 10
+)
+
+// An EventKind says what happened.
+type EventKind string
+
+// The kinds of event. Only notices are stored: the rest are read off the record.
+const (
+	Started  EventKind = "started"
+	Noticed  EventKind = "notice"
+	Asked    EventKind = "question"
+	Finished EventKind = "finished"
+)
+
+// An Event is something that happened to a run.
+type Event struct {
+	Kind   EventKind      `json:"kind"`
+	Worker string         `json:"worker"`
+	Time   time.Time      `json:"time"`
+	Notice service.Notice `json:"notice,omitzero"`
+	// A question is answered under its Round and Key.
+	Round    int              `json:"-"`
+	Key      string           `json:"-"`
+	Question service.Question `json:"-"`
+}
+
+// Message is the text of a notice or a question.
+func (e Event) Message() string {
+	params := e.Notice.Params
+	if e.Kind == Asked {
+		params, _ = rawjson.Parse(e.Question.Params)
+	}
+	if data := params.Get("data"); data != nil {
+		if text, ok := rawjson.Unquote(data); ok {
+			return text
+		}
+		return string(data)
+	}
+	return params.Text("message")
+}
+
+// A Follower takes a job's events in order, from its start. Both may be nil.
+type Follower struct {
+	// Event ends the wait if it returns an error.
+	Event func(Event) error
+	// Ask answers the job's questions.
+	Ask service.Ask
+}
+
+// storeEvent does not wait for the broker: the record that follows does.
+func (c *Client) storeEvent(id string, number int64, worker string, n service.Notice) {
+	data := rawjson.Marshal(Event{Kind: Noticed, Worker: worker, Time: time.Now(), Notice: n})
+	if len(data) <= maxEventSize {
+		_ = c.conn.Publish(logPrefix+id+".event."+strconv.FormatInt(number%maxEvents, 10), data)
+	}
+}
+
+// A story is what one follower has been told.
+type story struct {
+	*Follower
+	client *Client
+	runs   []runRecord
+	read   uint64 // the last stored event
+}
+
+func (s *story) tell(ctx context.Context, r *record) error {
+	before := s.runs
+	if s.runs = r.Runs; before == nil {
+		before = make([]runRecord, len(r.Runs))
+	}
+	for i, run := range r.Runs {
+		if !run.Started.IsZero() && !run.Started.Equal(before[i].Started) {
+			if err := s.emit(Event{Kind: Started, Worker: run.Worker, Time: run.Started}); err != nil {
+				return err
+			}
+		}
+	}
+	err := s.tellNotices(ctx, r.ID)
+	for i, run := range r.Runs {
+		switch {
+		case err != nil:
+		case run.Asking && (!before[i].Asking || before[i].Call != run.Call):
+			err = s.tellQuestions(ctx, r, run)
+		case run.finished() && !before[i].finished():
+			err = s.emit(Event{Kind: Finished, Worker: run.Worker, Time: run.Finished})
+		}
+	}
+	return err
+}
+
+func (s *story) emit(e Event) error {
+	if s.Event == nil {
+		return nil
+	}
+	return s.Event(e)
+}
+
+func (s *story) tellNotices(ctx context.Context, id string) error {
+	for s.Event != nil {
+		var m *jetstream.RawStreamMsg
+		err := s.client.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
+			m, err = stream.GetMsg(ctx, s.read+1, jetstream.WithGetMsgSubject(logPrefix+id+".event.*"))
+			return err
+		})
+		if errors.Is(err, ErrUnknown) {
+			break
+		}
+		var e Event
+		if err == nil {
+			s.read, err = m.Sequence, json.Unmarshal(m.Data, &e)
+		}
+		if err == nil {
+			err = s.Event(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *story) tellQuestions(ctx context.Context, r *record, run runRecord) error {
+	questions, _, err := s.client.pending(ctx, run)
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(questions)) {
+		err := s.emit(Event{Kind: Asked, Worker: run.Worker, Time: r.Updated, Round: run.Call, Key: key, Question: questions[key]})
+		if err == nil && s.Ask != nil {
+			var answer json.RawMessage
+			if answer, err = s.Ask(ctx, questions[key]); err == nil {
+				err = s.client.Answer(ctx, r.ID, run.Worker, run.Call, rawjson.Object{{Name: key, Value: answer}})
+			}
+		}
+		// Someone else may have been quicker.
+		if err != nil && !errors.Is(err, ErrNotAsked) && !errors.Is(err, ErrEnded) {
+			return err
+		}
+	}
+	return nil
+}

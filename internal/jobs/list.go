@@ -1,0 +1,82 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// List returns up to limit of the jobs that changed last, the newest first,
+// without their replies and questions.
+func (c *Client) List(ctx context.Context, limit int) ([]*Job, error) {
+	var state jetstream.StreamState
+	err := c.inStream(ctx, func(ctx context.Context, _ jetstream.Stream) error {
+		stream, err := c.js.Stream(ctx, streamName) // Info on the shared handle would race
+		if err == nil {
+			state = stream.CachedInfo().State
+		}
+		return err
+	})
+	if errors.Is(err, ErrUnknown) || (err == nil && (state.Msgs == 0 || limit < 1)) {
+		return nil, nil
+	}
+	// A stream is read forwards, so look further back until there are enough.
+	for span := uint64(min(limit, 1<<30)) * 4; err == nil; span *= 8 {
+		from := max(state.FirstSeq, state.LastSeq-min(span, state.LastSeq))
+		var found map[string]*Job
+		if found, err = c.scan(ctx, from); err == nil && (len(found) >= limit || from == state.FirstSeq) {
+			jobs := slices.SortedFunc(maps.Values(found), func(a, b *Job) int { return b.Updated.Compare(a.Updated) })
+			jobs = jobs[:min(limit, len(jobs))]
+			slices.SortFunc(jobs, func(a, b *Job) int { return b.Created.Compare(a.Created) })
+			return jobs, nil
+		}
+	}
+	return nil, err
+}
+
+func (c *Client) scan(ctx context.Context, from uint64) (map[string]*Job, error) {
+	var consumer jetstream.Consumer
+	err := c.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
+		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			FilterSubjects: []string{specPrefix + "*", heldPrefix + "*", recordSubject("*")},
+			DeliverPolicy:  jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
+			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 5 * time.Second,
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	found, recorded := map[string]*Job{}, map[string]bool{}
+	for left := int(consumer.CachedInfo().NumPending); left > 0 && ctx.Err() == nil; {
+		const batchSize = 100 // of at most half a megabyte each
+		batch, err := consumer.FetchNoWait(min(left, batchSize))
+		if err != nil {
+			return nil, err
+		}
+		before := left
+		for m := range batch.Messages() {
+			left--
+			if r, err := parseAny(m); err == nil && !recorded[r.ID] {
+				found[r.ID], recorded[r.ID] = r.outline(), r.revision > 0
+			}
+		}
+		if batch.Error() != nil || left == before { // some expired or were replaced meanwhile
+			return found, batch.Error()
+		}
+	}
+	return found, ctx.Err()
+}
+
+func parseAny(m jetstream.Msg) (*record, error) {
+	if strings.HasPrefix(m.Subject(), logPrefix) {
+		return parseRecord(m.Data(), 1)
+	}
+	s, err := parseSpec(m.Data())
+	return s.record(), err
+}

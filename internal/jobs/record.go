@@ -1,0 +1,130 @@
+package jobs
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// format is the version of specs and records.
+const format = 1
+
+// A spec is what was submitted.
+type spec struct {
+	Format int `json:"format"`
+	Head
+	// Workers is empty for any one.
+	Workers    []string      `json:"workers,omitempty"`
+	Repeatable bool          `json:"repeatable,omitempty"`
+	Timeout    time.Duration `json:"timeout"`
+	// Deadline is zero while the job is held.
+	Deadline time.Time `json:"deadline,omitzero"`
+	Request  payload   `json:"request"`
+}
+
+// A payload is a JSON value, or else its name in the object store.
+type payload struct {
+	JSON json.RawMessage `json:"json,omitempty"`
+	Blob string          `json:"blob,omitempty"`
+}
+
+// A record is how far a job has come.
+type record struct {
+	Format int `json:"format"`
+	Head
+	Status  Status    `json:"status"`
+	Updated time.Time `json:"updated"`
+	// Dispatcher names the only runner that may assign workers.
+	Dispatcher string      `json:"dispatcher,omitempty"`
+	Runs       []runRecord `json:"runs"`
+
+	revision uint64 // zero for one that is not stored
+}
+
+type runRecord struct {
+	Worker string `json:"worker,omitempty"`
+	// Instance is the run of the worker that may have the call.
+	Instance string `json:"instance,omitempty"`
+	// Call numbers the calls, each round and each new try being one.
+	Call int `json:"call,omitempty"`
+	// Tries counts the workers that died with it or turned it away.
+	Tries int `json:"tries,omitempty"`
+	// Outcome is the last round's. Until the run has finished, it has
+	// questions, to which Answers respond.
+	Outcome  payload   `json:"outcome,omitzero"`
+	Answers  payload   `json:"answers,omitzero"`
+	Asking   bool      `json:"asking,omitempty"`
+	Failed   bool      `json:"failed,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
+}
+
+func (r runRecord) finished() bool { return !r.Finished.IsZero() }
+
+// midway reports whether the task has already had a round.
+func (r runRecord) midway() bool { return r.Outcome.JSON != nil || r.Outcome.Blob != "" }
+
+func (r *runRecord) finish(outcome payload, failed bool) {
+	r.Outcome, r.Answers, r.Asking, r.Failed, r.Finished = outcome, payload{}, false, failed, time.Now()
+}
+
+// key names a run's current call at its worker.
+func (r *record) key(run int) string { return fmt.Sprintf("%s/%d/%d", r.ID, run, r.Runs[run].Call) }
+
+// record is that of a job to which nothing has happened.
+func (s *spec) record() *record {
+	r := &record{Format: format, Head: s.Head, Status: Queued, Updated: s.Created, Runs: make([]runRecord, max(len(s.Workers), 1))}
+	for i, name := range s.Workers {
+		r.Runs[i].Worker = name
+	}
+	if s.Deadline.IsZero() {
+		r.Status = Held
+	}
+	return r
+}
+
+func (r *record) clone() *record {
+	c := *r
+	c.Runs = slices.Clone(r.Runs)
+	return &c
+}
+
+// sumUp derives the job's status from its runs.
+func (r *record) sumUp() {
+	some := func(test func(runRecord) bool) bool { return slices.ContainsFunc(r.Runs, test) }
+	open := some(func(run runRecord) bool { return !run.finished() })
+	switch r.Updated = time.Now(); {
+	case r.Status == Cancelled:
+	case !open && some(func(run runRecord) bool { return run.Failed }):
+		r.Status = Failed
+	case !open:
+		r.Status = Completed
+	case some(func(run runRecord) bool { return run.Asking }):
+		r.Status = InputRequired
+	case some(func(run runRecord) bool { return run.Instance != "" || run.finished() }):
+		r.Status = Running
+	default:
+		r.Status = Queued
+	}
+}
+
+func parseSpec(data []byte) (*spec, error) {
+	s := new(spec)
+	return s, parse(data, s, &s.Format)
+}
+
+func parseRecord(data []byte, revision uint64) (*record, error) {
+	r := &record{revision: revision}
+	return r, parse(data, r, &r.Format)
+}
+
+func parse[T spec | record](data []byte, into *T, version *int) error {
+	err := json.Unmarshal(data, into)
+	if *version > format {
+		return fmt.Errorf("the job is stored in format %d, and this release reads format %d: upgrade toolfab", *version, format)
+	} else if err != nil {
+		return fmt.Errorf("the stored job is damaged: %w", err)
+	}
+	return nil
+}

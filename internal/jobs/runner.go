@@ -1,0 +1,157 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// lookAgain is how often a runner reads its record, in case a nudge was lost.
+const lookAgain = 3 * time.Second
+
+var errDeposed = errors.New("another dispatcher has taken over the job")
+
+// A runner is a dispatcher's hold on one job.
+type runner struct {
+	*Dispatcher
+	delivery jetstream.Msg // guarded by the dispatcher's mutex
+	token    string
+	nudges   chan struct{}
+
+	spec    *spec
+	request service.Request
+	events  atomic.Int64
+	changed service.Signal
+
+	writing sync.Mutex
+	record  atomic.Pointer[record]
+	owns    bool // the token has been stored; guarded by writing
+}
+
+func (r *runner) nudge() {
+	select {
+	case r.nudges <- struct{}{}:
+	default:
+	}
+}
+
+// run returns nil once the job has ended.
+func (r *runner) run(m jetstream.Msg) error {
+	ctx, cancel := context.WithCancelCause(r.alive)
+	defer cancel(nil)
+	if err := r.begin(ctx, m); err != nil {
+		return err
+	}
+	runs := len(r.record.Load().Runs)
+	done := make(chan error, runs)
+	for i := range runs {
+		go func() { done <- (&driver{runner: r, index: i}).drive(ctx) }()
+	}
+	ticker := time.NewTicker(lookAgain)
+	defer ticker.Stop()
+	for runs > 0 {
+		var err error
+		select {
+		case err = <-done:
+			runs--
+		case <-r.nudges:
+			err = r.refresh(ctx)
+		case <-ticker.C:
+			if r.record.Load().revision > 0 { // one that only waits in line finds out when it writes
+				err = r.refresh(ctx)
+			}
+		}
+		if err != nil {
+			cancel(err)
+		}
+	}
+	if ctx.Err() == nil {
+		return nil
+	}
+	if last := r.record.Load(); last.Status.Ended() {
+		r.client.forget(last)
+		return nil
+	}
+	return context.Cause(ctx)
+}
+
+func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {
+	if r.spec, err = parseSpec(m.Data()); err != nil {
+		return err
+	}
+	if r.request, err = unpack[service.Request](ctx, r.client, r.spec.Request); err != nil {
+		return err
+	}
+	if r.request.Meta.Get("progressToken") == nil {
+		r.request.Meta = r.request.Meta.With("progressToken", rawjson.Quote(r.spec.ID))
+	}
+	// A first delivery has no record as a rule, and the first write finds out.
+	first := r.spec.record()
+	if meta, err := m.Metadata(); err != nil || meta.NumDelivered > 1 {
+		if first, err = r.client.load(ctx, r.spec.ID); err != nil {
+			return err
+		}
+	}
+	r.record.Store(first)
+	if first.revision == 0 || first.Status.Ended() {
+		return nil
+	}
+	return r.update(ctx, func(*record) bool { return false })
+}
+
+// update stores a change if it reports true, and in any case makes the job
+// this runner's. It may be applied more than once, each time to a newer record.
+func (r *runner) update(ctx context.Context, change func(*record) bool) error {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	latest, err := r.client.update(ctx, r.record.Load(), func(next *record) error {
+		if err := r.check(next); err != nil {
+			return err
+		}
+		if !change(next) && r.owns {
+			return errUnchanged
+		}
+		next.Dispatcher = r.token
+		return nil
+	})
+	r.owns = r.owns || err == nil
+	r.record.Store(latest)
+	return err
+}
+
+// check says why the runner must stop, if it must.
+func (r *runner) check(latest *record) error {
+	switch {
+	case latest.Status.Ended():
+		return ErrEnded
+	case r.owns && latest.Dispatcher != r.token:
+		return errDeposed
+	}
+	return nil
+}
+
+// refresh looks for an answer, a cancellation or a successor.
+func (r *runner) refresh(ctx context.Context) error {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	latest, err := r.client.load(ctx, r.spec.ID)
+	switch {
+	case errors.Is(err, ErrUnknown):
+		r.client.forget(r.record.Load())
+		return err
+	case err != nil || latest.revision < r.record.Load().revision:
+		return ctx.Err() // the store is away or behind, which need not stop a call
+	case !r.owns && !latest.Status.Ended():
+		return nil // only a write may take over another's runs
+	}
+	r.record.Store(latest)
+	r.changed.Fire()
+	return r.check(latest)
+}

@@ -1,0 +1,137 @@
+package remote
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/suggest"
+)
+
+// The words that stand for workers in a list of names.
+const (
+	Any = "any"
+	All = "all"
+)
+
+// A Target is a task, and the workers that can run it.
+type Target struct {
+	Tool    *service.Tool
+	Workers []*Worker
+	// Each says that all of the workers are to run it, and not just one.
+	Each bool
+}
+
+// Hosts lists the workers that offer a service and are not stopping.
+func (r *Registry) Hosts(name string) []*Worker {
+	return slices.DeleteFunc(r.Workers(), func(w *Worker) bool {
+		info := w.Info()
+		_, offers := info.Services[name]
+		return !offers || info.Draining
+	})
+}
+
+// Services lists what the workers offer, in order.
+func (r *Registry) Services() []string {
+	names := map[string]bool{}
+	for _, w := range r.Workers() {
+		for name := range w.Info().Services {
+			names[name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// Resolve finds a task on the named workers, on [All], or on [Any], which is
+// also what no names mean. Its error for a wrong name suggests right ones.
+func (r *Registry) Resolve(ctx context.Context, svc, task string, workers []string) (*Target, error) {
+	if !slices.Contains(workers, All) && r.conn.IsConnected() {
+		if target, err := r.resolve(ctx, svc, task, workers); err == nil {
+			return target, nil
+		}
+	}
+	if err := r.Settled(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.started(ctx, svc); err != nil {
+		return nil, err
+	}
+	return r.resolve(ctx, svc, task, workers)
+}
+
+// started waits while all the hosts of a service are still starting it.
+func (r *Registry) started(ctx context.Context, svc string) error {
+	changes, stop := service.Changes(r.Watch)
+	defer stop()
+	for {
+		hosts := r.Hosts(svc)
+		if len(hosts) == 0 || slices.ContainsFunc(hosts, func(w *Worker) bool { return w.Info().Services[svc].State != service.Starting }) {
+			return nil
+		}
+		select {
+		case <-changes:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (r *Registry) resolve(ctx context.Context, svc, task string, names []string) (*Target, error) {
+	target := &Target{Workers: r.Hosts(svc), Each: len(names) > 0 && !slices.Equal(names, []string{Any})}
+	if len(target.Workers) == 0 {
+		return nil, service.Unknown("service", svc, r.Services())
+	}
+	if target.Each && !slices.Equal(names, []string{All}) {
+		var err error
+		if target.Workers, err = r.named(target.Workers, svc, names); err != nil {
+			return nil, err
+		}
+	}
+	var failure error
+	for _, w := range target.Workers {
+		if target.Tool, failure = r.tool(ctx, w, svc, task); failure == nil {
+			return target, nil
+		}
+	}
+	return nil, failure
+}
+
+func (r *Registry) named(hosts []*Worker, svc string, names []string) (workers []*Worker, err error) {
+	for _, name := range names {
+		is := func(w *Worker) bool { return w.Name == name }
+		switch i := slices.IndexFunc(hosts, is); {
+		case name == Any || name == All:
+			return nil, service.Errorf(service.CodeInvalidParams, "%q stands alone: give any, all, or a list of workers' names", name)
+		case i < 0 && slices.ContainsFunc(r.Workers(), is):
+			return nil, service.Errorf(service.CodeInvalidParams, "worker %q does not host %s, which is on %q", name, svc, Names(hosts))
+		case i < 0:
+			return nil, service.Unknown("worker", name, append(Names(r.Workers()), Any, All))
+		case !slices.Contains(workers, hosts[i]):
+			workers = append(workers, hosts[i])
+		}
+	}
+	return workers, nil
+}
+
+func (r *Registry) tool(ctx context.Context, w *Worker, svc, task string) (*service.Tool, error) {
+	catalog, err := r.Catalog(ctx, w, svc)
+	switch {
+	case err != nil:
+		return nil, err
+	case catalog.Tool(task) != nil:
+		return catalog.Tool(task), nil
+	case catalog.State == service.Down:
+		return nil, service.Errorf(service.CodeUnavailable, "service %s is down on worker %s: %s", svc, w.Name, catalog.Error)
+	}
+	return nil, service.Errorf(service.CodeInvalidParams, "unknown task %q of service %s%s", task, svc, suggest.Hint(task, catalog.ToolNames()))
+}
+
+// Names lists the workers' names.
+func Names(workers []*Worker) []string {
+	names := make([]string, len(workers))
+	for i, w := range workers {
+		names[i] = w.Name
+	}
+	return names
+}
