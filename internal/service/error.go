@@ -66,7 +66,3 @@ func AsError(err error) *Error {
 	}
 	return &Error{Code: CodeInternal, Message: err.Error()}
 }
-
-// ErrHidden is a guard's answer about something that the caller may not know
-// of. A door words it exactly as it would a name that does not exist.
-var ErrHidden = errors.New("hidden from the caller")
