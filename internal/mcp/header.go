@@ -141,9 +141,10 @@ func primitive(types json.RawMessage) bool {
 	if err != nil {
 		list = []json.RawMessage{types}
 	}
-	return !slices.ContainsFunc(list, func(raw json.RawMessage) bool {
+	list = slices.DeleteFunc(list, func(raw json.RawMessage) bool { return string(raw) == `"null"` })
+	return len(list) > 0 && !slices.ContainsFunc(list, func(raw json.RawMessage) bool {
 		name, _ := rawjson.Unquote(raw)
-		return !slices.Contains([]string{"string", "integer", "boolean", "null"}, name)
+		return !slices.Contains([]string{"string", "integer", "boolean"}, name)
 	})
 }
 
