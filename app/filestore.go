@@ -81,7 +81,8 @@ func (s FileStore) Update(ctx context.Context, key Key, change func(old string) 
 	}
 	old := ""
 	if i := file.find(key); i >= 0 {
-		old, file.Secrets = file.Secrets[i].Value, slices.Delete(file.Secrets, i, i+1)
+		old = file.Secrets[i].Value
+		file.Secrets = slices.Delete(file.Secrets, i, i+1)
 	}
 	value, err := change(old)
 	if err != nil || value == old {
