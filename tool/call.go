@@ -1,10 +1,13 @@
 package tool
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -45,16 +48,29 @@ func (e *entry) call(ctx context.Context, args json.RawMessage) (*service.Reply,
 
 func toResult(reply *service.Reply) (*Result, error) {
 	result := &Result{Structured: reply.Result.Get("structuredContent"), IsError: reply.Failed()}
-	blocks, _ := rawjson.Elements(reply.Result.Get("content"))
+	content := reply.Result.Get("content")
+	if text, ok := onlyText(content); ok {
+		result.Content = []Content{Text(text)}
+		return result, nil
+	}
+	blocks, _ := rawjson.Elements(content)
 	result.Content = make([]Content, len(blocks))
 	for i, raw := range blocks {
-		if block, _ := rawjson.Parse(raw); block.Text("type") == "text" {
-			result.Content[i] = Text(block.Text("text"))
-		} else if err := json.Unmarshal(raw, &result.Content[i]); err != nil {
+		if err := json.Unmarshal(raw, &result.Content[i]); err != nil {
 			return nil, fmt.Errorf("the tool's result is malformed: %w", err)
 		}
 	}
 	return result, nil
+}
+
+// onlyText reads the usual content, one block of text, in a single pass.
+func onlyText(content json.RawMessage) (string, bool) {
+	quoted, ok := bytes.CutPrefix(content, []byte(`[{"type":"text","text":`))
+	if !ok {
+		return "", false
+	}
+	text, err := jsontext.AppendUnquote(nil, bytes.TrimSuffix(quoted, []byte("}]")))
+	return string(text), err == nil
 }
 
 // WithProgress returns a context in which calls through a [Manager] pass their

@@ -12,8 +12,8 @@ import (
 
 // A Schema is an input schema in the portable form: an object with properties
 // and no union at its root, legal argument names, items on every array, and
-// references to $defs only. It accepts all that the original does, and is
-// safe for concurrent use.
+// references to $defs only. It is safe
+// for concurrent use.
 type Schema struct {
 	root     rawjson.Object // with the original argument names
 	defs     map[string]rawjson.Object
@@ -36,6 +36,9 @@ func New(input json.RawMessage, arguments NameRule) *Schema {
 	forms := slices.DeleteFunc(slices.Clone(s.flattener().alternatives(root)), func(form rawjson.Object) bool {
 		return form.Get("type") != nil && !slices.Contains(types(form), "object")
 	})
+	for i, form := range forms {
+		forms[i] = objectRoot(form)
+	}
 	s.root = objectRoot(unite(forms))
 	s.names = arguments.Assign(memberNames(s.root.Object("properties")), nil)
 	s.Note = choiceNote(forms, s)

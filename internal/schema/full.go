@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"net/url"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
 
-func resolve(raw json.RawMessage) (*jsonschema.Resolved, error) {
+func resolve(raw json.RawMessage, checked *node) (*jsonschema.Resolved, error) {
 	var s jsonschema.Schema
 	if err := json.Unmarshal(raw, &s); err != nil {
 		return nil, err
@@ -23,6 +24,7 @@ func resolve(raw json.RawMessage) (*jsonschema.Resolved, error) {
 		s.Schema = ""
 	}
 	keepExact(&s, raw)
+	dropFractions(&s, checked)
 	return s.Resolve(&jsonschema.ResolveOptions{Loader: func(*url.URL) (*jsonschema.Schema, error) { return nil, errRemote }})
 }
 
@@ -51,6 +53,21 @@ func keepExact(s *jsonschema.Schema, raw json.RawMessage) {
 		for i := range min(len(elements), len(children)) {
 			keepExact(children[i], elements[i])
 		}
+	}
+}
+
+// dropFractions leaves a fractional multipleOf to the node that checks it. The
+// validator divides in floating point, where 19.99 is no multiple of 0.01.
+func dropFractions(s *jsonschema.Schema, n *node) {
+	if s == nil || n == nil {
+		return
+	}
+	if n.bounds != nil && s.MultipleOf != nil && *s.MultipleOf != math.Trunc(*s.MultipleOf) {
+		s.MultipleOf = nil
+	}
+	dropFractions(s.Items, n.items)
+	for name, child := range n.properties {
+		dropFractions(s.Properties[name], child)
 	}
 }
 

@@ -33,7 +33,7 @@ type span struct{ least, most int }
 
 func (n *node) allows(kind string) bool { return n != nil && slices.Contains(n.types, kind) }
 
-// A compiler builds nodes from a schema that is known to be well formed.
+// A compiler builds nodes from valid JSON.
 type compiler struct {
 	partial bool // some keyword is left to the full validator
 }

@@ -34,12 +34,12 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
 	raw = bytes.TrimSpace(raw)
-	full, err := resolve(raw)
+	var c compiler
+	root, err := c.compile(raw)
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
-	var c compiler
-	root, err := c.compile(raw)
+	full, err := resolve(raw, root)
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
