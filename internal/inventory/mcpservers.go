@@ -57,7 +57,7 @@ func (d *decoder) servers(text []byte, inv *Inventory) error {
 		name := freeName(entry.Name, entries, inv.Services)
 		s := Service{At: Position{d.file, max(entry.Line, 1)}, Timeout: server.Timeout}
 		if server.Transport == discover.Stdio {
-			s.Command, s.Args, s.Env, s.Cwd, s.BaseEnv = server.Command, server.Args, server.Env, resolvePath(d.dir, server.Cwd), true
+			s.Command, s.Args, s.Env, s.Cwd = server.Command, server.Args, server.Env, resolvePath(d.dir, server.Cwd)
 		} else {
 			s.URL, s.Headers = server.URL, server.Headers
 		}

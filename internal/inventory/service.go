@@ -14,9 +14,6 @@ const BuiltinService = "fastmcp"
 // A Service is one entry of services. The key that is present decides its kind.
 type Service struct {
 	At Position `yaml:"-"`
-	// BaseEnv gives the program only a small base environment besides Env, as
-	// the hosts that read mcpServers files do.
-	BaseEnv bool `yaml:"-"`
 
 	// An MCP server: a program, a URL, or a name from discover.
 	Command string            `yaml:"command" inv:"kind"`

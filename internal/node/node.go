@@ -128,6 +128,7 @@ func (n *Node) onShutdown(stop func(context.Context)) { n.stops = append(n.stops
 func (n *Node) Shutdown(ctx context.Context) {
 	n.stop.Do(func() {
 		n.stopping.Store(true)
+		n.releaseHeld()
 		for _, stop := range slices.Backward(n.stops) {
 			stop(ctx)
 		}

@@ -52,7 +52,9 @@ func (n *Node) routes(g *gateway.Gateway) {
 
 // ServeStdio serves one MCP client until its input or the context ends.
 func (n *Node) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	caller, err := n.stdioCaller(ctx)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ctx, caller, err := n.stdioCaller(ctx)
 	if err != nil {
 		return err
 	}

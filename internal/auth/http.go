@@ -1,0 +1,121 @@
+package auth
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// MetadataPath is where RFC 9728 has a resource's metadata. The resource's own
+// path may follow it.
+const MetadataPath = "/.well-known/oauth-protected-resource"
+
+// Authenticate names a request's sender. Only its Authorization header counts:
+// a token in a URL would end up in logs.
+func (a *Authenticator) Authenticate(r *http.Request) (service.Caller, error) {
+	return a.identify(r.Context(), bearerOf(r), audienceSuffix(r))
+}
+
+func bearerOf(r *http.Request) string {
+	if values := r.Header["Authorization"]; len(values) == 1 {
+		if scheme, bearer, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+			return strings.TrimSpace(bearer)
+		}
+	}
+	return ""
+}
+
+// audienceSuffix lets a token that was issued for /mcp/<service> work there alone.
+func audienceSuffix(r *http.Request) string {
+	if suffix, ok := strings.CutPrefix(r.URL.Path, "/mcp"); ok {
+		return suffix
+	}
+	return ""
+}
+
+// SignIn is Authenticate that answers a request which it refuses. It ties the
+// context of a stream to its token, so that deleting the token ends the stream.
+func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request) (service.Caller, bool) {
+	caller, err := a.Authenticate(r)
+	if err != nil {
+		a.refuse(w, r, err)
+		return service.Caller{}, false
+	}
+	if caller.User != "" && (r.Method == http.MethodGet || r.Header.Get("Mcp-Method") == "subscriptions/listen") {
+		*r = *r.WithContext(a.while(r.Context(), bearerOf(r), audienceSuffix(r)))
+	}
+	return caller, true
+}
+
+type failure struct {
+	Error       string `json:"error"`
+	Description string `json:"error_description"`
+}
+
+func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	w.Header().Set("Cache-Control", "no-store")
+	if !IsRefusal(err) {
+		if r.Context().Err() == nil {
+			a.log.Error("cannot check a token", "error", err)
+		}
+		w.Header().Set("Retry-After", "2")
+		writeJSON(w, http.StatusServiceUnavailable, failure{"temporarily_unavailable", "the token cannot be checked just now: the gateway's log says why"})
+		return
+	}
+	body, challenge := failure{"unauthorized", err.Error()}, `Bearer realm="toolfab"`
+	if !errors.Is(err, ErrNoToken) {
+		body.Error = "invalid_token"
+		challenge += fmt.Sprintf(`, error="invalid_token", error_description=%q`, err)
+	}
+	if s := a.settings.Load(); s.Auth.OIDC != nil {
+		path := "/mcp"
+		if strings.HasPrefix(r.URL.Path, path) {
+			path = r.URL.EscapedPath()
+		}
+		challenge += fmt.Sprintf(`, resource_metadata=%q`, s.base(r)+MetadataPath+path)
+		if scopes := s.Auth.OIDC.Scopes; len(scopes) > 0 {
+			challenge += fmt.Sprintf(`, scope=%q`, strings.Join(scopes, " "))
+		}
+	}
+	w.Header().Set("WWW-Authenticate", challenge)
+	writeJSON(w, http.StatusUnauthorized, body)
+}
+
+// base is the gateway's URL as the client knows it. The gateway has checked Host.
+func (s *settings) base(r *http.Request) string {
+	switch {
+	case s.PublicURL != "":
+		return strings.TrimSuffix(strings.TrimSuffix(s.PublicURL, "/"), "/mcp")
+	case r.TLS != nil:
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
+
+// ServeMetadata answers at [MetadataPath] and below, if OIDC is on.
+func (a *Authenticator) ServeMetadata(w http.ResponseWriter, r *http.Request) {
+	s, path := a.settings.Load(), strings.TrimPrefix(r.URL.EscapedPath(), MetadataPath)
+	if s.Auth.OIDC == nil || path != "" && path != "/mcp" && !strings.HasPrefix(path, "/mcp/") {
+		http.NotFound(w, r)
+		return
+	}
+	if path == "" {
+		path = "/mcp"
+	}
+	writeJSON(w, http.StatusOK, struct {
+		Resource string   `json:"resource"`
+		Servers  []string `json:"authorization_servers"`
+		Methods  []string `json:"bearer_methods_supported"`
+		Scopes   []string `json:"scopes_supported,omitempty"`
+	}{s.base(r) + path, []string{s.Auth.OIDC.Issuer}, []string{"header"}, s.Auth.OIDC.Scopes})
+}
+
+func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(rawjson.Marshal(body), '\n')) // a client that left needs no answer
+}
