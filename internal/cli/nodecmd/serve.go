@@ -4,6 +4,7 @@ package nodecmd
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,9 @@ func serveHTTP(ctx context.Context, t term.IO, n *node.Node, address string) err
 		return err
 	}
 	fmt.Fprintf(t.Err, "Serving MCP at %s/mcp\n", url)
+	if public := n.Inventory().Gateway.PublicURL; public != "" {
+		url = strings.TrimSuffix(strings.TrimSuffix(public, "/"), "/mcp")
+	}
 	if n.Settle(ctx) == nil {
 		tools := n.Publisher().View(publish.Merged, service.Caller{Operator: true}).Entries(publish.Tools)
 		fmt.Fprintf(t.Err, "Ready with %d tools. Try: toolfab list %s/mcp\n", len(tools), url)

@@ -100,7 +100,7 @@ func (s *Service) Close() error {
 
 // Handle relays one round of a request.
 func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	shared, err := s.link.Load().wait(ctx)
+	shared, err := s.connection(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +110,18 @@ func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Re
 	return s.lot.Handle(ctx, req, func(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
 		return s.call(ctx, shared, req, ask)
 	})
+}
+
+// connection returns the shared client. If that has just died, it waits for the next.
+func (s *Service) connection(ctx context.Context) (*mcpclient.Client, error) {
+	for {
+		l := s.link.Load()
+		client, err := l.wait(ctx)
+		if err != nil || client.Err() == nil {
+			return client, err
+		}
+		s.link.CompareAndSwap(l, newLink())
+	}
 }
 
 func (s *Service) call(ctx context.Context, client *mcpclient.Client, req *service.Request, ask service.Ask) (*service.Reply, error) {

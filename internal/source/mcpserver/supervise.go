@@ -57,7 +57,7 @@ func (s *Service) fail(cause error) {
 	}
 }
 
-func (s *Service) settle(client *mcpclient.Client, err error) {
+func (s *Service) settle(client *mcpclient.Client, err error) *link {
 	l := s.link.Load()
 	select {
 	case <-l.settled:
@@ -65,8 +65,9 @@ func (s *Service) settle(client *mcpclient.Client, err error) {
 	default:
 	}
 	l.client, l.err = client, err
-	close(l.settled)
 	s.link.Store(l)
+	close(l.settled)
+	return l
 }
 
 // serve holds one connection for as long as it works.
@@ -76,8 +77,7 @@ func (s *Service) serve(ctx context.Context, lastError string) (connected bool, 
 		return false, err
 	}
 	defer client.Close()
-	s.settle(client, nil)
-	defer s.link.Store(newLink())
+	defer s.link.CompareAndSwap(s.settle(client, nil), newLink())
 	s.config.Log.Debug("service ready", "tools", len(catalog.Tools), "protocol", client.Info().Protocol)
 
 	var published [sha256.Size]byte

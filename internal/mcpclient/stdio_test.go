@@ -1,0 +1,148 @@
+package mcpclient_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/mcpclient"
+	"github.com/toolfab/toolfab/internal/proc"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/testserver"
+)
+
+const handshake = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`
+
+func TestMain(m *testing.M) {
+	if os.Getenv("QUIRK") == "slow start" {
+		time.Sleep(1700 * time.Millisecond) // past the probe's patience
+	}
+	testserver.ServeIfAsked()
+	if quirk := os.Getenv("QUIRK"); quirk != "" {
+		misbehave(quirk)
+		return
+	}
+	m.Run()
+}
+
+// misbehave is a session-era server with the habits that real ones have.
+func misbehave(quirk string) {
+	fmt.Println("Server starting...\n{\"level\":\"info\",\"id\":1}")
+	in := bufio.NewScanner(os.Stdin)
+	for in.Scan() {
+		m, _ := rawjson.Parse([]byte(in.Text()))
+		respond := func(result string) { fmt.Printf(`{"result":%s,"jsonrpc":"2.0","id":%s}`+"\r\n", result, m.Get("id")) }
+		switch m.Text("method") + " " + m.Object("params").Text("name") {
+		case "server/discover ":
+			if quirk == "dies of the probe" {
+				os.Exit(1)
+			} else if quirk != "ignores the probe" {
+				fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32002,"message":"not initialized"}}`+"\n", m.Get("id"))
+			}
+		case "initialize ":
+			if quirk == "is no server" {
+				return
+			}
+			respond(handshake)
+		case "tools/list ":
+			respond(map[string]string{
+				"":  `{"tools":[{"name":"a","inputSchema":true}],"nextCursor":"2"}`,
+				"2": `{"tools":[{"name":"a"},{"name":"b"}],"nextCursor":"2"}`,
+			}[m.Object("params").Text("cursor")])
+		case "tools/call big":
+			respond(`{"content":[{"type":"text","text":"` + strings.Repeat("x", 1<<20) + `"}]}`)
+		case "tools/call ask":
+			var answers []string
+			for _, method := range []string{"ping", "made/up"} {
+				fmt.Printf(`{"jsonrpc":"2.0","id":%s,"method":%q}`+"\n", m.Get("id"), method)
+				in.Scan()
+				answers = append(answers, in.Text())
+			}
+			respond(`{"structuredContent":[` + strings.Join(answers, ",") + `]}`)
+		}
+	}
+}
+
+func quirky(quirk string, args ...string) mcpclient.Config {
+	self, _ := os.Executable()
+	return mcpclient.Config{Command: &proc.Command{Path: self, Args: args, Env: proc.Env(map[string]string{"QUIRK": quirk})}}
+}
+
+func connect(t *testing.T, config mcpclient.Config) *mcpclient.Client {
+	t.Helper()
+	c, err := mcpclient.Connect(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { c.Close() })
+	return c
+}
+
+// call returns a tool's value, or the error's text.
+func call(ctx context.Context, c *mcpclient.Client, name string) string {
+	reply, err := c.Call(ctx, &service.Request{Method: service.CallTool, Name: name}, nil)
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return string(reply.Value())
+}
+
+func contains(t *testing.T, got string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %s in %.400s", want, got)
+		}
+	}
+}
+
+func TestOlderServersSurviveTheProbe(t *testing.T) {
+	for _, quirk := range []string{"refuses the probe", "ignores the probe", "dies of the probe"} {
+		t.Run(quirk, func(t *testing.T) {
+			t.Parallel()
+			if got := connect(t, quirky(quirk)).Info().Protocol; got != "2025-06-18" {
+				t.Error(got)
+			}
+		})
+	}
+}
+
+func TestSlowStarterStillWorks(t *testing.T) {
+	t.Parallel()
+	contains(t, call(t.Context(), connect(t, quirky("slow start", testserver.Flag)), "count"), `"1"`)
+}
+
+func TestStrayOutputIsShownWhenTheHandshakeFails(t *testing.T) {
+	_, err := mcpclient.Connect(t.Context(), quirky("is no server"))
+	contains(t, fmt.Sprint(err), "Server starting...")
+	if strings.Contains(fmt.Sprint(err), "first message") {
+		t.Errorf("blames the probe: %v", err)
+	}
+}
+
+func TestEndlessPagesLongLinesAndServerRequests(t *testing.T) {
+	c := connect(t, quirky("none"))
+	tools, err := c.Tools(t.Context())
+	if err != nil || len(tools) != 2 || string(tools[0].InputSchema()) != "true" {
+		t.Errorf("got %d tools, %v", len(tools), err)
+	}
+	if got := call(t.Context(), c, "big"); len(got) != 1<<20+2 {
+		t.Errorf("got %d bytes", len(got))
+	}
+	contains(t, call(t.Context(), c, "ask"), `"result":{}`, `"code":-32601`)
+}
+
+func TestDeathIsReportedWithStderr(t *testing.T) {
+	c := connect(t, quirky("", testserver.Flag))
+	contains(t, call(t.Context(), c, "die"), "exit status 3", "fatal: bad key")
+	_, err := c.Call(t.Context(), &service.Request{Method: service.CallTool, Name: "count"}, nil)
+	if rpc, ok := errors.AsType[*service.Error](err); !ok || rpc.Code != service.CodeUnavailable {
+		t.Errorf("a later call certainly did not run, but got %v", err)
+	}
+}
