@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/toolfab/toolfab/fabric"
 	"github.com/toolfab/toolfab/internal/cli"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -23,7 +24,10 @@ func Main(apps ...tool.App) {
 }
 
 // A Fab is a running inventory. A program may have several.
-type Fab struct{ node *node.Node }
+type Fab struct {
+	node   *node.Node
+	client *fabric.Client
+}
 
 // Start runs an inventory's services and the apps, joined to its broker, and
 // returns when each has had its first try at starting. The context bounds only
@@ -37,12 +41,20 @@ func Start(ctx context.Context, inventoryPath string, apps ...tool.App) (*Fab, e
 	if err != nil {
 		return nil, err
 	}
-	if err := n.Settle(ctx); err != nil {
+	f := &Fab{node: n}
+	if err = n.Settle(ctx); err == nil {
+		f.client, err = fabric.NewClient(n.Broker().Conn())
+	}
+	if err != nil {
 		n.Shutdown(ctx)
 		return nil, err
 	}
-	return &Fab{n}, nil
+	return f, nil
 }
+
+// Client runs jobs on this process and on every other worker of its broker,
+// with no guards in between. It lasts until Close.
+func (f *Fab) Client() *fabric.Client { return f.client }
 
 // Listen serves the gateway until Close, at an address such as 127.0.0.1:0 or,
 // if that is empty, at the inventory's. It returns the URL that /mcp is under.
@@ -52,5 +64,5 @@ func (f *Fab) Listen(address string) (string, error) { return f.node.Listen(addr
 // everything that Start began. It may be called more than once.
 func (f *Fab) Close() error {
 	f.node.Close()
-	return nil
+	return f.client.Close()
 }

@@ -13,13 +13,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/wire"
 )
 
-const (
-	reconnectWait = 100 * time.Millisecond
-	pingInterval  = 2 * time.Second
-	openTimeout   = 30 * time.Second
-)
+const openTimeout = 30 * time.Second
 
 // A Broker is a connection that mends itself, and perhaps the server behind it.
 type Broker struct {
@@ -55,14 +52,7 @@ func Open(ctx context.Context, inv *inventory.Inventory, log *slog.Logger) (*Bro
 }
 
 func options(log *slog.Logger) []nats.Option {
-	return []nats.Option{
-		nats.Name("toolfab"),
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(reconnectWait),
-		nats.ReconnectJitter(reconnectWait, reconnectWait),
-		nats.IgnoreAuthErrorAbort(),
-		nats.PingInterval(pingInterval),
-		nats.MaxPingsOutstanding(3),
+	return append(wire.Persistence(),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost the broker; reconnecting", "error", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to the broker") }),
@@ -73,7 +63,7 @@ func options(log *slog.Logger) []nats.Option {
 			}
 			log.Log(context.Background(), level, "the broker reports an error", "error", err)
 		}),
-	}
+	)
 }
 
 // Conn returns the connection, which stays the same across reconnections.

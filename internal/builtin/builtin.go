@@ -13,7 +13,7 @@ import (
 )
 
 // Name is the service's name, which is NorFab's for its MCP gateway.
-const Name = "fastmcp"
+const Name = inventory.BuiltinService
 
 // A Gateway says what it publishes to a caller.
 type Gateway interface {

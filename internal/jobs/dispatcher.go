@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,6 +28,7 @@ type Dispatcher struct {
 	client *Client
 	log    *slog.Logger
 	slots  slots
+	keep   atomic.Int64 // the store's, as a duration
 
 	// open ends when no more work may start, and alive when all must stop.
 	open, alive  context.Context
@@ -75,7 +77,7 @@ func (d *Dispatcher) consume(storage Storage) {
 	for complaint := ""; d.open.Err() == nil; {
 		var err error
 		if queue == nil {
-			queue, err = d.client.provision(d.open, storage)
+			queue, err = d.provision(d.open, storage)
 			if err != nil && err.Error() != complaint && d.open.Err() == nil {
 				complaint = err.Error()
 				d.log.Error("jobs cannot run", "error", err)

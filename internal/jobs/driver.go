@@ -87,6 +87,10 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 	}
 	d.release()
 	d.release = release
+	// Once a job may have expired, having no record does not mean that it never ran.
+	if queued := d.spec.Deadline.Add(-d.spec.Timeout); d.record.Load().revision == 0 && time.Since(queued) > time.Duration(d.keep.Load()) {
+		return ErrUnknown
+	}
 	d.unsent, err = d.advance(ctx, run, func(run *runRecord) {
 		run.Worker, run.Instance, run.Started = w.Name, w.Instance, time.Now()
 	})

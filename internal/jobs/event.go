@@ -59,6 +59,13 @@ func (e Event) Message() string {
 	return params.Text("message")
 }
 
+// Progress is that of a progress notice. A total of zero is unknown.
+func (e Event) Progress() (done, total float64) {
+	done, _ = strconv.ParseFloat(string(e.Notice.Params.Get("progress")), 64)
+	total, _ = strconv.ParseFloat(string(e.Notice.Params.Get("total")), 64)
+	return done, total
+}
+
 // A Follower takes a job's events in order, from its start. Both may be nil.
 type Follower struct {
 	// Event ends the wait if it returns an error.

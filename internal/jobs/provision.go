@@ -27,13 +27,15 @@ type Storage struct {
 }
 
 // provision returns the queue of specs, which all dispatchers share.
-func (c *Client) provision(ctx context.Context, s Storage) (queue jetstream.Consumer, err error) {
+func (d *Dispatcher) provision(ctx context.Context, s Storage) (queue jetstream.Consumer, err error) {
+	c := d.client
 	if s.Guest {
 		_ = c.inStream(ctx, func(_ context.Context, stream jetstream.Stream) error { // there may be none
 			s.Keep = stream.CachedInfo().Config.MaxAge
 			return nil
 		})
 	}
+	d.keep.Store(int64(s.Keep))
 	_, err = s.Provider.Stream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{specPrefix + "*", heldPrefix + "*", logPrefix + ">"},
 		MaxMsgsPerSubject: 1, MaxAge: s.Keep,

@@ -53,6 +53,25 @@ func NewClient(conn *nats.Conn, registry *remote.Registry) (*Client, error) {
 	return &Client{conn: conn, js: js, registry: registry}, err
 }
 
+// Attach makes a client with a registry of its own, which the caller closes.
+// The limit is on a result or a catalog, in bytes.
+func Attach(conn *nats.Conn, limit int) (*Client, error) {
+	if confined, err := wire.Denied(conn, wire.Operator, nil); err != nil {
+		return nil, err
+	} else if confined {
+		return nil, errors.New("this broker credential may only host services: jobs need the broker's own token")
+	}
+	registry, err := remote.Open(conn, remote.Options{MaxResult: limit, MaxCatalog: limit})
+	if err != nil {
+		return nil, err
+	}
+	c, err := NewClient(conn, registry)
+	if err != nil {
+		registry.Close()
+	}
+	return c, err
+}
+
 // Registry returns the workers that the client sees.
 func (c *Client) Registry() *remote.Registry { return c.registry }
 

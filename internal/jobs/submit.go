@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -47,6 +48,16 @@ func Operator(svc, task string, args json.RawMessage, answers bool) Order {
 		req.Capabilities = json.RawMessage(`{"elicitation":{"form":{}}}`)
 	}
 	return Order{Request: req}
+}
+
+// SplitWorkers reads any, all, or names with commas between them.
+func SplitWorkers(text string) (names []string) {
+	if text != "" {
+		for name := range strings.SplitSeq(text, ",") {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	return names
 }
 
 // Submit checks an order and stores it. Once it returns the job's id, the job

@@ -2,22 +2,120 @@ package node
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/builtin"
+	"github.com/toolfab/toolfab/internal/jobs"
+	"github.com/toolfab/toolfab/internal/remote"
+	"github.com/toolfab/toolfab/internal/worker"
 )
 
+// firstListing is how long a gateway that joins a running broker puts off its
+// start, so that its first list has the other workers' services.
+const firstListing = 60 * time.Millisecond
+
+// fabricParts are all nil on a standalone node.
 type fabricParts struct {
-	broker *broker.Broker // nil on a standalone node
+	broker    *broker.Broker
+	worker    *worker.Worker
+	jobs      *jobs.Client      // nil with a credential that may only host services
+	directory *remote.Directory // nil on a mere worker
+	// privateTasks join the built-in service. Set them before joinFabric.
+	privateTasks []builtin.Task
 }
+
+// Broker returns the node's broker, or nil if it has none.
+func (n *Node) Broker() *broker.Broker { return n.broker }
+
+// Jobs returns the node's client for jobs, whose registry lists the workers.
+// It is nil on a node with no broker, or with no right to jobs.
+func (n *Node) Jobs() *jobs.Client { return n.jobs }
 
 // openFabric connects to the broker. It runs before the gateway is made.
 func (n *Node) openFabric(ctx context.Context) (err error) {
-	if n.broker, err = broker.Open(ctx, n.Inventory(), n.log); err != nil {
+	inv := n.Inventory()
+	if err := n.openBroker(ctx); err != nil {
 		return err
 	}
 	n.onShutdown(func(context.Context) { n.broker.Close() })
-	return nil
+	conn := n.broker.Conn()
+	if n.worker, err = worker.New(conn, inv, n.host, n.log); err != nil {
+		return err
+	}
+	if n.worker.Confined() && n.workerOnly {
+		return nil
+	} else if n.worker.Confined() {
+		return errors.New("this broker credential may only host services, not run a gateway or jobs: use it with toolfab worker")
+	}
+	registry, err := remote.Open(conn, remote.Options{
+		MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document), CallTime: inv.Limits.CallTime,
+		Alone: n.broker.Embedded() && inv.Broker.Listen == "",
+	})
+	if err != nil {
+		return err
+	}
+	n.onShutdown(func(context.Context) { registry.Close() })
+	if !n.workerOnly {
+		n.directory = registry.Directory(n.host, n.worker, n.log)
+		n.services = n.directory
+	}
+	n.jobs, err = jobs.NewClient(conn, registry)
+	return err
+}
+
+// openBroker lets a worker start before its hub does.
+func (n *Node) openBroker(ctx context.Context) (err error) {
+	for warned := false; ; warned = true {
+		n.broker, err = broker.Open(ctx, n.Inventory(), n.log)
+		if !n.workerOnly || !errors.Is(err, broker.ErrUnreachable) {
+			return err
+		}
+		if !warned {
+			n.log.Warn("waiting for the broker", "error", err)
+		}
+		select {
+		case <-time.After(250 * time.Millisecond):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // joinFabric offers the local services to others. It runs after the gateway is made.
-func (n *Node) joinFabric(context.Context) error { return nil }
+func (n *Node) joinFabric(ctx context.Context) (err error) {
+	inv := n.Inventory()
+	if !n.workerOnly {
+		n.host.Add(inv, builtin.Name, builtin.New(builtin.Config{
+			Gateway: n.publisher, Services: n.services, Inventory: n.Inventory,
+			Workers:  func(name string) []string { return remote.Names(n.jobs.Registry().Hosts(name)) },
+			Discover: n.directory.Refresh, Private: n.privateTasks,
+		}))
+	}
+	var dispatcher *jobs.Dispatcher
+	n.onShutdown(func(ctx context.Context) {
+		// The dispatcher outlasts the drain, to collect what this worker finishes.
+		if n.worker.Drain(ctx) != nil {
+			n.log.Warn("stopping with calls under way")
+		}
+		if dispatcher != nil {
+			dispatcher.Close()
+		}
+		n.worker.Close()
+	})
+	if err := n.worker.Join(ctx); err != nil {
+		return err
+	}
+	n.log.Info("joined the broker", "worker", n.worker.Name(), "embedded", n.broker.Embedded())
+	if n.directory != nil && !n.broker.Embedded() {
+		wait, cancel := context.WithTimeout(ctx, firstListing)
+		defer cancel()
+		_ = n.directory.Refresh(wait) // what comes later is announced as a change
+	}
+	if n.jobs != nil {
+		storage := jobs.Storage{Provider: n.broker, Keep: inv.Jobs.Keep, Guest: n.workerOnly && !n.broker.Embedded()}
+		dispatcher, err = n.jobs.Dispatch(storage, n.log)
+	}
+	return err
+}

@@ -133,6 +133,11 @@ func (p *Publisher) Prompts(c service.Caller) []service.Published {
 	return published
 }
 
+// Sees reports whether the caller may know of a service that lists no tools.
+func (p *Publisher) Sees(c service.Caller, svc string) bool {
+	return p.config.Guard.Sees(c, service.CallTool, svc, "")
+}
+
 type unguarded struct{}
 
 func (unguarded) Wrap(next service.Handler) service.Handler                { return next }

@@ -4,17 +4,31 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/wire"
 )
 
-// A Directory holds the services of other workers.
+// Self is the worker in a gateway's own process.
+type Self interface {
+	Name() string
+	Instance() string
+}
+
+// A Directory is the [service.Directory] of a gateway: its own services, and
+// then those of other workers.
 type Directory struct {
-	service.Set
+	merged service.Directory
+	local  service.Directory
+	far    service.Set
+	// shown maps a service's catalog to the one that stands for it, until
+	// something changes.
+	shown atomic.Pointer[sync.Map]
+
 	registry *Registry
-	self     string
+	self     Self
 	log      *slog.Logger
 	stale    service.Signal
 
@@ -28,15 +42,18 @@ type fetchID struct {
 	service string
 }
 
-// Directory follows the services of every worker but the instance self, until
-// the registry is closed.
-func (r *Registry) Directory(self string, log *slog.Logger) *Directory {
-	d := &Directory{registry: r, self: self, log: log, services: map[string]*pool{}, fetching: map[fetchID]bool{}}
+// Directory follows the other workers' services until the registry is closed.
+func (r *Registry) Directory(local service.Directory, self Self, log *slog.Logger) *Directory {
+	d := &Directory{local: local, registry: r, self: self, log: log, services: map[string]*pool{}, fetching: map[fetchID]bool{}}
+	d.merged = service.Overlay(local, &d.far)
+	d.shown.Store(new(sync.Map))
+	stopForgetting := d.Watch(func() { d.shown.Store(new(sync.Map)) })
 	changes, stop := service.Changes(d.stale.Watch)
 	stopWatching := r.Watch(d.stale.Fire)
 	r.tasks.Go(func() {
 		defer stop()
 		defer stopWatching()
+		defer stopForgetting()
 		for {
 			d.update()
 			select {
@@ -68,7 +85,7 @@ func (d *Directory) Refresh(ctx context.Context) error {
 
 func (d *Directory) others() (workers []*Worker) {
 	for _, w := range d.registry.Workers() {
-		if w.Instance != d.self && !w.Info().Draining {
+		if w.Instance != d.self.Instance() && !w.Info().Draining {
 			workers = append(workers, w)
 		}
 	}
@@ -94,7 +111,7 @@ func (d *Directory) update() {
 	for name, p := range d.services {
 		if hosts[name] == nil {
 			delete(d.services, name)
-			d.Put(name, nil)
+			d.far.Put(name, nil)
 			p.Publish(&service.Catalog{State: service.Down, Error: "its last worker is gone"})
 		}
 	}
@@ -106,7 +123,7 @@ func (d *Directory) update() {
 		p := &pool{registry: d.registry}
 		p.set(list)
 		d.services[name] = p
-		d.Put(name, p)
+		d.far.Put(name, p)
 	}
 }
 

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // A pool is one service on the workers that host it.
@@ -48,12 +46,9 @@ func (p *pool) catalogOf(w *Worker) *service.Catalog {
 // Handle passes a request to one worker, and to another only if the first
 // certainly did not run it.
 func (p *pool) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	if req.State != "" || len(req.Answers) > 0 {
-		return p.resume(ctx, req)
-	}
 	for hosts := *p.hosts.Load(); ; {
 		i := p.pick(hosts, req)
-		reply, err := p.call(ctx, hosts[i].worker, req)
+		reply, err := p.registry.round(ctx, hosts[i].worker, req)
 		if len(hosts) == 1 || !NotRun(err) {
 			return reply, err
 		}
@@ -86,40 +81,4 @@ func (p *pool) pick(hosts []host, req *service.Request) (best int) {
 		}
 	}
 	return best
-}
-
-// call marks a reply's state with its worker, where the next round must go.
-func (p *pool) call(ctx context.Context, w *Worker, req *service.Request) (*service.Reply, error) {
-	reply, err := p.registry.Call(ctx, w, req)
-	if err == nil && reply.NeedsInput() {
-		reply.State = statePrefix + wire.Token(w.Name) + "/" + reply.State
-	}
-	return reply, err
-}
-
-const statePrefix = "worker/"
-
-func (p *pool) resume(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	hosts := *p.hosts.Load()
-	if req.State == "" { // answers sent unasked
-		return p.call(ctx, hosts[p.pick(hosts, req)].worker, req)
-	}
-	if w, state := p.registry.origin(req.State); w != nil {
-		next := *req
-		next.State = state
-		return p.call(ctx, w, &next)
-	}
-	return nil, service.Errorf(service.CodeInvalidParams, "the worker that asked the question is gone: call %s again", req.Name)
-}
-
-// origin splits a marked state into its worker, if that lives, and the rest.
-func (r *Registry) origin(marked string) (*Worker, string) {
-	rest, ok := strings.CutPrefix(marked, statePrefix)
-	token, state, _ := strings.Cut(rest, "/")
-	for _, w := range r.Workers() {
-		if ok && wire.Token(w.Name) == token {
-			return w, state
-		}
-	}
-	return nil, ""
 }

@@ -91,7 +91,7 @@ func (w *Worker) survey(before map[string]offer) (map[string]offer, error) {
 		}
 		if w.confined && !known {
 			// If the broker does not answer, it will still refuse what it must.
-			if o.denied, _ = w.denied(w.offerSubject(name), rawjson.Marshal(o.message)); o.denied {
+			if o.denied, _ = wire.Denied(w.conn, w.offerSubject(name), rawjson.Marshal(o.message)); o.denied {
 				faults = errors.Join(faults, fmt.Errorf("the broker credential of %s may not host the service %q: add it to that credential's services in broker.workers", w.name, name))
 			}
 		}

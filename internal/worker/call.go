@@ -86,7 +86,7 @@ func (w *Worker) open(id callID) *call {
 }
 
 func (w *Worker) assemble(id callID, c *call, f wire.Frame) {
-	body, whole, err := c.pipe.Receive(f, int(w.limits.Request)+wire.HeadRoom)
+	body, whole, err := c.pipe.Receive(f, int(w.inv.Limits.Request)+wire.HeadRoom)
 	switch {
 	case err != nil:
 		w.refuse(id, c, err)
@@ -107,7 +107,7 @@ func (w *Worker) assemble(id callID, c *call, f wire.Frame) {
 func (w *Worker) refuse(id callID, c *call, why error) {
 	failure := service.Errorf(service.CodeUnavailable, "worker %s did not run the call: %v", w.name, why)
 	if errors.Is(why, wire.ErrTooLarge) {
-		failure = service.Errorf(service.CodeInvalidRequest, "the request is larger than the %d bytes that worker %s takes (limits.request)", w.limits.Request, w.name)
+		failure = service.Errorf(service.CodeInvalidRequest, "the request is larger than the %d bytes that worker %s takes (limits.request)", w.inv.Limits.Request, w.name)
 	}
 	_ = c.pipe.Send(c.ctx, wire.Outcome, wire.EncodeOutcome(nil, failure)) // else a probe finds it gone
 	w.end(id, c)

@@ -3,7 +3,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -79,7 +78,7 @@ func lockName(stateDir, name string) (lock *flock.Flock, free bool) {
 func (w *Worker) inUse(ctx context.Context) (bool, error) {
 	inbox := wire.To(w.name, wire.Claim, w.beat.Instance)
 	if w.confined {
-		if denied, err := w.denied(inbox, nil); err != nil {
+		if denied, err := wire.Denied(w.conn, inbox, nil); err != nil {
 			return false, err
 		} else if denied {
 			return false, fmt.Errorf("the broker credential is not for a worker named %q: set name or --name to its name in broker.workers, and run one worker with it", w.name)
@@ -104,13 +103,4 @@ func (w *Worker) defendName(m *nats.Msg) {
 	if strings.HasPrefix(m.Reply, m.Subject+".") {
 		_ = m.Respond([]byte(w.beat.Instance)) // a lost answer is a timeout there
 	}
-}
-
-// denied publishes a message and reports whether the broker refused it.
-func (w *Worker) denied(subject string, data []byte) (bool, error) {
-	if err := errors.Join(w.conn.Publish(subject, data), w.conn.FlushTimeout(wire.Silence)); err != nil {
-		return false, fmt.Errorf("the broker does not answer: %w", err)
-	}
-	err := w.conn.LastError()
-	return errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(subject)), nil
 }

@@ -55,8 +55,8 @@ func (w *Worker) run(ctx context.Context, e *wire.Envelope) (outcome []byte) {
 		return wire.EncodeOutcome(w.subscribe(ctx, &e.Request))
 	}
 	reply, err := w.limited(ctx, &e.Request)
-	if err == nil && reply.Result.Size() > int(w.limits.Result) {
-		err = service.Errorf(service.CodeInternal, "the result of %s is larger than the %d bytes that worker %s sends (limits.result)", e.Name, w.limits.Result, w.name)
+	if err == nil && reply.Result.Size() > int(w.inv.Limits.Result) {
+		err = service.Errorf(service.CodeInternal, "the result of %s is larger than the %d bytes that worker %s sends (limits.result)", e.Name, w.inv.Limits.Result, w.name)
 	}
 	return wire.EncodeOutcome(reply, err)
 }

@@ -22,7 +22,7 @@ import (
 type Worker struct {
 	conn     *nats.Conn
 	services service.Directory
-	limits   inventory.Limits
+	inv      *inventory.Inventory
 	log      *slog.Logger
 
 	name     string
@@ -48,14 +48,13 @@ type Worker struct {
 
 var errStopped = service.Errorf(service.CodeOutcomeUnknown, "the worker stopped before the call finished (worker.drain): its outcome is unknown")
 
-// Start takes a name from the inventory and hosts the services until Close.
-// The context bounds only the start.
-func Start(ctx context.Context, conn *nats.Conn, inv *inventory.Inventory, services service.Directory, log *slog.Logger) (*Worker, error) {
+// New makes a worker that has yet to [Worker.Join]. Close must follow.
+func New(conn *nats.Conn, inv *inventory.Inventory, services service.Directory, log *slog.Logger) (*Worker, error) {
 	if inv.Worker.MaxCalls < 1 {
 		return nil, errors.New("worker.max_calls must be at least 1")
 	}
 	w := &Worker{
-		conn: conn, services: services, limits: inv.Limits, log: log,
+		conn: conn, services: services, inv: inv, log: log,
 		beat: wire.Heartbeat{
 			Protocol: wire.Version, Instance: rand.Text()[:16], Version: version.String(),
 			Started: time.Now(), MaxCalls: inv.Worker.MaxCalls,
@@ -68,20 +67,17 @@ func Start(ctx context.Context, conn *nats.Conn, inv *inventory.Inventory, servi
 		close(w.draining)
 		w.changed.Fire()
 	})
-	if err := w.join(ctx, inv); err != nil {
-		return nil, errors.Join(err, w.Close())
-	}
-	return w, nil
+	var err error
+	w.confined, err = wire.Denied(w.conn, wire.Operator, nil)
+	return w, err
 }
 
-func (w *Worker) join(ctx context.Context, inv *inventory.Inventory) (err error) {
-	if w.confined, err = w.denied(wire.Operator, nil); err != nil {
+// Join takes a name and starts to host the services. The context bounds only that.
+func (w *Worker) Join(ctx context.Context) error {
+	if err := w.takeName(ctx, w.inv); err != nil {
 		return err
 	}
-	if err := w.takeName(ctx, inv); err != nil {
-		return err
-	}
-	err = errors.Join(
+	err := errors.Join(
 		w.listen(wire.To(w.name, wire.Call, w.beat.Instance), w.receive),
 		w.listen(wire.To(w.name, wire.Claim), w.defendName),
 		w.listen(wire.RollCall, func(*nats.Msg) { w.changed.Fire() }),
@@ -100,7 +96,7 @@ func (w *Worker) listen(subject string, handle nats.MsgHandler) error {
 	return err
 }
 
-// Name is the name that the worker took.
+// Name is the name that the worker took when it joined.
 func (w *Worker) Name() string { return w.name }
 
 // Instance tells this run of the worker from any other.
@@ -112,7 +108,9 @@ func (w *Worker) Confined() bool { return w.confined }
 // Drain turns new calls away, and waits until those under way have ended and
 // the outcomes of jobs have been collected.
 func (w *Worker) Drain(ctx context.Context) error {
-	w.drain()
+	if w.drain(); len(w.subs) == 0 {
+		return nil
+	}
 	if err := w.await(ctx, func() bool { return len(w.calls)+len(w.kept.runs) == 0 }); err != nil {
 		return err
 	}

@@ -1,0 +1,35 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Persistence returns the options of a connection that notices a dead broker
+// soon, and never stops dialling it.
+func Persistence() []nats.Option {
+	const reconnectWait = 100 * time.Millisecond
+	return []nats.Option{
+		nats.Name("toolfab"),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(reconnectWait),
+		nats.ReconnectJitter(reconnectWait, reconnectWait),
+		nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(2 * time.Second),
+		nats.MaxPingsOutstanding(3),
+	}
+}
+
+// Denied publishes a message and reports whether the broker refused it.
+func Denied(conn *nats.Conn, subject string, data []byte) (bool, error) {
+	if err := errors.Join(conn.Publish(subject, data), conn.FlushTimeout(Silence)); err != nil {
+		return false, fmt.Errorf("the broker does not answer: %w", err)
+	}
+	err := conn.LastError()
+	return errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(subject)), nil
+}
