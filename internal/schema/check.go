@@ -109,7 +109,7 @@ func (c checker) object(n *node, value json.RawMessage) (json.RawMessage, *Error
 	for i, m := range members {
 		child, known := n.properties[m.Name]
 		if !known {
-			if child = n.additional; child != nil && child.never {
+			if child = n.additional; (child != nil && child.never) || c.respells(n, m.Name) {
 				return nil, unknown(m.Name, n.names)
 			}
 		}
@@ -135,6 +135,12 @@ func (c checker) object(n *node, value json.RawMessage) (json.RawMessage, *Error
 		return members.JSON(), nil
 	}
 	return nil, nil
+}
+
+// respells reports whether an undeclared name is a declared one in another
+// case, which encoding/json would read into that field unchecked.
+func (c checker) respells(n *node, name string) bool {
+	return c.complete && slices.ContainsFunc(n.names, func(declared string) bool { return strings.EqualFold(declared, name) })
 }
 
 func (s span) check(n int, unit string) *Error {

@@ -69,7 +69,9 @@ func (c *compiler) keyword(n *node, k rawjson.Member, all rawjson.Object) (err e
 		n.types, err = typeNames(k.Value)
 	case "enum":
 		c.partial = c.partial || all.Get("const") != nil
-		err = json.Unmarshal(k.Value, &n.enum)
+		var choices []json.RawMessage
+		choices, err = rawjson.Elements(k.Value)
+		n.enum = append([]json.RawMessage{}, choices...)
 	case "const":
 		n.enum = []json.RawMessage{k.Value}
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":

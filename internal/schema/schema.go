@@ -57,7 +57,8 @@ func (s *Schema) Validate(args json.RawMessage) error {
 
 // Complete is Validate that also returns the arguments ready for use: with
 // the defaults of absent properties added, and 5.0 written as 5 where the
-// schema asks for an integer. It does not look behind a $ref or into a union.
+// schema asks for an integer. It refuses a declared name in another case. It
+// does none of this behind a $ref or in a union.
 func (s *Schema) Complete(args json.RawMessage) (json.RawMessage, error) {
 	return s.run(args, checker{complete: true})
 }

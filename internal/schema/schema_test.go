@@ -2,6 +2,7 @@ package schema_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +15,14 @@ import (
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/schema"
 )
+
+func TestMain(m *testing.M) {
+	// The same cases in every run, unless -rapid.seed asks for others.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func compile(t *testing.T, text string) *schema.Schema {
 	t.Helper()
@@ -28,10 +37,10 @@ func TestErrorsNameTheField(t *testing.T) {
 	s := compile(t, `{"type":"object","additionalProperties":false,"$defs":{"p":{"properties":{"x":{"type":"integer"}}}},"properties":{
 		"host":{"enum":["r1","r2"]}, "name":{"type":"string","pattern":"^a","maxLength":2},
 		"id":{"type":"integer","maximum":9007199254740992}, "exact":{"anyOf":[{"const":9007199254740993}]},
-		"price":{"multipleOf":0.01}, "point":{"$ref":"#/$defs/p"},
+		"price":{"multipleOf":0.01}, "both":{"const":"long","enum":["a","long"]}, "point":{"$ref":"#/$defs/p"},
 		"rows":{"items":{"required":["k"],"properties":{"k":{"type":["string","null"]}}}}}}`)
 	for args, want := range map[string]string{
-		``: "", `null`: "", `{"name":"aé","price":19.99,"exact":9007199254740993,"id":9007199254740992}`: "",
+		``: "", `null`: "", `{"both":"long"}`: "", `{"name":"aé","price":19.99,"exact":9007199254740993,"id":9007199254740992}`: "",
 		`{"host":"r3"}`:               `host: must be one of ["r1","r2"]`,
 		`{"hots":"r1"}`:               "hots: unknown field. Did you mean: host",
 		`{"name":"b"}`:                "name: must match the pattern ^a",
@@ -58,6 +67,9 @@ func TestComplete(t *testing.T) {
 	got, err := s.Complete(json.RawMessage(`{"rows":[{},{"k":2}],"n":5.0,"other":1.0}`))
 	if want := `{"rows":[{"k":1},{"k":2}],"n":5,"other":1.0,"d":"x"}`; err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
+	}
+	if got, err := s.Complete(json.RawMessage(`{"N":"unchecked"}`)); err == nil {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -131,7 +143,7 @@ func FuzzComplete(f *testing.F) {
 			return
 		}
 		completed, err := s.Complete(json.RawMessage(args))
-		if (err == nil) != (s.Validate(json.RawMessage(args)) == nil) || (err == nil && !json.Valid(completed)) {
+		if err == nil && (s.Validate(json.RawMessage(args)) != nil || !json.Valid(completed)) {
 			t.Fatalf("got %s, %v", completed, err)
 		}
 	})
