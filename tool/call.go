@@ -43,7 +43,13 @@ func (e *entry) call(ctx context.Context, args json.RawMessage) (*service.Reply,
 		return nil, context.Cause(ctx)
 	}
 	s := scopeOf(ctx)
-	return e.Run(ctx, &service.Request{Method: service.CallTool, Name: e.Spec.Name, Args: args, Caller: s.caller, Sink: s.sink}, s.ask)
+	req := &service.Request{Method: service.CallTool, Name: e.Spec.Name, Args: args, Caller: s.caller, Sink: s.sink}
+	if e.Guard == nil {
+		return e.Run(ctx, req, s.ask)
+	}
+	return e.Guard(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		return e.Run(ctx, req, s.ask)
+	})(ctx, req)
 }
 
 func toResult(reply *service.Reply) (*Result, error) {

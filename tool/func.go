@@ -104,7 +104,7 @@ func (c *config) build(in, out reflect.Type) (*gotool.Tool, *schema.Schema, erro
 	prompts, err := buildPrompts(c.def.Name, c.prompts)
 	spec := c.spec
 	spec.Name, spec.Def = c.def.Name, service.NewTool(c.def).Def
-	return &gotool.Tool{Spec: &spec, Prompts: prompts}, input, err
+	return &gotool.Tool{Spec: &spec, Prompts: prompts, Guard: c.guard()}, input, err
 }
 
 func (c *config) deriveInput(in reflect.Type) (err error) {

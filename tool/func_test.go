@@ -105,8 +105,8 @@ func TestWhatCannotBeATool(t *testing.T) {
 		"result: func() has no JSON form":     returning(func() {}, nil),
 		`the name "a b" must be`:              taking[none](tool.Name("a b")),
 		"input schema is not JSON":            taking[none](tool.InputSchema(json.RawMessage("{"))),
-		"missing closing )":                   taking[none](tool.Guardrail{Field: "a", Type: "regex", Match: []string{"("}}),
-		"a result guardrail needs":            taking[none](tool.ResultGuardrail{Type: "limit"}),
+		"guardrail 1 of the tool":             taking[none](tool.Guardrail{Field: "a", Type: "regex", Match: []string{"("}}),
+		"result guardrail 1":                  taking[none](tool.ResultGuardrail{Type: "limit"}),
 		"uses {{who}}, which is not among":    taking[none](tool.Prompt{Name: "p", Text: "{{who}}"}),
 		"make it with tool.Func":              {},
 	} {

@@ -1,15 +1,18 @@
 package tool
 
 import (
-	"regexp"
+	"context"
+	"fmt"
 	"slices"
 
+	"github.com/toolfab/toolfab/internal/guard/rail"
+	"github.com/toolfab/toolfab/internal/guard/redact"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 // A Guardrail is the [Option] that rejects calls by their arguments. It means
-// the same as an entry of gateway.tools.guardrails in an inventory, and the
-// gateway applies it before those.
+// the same as an entry of gateway.tools.guardrails in an inventory. The gateway
+// applies it before those, and a [Manager] applies it too.
 type Guardrail struct {
 	// Field is a dotted path into the arguments, or * for every value.
 	Field string
@@ -25,14 +28,13 @@ type Guardrail struct {
 }
 
 func (g Guardrail) apply(c *config) {
-	if g.Field == "" || len(g.Match) == 0 || !slices.Contains([]string{"contains", "equals", "regex"}, g.Type) {
-		c.fail("a guardrail needs a Field, a Match, and a Type of contains, equals or regex")
-	}
-	if g.Type == "regex" {
-		c.checkPatterns(g.Match)
-	}
 	g.Match = slices.Clone(g.Match)
-	c.spec.Guardrails = append(c.spec.Guardrails, service.Guardrail(g))
+	name := fmt.Sprintf("guardrail %d of the tool", len(c.rails)+1)
+	rule, err := rail.Compile(name, service.Guardrail(g))
+	if err != nil {
+		c.fail("%s: %w", name, err)
+	}
+	c.rails, c.spec.Guardrails = append(c.rails, rule), append(c.spec.Guardrails, service.Guardrail(g))
 }
 
 // A ResultGuardrail is the [Option] that limits, rewrites or withholds results.
@@ -44,7 +46,7 @@ type ResultGuardrail struct {
 	Match   []string
 	Replace string
 	// Limit is in bytes. With Keep the gateway stores a larger result, for
-	// the caller to read in parts.
+	// the caller to read in parts; a Manager withholds it.
 	Limit int
 	Keep  bool
 	// Message is what the caller is told, and Description is for operators.
@@ -53,20 +55,33 @@ type ResultGuardrail struct {
 }
 
 func (g ResultGuardrail) apply(c *config) {
-	limits := g.Type == "limit" && g.Limit > 0
-	matches := (g.Type == "replace" || g.Type == "regex") && len(g.Match) > 0
-	if !limits && !matches {
-		c.fail("a result guardrail needs the Type limit and a Limit, or the Type replace or regex and a Match")
-	}
-	c.checkPatterns(g.Match)
 	g.Match = slices.Clone(g.Match)
-	c.spec.ResultGuardrails = append(c.spec.ResultGuardrails, service.ResultGuardrail(g))
+	name := fmt.Sprintf("result guardrail %d of the tool", len(c.redactions)+1)
+	rule, err := redact.Compile(name, service.ResultGuardrail(g))
+	if err != nil {
+		c.fail("%s: %w", name, err)
+	}
+	c.redactions, c.spec.ResultGuardrails = append(c.redactions, rule), append(c.spec.ResultGuardrails, service.ResultGuardrail(g))
 }
 
-func (c *config) checkPatterns(patterns []string) {
-	for _, pattern := range patterns {
-		if _, err := regexp.Compile(pattern); err != nil {
-			c.fail("guardrail: %w", err)
+// guard returns the middleware that applies the guardrails, or nil for none.
+func (c *config) guard() service.Middleware {
+	rails, filter := c.rails, &redact.Filter{Rules: c.redactions}
+	if rails == nil && filter.Rules == nil {
+		return nil
+	}
+	return func(next service.Handler) service.Handler {
+		if filter.Rules != nil {
+			next = filter.Wrap(next)
+		}
+		return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+			switch broken, err := rail.JudgeRequest(rails, req); {
+			case err != nil:
+				return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
+			case broken != nil:
+				return service.Refuse(service.Forbidden, "%s", broken.Reason()), nil
+			}
+			return next(ctx, req)
 		}
 	}
 }

@@ -141,6 +141,19 @@ func TestPrivateToolsMustBeNamed(t *testing.T) {
 	}
 }
 
+func TestGuardrailsHoldWithoutAGateway(t *testing.T) {
+	m := managing(t, taking[itemArgs](
+		tool.Guardrail{Field: "item_id", Type: "contains", Match: []string{"admin"}, Message: "Not that one."},
+		tool.ResultGuardrail{Type: "replace", Match: []string{`(pin )\d+`}, Replace: `\1***`}))
+	if got := call(t.Context(), t, m, "t", `{"item_id":"ADMIN"}`); !got.IsError || !strings.Contains(got.Text(), "Not that one.") {
+		t.Errorf("got %+v", got)
+	}
+	const want = `{"item_id":"pin ***"}`
+	if got := call(t.Context(), t, m, "t", `{"item_id":"pin 1234"}`); got.Text() != want || string(got.Structured) != want {
+		t.Errorf("got %s and %s", got.Text(), got.Structured)
+	}
+}
+
 func TestRespond(t *testing.T) {
 	m := withApps(t, webApp{"a"}, webApp{"b"})
 	for _, test := range []struct{ name, args, want string }{

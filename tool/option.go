@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/toolfab/toolfab/internal/guard/rail"
+	"github.com/toolfab/toolfab/internal/guard/redact"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -13,10 +15,12 @@ import (
 type Option interface{ apply(*config) }
 
 type config struct {
-	def     service.Definition
-	spec    service.Tool
-	prompts []Prompt
-	err     error
+	def        service.Definition
+	spec       service.Tool
+	prompts    []Prompt
+	rails      []*rail.Rule
+	redactions []*redact.Rule
+	err        error
 }
 
 func (c *config) fail(format string, args ...any) {

@@ -13,6 +13,9 @@ type Tool struct {
 	Prompts []Prompt
 	// Run validates the arguments, and turns a panic into a tool error.
 	Run park.Blocking
+	// Guard applies the guardrails in Spec, for callers with no gateway to do
+	// that. It is nil if there are none.
+	Guard service.Middleware
 	// Err says why the function cannot be a tool. Only Spec is set then.
 	Err error
 }
