@@ -2,6 +2,7 @@ package format_test
 
 import (
 	"encoding/json"
+	"flag"
 	"slices"
 	"testing"
 
@@ -14,6 +15,14 @@ import (
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
+
+func TestMain(m *testing.M) {
+	// The same cases in every run, unless -rapid.seed asks for others.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 type fataler interface{ Fatalf(string, ...any) }
 
