@@ -3,6 +3,8 @@
 package interop
 
 import (
+	"fmt"
+	"net"
 	"strings"
 	"testing"
 )
@@ -29,4 +31,18 @@ func conform(t *testing.T, url string) {
 			t.Errorf("%s: the suite ran no scenarios:\n%s", revision, out)
 		}
 	}
+}
+
+func TestServerConformanceOfRemoteService(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	hub := listener.Addr().String()
+	listener.Close()
+	const token = "a-token-for-this-test"
+	url := serve(t, folder(t, fmt.Sprintf(`broker: {listen: %q, workers: [{name: far, token: %s, services: ["2025-11-25", "2026-07-28"]}]}`, hub, token)))
+	far := folder(t, fmt.Sprintf("name: far\nbroker: {url: \"nats://%s\", token: %s}%s", hub, token, referenceServers))
+	start(t, far, "Worker ready", "toolfab", "worker")
+	conform(t, url)
 }

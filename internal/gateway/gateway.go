@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"syscall"
 	"time"
 
@@ -70,11 +69,8 @@ func Listen(config Config) (*Gateway, error) {
 	return g, nil
 }
 
-// URL is where clients reach the gateway, with no path and no final slash.
+// URL is where this machine reaches the gateway, with no path.
 func (g *Gateway) URL() string {
-	if public := g.config.Settings.PublicURL; public != "" {
-		return strings.TrimSuffix(strings.TrimSuffix(public, "/"), "/mcp")
-	}
 	address := *g.listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)

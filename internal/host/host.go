@@ -26,8 +26,9 @@ const reloadPatience = 10 * time.Second
 type Host struct {
 	service.Directory
 
-	set service.Set
-	log *slog.Logger
+	set  service.Set
+	wrap service.Middleware
+	log  *slog.Logger
 
 	mu      sync.Mutex
 	running map[string]*hosted
@@ -38,10 +39,10 @@ type Host struct {
 	giveUp   context.CancelFunc
 }
 
-// Start starts the apps and the inventory's services. A service that cannot
-// start is listed as down; only a fault in the program is an error.
-func Start(inv *inventory.Inventory, apps []tool.App, log *slog.Logger) (*Host, error) {
-	h := &Host{log: log, running: map[string]*hosted{}}
+// Start starts the apps and the inventory's services, each inside wrap. A service
+// that cannot start is listed as down; only a fault in the program is an error.
+func Start(inv *inventory.Inventory, apps []tool.App, wrap service.Middleware, log *slog.Logger) (*Host, error) {
+	h := &Host{wrap: wrap, log: log, running: map[string]*hosted{}}
 	h.Directory = &h.set
 	h.patience, h.giveUp = context.WithCancel(context.Background())
 	for _, app := range apps {
@@ -73,7 +74,7 @@ func (h *Host) addApp(inv *inventory.Inventory, app tool.App) error {
 func (h *Host) Add(inv *inventory.Inventory, name string, s service.Service) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.put(name, newHosted(s, &h.set, inv.Limits.CallTime, inv.Limits, nil))
+	h.put(name, h.hold(s, inv.Limits.CallTime, inv.Limits, nil))
 }
 
 func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Service) *hosted {
@@ -83,7 +84,7 @@ func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Servi
 		log.Warn("service failed", "error", err)
 		s = broken(err)
 	}
-	return newHosted(s, &h.set, cmp.Or(spec.Timeout, inv.Limits.CallTime), inv.Limits, rawjson.Marshal(spec))
+	return h.hold(s, cmp.Or(spec.Timeout, inv.Limits.CallTime), inv.Limits, rawjson.Marshal(spec))
 }
 
 // put swaps a service in, or out if it is nil, and retires its predecessor.

@@ -16,6 +16,7 @@ type hosted struct {
 	service.Service
 
 	spec      json.RawMessage // nil if no inventory describes it
+	handle    service.Handler
 	successor service.Handler
 	timeout   time.Duration
 	tooSlow   error
@@ -27,11 +28,13 @@ type hosted struct {
 	begin    context.CancelFunc
 }
 
-func newHosted(s service.Service, all service.Directory, timeout time.Duration, limits inventory.Limits, spec json.RawMessage) *hosted {
-	h := &hosted{Service: s, spec: spec, successor: service.Route(all), timeout: timeout, maxResult: int(limits.Result)}
-	h.tooSlow = service.Errorf(service.CodeTimeout, "the call took longer than %v (the service's timeout, or limits.call_time)", timeout)
-	h.retiring, h.begin = context.WithCancel(context.Background())
-	return h
+func (h *Host) hold(s service.Service, timeout time.Duration, limits inventory.Limits, spec json.RawMessage) *hosted {
+	held := &hosted{
+		Service: s, spec: spec, handle: h.wrap(s.Handle), successor: service.Route(h), timeout: timeout, maxResult: int(limits.Result),
+		tooSlow: service.Errorf(service.CodeTimeout, "the call took longer than %v (the service's timeout, or limits.call_time)", timeout),
+	}
+	held.retiring, held.begin = context.WithCancel(context.Background())
+	return held
 }
 
 // Handle sets the call's one deadline. No layer above adds another.
@@ -44,11 +47,11 @@ func (h *hosted) Handle(ctx context.Context, req *service.Request) (*service.Rep
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(h.retiring, cancel)()
-		return h.Service.Handle(ctx, req)
+		return h.handle(ctx, req)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, h.tooSlow)
 	defer cancel()
-	reply, err := h.Service.Handle(ctx, req)
+	reply, err := h.handle(ctx, req)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)

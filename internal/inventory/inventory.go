@@ -39,13 +39,14 @@ type Inventory struct {
 	// Empty means that the file holds nothing, as while an editor saves it.
 	Empty bool `yaml:"-"`
 
-	Name     string             `yaml:"name"`
-	Broker   Broker             `yaml:"broker"`
-	Worker   Worker             `yaml:"worker"`
-	Jobs     Jobs               `yaml:"jobs"`
-	Services map[string]Service `yaml:"services"`
-	Gateway  Gateway            `yaml:"gateway"`
-	Limits   Limits             `yaml:"limits"`
+	Name      string             `yaml:"name"`
+	Broker    Broker             `yaml:"broker"`
+	Worker    Worker             `yaml:"worker"`
+	Jobs      Jobs               `yaml:"jobs"`
+	Services  map[string]Service `yaml:"services"`
+	Gateway   Gateway            `yaml:"gateway"`
+	Telemetry Telemetry          `yaml:"telemetry"`
+	Limits    Limits             `yaml:"limits"`
 
 	expanded map[string]bool // the keys whose values came from variables
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/toolfab/toolfab/internal/naming"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/telemetry"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -41,6 +42,8 @@ type Node struct {
 	services  service.Directory // those and the other workers'
 	publisher *publish.Publisher
 	door      *mcpdoor.Door
+	metrics   *telemetry.Metrics
+	tracer    *telemetry.Tracer
 	fabricParts
 	guardParts
 
@@ -66,7 +69,9 @@ func (n *Node) start(ctx context.Context, apps []tool.App) (err error) {
 	for _, warning := range inv.Warnings {
 		n.log.Warn(warning)
 	}
-	if n.host, err = host.Start(inv, apps, n.log); err != nil {
+	n.tracer = telemetry.NewTracer(inv.Telemetry, n.log)
+	n.onShutdown(n.tracer.Shutdown)
+	if n.host, err = host.Start(inv, apps, n.tracer.Worker, n.log); err != nil {
 		return err
 	}
 	n.onShutdown(n.host.Shutdown)
@@ -91,7 +96,11 @@ func (n *Node) startGateway(ctx context.Context) error {
 		return err
 	}
 	inv := n.Inventory()
-	n.publisher = publish.New(publish.Config{Services: n.services, Guard: guard, Naming: n.naming(), MaxTools: inv.Limits.Tools, Log: n.log})
+	n.metrics = telemetry.NewMetrics(n.services)
+	n.publisher = publish.New(publish.Config{
+		Services: n.services, Guard: guard, Middleware: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap},
+		Naming: n.naming(), MaxTools: inv.Limits.Tools, Log: n.log,
+	})
 	n.door = mcpdoor.New(n.publisher, inv.Limits)
 	n.onShutdown(func(context.Context) {
 		n.door.Close()

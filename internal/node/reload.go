@@ -108,6 +108,7 @@ func (n *Node) keepFixed(old, inv *inventory.Inventory) {
 	keep(n, "broker", old.Broker, &inv.Broker)
 	keep(n, "worker", old.Worker, &inv.Worker)
 	keep(n, "jobs", old.Jobs, &inv.Jobs)
+	keep(n, "telemetry", old.Telemetry, &inv.Telemetry)
 	keep(n, "limits", old.Limits, &inv.Limits)
 	keep(n, "gateway.listen", old.Gateway.Listen, &inv.Gateway.Listen)
 	keep(n, "gateway.public_url", old.Gateway.PublicURL, &inv.Gateway.PublicURL)

@@ -47,6 +47,7 @@ func (n *Node) routes(g *gateway.Gateway) {
 			n.door.ServeHTTP(w, r, publish.Scope(r.PathValue("service")), caller)
 		})
 	}
+	g.Public("GET /metrics", n.metrics)
 	n.guardRoutes(g)
 }
 
