@@ -2,6 +2,7 @@ package tool
 
 import (
 	"context"
+	"sync"
 
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -28,8 +29,26 @@ func scopeOf(ctx context.Context) scope {
 
 func (s scope) in(ctx context.Context) context.Context { return context.WithValue(ctx, scopeKey{}, s) }
 
-func within(ctx context.Context, req *service.Request, ask service.Ask) context.Context {
-	return scope{req.Caller, req.Sink, ask}.in(ctx)
+// within returns the context of a call. After end it drops progress, which a
+// goroutine left behind by the tool would otherwise write to a finished response.
+func within(ctx context.Context, req *service.Request, ask service.Ask) (_ context.Context, end func()) {
+	if req.Sink == nil {
+		return scope{req.Caller, nil, ask}.in(ctx), func() {}
+	}
+	var mu sync.Mutex
+	ended := false
+	sink := func(n service.Notice) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !ended {
+			req.Sink(n)
+		}
+	}
+	return scope{req.Caller, sink, ask}.in(ctx), func() {
+		mu.Lock()
+		defer mu.Unlock()
+		ended = true
+	}
 }
 
 // CallerFrom returns who is calling: the user that the gateway signed in, or

@@ -69,7 +69,9 @@ func Func[In, Out any](fn func(context.Context, In) (Out, error), description st
 		if err != nil {
 			return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
 		}
-		out, err := fn(within(ctx, req, ask), in)
+		ctx, end := within(ctx, req, ask)
+		defer end()
+		out, err := fn(ctx, in)
 		if err != nil {
 			return failure(ctx, err)
 		}

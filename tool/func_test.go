@@ -136,6 +136,21 @@ func TestFailuresThatAreNotResults(t *testing.T) {
 	}
 }
 
+func TestProgressEndsWithTheCall(t *testing.T) {
+	var late func()
+	m := managing(t, tool.Func(func(ctx context.Context, _ none) (string, error) {
+		late = func() { tool.Progress(ctx, 2, 0, "late") }
+		tool.Progress(ctx, math.NaN(), 0, "no number")
+		tool.Progress(ctx, 1, 0, "in time")
+		return "", nil
+	}, "", tool.Name("t")))
+	heard := ""
+	call(tool.WithProgress(t.Context(), func(_, _ float64, message string) { heard += message }), t, m, "t", "")
+	if late(); heard != "in time" {
+		t.Errorf("heard %q", heard)
+	}
+}
+
 func TestAnswers(t *testing.T) {
 	type form struct {
 		Size int `json:"size" maximum:"9" default:"1"`

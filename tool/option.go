@@ -65,7 +65,7 @@ func (c *config) compact(which string, schema json.RawMessage) json.RawMessage {
 }
 
 // Private keeps the tool from every door of the gateway: only jobs reach it.
-// A [Manager] takes it only when a [Filter] names it.
+// [Manager.RegisterApp] takes it only when a [Filter] names it.
 func Private() Option { return option(func(c *config) { c.spec.Private = true }) }
 
 // OnAll makes a call through the gateway run on every worker that hosts the

@@ -73,11 +73,10 @@ func isStopWord(word string) bool {
 // readfile does.
 func (a *analyzer) compounds(name string) (terms []string) {
 	const shortest = 4
-	for _, word := range ident.Words(strings.ToLower(name[:min(len(name), 4*longestWord)])) {
-		if _, known := a.stems[word]; known {
-			continue
-		}
-		own := a.terms(nil, name, false)
+	words := ident.Words(strings.ToLower(name[:min(len(name), 4*longestWord)]))
+	words = slices.DeleteFunc(words, func(word string) bool { return a.stems[word] != "" })
+	own := a.terms(nil, name, false)
+	for _, word := range words {
 		for start := 0; start+shortest <= len(word); start++ {
 			for end := min(len(word), start+longestWord); end >= start+shortest; end-- {
 				if stem, known := a.stems[word[start:end]]; known && end-start < len(word) {
