@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/cli/clientcmd"
+	"github.com/toolfab/toolfab/internal/cli/guardcmd"
 	"github.com/toolfab/toolfab/internal/cli/nodecmd"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/version"
@@ -46,6 +47,7 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 	root.AddCommand(slices.Concat(
 		clientcmd.Commands(t),
 		nodecmd.Commands(t, apps),
+		guardcmd.Commands(t, apps),
 	)...)
 	return root
 }

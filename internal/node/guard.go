@@ -43,6 +43,7 @@ func (n *Node) startGuard(context.Context) (_ publish.Guard, err error) {
 			return nil, err
 		}
 		n.onShutdown(func(context.Context) { n.tokens.Close() })
+		n.privateTasks = append(n.privateTasks, n.tokens.Tasks()...)
 	}
 	n.auth = auth.New(inv.Gateway, n.tokens, n.log)
 	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Stdout: &n.auditOut, Log: n.log})

@@ -36,6 +36,9 @@ type Catalog struct {
 
 	index  sync.Once
 	byName map[string]*Tool
+
+	itemIndex     sync.Once
+	prompts, uris map[string]*Item
 }
 
 // An Item is a prompt, a resource or a resource template.
@@ -58,6 +61,30 @@ func (c *Catalog) Tool(name string) *Tool {
 		}
 	})
 	return c.byName[name]
+}
+
+// Prompt returns the named prompt, or nil.
+func (c *Catalog) Prompt(name string) *Item {
+	c.itemIndex.Do(c.indexItems)
+	return c.prompts[name]
+}
+
+// Resource returns the listed resource or template, or nil.
+func (c *Catalog) Resource(uri string) *Item {
+	c.itemIndex.Do(c.indexItems)
+	return c.uris[uri]
+}
+
+func (c *Catalog) indexItems() {
+	c.prompts, c.uris = map[string]*Item{}, map[string]*Item{}
+	for i := range c.Prompts {
+		c.prompts[c.Prompts[i].Name] = &c.Prompts[i]
+	}
+	for _, items := range [][]Item{c.Templates, c.Resources} {
+		for i := range items {
+			c.uris[items[i].Name] = &items[i]
+		}
+	}
 }
 
 // ToolNames lists the tools' names in order.

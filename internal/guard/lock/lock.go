@@ -27,10 +27,12 @@ const version = 1
 
 // A Lock is the accepted definition of each tool. A nil Lock accepts all.
 type Lock struct {
-	Version int `json:"version"`
-	// Services holds definitions by service and tool, in canonical form.
-	Services map[string]map[string]json.RawMessage `json:"services"`
+	Version  int              `json:"version"`
+	Services map[string]Tools `json:"services"`
 }
+
+// Tools are one service's definitions by name, in canonical form.
+type Tools map[string]json.RawMessage
 
 // PathOf is where an inventory's lock is kept, or "" if it has no file.
 func PathOf(inv *inventory.Inventory) string {
@@ -74,12 +76,12 @@ func (l *Lock) Accepts(svc string, t *service.Tool) bool {
 // Updated returns the lock with the present tools of each service that is
 // ready. It keeps the entries of services that are away.
 func (l *Lock) Updated(services service.Directory) *Lock {
-	next := &Lock{Version: version, Services: map[string]map[string]json.RawMessage{}}
+	next := &Lock{Version: version, Services: map[string]Tools{}}
 	if l != nil {
 		maps.Copy(next.Services, l.Services)
 	}
 	for name, catalog := range ready(services) {
-		next.Services[name] = map[string]json.RawMessage{}
+		next.Services[name] = Tools{}
 		for _, t := range catalog.Tools {
 			if !t.Private {
 				next.Services[name][t.Name] = call.Canonical(t.Def.JSON())

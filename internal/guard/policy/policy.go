@@ -28,16 +28,15 @@ type Target struct {
 // Locate finds a request's target in its service's catalog.
 func Locate(catalog *service.Catalog, method service.Method, svc, name string) Target {
 	t := Target{Service: svc, Names: []string{name}}
-	named := func(item service.Item) bool { return item.Name == name }
 	switch method {
 	case service.CallTool:
 		t.Tool = catalog.Tool(name)
 	case service.GetPrompt, service.Complete:
-		if i := slices.IndexFunc(catalog.Prompts, named); i >= 0 && catalog.Prompts[i].Tool != "" {
-			t.Names, t.Tool = append(t.Names, catalog.Prompts[i].Tool), catalog.Tool(catalog.Prompts[i].Tool)
+		if prompt := catalog.Prompt(name); prompt != nil && prompt.Tool != "" {
+			t.Names, t.Tool = append(t.Names, prompt.Tool), catalog.Tool(prompt.Tool)
 		}
 	default:
-		if slices.ContainsFunc(catalog.Resources, named) || slices.ContainsFunc(catalog.Templates, named) {
+		if catalog.Resource(name) != nil {
 			break
 		}
 		t.Names = withTemplates(catalog, name)
