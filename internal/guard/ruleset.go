@@ -65,7 +65,7 @@ func (g *Guard) plan(c service.Caller, method service.Method, svc, name string) 
 	p.Target = policy.Locate(catalog, method, svc, name)
 	switch t := p.Tool; {
 	case t == nil:
-		p.withheld = method == service.CallTool && p.rules.lock != nil
+		p.withheld = method == service.CallTool && name != "" && p.rules.lock != nil
 	case method != service.CallTool:
 		p.withheld = p.rules.facts(svc, catalog, t).withheld
 	case p.rules.lock != nil || len(t.Guardrails)+len(t.ResultGuardrails) > 0:

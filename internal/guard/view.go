@@ -6,7 +6,8 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// Sees reports whether policy and the lock let a caller know of something.
+// Sees reports whether policy and the lock let a caller know of something. An
+// empty name stands for the service itself.
 func (g *Guard) Sees(c service.Caller, method service.Method, svc, name string) bool {
 	if rules := g.rules.Load(); c.Operator || len(rules.Policy) == 0 && rules.lock == nil {
 		return true

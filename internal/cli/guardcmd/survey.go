@@ -54,7 +54,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 	for _, warning := range inv.Warnings {
 		s.t.Warnf("%s", warning)
 	}
-	local, err := host.Start(inv, s.apps, quiet())
+	local, err := host.Start(inv, s.apps, func(next service.Handler) service.Handler { return next }, quiet())
 	if err != nil {
 		return nil, err
 	}

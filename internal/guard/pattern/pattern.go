@@ -18,6 +18,7 @@ type Pattern struct {
 	source string
 	re     *regexp.Regexp
 	needs  []string // every match holds one of these, in lower case
+	lead   string   // every match starts with this, in lower case
 }
 
 // Compile reads an expression. Its error says how to do without what RE2 lacks.
@@ -31,7 +32,7 @@ func Compile(source string) (*Pattern, error) {
 	if err != nil {
 		return nil, explain(source, err)
 	}
-	return &Pattern{source: source, re: re, needs: needed(tree)}, nil
+	return &Pattern{source: source, re: re, needs: needed(tree), lead: leading(tree)}, nil
 }
 
 // String returns the expression as it was written.

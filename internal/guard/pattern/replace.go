@@ -62,7 +62,7 @@ func (r *Replacer) Replace(t Text) (string, bool) {
 	}
 	var out []byte
 	end := 0
-	for _, m := range r.re.FindAllStringSubmatchIndex(t.Value, -1) {
+	for m := range r.matches(t) {
 		if m[0] < m[1] {
 			out = r.re.ExpandString(append(out, t.Value[end:m[0]]...), r.template, t.Value, m)
 			end = m[1]

@@ -1,6 +1,7 @@
 package pattern
 
 import (
+	"iter"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -9,19 +10,33 @@ import (
 // A Text is a string made ready to meet many patterns. Most are ruled out by a
 // search for a word that they need, which is far quicker than running them.
 type Text struct {
-	Value  string
-	lower  string
-	opaque bool // nothing can be ruled out
+	Value   string
+	lower   string
+	aligned bool // lower has its ASCII at the same offsets as Value
+	opaque  bool // nothing can be ruled out
 }
 
 // NewText prepares a string.
 func NewText(value string) Text {
-	// The long s is the one letter that matches an ASCII one without lowering to it.
-	return Text{Value: value, lower: strings.ReplaceAll(strings.ToLower(value), "ſ", "s")}
+	t := Text{Value: value, lower: value, aligned: true}
+	for i := range len(value) {
+		if c := value[i]; 'A' <= c && c <= 'Z' {
+			lower := []byte(value)
+			for i, c := range lower {
+				if 'A' <= c && c <= 'Z' {
+					lower[i] += 'a' - 'A'
+				}
+			}
+			t.lower = string(lower)
+			break
+		}
+	}
+	// The long s and the Kelvin sign are the only others that match an ASCII letter.
+	if strings.Contains(value, "\u017f") || strings.Contains(value, "\u212a") {
+		t.lower, t.aligned = strings.NewReplacer("\u017f", "s", "\u212a", "k").Replace(t.lower), false
+	}
+	return t
 }
-
-// Lower returns the text in lower case.
-func (t Text) Lower() string { return t.lower }
 
 // NewJSON prepares encoded JSON, so that [Pattern.MayMatch] answers for every
 // string inside it.
@@ -92,4 +107,46 @@ func rarer(a, b []string) []string {
 		return b
 	}
 	return a
+}
+
+// leading finds the text with which every match starts, or "".
+func leading(re *syntax.Regexp) string {
+	switch re.Op {
+	case syntax.OpCapture, syntax.OpConcat, syntax.OpPlus:
+		return leading(re.Sub[0])
+	case syntax.OpLiteral:
+		text := string(re.Rune)
+		if end := strings.IndexFunc(text, func(r rune) bool { return r > '~' }); end >= 0 {
+			text = text[:end]
+		}
+		return strings.ToLower(text)
+	}
+	return ""
+}
+
+// matches yields the groups of each match. Where it can, it leaps from one
+// match to the next place that the lead occurs, and the engine skips the rest.
+func (p *Pattern) matches(t Text) iter.Seq[[]int] {
+	if p.lead == "" || !t.aligned {
+		return slices.Values(p.re.FindAllStringSubmatchIndex(t.Value, -1))
+	}
+	return func(yield func([]int) bool) {
+		for from := 0; ; {
+			skip := strings.Index(t.lower[from:], p.lead)
+			if skip < 0 {
+				return
+			}
+			from += skip
+			groups := p.re.FindStringSubmatchIndex(t.Value[from:])
+			for i := range groups {
+				if groups[i] >= 0 {
+					groups[i] += from
+				}
+			}
+			if groups == nil || !yield(groups) {
+				return
+			}
+			from = groups[1]
+		}
+	}
 }

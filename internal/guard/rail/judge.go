@@ -10,8 +10,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/toolfab/toolfab/internal/guard/pattern"
 )
 
 // maxEmbedding bounds JSON inside strings inside JSON.
@@ -175,8 +173,8 @@ func (j *judge) text(value string, at []cursor, isKey bool) {
 }
 
 func (j *judge) deny(value string, at []cursor) {
-	for reading := range readings(value) {
-		text := pattern.NewText(reading)
+	for spelling := range readings(value) {
+		text := newReading(spelling)
 		for _, c := range at {
 			if r := j.rules[c.rule]; c.rule < j.broken && !r.Allow && c.depth == len(r.path) && r.matches(text) {
 				j.broken = c.rule

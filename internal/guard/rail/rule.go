@@ -64,18 +64,22 @@ func (r *Rule) Reason() string {
 	return cmp.Or(r.Message, fmt.Sprintf("A guardrail rejected %s. %s", which, cmp.Or(r.Description, "Use another value.")))
 }
 
-func (r *Rule) matches(t pattern.Text) bool {
-	for _, word := range r.words {
-		if t.Lower() == word || r.Type == "contains" && strings.Contains(t.Lower(), word) {
-			return true
-		}
+// A reading is one way to read a value, ready for every type of rule.
+type reading struct {
+	pattern.Text
+	lower string
+}
+
+func newReading(text string) reading { return reading{pattern.NewText(text), strings.ToLower(text)} }
+
+func (r *Rule) matches(t reading) bool {
+	switch r.Type {
+	case "equals":
+		return slices.Contains(r.words, t.lower)
+	case "contains":
+		return slices.ContainsFunc(r.words, func(word string) bool { return strings.Contains(t.lower, word) })
 	}
-	for _, p := range r.patterns {
-		if p.Match(t) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.patterns, func(p *pattern.Pattern) bool { return p.Match(t.Text) })
 }
 
 // permits reports whether every line of a value matches as it is written. No
@@ -83,9 +87,9 @@ func (r *Rule) matches(t pattern.Text) bool {
 func (r *Rule) permits(value string) bool {
 	lines := 0
 	for line := range strings.FieldsFuncSeq(value, isBreak) {
-		if lines++; !r.matches(pattern.NewText(line)) {
+		if lines++; !r.matches(newReading(line)) {
 			return false
 		}
 	}
-	return lines > 0 || r.matches(pattern.NewText(value))
+	return lines > 0 || r.matches(newReading(value))
 }
