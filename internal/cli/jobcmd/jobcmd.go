@@ -1,0 +1,65 @@
+// Package jobcmd has the operator's commands: job and shell.
+package jobcmd
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/shell"
+	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// Commands returns job and shell, which host the apps when nothing else runs.
+func Commands(t term.IO, apps []tool.App) []*cobra.Command {
+	o := &operator{t: t, apps: apps}
+	job := &cobra.Command{
+		Use:   "job",
+		Short: "Run tasks as jobs, which outlive their clients",
+		Long: `Run tasks as jobs, which outlive their clients.
+
+Jobs are operator access: they pass none of the gateway's guards.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			var known []string
+			for _, sub := range cmd.Commands() {
+				known = append(known, sub.Name())
+			}
+			return fmt.Errorf("unknown command %q for job%s", args[0], suggest.Hint(args[0], known))
+		},
+	}
+	o.addFlags(job)
+	job.AddCommand(o.runCommand(), o.submitCommand(), o.waitCommand(), o.showCommand(), o.cancelCommand(), o.listCommand())
+	return []*cobra.Command{job, o.shellCommand()}
+}
+
+func (o *operator) shellCommand() *cobra.Command {
+	var line string
+	cmd := &cobra.Command{
+		Use:   "shell",
+		Short: "Inspect the fabric and run tasks at a prompt",
+		Long: `Inspect the fabric and run tasks at a prompt.
+
+The shell attaches to the running inventory, or else starts it. It is operator
+access: its tasks pass none of the gateway's guards.`,
+		Example: "  toolfab shell\n  toolfab shell -c 'show fastmcp tools brief | json'",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return o.attachOrStart(cmd.Context(), func(s *session) error {
+				sh := shell.New(o.t, s.conn, s.Client)
+				if cmd.Flags().Changed("command") {
+					return sh.Line(cmd.Context(), line)
+				}
+				return sh.Run(cmd.Context(), filepath.Join(s.inv.StateDir, "shell_history"))
+			})
+		},
+	}
+	o.addFlags(cmd)
+	cmd.Flags().StringVarP(&line, "command", "c", "", "run one `line` and exit")
+	return cmd
+}

@@ -1,0 +1,94 @@
+package jobcmd
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/jobs"
+	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// An operator is what the commands share.
+type operator struct {
+	t    term.IO
+	apps []tool.App
+	path string
+}
+
+func (o *operator) addFlags(cmd *cobra.Command) {
+	cmd.PersistentFlags().StringVarP(&o.path, "inventory", "i", "inventory.yaml", "the inventory `file`")
+}
+
+// A session is a connection to an inventory's broker.
+type session struct {
+	*jobs.Client
+	conn *nats.Conn
+	inv  *inventory.Inventory
+	// alone means that no other process has the state folder.
+	alone bool
+}
+
+func (o *operator) logger(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(o.t.Err, &slog.HandlerOptions{Level: level}))
+}
+
+// attach joins the inventory's broker, and starts no service.
+func (o *operator) attach(ctx context.Context, use func(*session) error) error {
+	inv, err := inventory.Load(o.path)
+	if err != nil {
+		return err
+	}
+	b, err := broker.Open(ctx, inv, o.logger(slog.LevelError))
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	client, err := jobs.Attach(b.Conn(), int(max(inv.Limits.Result, inv.Limits.Document)))
+	if err != nil {
+		return err
+	}
+	defer client.Registry().Close()
+	return use(&session{client, b.Conn(), inv, b.Embedded()})
+}
+
+// attachOrStart runs the inventory itself if no worker is running.
+func (o *operator) attachOrStart(ctx context.Context, use func(*session) error) error {
+	var idle *inventory.Inventory
+	err := o.attach(ctx, func(s *session) error {
+		if running, err := s.running(ctx); err != nil || !running {
+			idle = s.inv
+			return err
+		}
+		return use(s)
+	})
+	if err != nil || idle == nil {
+		return err
+	}
+	n, err := node.Start(ctx, node.Options{Inventory: idle, Apps: o.apps, Log: o.logger(slog.LevelWarn)})
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	if err = n.Settle(ctx); err == nil {
+		err = use(&session{n.Jobs(), n.Broker().Conn(), idle, true})
+	}
+	if ctx.Err() != nil {
+		n.Shutdown(ctx)
+	}
+	return err
+}
+
+func (s *session) running(ctx context.Context) (bool, error) {
+	if s.alone {
+		return false, nil
+	}
+	err := s.Registry().Settled(ctx)
+	return len(s.Registry().Workers()) > 0, err
+}

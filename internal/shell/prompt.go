@@ -1,0 +1,163 @@
+package shell
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"time"
+
+	xterm "golang.org/x/term"
+
+	"github.com/toolfab/toolfab/internal/cli/term"
+)
+
+const (
+	prompt = "nf# "
+	// keyTimeout bounds what a key press may wait for a worker's catalog.
+	keyTimeout = 2 * time.Second
+	maxLine    = 16 << 20
+)
+
+// Run reads lines until the input ends. At a terminal it edits them, with the
+// history in the given file. Otherwise it stops at the first that fails.
+func (s *Shell) Run(ctx context.Context, historyFile string) (err error) {
+	if in, ok := s.t.In.(*os.File); ok && term.IsTerminal(in) && term.IsTerminal(s.t.Out) {
+		err = s.converse(ctx, int(in.Fd()), historyFile)
+	} else {
+		err = s.script(ctx)
+	}
+	if errors.Is(err, errExit) || errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (s *Shell) script(ctx context.Context) error {
+	lines := bufio.NewScanner(reader{ctx, s.t.In})
+	lines.Buffer(nil, maxLine)
+	for number := 1; lines.Scan(); number++ {
+		if err := s.line(ctx, lines.Text()); err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	return lines.Err()
+}
+
+func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error {
+	// From here on, Ctrl-C ends a command and not the program.
+	signal.Reset(os.Interrupt)
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+
+	editor := xterm.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{&keyboard{in: reader{ctx, s.t.In}}, s.t.Out}, prompt)
+	editor.History = loadHistory(historyFile)
+	editor.AutoCompleteCallback = func(line string, at int, key rune) (string, int, bool) {
+		return s.press(ctx, editor, line, at, key)
+	}
+	fmt.Fprintln(s.t.Err, "Type ? for help, and exit to leave.")
+	for {
+		line, err := readLine(editor, fd)
+		if err != nil {
+			fmt.Fprintln(s.t.Out)
+			return err
+		}
+		command, stop := signal.NotifyContext(ctx, os.Interrupt)
+		err = s.line(command, line)
+		if command.Err() != nil && err != nil {
+			fmt.Fprintln(s.t.Err)
+			err = term.ErrInterrupted
+		}
+		if stop(); errors.Is(err, errExit) {
+			return nil
+		}
+		s.complain(s.t.Err, err)
+	}
+}
+
+func readLine(editor *xterm.Terminal, fd int) (string, error) {
+	cooked, err := xterm.MakeRaw(fd)
+	if err != nil {
+		return "", err
+	}
+	defer xterm.Restore(fd, cooked) //nolint:errcheck // only if the terminal is gone
+	if width, height, err := xterm.GetSize(fd); err == nil && width > 0 {
+		if err := editor.SetSize(width, height); err != nil {
+			return "", err
+		}
+	}
+	return editor.ReadLine()
+}
+
+// press acts on Tab and ?, and leaves other keys to the editor.
+func (s *Shell) press(ctx context.Context, screen io.Writer, line string, at int, key rune) (string, int, bool) {
+	if key != '\t' && key != '?' {
+		return "", 0, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, keyTimeout)
+	defer cancel()
+	before := line[:at]
+	if key == '?' && !s.asksHelp(ctx, before) {
+		return "", 0, false
+	}
+	if key == '\t' {
+		choices, typed, _ := suggestions(ctx, s.root, before)
+		if longer := extend(before, typed, choices); longer != before {
+			return longer + line[at:], len(longer), true
+		}
+	}
+	text := bytes.NewBufferString(prompt + line + "\n")
+	s.complain(text, s.help(ctx, text, before))
+	_, _ = screen.Write(text.Bytes()) // the next read reports a lost terminal
+	return line, at, true
+}
+
+// A keyboard makes Ctrl-C clear the line, where the editor would quit.
+type keyboard struct {
+	in     io.Reader
+	queued []byte
+}
+
+func (k *keyboard) Read(p []byte) (int, error) {
+	const ctrlC, toEndAndErase = "\x03", "\x05\x15"
+	if len(k.queued) == 0 {
+		n, err := k.in.Read(p)
+		if n == 0 {
+			return 0, err
+		}
+		k.queued = bytes.ReplaceAll(p[:n], []byte(ctrlC), []byte(toEndAndErase))
+	}
+	n := copy(p, k.queued)
+	k.queued = k.queued[n:]
+	return n, nil
+}
+
+// A reader gives up when its context ends, which is when the program does.
+type reader struct {
+	ctx context.Context
+	in  io.Reader
+}
+
+func (r reader) Read(p []byte) (int, error) {
+	var n int
+	buf, done := make([]byte, min(len(p), 64<<10)), make(chan error, 1)
+	go func() {
+		var err error
+		n, err = r.in.Read(buf)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(p, buf[:n]), err
+	case <-r.ctx.Done():
+		return 0, context.Cause(r.ctx)
+	}
+}

@@ -1,0 +1,95 @@
+package shell
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/cli/question"
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/jobs"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Follower shows a job's progress, and puts its questions to the person at the
+// terminal. With nobody there it declines them, or else leaves them to others.
+func Follower(t term.IO, decline bool) *jobs.Follower {
+	f := &jobs.Follower{}
+	if t.Interactive() {
+		f.Ask = question.At(t).Ask
+	} else if decline {
+		f.Ask = question.Decline(t)
+	}
+	f.Event = func(e jobs.Event) error {
+		text := e.Message()
+		switch done, total := e.Progress(); {
+		case e.Kind == jobs.Asked && f.Ask == nil:
+			text = "waits for an answer, which job wait takes on a terminal: " + text
+		case e.Kind != jobs.Noticed:
+			return nil
+		case e.Notice.Method == service.Progress && total > 0:
+			text = fmt.Sprintf("%v/%v %s", done, total, text)
+		case e.Notice.Method == service.Progress:
+			text = cmp.Or(text, fmt.Sprint(done))
+		}
+		_, err := fmt.Fprintln(t.Err, term.Escape(e.Worker+": "+strings.TrimSpace(text)))
+		return err
+	}
+	return f
+}
+
+// Report returns a job's results by worker: whole if verbose, and else just the
+// values, or nil if there are none. It prints the failures, and then returns
+// [term.ErrSilent].
+func Report(t term.IO, job *jobs.Job, verbose bool) (json.RawMessage, error) {
+	results, failure := job.Results()
+	var values rawjson.Object
+	for _, worker := range slices.Sorted(maps.Keys(results)) {
+		result := results[worker]
+		if verbose {
+			values = append(values, rawjson.Member{Name: worker, Value: rawjson.Marshal(result)})
+		} else if !result.Failed || !rawjson.IsNull(result.Result) {
+			values = append(values, rawjson.Member{Name: worker, Value: result.Result})
+		}
+		if result.Failed && job.Status != jobs.Cancelled {
+			fmt.Fprintln(t.Err, "error:", term.Escape(result.Task+": "+strings.Join(result.Errors, "\n")))
+			failure = cmp.Or(failure, term.ErrSilent)
+		}
+	}
+	if values == nil && !verbose {
+		return nil, failure
+	}
+	return values.JSON(), failure
+}
+
+// JobRows lists jobs for a table.
+func JobRows(list []*jobs.Job) json.RawMessage {
+	type row struct {
+		ID      string      `json:"id"`
+		Service string      `json:"service"`
+		Task    string      `json:"task"`
+		Status  jobs.Status `json:"status"`
+		Workers []string    `json:"workers"`
+		Owner   string      `json:"owner"`
+		Created string      `json:"created"`
+	}
+	rows := []row{}
+	for _, job := range list {
+		r := row{job.ID, job.Service, job.Task, job.Status, []string{}, job.Owner, job.Created.Format(time.RFC3339)}
+		if job.Operator {
+			r.Owner = "(operator)"
+		}
+		for _, run := range job.Runs {
+			if run.Worker != "" {
+				r.Workers = append(r.Workers, run.Worker)
+			}
+		}
+		rows = append(rows, r)
+	}
+	return rawjson.Marshal(rows)
+}
