@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/cli/clientcmd"
 	"github.com/toolfab/toolfab/internal/cli/guardcmd"
+	"github.com/toolfab/toolfab/internal/cli/jobcmd"
 	"github.com/toolfab/toolfab/internal/cli/nodecmd"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/version"
@@ -47,6 +48,7 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 	root.AddCommand(slices.Concat(
 		clientcmd.Commands(t),
 		nodecmd.Commands(t, apps),
+		jobcmd.Commands(t, apps),
 		guardcmd.Commands(t, apps),
 	)...)
 	return root

@@ -28,7 +28,7 @@ func loadHistory(path string) *history {
 	return h
 }
 
-func (h *history) Len() int         { return len(h.lines) }
+func (h *history) Len() int          { return len(h.lines) }
 func (h *history) At(age int) string { return h.lines[len(h.lines)-1-age] }
 
 // Add keeps a line off the disk if it may hold a secret, or starts with a space.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,9 @@ import (
 
 	xterm "golang.org/x/term"
 
+	"github.com/toolfab/toolfab/internal/cli/question"
 	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const (
@@ -38,7 +41,8 @@ func (s *Shell) Run(ctx context.Context, historyFile string) (err error) {
 }
 
 func (s *Shell) script(ctx context.Context) error {
-	lines := bufio.NewScanner(reader{ctx, s.t.In})
+	s.ask = question.Decline(s.t)
+	lines := bufio.NewScanner((&input{in: s.t.In}).until(ctx))
 	lines.Buffer(nil, maxLine)
 	for number := 1; lines.Scan(); number++ {
 		if err := s.line(ctx, lines.Text()); err != nil {
@@ -55,10 +59,14 @@ func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error 
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
 
+	in := &input{in: s.t.In}
+	s.ask = func(ctx context.Context, q service.Question) (json.RawMessage, error) {
+		return question.At(term.IO{In: in.until(ctx), Err: s.t.Err}).Ask(ctx, q)
+	}
 	editor := xterm.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{&keyboard{in: reader{ctx, s.t.In}}, s.t.Out}, prompt)
+	}{&keyboard{in: in.until(ctx)}, s.t.Out}, prompt)
 	editor.History = loadHistory(historyFile)
 	editor.AutoCompleteCallback = func(line string, at int, key rune) (string, int, bool) {
 		return s.press(ctx, editor, line, at, key)
@@ -118,46 +126,4 @@ func (s *Shell) press(ctx context.Context, screen io.Writer, line string, at int
 	s.complain(text, s.help(ctx, text, before))
 	_, _ = screen.Write(text.Bytes()) // the next read reports a lost terminal
 	return line, at, true
-}
-
-// A keyboard makes Ctrl-C clear the line, where the editor would quit.
-type keyboard struct {
-	in     io.Reader
-	queued []byte
-}
-
-func (k *keyboard) Read(p []byte) (int, error) {
-	const ctrlC, toEndAndErase = "\x03", "\x05\x15"
-	if len(k.queued) == 0 {
-		n, err := k.in.Read(p)
-		if n == 0 {
-			return 0, err
-		}
-		k.queued = bytes.ReplaceAll(p[:n], []byte(ctrlC), []byte(toEndAndErase))
-	}
-	n := copy(p, k.queued)
-	k.queued = k.queued[n:]
-	return n, nil
-}
-
-// A reader gives up when its context ends, which is when the program does.
-type reader struct {
-	ctx context.Context
-	in  io.Reader
-}
-
-func (r reader) Read(p []byte) (int, error) {
-	var n int
-	buf, done := make([]byte, min(len(p), 64<<10)), make(chan error, 1)
-	go func() {
-		var err error
-		n, err = r.in.Read(buf)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return copy(p, buf[:n]), err
-	case <-r.ctx.Done():
-		return 0, context.Cause(r.ctx)
-	}
 }

@@ -16,15 +16,17 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// Follower shows a job's progress, and puts its questions to the person at the
-// terminal. With nobody there it declines them, or else leaves them to others.
-func Follower(t term.IO, decline bool) *jobs.Follower {
-	f := &jobs.Follower{}
+// Asker puts questions to the person at the terminal, or else declines them.
+func Asker(t term.IO) service.Ask {
 	if t.Interactive() {
-		f.Ask = question.At(t).Ask
-	} else if decline {
-		f.Ask = question.Decline(t)
+		return question.At(t).Ask
 	}
+	return question.Decline(t)
+}
+
+// Follower shows a job's progress. If ask is nil, it leaves questions to others.
+func Follower(t term.IO, ask service.Ask) *jobs.Follower {
+	f := &jobs.Follower{Ask: ask}
 	f.Event = func(e jobs.Event) error {
 		text := e.Message()
 		switch done, total := e.Progress(); {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/jobs"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 // A Shell runs lines against one broker.
@@ -21,13 +22,14 @@ type Shell struct {
 	conn *nats.Conn
 	jobs *jobs.Client
 	root *node
+	ask  service.Ask
 }
 
 var errExit = errors.New("exit")
 
 // New makes a shell. The client must be on the connection.
 func New(t term.IO, conn *nats.Conn, client *jobs.Client) *Shell {
-	s := &Shell{t: t, conn: conn, jobs: client}
+	s := &Shell{t: t, conn: conn, jobs: client, ask: Asker(t)}
 	s.root = s.commands()
 	return s
 }

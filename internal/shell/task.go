@@ -182,7 +182,7 @@ func (s *Shell) runTask(ctx context.Context, svc string, t *service.Tool, c *com
 		}
 		return &output{value: rawjson.Quote(id)}, nil
 	}
-	job, err := s.jobs.Run(ctx, order, Follower(s.t, true))
+	job, err := s.jobs.Run(ctx, order, Follower(s.t, s.ask))
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/shell"
 )
 
@@ -40,7 +41,11 @@ func (o *operator) waitCommand() *cobra.Command {
 				o.t.Warnf("the job cannot go on until toolfab serve is started")
 			}
 		}
-		job, err := s.Wait(ctx, id, shell.Follower(o.t, false))
+		var ask service.Ask
+		if o.t.Interactive() {
+			ask = shell.Asker(o.t)
+		}
+		job, err := s.Wait(ctx, id, shell.Follower(o.t, ask))
 		if err != nil {
 			return err
 		}

@@ -65,7 +65,7 @@ If the inventory is not running, this starts it for the length of the job.`,
 				if err != nil {
 					return err
 				}
-				job, err := s.Run(ctx, order, shell.Follower(o.t, true))
+				job, err := s.Run(ctx, order, shell.Follower(o.t, shell.Asker(o.t)))
 				if err != nil {
 					return err
 				}
