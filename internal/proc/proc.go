@@ -18,6 +18,8 @@ type Command struct {
 	// Env is the whole environment as KEY=value; nil inherits this process's.
 	Env []string
 	Dir string
+	// Stderr, if set, gets a copy of what the command writes there.
+	Stderr io.Writer `json:"-"`
 }
 
 // A Process is a running command and all its descendants.
@@ -43,6 +45,9 @@ func Start(c Command) (*Process, error) {
 	}
 	p := &Process{cmd: exec.Command(path, c.Args...), done: make(chan struct{})}
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stderr = c.Env, c.Dir, &p.stderr
+	if c.Stderr != nil {
+		p.cmd.Stderr = io.MultiWriter(&p.stderr, c.Stderr)
+	}
 	p.cmd.SysProcAttr = groupAttributes()
 	p.cmd.WaitDelay = 200 * time.Millisecond // for a descendant that holds stderr
 	if p.Stdin, err = p.cmd.StdinPipe(); err != nil {
