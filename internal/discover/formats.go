@@ -44,6 +44,8 @@ func parseJSON(text []byte) (*node, error) {
 			where, cause, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
 			if strings.HasPrefix(cause, "invalid literal") {
 				cause = `a value lacks its plain double quotes, or has a \ that should be \\`
+			} else if strings.Contains(cause, "'`'") {
+				cause = "remove the ``` lines that were pasted with it"
 			}
 			return nil, fmt.Errorf("%s: invalid JSON: %s", where, cause)
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"runtime"
@@ -62,6 +63,11 @@ func (f fixture) mustPost() {
 	}
 }
 
+func (f fixture) mustRefuse(want string) {
+	f.Helper()
+	_ = f.refusal(want)
+}
+
 func (f fixture) refusal(want string) *SignInError {
 	f.Helper()
 	err := f.post()
@@ -103,11 +109,11 @@ func TestLoginIsKeptInAPrivateFileUntilLogout(t *testing.T) {
 	f.mustPost()
 	other := f
 	other.address += "/other"
-	other.refusal("asks you to sign in")
+	other.mustRefuse("asks you to sign in")
 	if had, err := Logout(t.Context(), f.address); !had || err != nil {
 		t.Fatalf("Logout = %v, %v", had, err)
 	}
-	f.refusal("asks you to sign in")
+	f.mustRefuse("asks you to sign in")
 }
 
 func TestLoginPrefersTheKeyring(t *testing.T) {
@@ -169,7 +175,7 @@ func TestLoginOutlastsAnOutageButNotRevocation(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.Revoke(true)
-	f.refusal("expired or was revoked")
+	f.mustRefuse("expired or was revoked")
 }
 
 func TestWiderScopeKeepsTheOldScopesClientAndPort(t *testing.T) {
@@ -183,7 +189,7 @@ func TestWiderScopeKeepsTheOldScopesClientAndPort(t *testing.T) {
 	f.With(func(s *oauthtest.State) { s.Scope = "read" })
 	f.login(Options{ClientID: "preset", CallbackPort: port, NoResource: true})
 	f.With(func(s *oauthtest.State) { s.Scope = "write" })
-	f.refusal("--scope write")
+	f.mustRefuse("--scope write")
 	f.login(Options{})
 	f.mustPost()
 	for name, want := range map[string]string{"client_id": "preset", "resource": "", "redirect_uri": "http://127.0.0.1:" + strconv.Itoa(port) + "/callback"} {
@@ -232,6 +238,16 @@ func TestMetadataForAnotherResourceIsRefused(t *testing.T) {
 	_, err := Login(t.Context(), f.URL+"/mcp2", f.refusal(""), Options{})
 	if err == nil || !strings.Contains(err.Error(), "not for this address") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestServerCannotPointAtAnotherPlainOrigin(t *testing.T) {
+	f := setUp(t)
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the other origin got a request") }))
+	defer other.Close()
+	refusal := &SignInError{Challenge: []string{`Bearer resource_metadata="` + other.URL + `/x"`}}
+	if r, err := describe(t.Context(), newClient(), f.address, refusal); err != nil || !strings.HasPrefix(r.foundAt, f.URL) {
+		t.Errorf("got %+v, %v", r, err)
 	}
 }
 

@@ -41,10 +41,17 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 		return resource{}, err
 	}
 	origin := u.Scheme + "://" + u.Host
+	guarded := *client
+	guarded.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		if !mayFetch(origin, req.URL.String()) || len(via) > maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
 	wellKnown := origin + "/.well-known/oauth-protected-resource"
 	for _, address := range []string{refusal.parameter("resource_metadata"), wellKnown + u.EscapedPath(), wellKnown} {
 		r := resource{foundAt: address}
-		if !getJSON(ctx, client, address, &r) || len(r.Issuers) == 0 {
+		if !mayFetch(origin, address) || !getJSON(ctx, &guarded, address, &r) || len(r.Issuers) == 0 {
 			continue
 		}
 		if !strings.HasPrefix(server+"/", canonical(r.Name)+"/") {
@@ -55,6 +62,12 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 		return r, err
 	}
 	return resource{Name: server, Issuers: []string{origin}}, ctx.Err()
+}
+
+// mayFetch keeps a server from steering requests to plain HTTP services that
+// only this machine can reach.
+func mayFetch(origin, address string) bool {
+	return strings.HasPrefix(address, origin+"/") || strings.HasPrefix(address, "https://")
 }
 
 func getJSON(ctx context.Context, client *http.Client, address string, into *resource) bool {

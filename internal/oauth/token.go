@@ -15,6 +15,8 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 )
 
+const maxRedirects = 5
+
 var errRevoked = errors.New("the authorization server refused the credentials")
 
 func (g *grant) renewable() bool { return g.RefreshToken != "" || g.ClientCredentials }
@@ -37,7 +39,7 @@ func (g *grant) fetch(ctx context.Context) error {
 	client := newClient()
 	defer client.CloseIdleConnections()
 	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-		if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host || len(via) > 5 {
+		if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host || len(via) > maxRedirects {
 			return errors.New("the token endpoint redirects to another origin, or in a loop")
 		}
 		return nil

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,17 +57,17 @@ func (t *Target) addFile(spec string) error {
 		if sources, _ := fs.Glob(os.DirFS(path), "*.go"); len(sources) == 0 {
 			return fmt.Errorf("%s is a folder with no Go package: name a file in it", spec)
 		}
-		command = func(path string) (proc.Command, error) { return goCommand(path, ".") }
+		command = func(path string) (proc.Command, error) { return t.goCommand(path, ".") }
 	case kind == configFile:
 		return t.addConfig(spec, path)
 	case kind == inventoryFile:
-		command = inventoryCommand
+		command = t.inventoryCommand
 	case kind == pythonFile:
 		command = pythonCommand
 	case kind == scriptFile:
-		command = func(path string) (proc.Command, error) { return proc.Command{Path: "node", Args: []string{path}}, nil }
+		command = nodeCommand
 	case kind == goFile:
-		command = func(path string) (proc.Command, error) { return goCommand(filepath.Dir(path), path) }
+		command = func(path string) (proc.Command, error) { return t.goCommand(filepath.Dir(path), path) }
 	default:
 		return fmt.Errorf("%s is no .json, .yaml, .py, .js or .go file: to run a program, use --command", spec)
 	}
@@ -104,6 +103,13 @@ func (t *Target) addConfig(spec, path string) error {
 	return nil
 }
 
+func nodeCommand(path string) (proc.Command, error) {
+	if _, err := exec.LookPath("node"); err != nil {
+		return proc.Command{}, errors.New("a JavaScript file needs node on the PATH: install Node.js")
+	}
+	return proc.Command{Path: "node", Args: []string{path}}, nil
+}
+
 func pythonCommand(path string) (proc.Command, error) {
 	args := []string{"run", path, "--no-banner"}
 	if _, err := exec.LookPath("fastmcp"); err == nil {
@@ -113,33 +119,4 @@ func pythonCommand(path string) (proc.Command, error) {
 		return proc.Command{Path: "uvx", Args: append([]string{"fastmcp"}, args...)}, nil
 	}
 	return proc.Command{}, errors.New("a Python file needs fastmcp or uvx on the PATH: run `pip install fastmcp`, or install uv")
-}
-
-// goCommand runs in the package's folder, where its module and inventory are.
-func goCommand(dir, pkg string) (proc.Command, error) {
-	env, err := stateEnv(dir)
-	return proc.Command{Path: "go", Args: []string{"run", pkg, "serve", "--stdio"}, Dir: dir, Env: env}, err
-}
-
-func inventoryCommand(path string) (proc.Command, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return proc.Command{}, err
-	}
-	env, err := stateEnv(filepath.Dir(path))
-	return proc.Command{Path: self, Args: []string{"serve", "--stdio", "-i", path}, Env: env}, err
-}
-
-// stateEnv is an environment in which serving the inventory of a folder leaves
-// nothing there, unless it joins a process that already keeps its state there.
-func stateEnv(dir string) ([]string, error) {
-	if _, err := os.Stat(filepath.Join(dir, ".toolfab", "broker.address")); err == nil || os.Getenv("TOOLFAB_STATE_DIR") != "" {
-		return nil, nil
-	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil, fmt.Errorf("no folder for the inventory's state (%w): set TOOLFAB_STATE_DIR", err)
-	}
-	state := filepath.Join(cache, "toolfab", "state", fmt.Sprintf("%.8x", sha256.Sum256([]byte(dir))))
-	return append(os.Environ(), "TOOLFAB_STATE_DIR="+state), nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -151,9 +152,7 @@ func (t *Target) apply(e Endpoint) Endpoint {
 	if e.Header == nil {
 		e.Header = http.Header{}
 	}
-	for name, values := range o.Header {
-		e.Header[name] = values
-	}
+	maps.Copy(e.Header, o.Header)
 	switch o.Auth {
 	case "", "none":
 	case "oauth":

@@ -106,10 +106,12 @@ func (s *server) connectAsBefore(ctx context.Context, config mcpclient.Config) (
 		pinned := config
 		pinned.Protocol = mcp.Session
 		c, err := mcpclient.Connect(ctx, pinned)
-		if err == nil || !answered(err) {
+		if err == nil || neverArrived(err) {
 			return c, err
 		}
-		forgetSessions(s.id)
+		if forgetSessions(s.id); ctx.Err() != nil {
+			return nil, err
+		}
 	}
 	c, err := mcpclient.Connect(ctx, config)
 	if err == nil && mcp.HasSessions(c.Info().Protocol) {
@@ -118,13 +120,11 @@ func (s *server) connectAsBefore(ctx context.Context, config mcpclient.Config) (
 	return c, err
 }
 
-// answered reports whether an error is the server's own refusal of a message.
-func answered(err error) bool {
-	if rpc, ok := errors.AsType[*service.Error](err); ok {
-		return rpc.Code != service.CodeUnavailable && rpc.Code != service.CodeOutcomeUnknown
-	}
+// neverArrived reports whether an error says nothing about the server's era.
+func neverArrived(err error) bool {
+	_, refused := errors.AsType[*oauth.SignInError](err)
 	status, ok := errors.AsType[*mcpclient.StatusError](err)
-	return ok && !status.NeedsSignIn()
+	return refused || ok && status.NeedsSignIn() || service.AsError(err).Code == service.CodeUnavailable
 }
 
 func (s *server) call(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {

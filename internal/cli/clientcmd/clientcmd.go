@@ -32,6 +32,8 @@ func Commands(t term.IO) []*cobra.Command {
 const targetHelp = `TARGET is a URL, a name from discover (weather, cursor:weather), an mcpServers
 file, an inventory, a .py or .js file, or a Go file or package.`
 
+const transportHelp = "force the `kind` of HTTP transport: http or sse"
+
 // reach holds the flags that say how to reach a server.
 type reach struct {
 	t      term.IO
@@ -44,12 +46,12 @@ type reach struct {
 func newReach(t term.IO, cmd *cobra.Command) *reach {
 	r := &reach{t: t, person: question.At(t)}
 	flags := cmd.Flags()
-	flags.StringVar(&r.command, "command", "", "start a stdio server with this `command line`, in place of TARGET")
-	flags.StringVarP(&r.transport, "transport", "t", "", "force the transport of a URL: `http|sse`")
-	flags.StringVar(&r.auth, "auth", "", "how to sign in to a URL: `oauth|none|TOKEN` (default oauth, if the server asks)")
-	flags.StringArrayVarP(&r.headers, "header", "H", nil, "send an HTTP header, as `'Name: value'` (repeatable)")
+	flags.StringVar(&r.command, "command", "", "start a stdio server with this `command` line, in place of TARGET")
+	flags.StringVarP(&r.transport, "transport", "t", "", transportHelp)
+	flags.StringVar(&r.auth, "auth", "", "a bearer `token`, or oauth or none (default oauth, if the server asks)")
+	flags.StringArrayVarP(&r.headers, "header", "H", nil, "send an HTTP `header`, as 'Name: value' (repeatable)")
 	flags.StringVar(&r.timeout, "timeout", "", "give the server this many `seconds` to start, and for each request")
-	flags.StringVar(&r.keepAlive, "keep-alive", "", "keep a stdio server running this `long` after its last use, as in 10m (or set TOOLFAB_KEEP_ALIVE)")
+	flags.StringVar(&r.keepAlive, "keep-alive", "", "keep a stdio server running for this `duration` after its last use, as in 10m (or set TOOLFAB_KEEP_ALIVE)")
 	completeFlag(cmd, "transport", "http", "sse")
 	completeFlag(cmd, "auth", "oauth", "none")
 	return r

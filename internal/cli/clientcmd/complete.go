@@ -53,7 +53,7 @@ func (c *caller) complete(cmd *cobra.Command, args []string, typed string) ([]co
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	known := server.Recall()
-	names := append(known.Tools, known.Resources...)
+	names := slices.Concat(known.Tools, known.Resources)
 	if c.prompt {
 		names = known.Prompts
 	}

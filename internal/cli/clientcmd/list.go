@@ -51,7 +51,7 @@ func listCommand(t term.IO) *cobra.Command {
 	flags.BoolVar(&o.json, "json", false, "print JSON, which always has the schemas")
 	flags.StringArrayVar(&o.names, "name", nil, "show only names that match this `glob` (repeatable)")
 	flags.StringVar(&o.search, "search", "", "show the tools that best fit these `words`, best first")
-	flags.IntVar(&o.limit, "limit", 10, "show at most this `many` tools for --search, or all for 0")
+	flags.IntVar(&o.limit, "limit", 10, "show at most this `number` of tools for --search, or all for 0")
 	flags.StringVar(&o.format, "format", "", "print the tools as JSON for a model `API`: "+strings.Join(format.Names(), ", "))
 	completeFlag(cmd, "format", format.Names()...)
 	cmd.MarkFlagsMutuallyExclusive("format", "resources")

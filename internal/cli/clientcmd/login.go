@@ -91,7 +91,7 @@ func logoutCommand(t term.IO) *cobra.Command {
 
 func transportOnly(t term.IO, cmd *cobra.Command) *reach {
 	r := &reach{t: t, person: question.At(t)}
-	cmd.Flags().StringVarP(&r.transport, "transport", "t", "", "force the transport of a URL: `http|sse`")
+	cmd.Flags().StringVarP(&r.transport, "transport", "t", "", transportHelp)
 	return r
 }
 

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		"browser": func() { check(oauthtest.Visit(os.Args[1])) },
 		"deaf":    serveDeaf,
 	}
-	for _, launcher := range []string{"demo", "fastmcp", "node", "npx", "uvx"} {
+	for _, launcher := range []string{"demo", "fastmcp", "go", "node", "npx", "uvx"} {
 		commands[launcher] = func() { serveDemo(os.Stdin) }
 	}
 	testscript.Main(m, commands)

@@ -75,11 +75,11 @@ func readLine(r io.Reader) (string, error) {
 	var line []byte
 	for b := make([]byte, 1); len(line) < limit; line = append(line, b[0]) {
 		_, err := io.ReadFull(r, b)
-		if err != nil && len(line) == 0 {
-			return "", err
-		}
-		if err != nil || b[0] == '\n' {
+		if errors.Is(err, io.EOF) && len(line) > 0 || err == nil && b[0] == '\n' {
 			return strings.TrimSuffix(string(line), "\r"), nil
+		}
+		if err != nil {
+			return "", err
 		}
 	}
 	return "", errors.New("the line is longer than 1 MiB")
