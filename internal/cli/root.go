@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/cli/clientcmd"
+	"github.com/toolfab/toolfab/internal/cli/credentialcmd"
 	"github.com/toolfab/toolfab/internal/cli/guardcmd"
 	"github.com/toolfab/toolfab/internal/cli/jobcmd"
 	"github.com/toolfab/toolfab/internal/cli/nodecmd"
@@ -50,6 +51,7 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 		nodecmd.Commands(t, apps),
 		jobcmd.Commands(t, apps),
 		guardcmd.Commands(t, apps),
+		credentialcmd.Commands(t),
 	)...)
 	return root
 }

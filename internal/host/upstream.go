@@ -2,12 +2,14 @@ package host
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
 	"path/filepath"
 	"strings"
 
+	"github.com/toolfab/toolfab/internal/credential"
 	"github.com/toolfab/toolfab/internal/discover"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/mcpclient"
@@ -18,7 +20,7 @@ import (
 )
 
 // openUpstream makes the service of an MCP server.
-func openUpstream(inv *inventory.Inventory, _ string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
+func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
 	if spec.Server != "" {
 		if err := resolve(&spec, filepath.Dir(inv.Path), log); err != nil {
 			return nil, err
@@ -32,10 +34,13 @@ func openUpstream(inv *inventory.Inventory, _ string, spec inventory.Service, lo
 		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
 		Log: log,
 	}
-	if spec.Command != "" {
+	switch {
+	case spec.Command == "":
+		signIn(&config, spec, credential.Vault{StateDir: inv.StateDir, Service: name})
+	case spec.Auth != nil:
+		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it", spec.Server)
+	default:
 		config.Client.Command = &proc.Command{Path: spec.Command, Args: spec.Args, Env: proc.Env(spec.Env), Dir: spec.Cwd}
-	} else {
-		config.Client.Transport = oauth.Transport(spec.URL, spec.Server)
 	}
 	for _, value := range spec.Env {
 		config.Secrets = append(config.Secrets, value)
@@ -45,6 +50,24 @@ func openUpstream(inv *inventory.Inventory, _ string, spec inventory.Service, lo
 		config.Secrets = append(config.Secrets, value, value[strings.LastIndex(value, " ")+1:])
 	}
 	return mcpserver.Start(config), nil
+}
+
+// signIn gives the connections to a server at a URL their credentials.
+func signIn(config *mcpserver.Config, spec inventory.Service, vault credential.Vault) {
+	if spec.Auth == nil || spec.Auth.Type == inventory.Login {
+		config.Client.Transport = oauth.Transport(spec.URL, spec.Server)
+		return
+	}
+	c := spec.Auth.Credential
+	config.Secrets = append(config.Secrets, c.Secret)
+	config.Client.Transport = credential.Transport(credential.Shared(c), service.Caller{})
+	if c.PerUser {
+		integration := vault.Integration("", c)
+		config.Isolate = true
+		config.TransportFor = func(caller service.Caller) func(http.RoundTripper) http.RoundTripper {
+			return credential.Transport(integration, caller)
+		}
+	}
 }
 
 // resolve fills in an entry from an editor's configuration. Its own keys win.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -33,7 +34,10 @@ type Service struct {
 	// Commands. Env and Cwd hold for each of them.
 	Tasks map[string]Task `yaml:"tasks" inv:"kind"`
 
+	API `yaml:",inline"`
+
 	Headers map[string]string `yaml:"headers" inv:"secret"`
+	Auth    *SignIn           `yaml:"auth" inv:"filled"`
 	Timeout time.Duration     `yaml:"timeout"`
 }
 
@@ -55,11 +59,12 @@ func (s *Service) check() error {
 			return fault("tasks", "a task's name holds only letters, digits, - and _: change %q to %q", name, mendName(name))
 		}
 	}
-	return checkURL("url", s.URL)
+	return cmp.Or(s.checkKind(), s.checkAPI(), s.checkAuth(), checkURL("url", s.URL))
 }
 
 // anchor makes a program and its arguments relative to the file's folder.
 func (s *Service) anchor(dir string) {
+	s.stamp()
 	if s.Command == "" && s.Tasks == nil {
 		return
 	}

@@ -69,9 +69,8 @@ func (t *task) result(outcome proc.Outcome) *service.Reply {
 	value := bytes.TrimSpace(outcome.Stdout)
 	composite := len(value) > 0 && (value[0] == '{' || value[0] == '[')
 	if t.Output == "json" || composite && t.Output != "text" {
-		var compact bytes.Buffer
-		if rawjson.Check(value, deepestJSON) == nil && json.Compact(&compact, value) == nil {
-			return service.Structured(compact.Bytes())
+		if compact, ok := rawjson.Compact(value, deepestJSON); ok {
+			return service.Structured(compact)
 		}
 		if t.Output == "json" {
 			return t.failure(outcome, "succeeded, but its output is not JSON")

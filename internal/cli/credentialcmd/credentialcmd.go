@@ -1,0 +1,127 @@
+// Package credentialcmd has the commands that keep users' secrets for services.
+package credentialcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/cli/question"
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/credential"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/suggest"
+)
+
+type options struct {
+	term.IO
+	inventory, scheme string
+}
+
+// Commands returns the credential command.
+func Commands(t term.IO) []*cobra.Command {
+	o := &options{IO: t}
+	cmd := &cobra.Command{
+		Use:   "credential",
+		Short: "Store the secrets that users have for services",
+		Long: `Store the secrets that users have for services whose auth has per_user: true.
+
+Run it beside the inventory of the worker that hosts the service. A change takes effect at once.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().StringVarP(&o.inventory, "inventory", "i", "inventory.yaml", "the inventory `file`")
+	cmd.PersistentFlags().StringVar(&o.scheme, "scheme", "", "the `name` under the service's auth.schemes")
+	cmd.AddCommand(&cobra.Command{
+		Use:     "set SERVICE USER",
+		Short:   "Store a user's secret, read from the terminal or stdin",
+		Example: "  toolfab credential set github ann < ann.token",
+		Args:    serviceAndUser,
+		RunE:    o.set,
+	}, &cobra.Command{
+		Use:   "delete SERVICE USER",
+		Short: "Remove a user's secret",
+		Args:  serviceAndUser,
+		RunE:  o.delete,
+	})
+	return []*cobra.Command{cmd}
+}
+
+func serviceAndUser(_ *cobra.Command, args []string) error {
+	if len(args) != 2 || args[1] == "" {
+		return errors.New("give a service and a user, and nothing else: a secret is read from stdin, as others can see a command line")
+	}
+	return nil
+}
+
+func (o *options) set(cmd *cobra.Command, args []string) error {
+	inv, err := inventory.Load(o.inventory)
+	if err != nil {
+		return err
+	}
+	if err := o.checkPerUser(inv, args[0]); err != nil {
+		return err
+	}
+	secret, err := o.readSecret(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if err := broker.Prepare(inv.StateDir); err != nil {
+		return err
+	}
+	vault := credential.Vault{StateDir: inv.StateDir, Service: args[0]}
+	if _, err := vault.Set(cmd.Context(), o.scheme, args[1], secret); err != nil {
+		return err
+	}
+	fmt.Fprintf(o.Err, "Stored the secret of %q for %s.\n", args[1], args[0])
+	return nil
+}
+
+func (o *options) readSecret(ctx context.Context) (string, error) {
+	prompt := ""
+	if o.Interactive() {
+		prompt = "Secret: "
+	}
+	line, err := question.At(o.IO).Line(ctx, prompt, true)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	if secret := strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); secret != "" {
+		return secret, nil
+	}
+	return "", errors.New("the secret is empty: type it, or send it to stdin")
+}
+
+// delete also serves a service that has left the inventory.
+func (o *options) delete(cmd *cobra.Command, args []string) error {
+	inv, err := inventory.Load(o.inventory)
+	if err != nil {
+		return err
+	}
+	existed, err := credential.Vault{StateDir: inv.StateDir, Service: args[0]}.Set(cmd.Context(), o.scheme, args[1], "")
+	if err == nil && !existed {
+		err = fmt.Errorf("%q has no secret for %q: check the names, and --scheme", args[1], args[0])
+	}
+	return err
+}
+
+func (o *options) checkPerUser(inv *inventory.Inventory, name string) error {
+	spec, ok := inv.Services[name]
+	if !ok {
+		return fmt.Errorf("%s has no service %q%s", o.inventory, name, suggest.Hint(name, slices.Sorted(maps.Keys(inv.Services))))
+	}
+	switch auth := spec.Auth; {
+	case auth != nil && (o.scheme == "" && auth.PerUser || auth.Schemes[o.scheme].PerUser):
+		return nil
+	case auth != nil && len(auth.Schemes) > 0:
+		return fmt.Errorf("name a scheme of %s that has per_user: true with --scheme; its schemes are %q", name, slices.Sorted(maps.Keys(auth.Schemes)))
+	}
+	return fmt.Errorf("%s would not use the secret: give its auth the key per_user: true, and leave out --scheme", name)
+}

@@ -1,0 +1,104 @@
+package graphql
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/parser"
+	"github.com/vektah/gqlparser/v2/validator"
+
+	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/credential"
+	"github.com/toolfab/toolfab/internal/source/webapi"
+)
+
+func loadSchema(ctx context.Context, set *webapi.Toolset) (*ast.Schema, error) {
+	name := webapi.Shown(cmp.Or(set.Spec.Schema, set.Spec.GraphQL))
+	text, err := schemaText(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		if text, err = introspectionToSDL(text); err != nil {
+			return nil, fmt.Errorf("%s is no GraphQL schema: %w", name, err)
+		}
+	}
+	document, err := parser.ParseSchemas(validator.Prelude, &ast.Source{Name: name, Input: string(text)})
+	if err != nil {
+		return nil, fmt.Errorf("%s is no GraphQL schema: %w", name, err)
+	}
+	tolerate(document)
+	schema, err := validator.ValidateSchemaDocument(document)
+	if err != nil {
+		return nil, fmt.Errorf("the schema is not valid: %w", err)
+	}
+	if schema.Query == nil && schema.Mutation == nil {
+		return nil, fmt.Errorf("%s is no GraphQL schema: it has neither a Query nor a Mutation type", name)
+	}
+	return schema, nil
+}
+
+func schemaText(ctx context.Context, set *webapi.Toolset) ([]byte, error) {
+	if set.Spec.Schema != "" {
+		return set.Read(ctx, set.Spec.Schema, set.Spec.GraphQL)
+	}
+	client := app.GraphQL{API: set.Client(set.Spec.GraphQL, credential.Shared(set.SignIn().Credential))}
+	client.Retries, client.MaxResponse = -1, set.Room()
+	var data json.RawMessage
+	switch err := client.Query(ctx, introspectionQuery, nil, &data); {
+	case errors.Is(err, app.ErrTooLarge):
+		return nil, fmt.Errorf("the schema is larger than %d bytes (limits.document)", set.Limits.Document)
+	case err != nil:
+		return nil, fmt.Errorf("cannot ask the endpoint for its schema (the key schema names a file instead): %w", err)
+	}
+	return set.Count(set.Spec.GraphQL, data)
+}
+
+// deprecation starts the description of a field that should not be used.
+const deprecation = "Deprecated."
+
+// tolerate removes what real schemas get wrong and no client depends on: the
+// uses of directives, fields that are declared twice, and repeats of the
+// built-in scalars. GitHub's schema would not load otherwise.
+func tolerate(document *ast.SchemaDocument) {
+	for _, root := range slices.Concat(document.Schema, document.SchemaExtension) {
+		root.Directives = nil
+	}
+	document.Definitions = slices.DeleteFunc(document.Definitions, func(t *ast.Definition) bool { return !t.BuiltIn && builtIn(t.Name) })
+	for _, t := range slices.Concat(document.Definitions, document.Extensions) {
+		if t.BuiltIn {
+			continue // all schemas share it
+		}
+		t.Directives = t.Directives.ForNames("oneOf")
+		for _, value := range t.EnumValues {
+			value.Directives = nil
+		}
+		t.Fields = plainFields(t.Fields)
+	}
+}
+
+func plainFields(fields ast.FieldList) (plain ast.FieldList) {
+	seen := make(map[string]bool, len(fields))
+	for _, f := range fields {
+		if f.Directives.ForName("deprecated") != nil {
+			f.Description = strings.TrimSpace(deprecation + " " + f.Description)
+		}
+		f.Directives = nil
+		for _, argument := range f.Arguments {
+			argument.Directives = nil
+		}
+		if !seen[f.Name] {
+			seen[f.Name], plain = true, append(plain, f)
+		}
+	}
+	return plain
+}
+
+func builtIn(name string) bool { return jsonType(name) != "" || strings.HasPrefix(name, "__") }

@@ -1,0 +1,122 @@
+// Package openapi makes a service of an OpenAPI 3 or Swagger 2.0 document, with
+// one tool for each operation.
+package openapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/portable"
+	"github.com/toolfab/toolfab/internal/source/webapi"
+)
+
+// Start returns at once, and loads the document in the background.
+func Start(config webapi.Config) *webapi.Service { return webapi.Start("openapi", config, load) }
+
+// An operation is a method of a path, as the document has it.
+type operation struct {
+	*node
+	item             *node // the path item
+	method, path, id string
+	name             string
+}
+
+func (op operation) route() string { return op.method + " " + op.path }
+
+// label names the operation in a warning.
+func (op operation) label() string {
+	if op.id == "" {
+		return op.route()
+	}
+	return op.id + " (" + op.route() + ")"
+}
+
+// A loader turns the operations of one document into tools.
+type loader struct {
+	*document
+	inputs, outputs *converter
+	security        *security
+}
+
+func load(ctx context.Context, set *webapi.Toolset) error {
+	doc, err := openDocument(ctx, set)
+	if err != nil {
+		return err
+	}
+	defer doc.close()
+	l := &loader{document: doc, inputs: newConverter(doc, false), outputs: newConverter(doc, true)}
+	if l.security, err = newSecurity(doc); err != nil {
+		return err
+	}
+	set.Instructions = doc.instructions()
+	for _, op := range doc.operations() {
+		facts := inventory.Filter{Names: []string{op.name, cmp.Or(op.id, op.name)}, Tags: op.get("tags").texts(), Paths: []string{op.path}, Methods: []string{op.method}}
+		if !set.Spec.Wants(facts) {
+			continue
+		}
+		t, err := l.tool(op)
+		if doc.fatal = cmp.Or(doc.fatal, context.Cause(ctx)); doc.fatal != nil {
+			break
+		} else if err != nil {
+			set.Skip(op.label(), err)
+		} else if err := set.Add(t); err != nil {
+			return err
+		}
+	}
+	return doc.fatal
+}
+
+// operations lists and names all operations, so that a filter changes no name.
+func (d *document) operations() (all []operation) {
+	var names []string
+	for _, entry := range d.root.get("paths").all() {
+		if strings.HasPrefix(entry.name, "x-") {
+			continue
+		}
+		item, err := d.resolve(entry)
+		if err == nil && !item.isObject() {
+			err = errors.New("it must map methods to operations")
+		}
+		if err != nil {
+			d.set.Skip(entry.name, err)
+			continue
+		}
+		for _, n := range item.all() {
+			if slices.Contains([]string{"get", "head", "options", "query", "post", "put", "patch", "delete", "trace"}, n.name) {
+				op := operation{node: n, item: item, method: strings.ToUpper(n.name), path: entry.name, id: n.get("operationId").text()}
+				all, names = append(all, op), append(names, op.plainName())
+			}
+		}
+	}
+	for i, name := range (portable.NameRule{Extra: "-"}).Assign(names, nil) {
+		all[i].name = d.set.Rename(name, all[i].route(), cmp.Or(all[i].id, name))
+	}
+	return all
+}
+
+func (op operation) plainName() string {
+	words := strings.FieldsFunc(op.path, func(r rune) bool { return strings.ContainsRune("/{}", r) })
+	return cmp.Or(op.id, strings.Join(append([]string{strings.ToLower(op.method)}, words...), "_"))
+}
+
+// instructions are the API's title and the first paragraph about it.
+func (d *document) instructions() string {
+	const longest = 1000
+	about, _, _ := strings.Cut(strings.TrimSpace(d.root.get("info").get("description").text()), "\n\n")
+	if len(about) > longest {
+		about = ""
+	}
+	return paragraphs(d.root.get("info").get("title").text(), about)
+}
+
+// paragraphs joins the texts that are neither empty nor repeats.
+func paragraphs(texts ...string) string {
+	for i := range texts {
+		texts[i] = strings.TrimSpace(texts[i])
+	}
+	return strings.Join(slices.Compact(slices.DeleteFunc(texts, func(text string) bool { return text == "" })), "\n\n")
+}

@@ -1,0 +1,101 @@
+package openapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	jsonschema "github.com/toolfab/toolfab/internal/schema"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/webapi"
+)
+
+// successes lists an operation's 2xx responses. One that is broken costs nothing.
+func (l *loader) successes(op operation) (all []*node) {
+	for _, entry := range op.get("responses").all() {
+		if strings.HasPrefix(entry.name, "2") {
+			if response, err := l.resolve(entry); err == nil {
+				all = append(all, response)
+			}
+		}
+	}
+	return all
+}
+
+// accept asks for JSON where the operation has it, and refuses nothing.
+func (l *loader) accept(op operation) string {
+	offered := cmp.Or(op.get("produces"), l.root.get("produces")).texts()
+	for _, response := range l.successes(op) {
+		for _, media := range response.get("content").all() {
+			offered = append(offered, media.name)
+		}
+	}
+	offered = slices.DeleteFunc(offered, func(contentType string) bool { return hasControl(contentType) || contentType == "*/*" })
+	i := slices.IndexFunc(offered, func(contentType string) bool { return webapi.IsJSON(webapi.MediaType(contentType)) })
+	return append(offered, "application/json")[max(i, 0)] + ", */*;q=0.8"
+}
+
+// outputSchema describes the first JSON response that is an object or an array.
+func (l *loader) outputSchema(op operation) json.RawMessage {
+	for _, response := range l.successes(op) {
+		described := response.get("schema")
+		for _, media := range response.get("content").all() {
+			if webapi.IsJSON(webapi.MediaType(media.name)) {
+				described = cmp.Or(described, media.get("schema"))
+			}
+		}
+		s, err := l.outputs.whole(described)
+		for _, kind := range []string{"object", "array"} {
+			if err == nil && is(s.Object, kind) {
+				s.Object = s.With("type", rawjson.Quote(kind)).Without("anyOf", "allOf")
+				finished, _ := l.outputs.finish(s) // the tool works without it
+				return finished
+			}
+		}
+	}
+	return nil
+}
+
+// An output keeps results within a published schema. Clients check them, and
+// would report a completed write as failed if the API strays from its document.
+type output struct {
+	array  bool
+	schema func() (*jsonschema.Schema, error)
+}
+
+func newOutput(raw json.RawMessage) *output {
+	if raw == nil {
+		return nil
+	}
+	keywords, _ := rawjson.Parse(raw)
+	return &output{is(keywords, "array"), sync.OnceValues(func() (*jsonschema.Schema, error) { return jsonschema.Compile(raw) })}
+}
+
+// fit leaves out of the structured content what does not match. The text is whole.
+func (o *output) fit(reply *service.Reply) *service.Reply {
+	if o == nil {
+		return reply
+	}
+	value := reply.Result.Get("structuredContent")
+	s, err := o.schema()
+	if err != nil || !rawjson.IsNull(value) && s.Validate(value) == nil {
+		return reply
+	}
+	var kept rawjson.Object
+	if value != nil {
+		kept = slices.DeleteFunc(members(value), func(m rawjson.Member) bool {
+			return o.array || value[0] != '{' || s.Validate(rawjson.Object{m}.JSON()) != nil
+		})
+		blocks, _ := rawjson.Elements(reply.Result.Get("content"))
+		const note = `{"type":"text","text":"This response does not match the API's document. The text above is whole, and the structured content leaves out what differs."}`
+		reply.Result = reply.Result.With("content", rawjson.Array(append(blocks, json.RawMessage(note))...))
+	}
+	if value = kept.JSON(); o.array {
+		value = rawjson.Array()
+	}
+	reply.Result = reply.Result.With("structuredContent", value)
+	return reply
+}

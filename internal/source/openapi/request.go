@@ -1,0 +1,118 @@
+package openapi
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/webapi"
+)
+
+// A request is all that is kept of an operation: how to send one.
+type request struct {
+	api          app.API
+	method, base string
+	path, query  []piece
+	fixedQuery   url.Values // what base_url sets, and no argument may
+	accept       string
+	fields       []field
+	body         body
+
+	output   *output // nil with no output schema
+	maxDepth int
+}
+
+func (r *request) call(ctx context.Context, args rawjson.Object) *service.Reply {
+	req, err := r.build(ctx, args)
+	if err != nil {
+		return webapi.BadArguments(err)
+	}
+	resp, err := r.api.Do(req)
+	if err != nil {
+		return webapi.Failure(err)
+	}
+	return r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.maxDepth))
+}
+
+func (r *request) build(ctx context.Context, args rawjson.Object) (*http.Request, error) {
+	address, err := r.url(args)
+	if err != nil {
+		return nil, err
+	}
+	contentType, content, err := r.body.encode(r.fields, args)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(content))
+	if err != nil {
+		return nil, fmt.Errorf("they make no valid URL at %s", r.base)
+	}
+	req.Header.Set("Accept", r.accept)
+	if contentType != "" {
+		req.Header.Set("Content-Type", contentType)
+	}
+	for name, values := range r.api.Header {
+		if name == "Host" {
+			req.Host = values[0]
+		} else if name == "Accept" || name == "Content-Type" && r.body.encoding != asMultipart {
+			req.Header[name] = values
+		}
+	}
+	return req, r.addHeaders(req.Header, args)
+}
+
+func (r *request) url(args rawjson.Object) (string, error) {
+	path, err := r.fill(r.path, args)
+	if err != nil {
+		return "", err
+	}
+	query, err := r.fill(r.query, args)
+	if query = strings.TrimPrefix(query+r.joinPairs(inQuery, "&", args), "&"); query != "" {
+		path += "?" + query
+	}
+	return r.base + path, err
+}
+
+// joinPairs writes the query or cookie parameters, each after a separator.
+func (r *request) joinPairs(in, separator string, args rawjson.Object) string {
+	var out strings.Builder
+	for _, f := range r.fields {
+		value := args.Get(f.arg)
+		if f.in != in || value == nil {
+			continue
+		}
+		for _, p := range f.pairs(f.name, value, f.escapeQuery) {
+			// An exploded object lets the caller choose the names.
+			if name, _ := url.QueryUnescape(p.name); !r.owns(field{name: name, in: in}) {
+				out.WriteString(separator + p.name + "=" + p.value)
+			}
+		}
+	}
+	return out.String()
+}
+
+func (r *request) addHeaders(header http.Header, args rawjson.Object) error {
+	for _, f := range r.fields {
+		if value := args.Get(f.arg); f.in == inHeader && value != nil {
+			text := f.text(f.name, value, unescaped)
+			if hasControl(text) {
+				return fmt.Errorf("%s: a header cannot hold a line break or another control character", f.arg)
+			}
+			header.Set(f.name, text)
+		}
+	}
+	if cookies := r.joinPairs(inCookie, "; ", args); cookies != "" {
+		header.Set("Cookie", strings.TrimPrefix(r.api.Header.Get("Cookie")+cookies, "; "))
+	}
+	return nil
+}
+
+func hasControl(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+}

@@ -1,0 +1,149 @@
+package openapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/credential"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/suggest"
+)
+
+// security matches the inventory's credentials to the document's schemes.
+type security struct {
+	doc *document
+	// named holds the credentials under auth.schemes, and general the service's
+	// one credential as each scheme that it suits would send it.
+	named, general map[string]signing
+	// fallback signs the operations that ask for no scheme that is known here.
+	fallback signing
+}
+
+// A signing is a credential, and the parameters that carry it.
+type signing struct {
+	integration app.Integration
+	places      []field
+}
+
+func (s signing) owns(f field) bool {
+	return slices.ContainsFunc(s.places, func(place field) bool { return place.in == f.in && strings.EqualFold(place.name, f.name) })
+}
+
+func newSecurity(doc *document) (*security, error) {
+	s := &security{doc: doc, named: map[string]signing{}, general: map[string]signing{}}
+	auth := doc.set.SignIn()
+	var names []string
+	for _, entry := range cmp.Or(doc.root.get("components").get("securitySchemes"), doc.root.get("securityDefinitions")).all() {
+		names = append(names, entry.name)
+		scheme, _ := doc.resolve(entry)
+		if c, given := auth.Schemes[entry.name]; given {
+			if c, _ = s.complete(c, scheme); unfinished(c) != nil {
+				return nil, fmt.Errorf("auth.schemes.%s: %w", entry.name, unfinished(c))
+			}
+			s.named[entry.name] = s.signing(entry.name, c)
+		}
+		if c, suits := s.complete(auth.Credential, scheme); auth.Given() && suits && unfinished(c) == nil {
+			if s.general[entry.name] = s.signing("", c); s.fallback.integration == nil {
+				s.fallback = s.general[entry.name]
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(auth.Schemes)) {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("auth.schemes: the document has no security scheme %q, only %q%s", name, names, suggest.Hint(name, names))
+		}
+	}
+	if auth.Given() && s.fallback.integration == nil {
+		c := auth.Credential
+		if c.Type = cmp.Or(c.Type, inventory.Bearer); unfinished(c) != nil {
+			return nil, fmt.Errorf("auth: %w", unfinished(c))
+		}
+		s.fallback = s.signing("", c)
+	}
+	return s, nil
+}
+
+// complete fills in what a credential leaves to a scheme, if it is of that kind.
+func (s *security) complete(c inventory.Credential, scheme *node) (_ inventory.Credential, suits bool) {
+	var own inventory.Credential
+	switch kind, name := scheme.get("type").text(), scheme.get("name").text(); {
+	case kind == "apiKey" && name != "":
+		own.Type = inventory.APIKey
+		*cmp.Or(map[string]*string{inQuery: &own.Query, inCookie: &own.Cookie}[scheme.get("in").text()], &own.Header) = name
+	case kind == "basic" || strings.EqualFold(scheme.get("scheme").text(), "basic"):
+		own.Type = inventory.Basic
+	case (kind == "oauth2" || kind == "openIdConnect") && c.Type == inventory.ClientCredentials:
+		own.Type, own.TokenURL = c.Type, s.tokenURL(scheme)
+	case kind == "oauth2" || kind == "openIdConnect" || strings.EqualFold(scheme.get("scheme").text(), "bearer"):
+		own.Type = inventory.Bearer
+	}
+	if c.Type = cmp.Or(c.Type, own.Type); c.Type != own.Type {
+		return c, false
+	}
+	if c.Header+c.Query+c.Cookie == "" && (c.Prefix == "" || own.Header != "") {
+		c.Header, c.Query, c.Cookie = own.Header, own.Query, own.Cookie
+	}
+	c.TokenURL = cmp.Or(c.TokenURL, own.TokenURL)
+	return c, own.Type != ""
+}
+
+func (s *security) tokenURL(scheme *node) string {
+	address, err := url.Parse(cmp.Or(scheme.get("flows").get("clientCredentials").get("tokenUrl"), scheme.get("tokenUrl")).text())
+	if err != nil || address.String() == "" {
+		return ""
+	}
+	if base, err := url.Parse(cmp.Or(s.doc.set.Spec.BaseURL, s.doc.root.get("servers").get("0").get("url").text())); err == nil {
+		if s.doc.origin != nil {
+			base = s.doc.origin.ResolveReference(base)
+		}
+		address = base.ResolveReference(address)
+	}
+	return address.String()
+}
+
+func unfinished(c inventory.Credential) error {
+	switch {
+	case c.Type == "":
+		return errors.New("the document's scheme is of a kind that is not supported: give a type")
+	case c.Type == inventory.APIKey && !c.Placed():
+		return errors.New("the document does not say where the key goes: add header, query or cookie")
+	case c.Type == inventory.ClientCredentials && !strings.HasPrefix(c.TokenURL, "http"):
+		return errors.New("the document has no token URL for client credentials: add token_url")
+	}
+	return nil
+}
+
+func (s *security) signing(scheme string, c inventory.Credential) signing {
+	places := []field{{name: c.Header, in: inHeader}, {name: c.Query, in: inQuery}, {name: c.Cookie, in: inCookie}}
+	return signing{s.doc.set.Vault.Integration(scheme, c), places}
+}
+
+// of returns the first of an operation's alternatives that the inventory can
+// meet. An operation that says it needs no credential gets none.
+func (s *security) of(op operation) signing {
+	if own := op.get("security"); own.isArray() && len(own.all()) == 0 {
+		return signing{}
+	}
+	for _, alternative := range cmp.Or(op.get("security"), s.doc.root.get("security")).all() {
+		var integrations []app.Integration
+		var places []field
+		spare := s.general // the one credential stands for at most one scheme
+		for _, scheme := range alternative.all() {
+			found, ok := s.named[scheme.name]
+			if !ok {
+				found, spare = spare[scheme.name], nil
+			}
+			integrations, places = append(integrations, found.integration), append(places, found.places...)
+		}
+		if integrations != nil && !slices.Contains(integrations, nil) {
+			return signing{credential.All(integrations...), places}
+		}
+	}
+	return s.fallback
+}

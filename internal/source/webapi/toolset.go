@@ -1,0 +1,106 @@
+package webapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Tool is an operation of an API. It must hold nothing of the document, or
+// the document's memory would stay in use.
+type Tool struct {
+	*service.Tool
+	// Call gets arguments that match the input schema.
+	Call func(ctx context.Context, args rawjson.Object) *service.Reply
+	// NullIsAbsent lists the arguments that have no way to carry a null.
+	NullIsAbsent []string
+}
+
+type entry struct {
+	Tool
+	input func() *input // compiled on first use, as most tools are never called
+}
+
+// A Toolset gathers the outcome of one attempt at loading.
+type Toolset struct {
+	Config
+	Instructions string
+
+	tools   map[string]*entry
+	listed  []*service.Tool
+	skips   []skip
+	renamed []string
+	size    int // of the definitions
+	read    int // of the documents
+	fetched int
+}
+
+type skip struct{ operation, reason string }
+
+// Skip notes an operation that cannot be a tool.
+func (s *Toolset) Skip(operation string, reason error) {
+	s.skips = append(s.skips, skip{operation, reason.Error()})
+}
+
+// Rename returns the name that the inventory gives to an operation, which goes
+// by any of the aliases, or else its own.
+func (s *Toolset) Rename(own string, aliases ...string) string {
+	for _, alias := range append(aliases, own) {
+		if name, ok := s.Spec.Names[alias]; ok {
+			s.renamed = append(s.renamed, alias)
+			return name
+		}
+	}
+	return own
+}
+
+// Add adds a tool. An error means that a limit is reached, and ends the load.
+func (s *Toolset) Add(t Tool) error {
+	if s.tools[t.Name] != nil {
+		s.Skip(t.Name, errors.New("another operation has the same name: rename one"))
+		return nil
+	}
+	if len(s.listed) == s.Limits.Tools {
+		return fmt.Errorf("there are more than %d operations (limits.tools): choose some with include", s.Limits.Tools)
+	}
+	if s.size += t.Def.Size(); s.size > int(s.Limits.Document) {
+		return fmt.Errorf("the tools' definitions grow past %d bytes (limits.document): choose some with include", s.Limits.Document)
+	}
+	s.listed = append(s.listed, t.Tool)
+	s.tools[t.Name] = &entry{t, sync.OnceValue(func() *input { return compileInput(t.InputSchema()) })}
+	return nil
+}
+
+// checkFilled refuses a set in which every operation was skipped.
+func (s *Toolset) checkFilled() error {
+	if len(s.listed) == 0 && len(s.skips) > 0 {
+		return fmt.Errorf("no operation can be a tool; %s: %s", s.skips[0].operation, s.skips[0].reason)
+	}
+	return nil
+}
+
+func (s *Toolset) report(failure error) {
+	for _, skip := range s.skips {
+		s.Log.Warn("operation skipped", "operation", skip.operation, "reason", skip.reason)
+	}
+	if failure != nil {
+		s.Log.Warn("service failed, and will be tried again", "error", failure)
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Spec.Names)) {
+		if !slices.Contains(s.renamed, name) {
+			s.Log.Warn("names has an entry for no operation", "name", name)
+		}
+	}
+	if len(s.listed) == 0 {
+		s.Log.Warn("the service has no tools: the API has no operations, or include and exclude leave none")
+		return
+	}
+	s.Log.Info("API loaded", "tools", len(s.listed), "skipped", len(s.skips), "bytes", s.size)
+}
