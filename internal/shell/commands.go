@@ -27,13 +27,15 @@ func (s *Shell) commands() *node {
 		group("man", "Manual pages", &node{
 			name: "tree", help: "Show the commands below a path, such as show.fastmcp", operand: "[path]", values: s.paths,
 			run: func(ctx context.Context, c *command) (*output, error) {
+				_ = s.jobs.Registry().Settled(ctx) // else the services that are known will do
 				text, err := manual(ctx, s.root, strings.Join(c.words, "."))
 				return &output{text: &text}, err
 			},
 		}),
 		group("help", "List the commands").does(func(ctx context.Context, _ *command) (*output, error) {
-			choices, _, err := suggestions(ctx, s.root, "")
-			return &output{text: new(help(choices) + "\nTab completes a word, and ? shows what may come next.\n")}, err
+			var text strings.Builder
+			err := s.help(ctx, &text, "")
+			return &output{text: new(text.String() + "\nTab completes a word, and ? shows what may come next.\n")}, err
 		}),
 		group("exit", "Leave the shell").does(leave),
 		group("quit", "Leave the shell").does(leave),

@@ -94,6 +94,7 @@ func (s *Shell) asksHelp(ctx context.Context, before string) bool {
 }
 
 func (s *Shell) help(ctx context.Context, w io.Writer, before string) error {
+	_ = s.jobs.Registry().Settled(ctx) // else the services that are known will do
 	choices, typed, err := suggestions(ctx, s.root, before)
 	if err == nil && len(choices) == 0 {
 		err = fmt.Errorf("nothing here starts with %q", typed.text)

@@ -90,6 +90,7 @@ func (n *node) child(ctx context.Context, name string) (*node, error) {
 		if found, failure = n.find(ctx, name); found != nil {
 			return found, nil
 		}
+		children = n.children(ctx) // it may have waited for more
 	}
 	starting := slices.DeleteFunc(slices.Clone(children), func(c *node) bool { return name == "" || !strings.HasPrefix(c.name, name) })
 	switch {

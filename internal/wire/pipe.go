@@ -51,7 +51,11 @@ type Pipe struct {
 
 // Signal sends a frame that has no body, and that the protocol can do without.
 func (p *Pipe) Signal(kind Kind) {
-	_ = p.Conn.Publish(p.Subject, Frame{Kind: kind, Caller: p.Caller, Call: p.Call}.Encode())
+	_ = p.publish(Frame{Kind: kind, Caller: p.Caller, Call: p.Call}, "")
+}
+
+func (p *Pipe) publish(f Frame, bounce string) error {
+	return p.Conn.PublishMsg(&nats.Msg{Subject: p.Subject, Reply: bounce, Data: f.Encode()})
 }
 
 // Send sends a message. After an error, the other end does not have all of it.
@@ -61,7 +65,7 @@ func (p *Pipe) Send(ctx context.Context, kind Kind, body []byte) error {
 	frame := Frame{Kind: kind, Caller: p.Caller, Call: p.Call, Total: len(body), Body: body}
 	size := min(chunkSize, max(int(p.Conn.MaxPayload())-frameOverhead, frameOverhead))
 	if len(body) <= size {
-		return p.Conn.PublishRequest(p.Subject, p.Bounce, frame.Encode())
+		return p.publish(frame, p.Bounce)
 	}
 	if err := p.await(ctx, p.Lanes, nil, nil); err != nil {
 		return err
@@ -76,7 +80,7 @@ func (p *Pipe) Send(ctx context.Context, kind Kind, body []byte) error {
 			}
 		}
 		frame.Body = body[frame.Offset:min(frame.Offset+size, len(body))]
-		if err := p.Conn.PublishRequest(p.Subject, bounce, frame.Encode()); err != nil {
+		if err := p.publish(frame, bounce); err != nil {
 			return err
 		}
 		frame.Offset += size
