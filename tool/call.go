@@ -24,7 +24,7 @@ var ErrUnknownTool = errors.New("unknown tool")
 // ([ErrUnknownTool]), the context ended, or the request failed ([*ProtocolError]).
 func (m *Manager) Call(ctx context.Context, name string, args json.RawMessage) (*Result, error) {
 	r := m.registry()
-	e := r.byName[name]
+	e := r.byName()[name]
 	if e == nil {
 		catalog := service.Catalog{Tools: r.specs()}
 		return nil, fmt.Errorf("%w %q%s", ErrUnknownTool, name, suggest.Hint(name, catalog.ToolNames()))

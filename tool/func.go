@@ -1,7 +1,6 @@
 package tool
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -58,6 +57,7 @@ func Func[In, Out any](fn func(context.Context, In) (Out, error), description st
 		err = fmt.Errorf("%s cannot be a tool: %w", cmp.Or(c.def.Name, goName), err)
 		return wrap(&gotool.Tool{Spec: &service.Tool{Name: c.def.Name}, Err: err})
 	}
+	decode := decoder[In](input)
 	t.Run = func(ctx context.Context, req *service.Request, ask service.Ask) (reply *service.Reply, err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -65,7 +65,7 @@ func Func[In, Out any](fn func(context.Context, In) (Out, error), description st
 				reply, err = service.Failure("%s panicked: %v", req.Name, cause), nil
 			}
 		}()
-		in, err := decode[In](input, req.Args)
+		in, err := decode(req.Args)
 		if err != nil {
 			return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
 		}
@@ -136,32 +136,4 @@ func (c *config) deriveOutput(out reflect.Type) (err error) {
 		c.def.OutputSchema = derived
 	}
 	return nil
-}
-
-// decode checks arguments and reads them, with their defaults, into a T.
-func decode[T any](s *schema.Schema, args json.RawMessage) (value T, err error) {
-	if args, err = s.Complete(args); err != nil {
-		return value, err
-	}
-	dec := json.NewDecoder(bytes.NewReader(args))
-	dec.UseNumber()
-	err = dec.Decode(&value)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = &schema.Error{Field: wrong.Field, Problem: fmt.Sprintf("%s does not fit in %s", wrong.Value, wrong.Type)}
-	} else if err != nil {
-		err = &schema.Error{Field: culprit[T](args), Problem: err.Error()}
-	}
-	return value, err
-}
-
-// culprit finds the argument that its type's own Unmarshal method refused,
-// which encoding/json does not report.
-func culprit[T any](args json.RawMessage) string {
-	members, _ := rawjson.Parse(args)
-	for _, m := range members {
-		if json.Unmarshal(rawjson.Object{m}.JSON(), new(T)) != nil {
-			return m.Name
-		}
-	}
-	return ""
 }

@@ -20,13 +20,15 @@ type Manager struct {
 	current atomic.Pointer[registry] // replaced whole, so that calls take no lock
 
 	mu    sync.Mutex
+	taken map[string]bool
 	views map[Format]*view
 }
 
-// A registry is the tools at one moment.
+// A registry is the tools at one moment. Its indexes are built when first
+// needed, so that adding tools one by one takes linear time.
 type registry struct {
 	entries []*entry
-	byName  map[string]*entry
+	byName  func() map[string]*entry
 	index   func() *search.Index
 }
 
@@ -36,10 +38,14 @@ type entry struct {
 }
 
 func newRegistry(entries []*entry) *registry {
-	r := &registry{entries: entries, byName: make(map[string]*entry, len(entries))}
-	for _, e := range entries {
-		r.byName[e.Spec.Name] = e
-	}
+	r := &registry{entries: entries}
+	r.byName = sync.OnceValue(func() map[string]*entry {
+		byName := make(map[string]*entry, len(entries))
+		for _, e := range entries {
+			byName[e.Spec.Name] = e
+		}
+		return byName
+	})
 	r.index = sync.OnceValue(func() *search.Index { return search.New(r.specs()) })
 	return r
 }
@@ -124,13 +130,19 @@ func (m *Manager) Add(tools ...*Tool) error {
 func (m *Manager) add(entries []*entry) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := m.registry()
 	for _, e := range entries {
-		if r.byName[e.Spec.Name] != nil {
+		if m.taken[e.Spec.Name] {
 			return fmt.Errorf("a tool named %s is already registered: remove it first, or rename one", e.Spec.Name)
 		}
 	}
-	m.current.Store(newRegistry(slices.Concat(r.entries, entries)))
+	if m.taken == nil {
+		m.taken = map[string]bool{}
+	}
+	for _, e := range entries {
+		m.taken[e.Spec.Name] = true
+	}
+	// Earlier registries may share the array, but never look past their length.
+	m.current.Store(newRegistry(append(m.registry().entries, entries...)))
 	return nil
 }
 
@@ -138,17 +150,18 @@ func (m *Manager) add(entries []*entry) error {
 func (m *Manager) Remove(name string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := m.registry()
-	gone := r.byName[name]
-	if gone != nil {
-		m.current.Store(newRegistry(slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return e == gone })))
+	if !m.taken[name] {
+		return false
 	}
-	return gone != nil
+	delete(m.taken, name)
+	rest := slices.DeleteFunc(slices.Clone(m.registry().entries), func(e *entry) bool { return e.Spec.Name == name })
+	m.current.Store(newRegistry(rest))
+	return true
 }
 
 // Get returns the named tool, and whether there is one.
 func (m *Manager) Get(name string) (*Tool, bool) {
-	if e := m.registry().byName[name]; e != nil {
+	if e := m.registry().byName()[name]; e != nil {
 		return wrap(e.Tool), true
 	}
 	return nil, false
