@@ -1,0 +1,73 @@
+package approval
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+func newDesk(t *testing.T) *Desk {
+	inv, log := inventory.Default(), slog.New(slog.DiscardHandler)
+	inv.StateDir = t.TempDir()
+	b, err := broker.Open(t.Context(), inv, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { b.Close() })
+	d, err := NewDesk(b, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(d.Close)
+	return d
+}
+
+func TestStoredVersions(t *testing.T) {
+	d := newDesk(t)
+	kv, err := d.bucket(t.Context())
+	stored, _ := os.ReadFile("testdata/v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, value := range map[string][]byte{"old": stored, "new": bytes.Replace(stored, []byte(`"v":1`), []byte(`"v":2`), 1)} {
+		if _, err := kv.Put(t.Context(), requestKey+id, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if r, err := d.get(t.Context(), "old"); err != nil || r.Status != Expired || string(r.Arguments) != `{"host":"r1"}` {
+		t.Errorf("got %+v, %v", r, err)
+	}
+	if _, err := d.get(t.Context(), "new"); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRequestsAreBounded(t *testing.T) {
+	d := newDesk(t)
+	hold := func(args string) (*service.Reply, error) {
+		req := &service.Request{Method: service.CallTool, Name: "cfg", Args: []byte(args), Caller: service.Caller{User: "alice"}}
+		return d.Hold(WithoutWaiting(t.Context()), req, Terms{Approval: inventory.Approval{Expire: time.Hour}}, nil)
+	}
+	if reply, _ := hold(`{"a":"` + strings.Repeat("x", maxArguments) + `"}`); reply.Refusal != service.Forbidden {
+		t.Errorf("huge arguments: %s", reply.Text())
+	}
+	for i := range 2 * maxFiled {
+		reply, err := hold(fmt.Sprintf(`{"a":%d}`, i))
+		if _, held := errors.AsType[*HeldError](err); !held {
+			if i < maxFiled || reply.Refusal != service.RateLimited {
+				t.Errorf("request %d: %v, %v", i, reply, err)
+			}
+			return
+		}
+	}
+	t.Error("there is no bound on one user's requests")
+}

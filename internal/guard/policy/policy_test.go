@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"testing"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+func TestDecide(t *testing.T) {
+	catalog := &service.Catalog{
+		Prompts:   []service.Item{{Name: "cfg__prompt_how", Tool: "cfg"}, {Name: "greet"}},
+		Templates: []service.Item{{Name: "vault://{key}"}},
+	}
+	rules := []inventory.PolicyRule{
+		{Scope: inventory.Scope{Users: []string{"*"}, Tasks: []string{"cfg"}}, Action: inventory.Approve},
+		{Scope: inventory.Scope{Tasks: []string{"file:///pub/*"}}, Action: inventory.Allow},
+		{Scope: inventory.Scope{Tasks: []string{"cfg", "file:///etc/*", "vault://{key}"}}, Action: inventory.Reject},
+	}
+	for _, c := range []struct {
+		user   string
+		method service.Method
+		name   string
+		want   int
+	}{
+		{"alice", service.CallTool, "cfg", 1}, {"", service.CallTool, "cfg", 2}, {"", service.CallTool, "cli", 0},
+		{"", service.GetPrompt, "cfg__prompt_how", 2}, {"", service.Complete, "cfg__prompt_how", 2}, {"", service.GetPrompt, "greet", 0},
+		{"", service.ReadResource, "vault://a", 2}, {"", service.Subscribe, "FILE:///%65tc//x", 2},
+		{"", service.ReadResource, "file:///pub/../etc/x", 2}, {"", service.ReadResource, "file:///pub/x", 0},
+	} {
+		if got := strictness(Decide(rules, service.Caller{User: c.user}, Locate(catalog, c.method, "net", c.name))); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
+func TestMeterTakesFromAllOrNone(t *testing.T) {
+	var m Meter
+	wide, narrow := NewQuota(inventory.RateLimit{Calls: 2, Per: time.Minute}), NewQuota(inventory.RateLimit{Calls: 1, Per: time.Minute})
+	now := time.Now()
+	for i, c := range []struct {
+		user   string
+		quotas []*Quota
+		after  time.Duration
+		spent  *Quota
+	}{
+		{"a", []*Quota{wide, narrow}, 0, nil}, {"a", []*Quota{wide, narrow}, 0, narrow}, {"b", []*Quota{narrow}, 0, nil},
+		{"a", []*Quota{wide}, 0, nil}, {"a", []*Quota{wide}, 29 * time.Second, wide}, {"a", []*Quota{wide}, 31 * time.Second, nil},
+	} {
+		if spent, _ := m.Take(c.user, c.quotas, now.Add(c.after)); spent != c.spent {
+			t.Errorf("call %d: got %v", i, spent)
+		}
+	}
+}
