@@ -49,7 +49,7 @@ func Load(path string) (*Inventory, error) {
 
 func (d *decoder) inventory(text []byte, inv *Inventory) error {
 	root, err := yamljson.Parse(text, inv.Limits.Depth)
-	if servers, ok := asServersFile(text, root, err); ok {
+	if servers, ok := asServersFile(text, root); ok {
 		return d.servers(servers, inv)
 	}
 	if syntax, ok := errors.AsType[*yamljson.Error](err); ok {

@@ -5,45 +5,70 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/toolfab/toolfab/internal/discover"
 	"github.com/toolfab/toolfab/internal/yamljson"
 )
 
-// asServersFile recognises an editor's configuration and returns it as JSON,
-// given how it parsed as YAML. JSON with comments may be no YAML at all.
-func asServersFile(text []byte, root *yaml.Node, parseErr error) ([]byte, bool) {
-	start := bytes.TrimSpace(text)
-	commented := bytes.HasPrefix(start, []byte("/"))
-	isJSON := commented || bytes.HasPrefix(start, []byte("{"))
-	if isJSON && !bytes.Contains(text, []byte(`"services"`)) || parseErr != nil || commented {
-		named := bytes.Contains(text, []byte(`"mcpServers"`)) || bytes.Contains(text, []byte(`"servers"`))
-		if named || parseErr != nil {
-			return text, isJSON && named
+// A serversFile is an editor's configuration, as JSON that may have comments.
+type serversFile struct {
+	text []byte
+	keys []string
+}
+
+// asServersFile recognises one by its keys. The root is nil if it is no YAML.
+func asServersFile(text []byte, root *yaml.Node) (serversFile, bool) {
+	file := serversFile{text: text}
+	if start := bytes.TrimSpace(text); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("/")) {
+		if file.keys = jsonKeys(text); file.keys != nil {
+			return file, slices.Contains(file.keys, "mcpServers") || slices.Contains(file.keys, "servers")
 		}
+		if root == nil { // discovery has the better words for broken JSON
+			return file, bytes.Contains(text, []byte(`"mcpServers"`))
+		}
+	}
+	if root == nil || root.Kind != yaml.MappingNode {
+		return file, false
 	}
 	for key := range yamljson.Entries(root) {
-		if root.Kind == yaml.MappingNode && key.Value == "mcpServers" {
-			return yamljson.Encode(root), true
+		file.keys = append(file.keys, key.Value)
+	}
+	if !slices.Contains(file.keys, "mcpServers") {
+		return file, false
+	}
+	file.text = yamljson.Encode(root)
+	return file, true
+}
+
+// maxBrackets keeps the recursive parser of JSON with comments within the stack.
+const maxBrackets = 20_000
+
+func jsonKeys(text []byte) (keys []string) {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
+		return nil
+	}
+	doc, err := hujson.Parse(slices.Concat(text, []byte("\n")))
+	if object, ok := doc.Value.(*hujson.Object); ok && err == nil {
+		for _, member := range object.Members {
+			keys = append(keys, member.Name.Value.(hujson.Literal).String())
 		}
 	}
-	return nil, false
+	return keys
 }
 
 // servers makes a service of each entry of an mcpServers file.
-func (d *decoder) servers(text []byte, inv *Inventory) error {
+func (d *decoder) servers(file serversFile, inv *Inventory) error {
 	// Ignoring these would leave a gateway without the guards that its owner wrote.
-	if root, err := yamljson.Parse(text, inv.Limits.Depth); err == nil {
-		for key := range yamljson.Entries(root) {
-			if slices.Contains([]string{"services", "gateway", "broker"}, key.Value) {
-				return fmt.Errorf("%s: a file with mcpServers cannot have the key %q: move the servers under services", d.file, key.Value)
-			}
+	for _, key := range []string{"services", "gateway", "broker"} {
+		if slices.Contains(file.keys, key) {
+			return fmt.Errorf("%s: a file with mcpServers cannot have the key %q: move the servers under services", d.file, key)
 		}
 	}
 	env := discover.System()
 	env.Dir, env.Lookup = d.dir, d.vars.lookup
-	entries, warnings, err := discover.Parse(env, d.file, text)
+	entries, warnings, err := discover.Parse(env, d.file, file.text)
 	if err != nil {
 		return err
 	}

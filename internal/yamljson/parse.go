@@ -35,8 +35,10 @@ func Parse(text []byte, maxDepth int) (*yaml.Node, error) {
 		switch err := decoder.Decode(&doc); {
 		case errors.Is(err, io.EOF):
 			r := resolver{maxDepth: maxDepth, maxSize: 1<<20 + 16*len(text), anchored: map[*yaml.Node]extent{}}
-			_, err := r.resolve(&root, 0)
-			return root, err
+			if _, err := r.resolve(&root, 0); err != nil {
+				return nil, err
+			}
+			return root, nil
 		case err != nil:
 			return nil, syntaxError(text, err)
 		case len(doc.Content) == 0 || IsNull(doc.Content[0]):
