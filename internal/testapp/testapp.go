@@ -43,7 +43,9 @@ func Lab() tool.App {
 		Times int    `json:"times,omitempty"`
 	}
 	return tool.NewApp("lab",
-		tool.Func(func(_ context.Context, in text) (string, error) { return strings.Repeat(in.Text, max(in.Times, 1)), nil },
+		tool.Func(func(_ context.Context, in text) (string, error) {
+			return strings.Repeat(in.Text, max(in.Times, 1)), nil
+		},
 			"Repeat a text.", tool.Name("echo"), tool.ReadOnly()),
 		tool.Func(work, "Take time, and never run twice.", tool.Name("once")),
 		tool.Func(work, "Take time, and run again if need be.", tool.Name("again"), tool.Idempotent()),

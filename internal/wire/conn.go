@@ -22,6 +22,7 @@ func Persistence() []nats.Option {
 		nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(2 * time.Second),
 		nats.MaxPingsOutstanding(3),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints to stderr
 	}
 }
 

@@ -1,0 +1,119 @@
+package faults
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolfab/toolfab/fabric"
+	"github.com/toolfab/toolfab/internal/testapp"
+)
+
+func connect(t *testing.T, url string) *fabric.Client {
+	t.Helper()
+	client, err := fabric.Connect(url, nats.Token("sesame"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+const loadSize = 1000
+
+// underLoad runs a thousand jobs, half of them unsafe to repeat, and strikes
+// each fault when its share of them has been submitted. It checks that every
+// job ends, and that the tasks' own ledger agrees with what was reported.
+func underLoad(t *testing.T, client *fabric.Client, faults ...func()) (unknown int) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	ledger := filepath.Join(t.TempDir(), "ledger")
+	results := make([]fabric.Result, loadSize)
+	var waits sync.WaitGroup
+	defer waits.Wait()
+	for i, struck := 0, 0; i < loadSize; i++ {
+		job := fabric.Job{Service: "lab", Task: []string{"once", "again"}[i%2], Kwargs: testapp.Work{Ledger: ledger, Mark: strconv.Itoa(i), Millis: 150}}
+		handle, err := client.Submit(ctx, job)
+		if err != nil {
+			cancel()
+			t.Fatalf("submitting job %d: %v", i, err)
+		}
+		waits.Go(func() {
+			byWorker, err := handle.Wait(ctx)
+			if err != nil || len(byWorker) != 1 {
+				t.Errorf("job %d is lost: %v, %v", i, byWorker, err)
+			}
+			for _, results[i] = range byWorker { //nolint:revive // there is only one
+			}
+		})
+		if struck < len(faults) && i == (struck+1)*loadSize/(len(faults)+1) {
+			started(ctx, t, handle)
+			faults[struck]()
+			struck++
+		}
+	}
+	waits.Wait()
+	return audit(t, ledger, results)
+}
+
+// started waits until a job's task is running.
+func started(ctx context.Context, t *testing.T, handle *fabric.Handle) (worker string) {
+	t.Helper()
+	for event, err := range handle.Events(ctx) {
+		if err != nil {
+			t.Fatal(err)
+		} else if event.Kind == fabric.Progress {
+			return event.Worker
+		}
+	}
+	return ""
+}
+
+func timesRun(t *testing.T, ledger string) map[string]int {
+	t.Helper()
+	text, err := os.ReadFile(ledger)
+	if err != nil {
+		t.Fatal(err)
+	}
+	times := map[string]int{}
+	for mark := range strings.FieldsSeq(string(text)) {
+		times[mark]++
+	}
+	return times
+}
+
+func audit(t *testing.T, ledger string, results []fabric.Result) (unknown int) {
+	t.Helper()
+	times, repeated := timesRun(t, ledger), 0
+	for i, result := range results {
+		mark, once := strconv.Itoa(i), i%2 == 0
+		switch {
+		case once && times[mark] > 1:
+			t.Errorf("job %d ran %d times", i, times[mark])
+		case once && result.Failed && strings.Contains(result.Errors[0], "outcome unknown"):
+			unknown++
+		case result.Failed || string(result.Result) != `"did `+mark+`"` || times[mark] == 0:
+			t.Errorf("job %d ran %d times and gave %s %q", i, times[mark], result.Result, result.Errors)
+		case times[mark] > 1:
+			repeated++
+		}
+	}
+	t.Logf("%d jobs: %d repeated safely, %d of unknown outcome", len(results), repeated, unknown)
+	return unknown
+}
+
+// within fails a test that took longer than the documented promise.
+func within(t *testing.T, since time.Time, promise time.Duration, what string) {
+	t.Helper()
+	if took := time.Since(since); took > promise {
+		t.Errorf("%s took %v, and is promised within %v", what, took, promise)
+	}
+}

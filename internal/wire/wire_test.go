@@ -1,0 +1,69 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+func TestAnyNameIsOneToken(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringN(1, 20, -1).Draw(t, "name")
+		if strings.ContainsAny(Token(name), ".*> \t\r\n/") || Speaker(From(name, Beat)) != name {
+			t.Fatalf("%q is spelt %q", name, Token(name))
+		}
+	})
+	if name := Speaker("toolfab.from.%68ub.beat"); name != "" {
+		t.Errorf("a second spelling passes for %q", name)
+	}
+}
+
+func TestPayloadsCrossUntouched(t *testing.T) {
+	const odd = "{\"b\": 12345678901234567890,\n\"a\":\"<\\u00e9>\"}"
+	sent := Envelope{Request: service.Request{Name: "x", Args: []byte(odd), Meta: rawjson.Object{{Name: "m", Value: []byte("1")}}}, Timeout: time.Second}
+	data, err := sent.Encode()
+	if got, _ := ParseEnvelope(data); err != nil || !reflect.DeepEqual(*got, sent) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	for _, reply := range []*service.Reply{
+		service.Structured([]byte(odd)), service.Refuse(service.Forbidden, "no"), {Result: rawjson.Object{}},
+		{State: "s", Questions: map[string]service.Question{"q": {Method: service.Elicit, Params: []byte("{}")}}},
+	} {
+		if got, err := ParseOutcome(EncodeOutcome(reply, nil)); err != nil || !reflect.DeepEqual(got, reply) {
+			t.Errorf("got %+v, %v; want %+v", got, err, reply)
+		}
+	}
+}
+
+func TestALostChunkIsNoticed(t *testing.T) {
+	p := Pipe{partial: append(make([]byte, 0, 6), "ab"...)}
+	if _, _, err := p.Receive(Frame{Kind: Outcome, Offset: 4, Total: 6, Body: []byte("ef")}, 100); !errors.Is(err, ErrBroken) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzFrame(f *testing.F) {
+	f.Add(Frame{Request, "caller", 7, 2, 9, []byte("{}\n{}")}.Encode())
+	f.Add([]byte{Version, byte(Outcome), 0xff, 0xff})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		frame, err := ParseFrame(data)
+		if err != nil {
+			return
+		}
+		again, err := ParseFrame(frame.Encode())
+		if err != nil || !bytes.Equal(again.Encode(), frame.Encode()) || frame.Offset+len(frame.Body) > frame.Total {
+			t.Fatalf("%+v came back as %+v, %v", frame, again, err)
+		}
+		if reply, err := ParseOutcome(frame.Body); (reply == nil) == (err == nil) {
+			t.Fatalf("an outcome is %v and %v", reply, err)
+		}
+	})
+}
