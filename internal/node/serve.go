@@ -49,6 +49,7 @@ func (n *Node) routes(g *gateway.Gateway) {
 	}
 	g.Public("GET /metrics", n.metrics)
 	n.guardRoutes(g)
+	n.consoleRoutes(g)
 }
 
 // ServeStdio serves one MCP client until its input or the context ends.
