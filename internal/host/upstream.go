@@ -40,7 +40,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	case spec.Auth != nil:
 		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it", spec.Server)
 	default:
-		config.Client.Command = &proc.Command{Path: spec.Command, Args: spec.Args, Env: proc.Env(spec.Env), Dir: spec.Cwd}
+		config.Client.Command = &proc.Command{Path: spec.Command, Args: spec.Args, Env: append(proc.Env(spec.Env), ancestryOf(inv.Path)), Dir: spec.Cwd}
 	}
 	for _, value := range spec.Env {
 		config.Secrets = append(config.Secrets, value)

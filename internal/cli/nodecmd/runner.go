@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/host"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/node"
 	"github.com/toolfab/toolfab/tool"
@@ -32,10 +33,15 @@ func (r *runner) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&r.logFormat, "log-format", "text", "text or json")
 }
 
-// load reads the inventory. If it is optional, the default file may be missing.
+// load reads the inventory. If it is optional, the default file may be missing,
+// or be that of the gateway that runs this program as one of its servers.
 func (r *runner) load(cmd *cobra.Command, optional bool) (*inventory.Inventory, error) {
-	if _, err := os.Stat(r.path); optional && errors.Is(err, fs.ErrNotExist) && !cmd.Flags().Changed("inventory") {
+	_, err := os.Stat(r.path)
+	switch parents := host.StartedBy(r.path); {
+	case optional && !cmd.Flags().Changed("inventory") && (parents || errors.Is(err, fs.ErrNotExist)):
 		return inventory.Default(), nil
+	case parents:
+		return nil, fmt.Errorf("%s has a service that serves the same inventory again: remove that service", r.path)
 	}
 	return inventory.Load(r.path)
 }
