@@ -44,16 +44,19 @@ type index struct {
 }
 
 func (p *Publisher) newIndex(scope Scope) *index {
-	x := &index{catalogs: map[string]*service.Catalog{}}
+	x, room := &index{catalogs: map[string]*service.Catalog{}}, p.config.MaxTools
 	for _, name := range p.serviceNames(scope) {
 		s := p.config.Services.Get(name)
 		if s == nil {
 			continue
 		}
 		catalog := s.Catalog()
-		if len(x.entries[Tools])+len(catalog.Tools) > p.config.MaxTools {
-			p.warn(name, fmt.Sprintf("its %d tools would make more than %d (limits.tools)", len(catalog.Tools), p.config.MaxTools))
-			continue
+		if catalog.Kind != "builtin" { // which says what is wrong, so it always stays
+			if len(catalog.Tools) > room {
+				p.warn(name, fmt.Sprintf("its %d tools would make more than %d (limits.tools)", len(catalog.Tools), p.config.MaxTools))
+				continue
+			}
+			room -= len(catalog.Tools)
 		}
 		if faults := x.add(name, catalog); len(faults) > 0 {
 			p.warn(name, strings.Join(faults, "; "))
