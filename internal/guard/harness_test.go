@@ -194,7 +194,7 @@ func (c client) do(ctx context.Context, req service.Request, name string) string
 		req.Name = c.prefix + req.Name
 	}
 	req.Capabilities = []byte(canAnswer)
-	ask := func(context.Context, service.Question) (json.RawMessage, error) {
+	var ask service.Ask = func(context.Context, service.Question) (json.RawMessage, error) {
 		return fmt.Appendf(nil, `{"action":"accept","content":{"name":%q}}`, name), nil
 	}
 	reply, err := service.Converse(ctx, func(ctx context.Context, req *service.Request) (*service.Reply, error) {

@@ -64,9 +64,10 @@ func (v *variables) expand(text string, depth int) (string, error) {
 func closingBrace(text string) int {
 	open := 1
 	for i, c := range text {
-		if c == '{' {
+		switch c {
+		case '{':
 			open++
-		} else if c == '}' {
+		case '}':
 			if open--; open == 0 {
 				return i
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway"
 	"github.com/toolfab/toolfab/internal/guard"
 	"github.com/toolfab/toolfab/internal/guard/approval"
+	"github.com/toolfab/toolfab/internal/guard/lint"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/service"
@@ -51,6 +52,8 @@ func (n *Node) startGuard(context.Context) (_ publish.Guard, err error) {
 		return nil, err
 	}
 	n.onShutdown(func(context.Context) { n.guard.Close() })
+	stopLinting := lint.Follow(n.Inventory, n.services, n.guard.Watch, n.log)
+	n.onShutdown(func(context.Context) { stopLinting() })
 	return n.guard, nil
 }
 

@@ -86,7 +86,7 @@ func literal(n *yaml.Node) string {
 
 // number respells a YAML number for JSON without rounding it.
 func number(text string) string {
-	if !strings.Contains("+-.0123456789", text[:1]) {
+	if !strings.ContainsAny(text[:1], "+-.0123456789") {
 		return ""
 	}
 	if strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0o") {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -64,6 +65,10 @@ func syntaxError(text []byte, err error) error {
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		e.Message += ": indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		e.Message += ": remove the ``` lines around it"
+	case bytes.Contains(text, []byte(":\u00a0")) || strings.Contains(line, "\u00a0"):
+		e.Message += ": replace the no-break spaces (U+00A0), which pasting leaves, with plain ones"
 	case strings.Contains(fault.Message, "escape"):
 		e.Message += ": put text with backslashes in 'single quotes'"
 	case strings.Contains(line, "${"):
@@ -148,6 +153,6 @@ func merge(n *yaml.Node) error {
 			}
 		}
 	}
-	n.Content = append(merged, own...)
+	n.Content = slices.Concat(merged, own)
 	return nil
 }

@@ -35,6 +35,8 @@ func TestConvertRefuses(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\nb: 2\na: 3":                   `line 3: the key "a" is already set on line 1`,
 		`{"a": 1, "a": 2}`:                   `already set`,
+		"```yaml\na: 1":                      "remove the ```",
+		"a:\u00a01\nb: 2":                    "no-break spaces",
 		"a: 1\n---\nb: 2":                    "line 2: a second YAML document",
 		"a:\n\tb: 1":                         "indent with spaces",
 		"a: {b: ${C}}":                       `put quotes around "${VAR}"`,

@@ -83,7 +83,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 // addWorkers asks a broker that may have workers. It makes no state folder.
 func addWorkers(ctx context.Context, inv *inventory.Inventory, set *service.Set) error {
 	if _, err := os.Stat(inv.StateDir); len(inv.Broker.URL) == 0 && err != nil {
-		return nil //nolint:nilerr // no broker has ever run here
+		return nil // no broker has ever run here
 	}
 	b, err := broker.Open(ctx, inv, quiet())
 	if err != nil {

@@ -60,11 +60,11 @@ func TestWritersShareRotatingFiles(t *testing.T) {
 func TestOldestFileIsDropped(t *testing.T) {
 	files := Files{Path: filepath.Join(t.TempDir(), "audit.jsonl"), MaxSize: 1, MaxFiles: 3}
 	write(files, "a", 9)
-	var ids string
+	var ids []string
 	for e := range files.Events() {
-		ids += e.ID
+		ids = append(ids, e.ID)
 	}
-	if ids != "678" {
+	if strings.Join(ids, "") != "678" {
 		t.Errorf("got %s", ids)
 	}
 }

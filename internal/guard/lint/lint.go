@@ -31,7 +31,11 @@ type linter struct {
 func Rules(inv *inventory.Inventory, services service.Directory) []Finding {
 	l := &linter{inv: inv, offers: map[string][]offer{}, services: services.Names()}
 	for _, name := range l.services {
-		if catalog := services.Get(name).Catalog(); catalog.State == service.Ready {
+		s := services.Get(name)
+		if s == nil {
+			continue // it has just left
+		}
+		if catalog := s.Catalog(); catalog.State == service.Ready {
 			l.offers[name] = offersOf(name, catalog)
 			l.authors(name, catalog)
 		}

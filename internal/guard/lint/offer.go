@@ -55,8 +55,8 @@ func schemaOf(names ...string) json.RawMessage {
 
 // in is In that also takes a pattern for some of the URIs of a template.
 func (o offer) in(s *inventory.Scope) bool {
-	if o.In(s) || !o.template {
-		return o.In(s)
+	if in := o.In(s); in || !o.template {
+		return in
 	}
 	prefix, _, _ := strings.Cut(o.Names[0], "{")
 	return slices.ContainsFunc(slices.Concat(s.Task, s.Tasks), func(pattern string) bool {

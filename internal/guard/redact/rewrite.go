@@ -156,7 +156,7 @@ const frameWords = "text image audio resource resource_link tool_use tool_result
 // text rewrites a string. JSON inside it is rewritten as JSON, so that its
 // escapes hide nothing and it agrees with the structured content that it repeats.
 func (w *rewriter) text(text string) (string, bool) {
-	if start := strings.TrimSpace(text); w.embedding < maxEmbedding && start != "" && strings.Contains(`{["`, start[:1]) {
+	if start := strings.TrimSpace(text); w.embedding < maxEmbedding && start != "" && strings.ContainsAny(start[:1], `{["`) {
 		if out, err := rewrite(w.Replacer, []byte(text), false, w.embedding+1); err == nil {
 			return string(out), out != nil
 		}
