@@ -3,6 +3,7 @@ package inventory
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
@@ -60,6 +61,9 @@ func (t *Task) check() error {
 	names, err := t.checkArgs()
 	if err != nil {
 		return err
+	}
+	if len(t.Run) == 1 && strings.Contains(t.Run[0], " ") && !strings.ContainsAny(strings.SplitN(t.Run[0], " ", 2)[0], `/\`) {
+		return fault("run", "is a list of a program and its arguments, as in [ls, -l]: no shell splits it")
 	}
 	if t.Run[0] == "" || template.Parse(t.Run[0]).Names() != nil {
 		return fault("run", "must start with a fixed program: a caller may not choose it")

@@ -73,9 +73,6 @@ func tolerate(document *ast.SchemaDocument) {
 	}
 	document.Definitions = slices.DeleteFunc(document.Definitions, func(t *ast.Definition) bool { return !t.BuiltIn && builtIn(t.Name) })
 	for _, t := range slices.Concat(document.Definitions, document.Extensions) {
-		if t.BuiltIn {
-			continue // all schemas share it
-		}
 		t.Directives = t.Directives.ForNames("oneOf")
 		for _, value := range t.EnumValues {
 			value.Directives = nil

@@ -40,8 +40,7 @@ func (c *converter) compose(n *node) (composition, error) {
 	if !slices.ContainsFunc(parts, func(part *node) bool { return part.get("$ref") == nil }) {
 		return nil, errors.New("the schema " + n.name + " leads into a loop of references")
 	}
-	const costOfPart = 32
-	return parts, c.spend(costOfPart * len(parts))
+	return parts, c.spend(costOfSchema * len(parts))
 }
 
 // get returns the outermost value of a keyword.
@@ -67,7 +66,7 @@ func (c *converter) merge(n *node) (schema, error) {
 	if parts.get("nullable").isTrue() || parts.get("x-nullable").isTrue() || c.output {
 		m.Object = jsonschema.AllowNull(m.Object)
 	}
-	return m.schema, cmp.Or(m.err, c.spend(m.Size()/inlineDepth+1))
+	return m.schema, cmp.Or(m.err, c.spend(costOfSchema+m.Size()/inlineDepth))
 }
 
 // A merger adds the keywords that hold schemas, and keeps the first error.

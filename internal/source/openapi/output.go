@@ -84,17 +84,17 @@ func (o *output) fit(reply *service.Reply) *service.Reply {
 	if err != nil || !rawjson.IsNull(value) && s.Validate(value) == nil {
 		return reply
 	}
-	var kept rawjson.Object
 	if value != nil {
-		kept = slices.DeleteFunc(members(value), func(m rawjson.Member) bool {
-			return o.array || value[0] != '{' || s.Validate(rawjson.Object{m}.JSON()) != nil
-		})
 		blocks, _ := rawjson.Elements(reply.Result.Get("content"))
 		const note = `{"type":"text","text":"This response does not match the API's document. The text above is whole, and the structured content leaves out what differs."}`
 		reply.Result = reply.Result.With("content", rawjson.Array(append(blocks, json.RawMessage(note))...))
 	}
-	if value = kept.JSON(); o.array {
-		value = rawjson.Array()
+	if o.array {
+		items, _ := rawjson.Elements(value)
+		value = rawjson.Array(slices.DeleteFunc(items, func(item json.RawMessage) bool { return s.Validate(rawjson.Array(item)) != nil })...)
+	} else {
+		object, _ := rawjson.Parse(value)
+		value = slices.DeleteFunc(object, func(m rawjson.Member) bool { return s.Validate(rawjson.Object{m}.JSON()) != nil }).JSON()
 	}
 	reply.Result = reply.Result.With("structuredContent", value)
 	return reply

@@ -18,7 +18,9 @@ const (
 	inlineSize = 1 << 10
 	// inlineDepth is how many definitions may be under way at once.
 	inlineDepth = 12
-	defsPrefix  = "#/$defs/"
+	// costOfSchema is the work of looking at one, counted as bytes.
+	costOfSchema = 32
+	defsPrefix   = "#/$defs/"
 )
 
 // A converter turns the schemas of a document into JSON Schema 2020-12, for
@@ -62,7 +64,7 @@ func (c *converter) spend(work int) error {
 	if c.work -= work; c.work < 0 && c.doc.fatal == nil {
 		c.doc.fatal = fmt.Errorf("the document's schemas grow past %d bytes (limits.document): choose some operations with include", c.doc.set.Limits.Document)
 	}
-	return c.doc.fatal
+	return cmp.Or(c.doc.fatal, c.doc.ctx.Err())
 }
 
 // whole converts a schema to its own keywords, never to a reference.

@@ -38,8 +38,8 @@ func Shown(location string) string {
 // SameOrigin reports whether two URLs have one scheme, host and port.
 func SameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
 
-// Read returns the text of a file or a URL. The service's headers and shared
-// credential go along only if that has the origin of api.
+// Read returns the text of a file or a URL. The service's headers go along only
+// to the origin of api, and so does its shared credential if that is asked for.
 func (s *Toolset) Read(ctx context.Context, location, api string) ([]byte, error) {
 	if !IsURL(location) {
 		return s.ReadFile(os.Stat, os.Open, location)
@@ -48,23 +48,37 @@ func (s *Toolset) Read(ctx context.Context, location, api string) ([]byte, error
 	if err != nil {
 		return nil, errors.New("the document's address is no URL")
 	}
-	client, advice := app.API{Timeout: -1}, ": headers and auth go only to the API's own origin (base_url), so save the document as a file if it is elsewhere"
-	if home, err := url.Parse(api); err == nil && SameOrigin(home, req.URL) {
-		client, advice = s.Client("", credential.Shared(s.SignIn().Credential)), ": check auth"
+	home, err := url.Parse(api)
+	if err != nil || !SameOrigin(home, req.URL) {
+		return s.fetch(app.API{Timeout: -1}, req, "headers and auth go only to the API's own origin (base_url), so give that, or save the document as a file")
 	}
+	text, err := s.fetch(s.Client("", nil), req, "give the service's auth a secret")
+	if shared := credential.Shared(s.SignIn().Credential); shared != nil && refused(err) {
+		return s.fetch(s.Client("", shared), req, "check the service's auth")
+	}
+	return text, err
+}
+
+func refused(err error) bool {
+	status, ok := errors.AsType[*app.StatusError](err)
+	return ok && (status.StatusCode == http.StatusUnauthorized || status.StatusCode == http.StatusForbidden)
+}
+
+func (s *Toolset) fetch(client app.API, req *http.Request, signInAdvice string) ([]byte, error) {
 	client.Retries, client.MaxResponse, client.Client = -1, s.Room(), &http.Client{CheckRedirect: stayHome}
 	resp, err := client.Do(req)
-	if refusal, ok := errors.AsType[*app.StatusError](err); ok {
-		if refusal.Body = ""; refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden {
-			err = fmt.Errorf("%w%s", refusal, advice)
-		}
-	} else if errors.Is(err, app.ErrTooLarge) {
-		err = s.tooLarge(location)
+	if status, ok := errors.AsType[*app.StatusError](err); ok {
+		status.Body = "" // a page, as a rule
 	}
-	if err != nil {
+	switch {
+	case refused(err):
+		return nil, fmt.Errorf("%w: %s", err, signInAdvice)
+	case errors.Is(err, app.ErrTooLarge):
+		return nil, s.tooLarge(req.URL.String())
+	case err != nil:
 		return nil, err
 	}
-	return s.Count(location, resp.Body)
+	return s.Count(req.URL.String(), resp.Body)
 }
 
 func stayHome(req *http.Request, via []*http.Request) error {

@@ -86,8 +86,11 @@ func (s *Toolset) checkFilled() error {
 }
 
 func (s *Toolset) report(failure error) {
-	for _, skip := range s.skips {
-		s.Log.Warn("operation skipped", "operation", skip.operation, "reason", skip.reason)
+	const shownOnFailure = 10 // a missing base_url costs every operation alike
+	for i, skip := range s.skips {
+		if failure == nil || i < shownOnFailure {
+			s.Log.Warn("operation skipped", "operation", skip.operation, "reason", skip.reason)
+		}
 	}
 	if failure != nil {
 		s.Log.Warn("service failed, and will be tried again", "error", failure)
