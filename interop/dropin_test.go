@@ -26,7 +26,7 @@ func TestDropInForFastMCP(t *testing.T) {
 	for name, text := range map[string]string{
 		"server.py": string(source),
 		"mcp.json": `{"mcpServers": {"py": {"command": "fastmcp", "args": ["run", "server.py", "--no-banner"]},
-			"all": {"command": "mcp-server-everything"}}}`,
+			"twin": {"command": "fastmcp", "args": ["run", "server.py", "--no-banner"]}}}`,
 		".cursor/mcp.json":               `{"mcpServers": {"ferry": {"type": "sse", "url": "https://ferry.example/sse"}}}`,
 		"home/.claude.json":              `{"mcpServers": {"docs": {"type": "http", "url": "https://docs.example/mcp"}}}`,
 		"home/.gemini/settings.json":     `{"mcpServers": {"orbit": {"httpUrl": "https://orbit.example/mcp"}}}`,
