@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/wire"
 )
-
-// storeTimeout is long enough for a cluster to elect its leaders.
-const storeTimeout = 20 * time.Second
 
 // Replicas is the number of copies that a new store should have.
 func (b *Broker) Replicas() int {
@@ -49,8 +45,6 @@ func (b *Broker) Stream(ctx context.Context, config jetstream.StreamConfig) (jet
 }
 
 func provide[Store any](ctx context.Context, name string, open func(context.Context) (Store, error)) (store Store, err error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
 	err = wire.Retry(ctx, func(ctx context.Context) (err error) {
 		store, err = open(ctx)
 		return err

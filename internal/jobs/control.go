@@ -156,10 +156,10 @@ func (c *Client) Release(ctx context.Context, id string) error {
 	req, err := unpack[service.Request](ctx, c, s.Request)
 	if err == nil {
 		s.Deadline = time.Now().Add(s.Timeout)
-		s.Request, err = pack(ctx, c, id, 1, &req)
+		s.Request, err = pack(ctx, c, id, 1, req)
 	}
 	if err == nil {
-		_, err = c.write(ctx, specPrefix+id, rawjson.Marshal(s))
+		err = c.enqueue(ctx, specPrefix, s)
 	}
 	return err
 }

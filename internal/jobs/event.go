@@ -78,7 +78,7 @@ type Follower struct {
 func (c *Client) storeEvent(id string, number int64, worker string, n service.Notice) {
 	data := rawjson.Marshal(Event{Kind: Noticed, Worker: worker, Time: time.Now(), Notice: n})
 	if len(data) <= maxEventSize {
-		_ = c.conn.Publish(logPrefix+id+".event."+strconv.FormatInt(number%maxEvents, 10), data)
+		_ = c.conn.Publish(eventPrefix+id+"."+strconv.FormatInt(number%maxEvents, 10), data)
 	}
 }
 
@@ -126,7 +126,7 @@ func (s *story) tellNotices(ctx context.Context, id string) error {
 	for s.Event != nil {
 		var m *jetstream.RawStreamMsg
 		err := s.client.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
-			m, err = stream.GetMsg(ctx, s.read+1, jetstream.WithGetMsgSubject(logPrefix+id+".event.*"))
+			m, err = stream.GetMsg(ctx, s.read+1, jetstream.WithGetMsgSubject(eventPrefix+id+".*"))
 			return err
 		})
 		if errors.Is(err, ErrUnknown) {

@@ -202,11 +202,11 @@ func TestStoredFormats(t *testing.T) {
 	if job := must(l.Wait(ctx, id, nil)); job.Runs[0].Reply.Text() != "kept" {
 		t.Errorf("got %+v", job)
 	}
-	store("toolfab.jobs.log."+id+".record", must(os.ReadFile("testdata/record-1.json")))
+	store("toolfab.jobs.record."+id, must(os.ReadFile("testdata/record-1.json")))
 	if results := must(must(l.Get(ctx, id)).Results()); string(results["old"].Result) != `"kept"` {
 		t.Errorf("got %+v", results)
 	}
-	store("toolfab.jobs.log."+id+".record", []byte(`{"format":2,"runs":{}}`))
+	store("toolfab.jobs.record."+id, []byte(`{"format":2,"runs":{}}`))
 	if _, err := l.Get(ctx, id); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
 		t.Errorf("got %v", err)
 	}

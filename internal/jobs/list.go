@@ -43,7 +43,7 @@ func (c *Client) scan(ctx context.Context, from uint64) (map[string]*Job, error)
 	var consumer jetstream.Consumer
 	err := c.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
 		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			FilterSubjects: []string{specPrefix + "*", heldPrefix + "*", recordSubject("*")},
+			FilterSubjects: []string{specPrefix + "*", heldPrefix + "*", recordPrefix + "*"},
 			DeliverPolicy:  jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
 			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 5 * time.Second,
 		})
@@ -74,7 +74,7 @@ func (c *Client) scan(ctx context.Context, from uint64) (map[string]*Job, error)
 }
 
 func parseAny(m jetstream.Msg) (*record, error) {
-	if strings.HasPrefix(m.Subject(), logPrefix) {
+	if strings.HasPrefix(m.Subject(), recordPrefix) {
 		return parseRecord(m.Data(), 1)
 	}
 	s, err := parseSpec(m.Data())

@@ -37,9 +37,9 @@ func (d *Dispatcher) provision(ctx context.Context, s Storage) (queue jetstream.
 	}
 	d.keep.Store(int64(s.Keep))
 	_, err = s.Provider.Stream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{specPrefix + "*", heldPrefix + "*", logPrefix + ">"},
+		Name: streamName, Subjects: []string{specPrefix + "*", heldPrefix + "*", recordPrefix + "*", eventPrefix + "*.*"},
 		MaxMsgsPerSubject: 1, MaxAge: s.Keep,
-		RePublish: &jetstream.RePublish{Source: logPrefix + ">", Destination: savedPrefix + ">"},
+		RePublish: &jetstream.RePublish{Source: eventPrefix + "*.*", Destination: newsPrefix + "$1.$2", HeadersOnly: true},
 	})
 	if err == nil {
 		err = c.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {

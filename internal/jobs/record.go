@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // format is the version of specs and records.
@@ -19,14 +21,8 @@ type spec struct {
 	Repeatable bool          `json:"repeatable,omitempty"`
 	Timeout    time.Duration `json:"timeout"`
 	// Deadline is zero while the job is held.
-	Deadline time.Time `json:"deadline,omitzero"`
+	Deadline time.Time `json:"deadline"`
 	Request  payload   `json:"request"`
-}
-
-// A payload is a JSON value, or else its name in the object store.
-type payload struct {
-	JSON json.RawMessage `json:"json,omitempty"`
-	Blob string          `json:"blob,omitempty"`
 }
 
 // A record is how far a job has come.
@@ -52,12 +48,12 @@ type runRecord struct {
 	Tries int `json:"tries,omitempty"`
 	// Outcome is the last round's. Until the run has finished, it has
 	// questions, to which Answers respond.
-	Outcome  payload   `json:"outcome,omitzero"`
-	Answers  payload   `json:"answers,omitzero"`
+	Outcome  payload   `json:"outcome"`
+	Answers  payload   `json:"answers"`
 	Asking   bool      `json:"asking,omitempty"`
 	Failed   bool      `json:"failed,omitempty"`
-	Started  time.Time `json:"started,omitzero"`
-	Finished time.Time `json:"finished,omitzero"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
 }
 
 func (r runRecord) finished() bool { return !r.Finished.IsZero() }
@@ -120,7 +116,12 @@ func parseRecord(data []byte, revision uint64) (*record, error) {
 }
 
 func parse[T spec | record](data []byte, into *T, version *int) error {
-	err := json.Unmarshal(data, into)
+	err := wire.Unmarshal(data, into)
+	if err != nil { // a later format may have other shapes
+		var head struct{ Format int }
+		_ = json.Unmarshal(data, &head)
+		*version = head.Format
+	}
 	if *version > format {
 		return fmt.Errorf("the job is stored in format %d, and this release reads format %d: upgrade toolfab", *version, format)
 	} else if err != nil {

@@ -49,29 +49,18 @@ func (r *runner) run(m jetstream.Msg) error {
 	if err := r.begin(ctx, m); err != nil {
 		return err
 	}
-	runs := len(r.record.Load().Runs)
-	done := make(chan error, runs)
-	for i := range runs {
-		go func() { done <- (&driver{runner: r, index: i}).drive(ctx) }()
-	}
-	ticker := time.NewTicker(lookAgain)
-	defer ticker.Stop()
-	for runs > 0 {
-		var err error
-		select {
-		case err = <-done:
-			runs--
-		case <-r.nudges:
-			err = r.refresh(ctx)
-		case <-ticker.C:
-			if r.record.Load().revision > 0 { // one that only waits in line finds out when it writes
-				err = r.refresh(ctx)
-			}
-		}
-		if err != nil {
+	go r.heed(ctx, cancel) // ends with the context
+	drive := func(run int) {
+		if err := (&driver{runner: r, index: run}).drive(ctx); err != nil {
 			cancel(err)
 		}
 	}
+	var others sync.WaitGroup
+	for run := 1; run < len(r.spec.Workers); run++ {
+		others.Go(func() { drive(run) })
+	}
+	drive(0)
+	others.Wait()
 	if ctx.Err() == nil {
 		return nil
 	}
@@ -80,6 +69,24 @@ func (r *runner) run(m jetstream.Msg) error {
 		return nil
 	}
 	return context.Cause(ctx)
+}
+
+// heed follows the changes that others make to the record.
+func (r *runner) heed(ctx context.Context, stop context.CancelCauseFunc) {
+	for {
+		select {
+		case <-r.nudges:
+		case <-time.After(lookAgain):
+			if r.record.Load().revision == 0 {
+				continue // one that only waits in line finds out when it writes
+			}
+		case <-ctx.Done():
+			return
+		}
+		if err := r.refresh(ctx); err != nil {
+			stop(err)
+		}
+	}
 }
 
 func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {

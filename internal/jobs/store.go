@@ -2,17 +2,13 @@ package jobs
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/remote"
 	"github.com/toolfab/toolfab/internal/wire"
 )
@@ -22,21 +18,16 @@ const (
 	streamName = "toolfab_jobs"
 	blobBucket = "toolfab_job_blobs"
 
-	specPrefix = "toolfab.jobs.spec." // then the id
-	heldPrefix = "toolfab.jobs.held."
-	logPrefix  = "toolfab.jobs.log." // then the id, and "record" or "event.<n>"
-	// savedPrefix is where the broker repeats the log once it is stored.
-	savedPrefix = "toolfab.saved."
+	specPrefix   = "toolfab.jobs.spec." // then the id
+	heldPrefix   = "toolfab.jobs.held."
+	recordPrefix = "toolfab.jobs.record."
+	eventPrefix  = "toolfab.jobs.event." // then the id and a number
+	// newsPrefix, then the id, is where a record is repeated once it is stored.
+	// One more token marks what only a follower of events wants to hear.
+	newsPrefix = "toolfab.news."
 	// nudgeSubject tells dispatchers of a change that they did not make.
 	nudgeSubject = "toolfab.nudge"
 )
-
-func recordSubject(id string) string { return logPrefix + id + ".record" }
-
-// patience is how long a request to the store waits out a broker that is away.
-const patience = 30 * time.Second
-
-var errNoStore = errors.New("the broker's job store does not answer: check that the broker is running, with toolfab serve or a worker on it")
 
 // A Client submits and follows jobs. It is safe for concurrent use.
 type Client struct {
@@ -75,15 +66,9 @@ func Attach(conn *nats.Conn, limit int) (*Client, error) {
 // Registry returns the workers that the client sees.
 func (c *Client) Registry() *remote.Registry { return c.registry }
 
-func retry(ctx context.Context, request func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoStore)
-	defer cancel()
-	return wire.Retry(ctx, request)
-}
-
 // inStream makes a request of the stream. One that does not exist has no messages.
 func (c *Client) inStream(ctx context.Context, request func(context.Context, jetstream.Stream) error) error {
-	err := retry(ctx, func(ctx context.Context) error {
+	err := wire.Retry(ctx, func(ctx context.Context) error {
 		if c.stream.Load() == nil {
 			stream, err := c.js.Stream(ctx, streamName)
 			if err != nil {
@@ -107,9 +92,17 @@ func (c *Client) read(ctx context.Context, subject string) (m *jetstream.RawStre
 	return m, err
 }
 
+func (c *Client) enqueue(ctx context.Context, prefix string, s *spec) error {
+	data, err := wire.Marshal(s)
+	if err == nil {
+		_, err = c.write(ctx, prefix+s.ID, data)
+	}
+	return err
+}
+
 func (c *Client) write(ctx context.Context, subject string, data []byte, opts ...jetstream.PublishOpt) (revision uint64, err error) {
 	opts = append(opts, jetstream.WithRetryAttempts(0))
-	err = retry(ctx, func(ctx context.Context) error {
+	err = wire.Retry(ctx, func(ctx context.Context) error {
 		ack, err := c.js.Publish(ctx, subject, data, opts...)
 		if err == nil {
 			revision = ack.Sequence
@@ -140,7 +133,7 @@ func (c *Client) load(ctx context.Context, id string) (*record, error) {
 	if !validID(id) {
 		return nil, ErrUnknown
 	}
-	m, err := c.read(ctx, recordSubject(id))
+	m, err := c.read(ctx, recordPrefix+id)
 	if err == nil {
 		return parseRecord(m.Data, m.Sequence)
 	} else if !errors.Is(err, ErrUnknown) {
@@ -167,9 +160,13 @@ func (c *Client) update(ctx context.Context, r *record, change func(*record) err
 			return r, err
 		}
 		next.sumUp()
-		var err error
-		next.revision, err = c.write(ctx, recordSubject(r.ID), rawjson.Marshal(next), jetstream.WithExpectLastSequencePerSubject(r.revision))
+		data, err := wire.Marshal(next)
+		if err != nil {
+			return r, err
+		}
+		next.revision, err = c.write(ctx, recordPrefix+r.ID, data, jetstream.WithExpectLastSequencePerSubject(r.revision))
 		if err == nil {
+			c.tell(next, data)
 			return next, nil
 		}
 		if api, ok := errors.AsType[*jetstream.APIError](err); !ok || api.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {
@@ -181,49 +178,4 @@ func (c *Client) update(ctx context.Context, r *record, change func(*record) err
 		}
 		r = newer
 	}
-}
-
-// blobTimeout is for one try at moving a payload of the largest size.
-const blobTimeout = 20 * time.Second
-
-// pack keeps a value inline if its share of one NATS message has room for it.
-func pack[T any](ctx context.Context, c *Client, id string, shares int, value T) (payload, error) {
-	data := rawjson.Marshal(value)
-	if len(data) <= int(min(c.conn.MaxPayload(), 1<<20))/4/shares {
-		return payload{JSON: data}, nil
-	}
-	p := payload{Blob: id + "." + newID()}
-	return p, c.inBlobs(ctx, func(ctx context.Context, blobs jetstream.ObjectStore) error {
-		_, err := blobs.PutBytes(ctx, p.Blob, data)
-		return err
-	})
-}
-
-func unpack[T any](ctx context.Context, c *Client, p payload) (value T, err error) {
-	if p.Blob != "" {
-		err = c.inBlobs(ctx, func(ctx context.Context, blobs jetstream.ObjectStore) (err error) {
-			p.JSON, err = blobs.GetBytes(ctx, p.Blob)
-			return err
-		})
-	}
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return value, ErrUnknown
-	} else if err == nil && p.JSON != nil {
-		err = json.Unmarshal(p.JSON, &value)
-	}
-	return value, err
-}
-
-func (c *Client) inBlobs(ctx context.Context, request func(context.Context, jetstream.ObjectStore) error) error {
-	return retry(ctx, func(attempt context.Context) error {
-		blobs, err := c.js.ObjectStore(attempt, blobBucket)
-		if errors.Is(err, jetstream.ErrBucketNotFound) { // a dispatcher is about to make it
-			return fmt.Errorf("%w: %w", nats.ErrNoResponders, err)
-		} else if err != nil {
-			return err
-		}
-		transfer, cancel := context.WithTimeout(ctx, blobTimeout)
-		defer cancel()
-		return request(transfer, blobs)
-	})
 }

@@ -86,14 +86,14 @@ func (c *Client) Run(ctx context.Context, order Order, f *Follower) (*Job, error
 		return c.callDirectly(ctx, order, target), nil
 	}
 	id := newID()
-	w, err := c.watch(id)
+	w, err := c.watch(id, f)
 	if err != nil {
 		return nil, err
 	}
 	defer w.stop()
 	var job *Job
 	if err = c.store(ctx, id, order, target); err == nil {
-		job, err = w.follow(ctx, f)
+		job, err = w.follow(ctx)
 	}
 	if err != nil && ctx.Err() != nil {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
@@ -137,13 +137,13 @@ func (c *Client) store(ctx context.Context, id string, order Order, target *remo
 	if target.Each {
 		s.Workers = remote.Names(target.Workers)
 	}
-	subject := heldPrefix + id
+	prefix := heldPrefix
 	if !order.Held {
-		subject, s.Deadline = specPrefix+id, s.Created.Add(s.Timeout)
+		prefix, s.Deadline = specPrefix, s.Created.Add(s.Timeout)
 	}
 	order.Request.Method = service.CallTool
-	if s.Request, err = pack(ctx, c, id, 1, &order.Request); err == nil {
-		_, err = c.write(ctx, subject, rawjson.Marshal(&s))
+	if s.Request, err = pack(ctx, c, id, 1, order.Request); err == nil {
+		err = c.enqueue(ctx, prefix, &s)
 	}
 	if err != nil {
 		return fmt.Errorf("submitting job %s: %w", id, err)

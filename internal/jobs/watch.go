@@ -2,9 +2,8 @@ package jobs
 
 import (
 	"context"
-	"strconv"
-	"strings"
-	"sync"
+	"encoding/binary"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,38 +14,56 @@ const recheck = time.Second
 
 // A watcher hears of the changes to one job.
 type watcher struct {
-	client *Client
-	id     string
-	sub    *nats.Subscription
-	wake   chan struct{}
-
-	mu     sync.Mutex
-	newest *nats.Msg // of the records that were heard and not yet taken
-
-	record *record
+	client   *Client
+	id       string
+	follower *Follower
+	subs     []*nats.Subscription
+	news     chan *nats.Msg
+	missed   atomic.Bool // some news did not fit
+	record   *record
 }
 
-func (c *Client) watch(id string) (w *watcher, err error) {
+// tell passes a record that was just stored to those who wait.
+func (c *Client) tell(r *record, data []byte) {
+	subject := newsPrefix + r.ID
+	if r.Status == Queued || r.Status == Running {
+		subject, data = subject+".step", nil
+	} else {
+		data = append(binary.BigEndian.AppendUint64(make([]byte, 0, 8+len(data)), r.revision), data...)
+	}
+	_ = c.conn.Publish(subject, data) // they also look by themselves
+}
+
+func (c *Client) watch(id string, f *Follower) (*watcher, error) {
 	if !validID(id) {
 		return nil, ErrUnknown
 	}
-	w = &watcher{client: c, id: id, wake: make(chan struct{}, 1)}
-	w.sub, err = c.conn.Subscribe(savedPrefix+id+".>", func(m *nats.Msg) {
-		if strings.HasSuffix(m.Subject, ".record") {
-			w.mu.Lock()
-			w.newest = m
-			w.mu.Unlock()
+	w := &watcher{client: c, id: id, follower: f, news: make(chan *nats.Msg, 16)}
+	subjects := []string{newsPrefix + id}
+	if f != nil && f.Event != nil {
+		subjects = append(subjects, newsPrefix+id+".*")
+	}
+	for _, subject := range subjects {
+		sub, err := c.conn.Subscribe(subject, func(m *nats.Msg) {
+			select {
+			case w.news <- m:
+			default:
+				w.missed.Store(true)
+			}
+		})
+		if err != nil {
+			w.stop()
+			return nil, err
 		}
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
-	})
-	return w, err
+		w.subs = append(w.subs, sub)
+	}
+	return w, nil
 }
 
 func (w *watcher) stop() {
-	_ = w.sub.Unsubscribe() // fails only when the connection is closed
+	for _, sub := range w.subs {
+		_ = sub.Unsubscribe() // fails only when the connection is closed
+	}
 }
 
 func (w *watcher) reload(ctx context.Context) error {
@@ -66,33 +83,29 @@ func (w *watcher) take(r *record) {
 // next waits until there may be news: a new record, or an event.
 func (w *watcher) next(ctx context.Context) error {
 	select {
-	case <-w.wake:
+	case m := <-w.news:
+		if w.missed.Swap(false) || m.Subject != newsPrefix+w.id || len(m.Data) < 8 {
+			for len(w.news) > 0 { // one look covers these too
+				<-w.news
+			}
+			return w.reload(ctx)
+		}
+		r, err := parseRecord(m.Data[8:], binary.BigEndian.Uint64(m.Data))
+		if err == nil {
+			w.take(r)
+		}
+		return err
 	case <-time.After(recheck):
 		return w.reload(ctx)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	w.mu.Lock()
-	m := w.newest
-	w.newest = nil
-	w.mu.Unlock()
-	if m == nil && w.record != nil {
-		return nil
-	} else if m == nil {
-		return w.reload(ctx)
-	}
-	revision, _ := strconv.ParseUint(m.Header.Get(nats.JSSequence), 10, 64)
-	r, err := parseRecord(m.Data, revision)
-	if err == nil {
-		w.take(r)
-	}
-	return err
 }
 
 // Wait returns a job once it has ended, telling a follower of its events if
 // one is given. If the context ends first, the job goes on.
 func (c *Client) Wait(ctx context.Context, id string, f *Follower) (*Job, error) {
-	w, err := c.watch(id)
+	w, err := c.watch(id, f)
 	if err != nil {
 		return nil, err
 	}
@@ -100,13 +113,13 @@ func (c *Client) Wait(ctx context.Context, id string, f *Follower) (*Job, error)
 	if err := w.reload(ctx); err != nil {
 		return nil, err
 	}
-	return w.follow(ctx, f)
+	return w.follow(ctx)
 }
 
-func (w *watcher) follow(ctx context.Context, f *Follower) (*Job, error) {
-	story := story{Follower: f, client: w.client}
+func (w *watcher) follow(ctx context.Context) (*Job, error) {
+	story := story{Follower: w.follower, client: w.client}
 	for {
-		if w.record != nil && f != nil {
+		if w.record != nil && w.follower != nil {
 			if err := story.tell(ctx, w.record); err != nil {
 				return nil, err
 			}

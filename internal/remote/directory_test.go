@@ -121,7 +121,7 @@ func TestAWorkersCredentialIsConfined(t *testing.T) {
 			t.Errorf("it may publish to %s", subject)
 		}
 	}
-	for _, subject := range []string{">", "_INBOX.>", wire.To("hub", ">"), wire.FromAny(">"), "toolfab.saved.>"} {
+	for _, subject := range []string{">", "_INBOX.>", wire.To("hub", ">"), wire.FromAny(">"), "toolfab.news.>"} {
 		must(conn.SubscribeSync(subject))
 		if err := conn.Flush(); err != nil || !strings.Contains(fmt.Sprint(conn.LastError()), fmt.Sprintf("Subscription to %q", subject)) {
 			t.Errorf("it may subscribe to %s", subject)

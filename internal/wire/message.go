@@ -38,7 +38,7 @@ type Envelope struct {
 func (e Envelope) Encode() ([]byte, error) {
 	args := e.Args
 	e.Args = nil
-	head, err := json.Marshal(&e)
+	head, err := Marshal(&e)
 	return append(append(head, '\n'), args...), err
 }
 
@@ -46,7 +46,7 @@ func (e Envelope) Encode() ([]byte, error) {
 func ParseEnvelope(data []byte) (*Envelope, error) {
 	head, args, _ := bytes.Cut(data, []byte("\n"))
 	e := new(Envelope)
-	if err := json.Unmarshal(head, e); err != nil {
+	if err := Unmarshal(head, e); err != nil {
 		return nil, fmt.Errorf("malformed request: %w", err)
 	}
 	if len(args) > 0 {

@@ -13,14 +13,20 @@ import (
 )
 
 const (
+	// patience is long enough for a cluster to elect its leaders.
+	patience       = 30 * time.Second
 	attemptTimeout = 2 * time.Second
 	firstWait      = 5 * time.Millisecond
 	longestWait    = 200 * time.Millisecond
 )
 
+// ErrNoStore means that [Retry] ran out of patience.
+var ErrNoStore = errors.New("the broker's store does not answer: check that the broker is running, with toolfab serve or a worker on it")
+
 // Retry repeats a request to JetStream for as long as the broker is away or
-// has no leader. The request must be safe to repeat.
+// has no leader, for up to half a minute. The request must be safe to repeat.
 func Retry(ctx context.Context, request func(context.Context) error) error {
+	start := time.Now()
 	for wait := firstWait; ; wait = min(2*wait, longestWait) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := request(attempt)
@@ -28,13 +34,13 @@ func Retry(ctx context.Context, request func(context.Context) error) error {
 		if err == nil || !passing(err) {
 			return err
 		}
+		if ctx.Err() == nil && time.Since(start) > patience {
+			return fmt.Errorf("%w (%v)", ErrNoStore, err) //nolint:errorlint // one try's timeout is not the caller's
+		}
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			if errors.Is(err, ctx.Err()) {
-				return context.Cause(ctx)
-			}
-			return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
+			return context.Cause(ctx)
 		}
 	}
 }
