@@ -57,6 +57,9 @@ func TestAuthorsRules(t *testing.T) {
 	want(t, text("cli", `{"c":"key"}`), `{"c":"X"}`)
 	want(t, text("cli", `{"c":"a","c":"b"}`), "duplicate")
 	want(t, text("bad", `{}`), "until its author mends result guardrail 1 of the tool")
+	if reply, err := g.Deliver(new(echoer).Handle)(t.Context(), request("gone", `{}`)); err == nil {
+		t.Errorf("a result was delivered without its author's rules: %s", reply.Text())
+	}
 	inv.Gateway.Tools.DisableBuiltinGuardrails = true
 	check(t, g.Reload(inv))
 	want(t, text("cli", `{"c":"reload key"}`), "reload key")

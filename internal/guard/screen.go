@@ -70,6 +70,10 @@ func (g *Guard) Deliver(next service.Handler) service.Handler {
 		if p.fault != nil {
 			return nil, service.Errorf(service.CodeInternal, "nothing is delivered until the tool's author mends %v", p.fault)
 		}
+		if p.Tool == nil && req.Method == service.CallTool && !p.rules.DisableBuiltinGuardrails {
+			// Its author's rules went with it.
+			return nil, service.Errorf(service.CodeUnavailable, "%s of %s is not on offer now, so nothing of it can be delivered: try again later", req.Name, req.Service)
+		}
 		rules := p.resultRules()
 		if len(rules) == 0 {
 			return next(ctx, req)

@@ -157,8 +157,8 @@ func (p *progress) waiting(r *Request) {
 	p.req.Notify(service.NewProgress(float64(p.ticks)/1e6, 0, fmt.Sprintf("Waiting for approval %s by %s", r.ID, strings.Join(r.Approvers, ", "))))
 }
 
-// after is the request for the tool. Progress must grow, so a report of the
-// tool's that is no more than the last one here is dropped.
+// after is the request for the tool. Progress must grow, so the tool's report
+// of zero is dropped.
 func (p *progress) after() *service.Request {
 	if p.ticks == 0 {
 		return p.req

@@ -97,6 +97,8 @@ func translate(source string) string {
 			if rest[0] == ']' && i > classStart {
 				classStart = -1
 			}
+		case strings.HasPrefix(rest, `[\s\S]`) || strings.HasPrefix(rest, `[\S\s]`):
+			text, size = "(?s:.)", 6
 		case strings.HasPrefix(rest, "[^"):
 			classStart = i + 2
 		case rest[0] == '[':
@@ -116,7 +118,7 @@ func translateEscape(rest string, inClass bool) (text string, size int) {
 			// The last member is a class, so that a - after it makes no range.
 			return members + `\P{Any}`, 2
 		}
-		return "[" + members + "]", 2
+		return "(?-i:[" + members + "])", 2 // folding the case of a wide class takes milliseconds
 	}
 	switch c := rest[1]; {
 	case c == 's':

@@ -19,6 +19,7 @@ func TestReplaceReadsPython(t *testing.T) {
 		{`\d{,2}\Z`, `$5`, "a١٢٣", "a١$5"},
 		{`[\w-.]+@[^\S\n]`, `_`, "a-é.@\u3000", "_"},
 		{`[]\s]+\Q\s\E\u00e9`, `_`, `] \sé`, "_"},
+		{`a[\s\S]+?z`, `_`, "a\nz z", "_ z"},
 		{`x*`, `_`, "axb", "a_b"},
 	} {
 		p, err := Compile(c.match)
