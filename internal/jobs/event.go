@@ -102,7 +102,7 @@ func (s *story) tell(ctx context.Context, r *record) error {
 			}
 		}
 	}
-	err := s.tellNotices(ctx, r.ID)
+	err := s.tellNotices(ctx, r)
 	for i, run := range r.Runs {
 		switch {
 		case err != nil:
@@ -122,11 +122,11 @@ func (s *story) emit(e Event) error {
 	return s.Event(e)
 }
 
-func (s *story) tellNotices(ctx context.Context, id string) error {
+func (s *story) tellNotices(ctx context.Context, r *record) error {
 	for s.Event != nil {
 		var m *jetstream.RawStreamMsg
 		err := s.client.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
-			m, err = stream.GetMsg(ctx, s.read+1, jetstream.WithGetMsgSubject(eventPrefix+id+".*"))
+			m, err = stream.GetMsg(ctx, s.read+1, jetstream.WithGetMsgSubject(eventPrefix+r.ID+".*"))
 			return err
 		})
 		if errors.Is(err, ErrUnknown) {
@@ -134,12 +134,17 @@ func (s *story) tellNotices(ctx context.Context, id string) error {
 		}
 		var e Event
 		if err == nil {
-			s.read, err = m.Sequence, json.Unmarshal(m.Data, &e)
-		}
-		if err == nil {
-			err = s.Event(e)
+			err = json.Unmarshal(m.Data, &e)
 		}
 		if err != nil {
+			return err
+		}
+		started := slices.ContainsFunc(r.Runs, func(run runRecord) bool { return run.Worker == e.Worker && run.Instance != "" })
+		if !started && !r.Status.Ended() && e.Time.After(r.Updated) {
+			break // the start comes first, with the next record
+		}
+		s.read = m.Sequence
+		if err := s.Event(e); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,33 @@
+package render_test
+
+import (
+	"testing"
+
+	"github.com/toolfab/toolfab/internal/cli/render"
+	"github.com/toolfab/toolfab/internal/yamljson"
+)
+
+func TestYAMLReadsBackTheSame(t *testing.T) {
+	const value = `{"z":[12345678901234567890,1.50,null,true],"text":["1","true","no","null","","a: b"," x\ny\n"],"none":{},"7":[]}`
+	text, err := render.YAML([]byte(value))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if back, err := yamljson.Convert([]byte(text), 10); err != nil || string(back) != value {
+		t.Errorf("%s\ncame back as %s, %v", text, back, err)
+	}
+}
+
+func TestLayouts(t *testing.T) {
+	const value = `{"a":[{"x":1,"y":["p","q"]},{"worker":"other"}],"b":"two\nlines"}`
+	for _, c := range [][2]string{
+		{render.Outline([]byte(value)), "a:\n  - x: 1\n    y:\n      - p\n      - q\n  - worker: other\nb:\n  two\n  lines\n"},
+		{render.Table([]byte(value), "worker"), "WORKER  X  Y     .WORKER  VALUE\na       1  p, q\na                other\nb                         two lines\n"},
+		{render.Table([]byte(`{"t":{"n":1}}`), ""), "NAME  N\nt     1\n"},
+		{render.Table([]byte(`[]`), ""), ""},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got\n%s\nwant\n%s", c[0], c[1])
+		}
+	}
+}
