@@ -64,6 +64,9 @@ func (r *Replacer) Replace(t Text) (string, bool) {
 	end := 0
 	for m := range r.matches(t) {
 		if m[0] < m[1] {
+			if out == nil {
+				out = make([]byte, 0, len(t.Value)+len(r.template))
+			}
 			out = r.re.ExpandString(append(out, t.Value[end:m[0]]...), r.template, t.Value, m)
 			end = m[1]
 		}

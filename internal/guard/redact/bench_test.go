@@ -22,13 +22,16 @@ func BenchmarkRedactionGrowth(b *testing.B) {
 	for b.Loop() {
 		for i, size := range []int{1000, 10_000} {
 			result := service.Text(strings.Repeat(kilobyte, size))
-			start := time.Now()
-			reply, err := deliver(f, result, nil)
-			if took[i] += time.Since(start); err != nil || strings.Count(reply.Text(), "password [X]") != size {
-				b.Fatal("the result was not redacted: ", err)
+			// Both sizes get the same bytes in all, so they pay alike for collecting garbage.
+			for range 10_000 / size {
+				start := time.Now()
+				reply, err := deliver(f, result, nil)
+				if took[i] += time.Since(start); err != nil || strings.Count(reply.Text(), "password [X]") != size {
+					b.Fatal("the result was not redacted: ", err)
+				}
 			}
 		}
 	}
-	b.ReportMetric(float64(took[1])/float64(took[0]), "10MB/1MB")
-	b.ReportMetric(took[0].Seconds()*1000/float64(b.N), "ms/MB")
+	b.ReportMetric(10*float64(took[1])/float64(took[0]), "10MB/1MB")
+	b.ReportMetric(took[0].Seconds()*100/float64(b.N), "ms/MB")
 }
