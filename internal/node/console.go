@@ -1,13 +1,21 @@
 package node
 
 import (
+	"context"
+
+	"github.com/toolfab/toolfab/internal/console"
 	"github.com/toolfab/toolfab/internal/gateway"
 	"github.com/toolfab/toolfab/internal/rest"
 )
 
-// consoleRoutes adds the REST door.
+// consoleRoutes adds the REST door and the console.
 func (n *Node) consoleRoutes(g *gateway.Gateway) {
 	door := rest.New(n.publisher, n.Inventory().Limits, n.auth.Enabled)
 	g.Door(rest.CallPattern, door.Call)
 	g.Door(rest.OpenAPIPattern, door.OpenAPI)
+
+	c := console.New(console.Config{Publisher: n.publisher, Services: n.services, Guard: n.guard, Auth: n.auth, Jobs: n.jobs})
+	n.onShutdown(func(context.Context) { c.Close() })
+	g.Public(console.PagePattern, c)
+	g.Public(console.DataPattern, c)
 }

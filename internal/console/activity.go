@@ -1,0 +1,58 @@
+package console
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/console/history"
+	"github.com/toolfab/toolfab/internal/guard/audit"
+	"github.com/toolfab/toolfab/internal/guard/lock"
+	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/rest"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const maxChanges = 200
+
+type runningCall struct {
+	audit.Event
+	NeedsApproval bool `json:"needs_approval,omitempty"`
+}
+
+func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *rest.Failure) {
+	now := time.Now()
+	events := c.history.Running(now)
+	running := []runningCall{}
+	for _, e := range events[:min(len(events), history.Kept)] {
+		// A call's start is heard before any rule has met it.
+		rules := c.config.Guard.Explain(&service.Request{
+			Method: e.Method, Service: e.Service, Name: e.Task, Caller: service.Caller{User: e.User, Groups: e.Groups},
+		})
+		e.Rule, e.DurationMS = rules.Rule, float64(now.Sub(e.Time).Milliseconds())
+		running = append(running, runningCall{e, rules.Approvers != nil})
+	}
+	return rawjson.Marshal(struct {
+		Running []runningCall `json:"running"`
+		Ended   []audit.Event `json:"ended,omitempty"`
+	}{running, c.history.Ended(r.URL.Query().Get("only") == "trouble")}), nil
+}
+
+type lockReport struct {
+	Held    int           `json:"held"`
+	Changes []lock.Change `json:"changes,omitempty"`
+}
+
+// lock counts the tools that the lock withholds and, unless brief, shows their diffs.
+func (c *Console) lock(r *http.Request, _ viewer) (json.RawMessage, *rest.Failure) {
+	report := c.drift.get(c.config.Publisher.View(publish.Merged, service.Caller{}), func() lockReport {
+		held := slices.DeleteFunc(c.config.Guard.Drift(), func(change lock.Change) bool { return change.Kind == lock.Removed })
+		return lockReport{len(held), slices.Clone(held[:min(len(held), maxChanges)])}
+	})
+	if r.URL.Query().Has("brief") {
+		report.Changes = nil
+	}
+	return rawjson.Marshal(report), nil
+}

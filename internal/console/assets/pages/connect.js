@@ -1,0 +1,32 @@
+// How to connect each editor. The snippets name a variable, and never hold the token.
+import { absolute } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { shellWord } from "../lib/format.js";
+import { card, code, jsonBlock, tabs, textBlock } from "../lib/widgets.js";
+
+function snippets(signedIn) {
+  const url = absolute("mcp");
+  const headers = (token) => signedIn && { headers: { Authorization: `Bearer ${token}` } };
+  const header = signedIn ? ' \\\n  --header "Authorization: Bearer $TOOLFAB_TOKEN"' : "";
+  const inFile = (file, block) => [h("p", "Add to ", code(file), ":"), block];
+  const inShell = (command) => [h("p", "Run:"), textBlock(command)];
+  const prompt = signedIn && { inputs: [{ id: "toolfab-token", type: "promptString", description: "Toolfab token", password: true }] };
+  const bridge = { command: "toolfab", args: ["connect", url, ...(signedIn ? ["--auth", "YOUR_TOKEN"] : [])] };
+  return [
+    ["Claude Code", () => inShell(`claude mcp add --transport http toolfab ${shellWord(url)}${header}`)],
+    ["Claude Desktop", () => inFile("claude_desktop_config.json", jsonBlock({ mcpServers: { toolfab: bridge } }))],
+    ["Cursor", () => inFile(".cursor/mcp.json", jsonBlock({ mcpServers: { toolfab: { url, ...headers("${env:TOOLFAB_TOKEN}") } } }))],
+    ["VS Code", () => inFile(".vscode/mcp.json", jsonBlock({ ...prompt, servers: { toolfab: { type: "http", url, ...headers("${input:toolfab-token}") } } }))],
+    ["Codex", () => inFile("~/.codex/config.toml",
+      textBlock(`[mcp_servers.toolfab]\nurl = ${JSON.stringify(url)}${signedIn ? '\nbearer_token_env_var = "TOOLFAB_TOKEN"' : ""}`))],
+    ["Gemini CLI", () => inFile("~/.gemini/settings.json", jsonBlock({ mcpServers: { toolfab: { httpUrl: url, ...headers("${TOOLFAB_TOKEN}") } } }))],
+    ["Windsurf", () => inFile("~/.codeium/windsurf/mcp_config.json", jsonBlock({ mcpServers: { toolfab: { serverUrl: url, ...headers("${env:TOOLFAB_TOKEN}") } } }))],
+    ["Zed", () => inFile("settings.json", jsonBlock({ context_servers: { toolfab: { url, ...headers("YOUR_TOKEN") } } }))],
+    ["curl", () => inShell(`curl ${shellWord(absolute("api/openapi.json"))}${header}`)],
+  ];
+}
+
+export function connectCard(session) {
+  const signedIn = Boolean(session.user);
+  return card("Connect an editor", signedIn && h("span.muted", "Each needs a token of yours"), tabs("Editor", snippets(signedIn)));
+}
