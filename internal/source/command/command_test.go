@@ -100,6 +100,11 @@ func TestBadArgumentsRunNothing(t *testing.T) {
 	}
 }
 
+func TestAListCannotMultiplyAValue(t *testing.T) {
+	s := st.Start(t, entry(`args, "{a}={b}"`, "args: {a: {}, b: {}}"), nil)
+	s.Fails("t", `{"a":"`+strings.Repeat("a", 1<<16)+`","b":[`+strings.Repeat("1,", 1<<10)+`1]}`, "too long")
+}
+
 func TestAllowDash(t *testing.T) {
 	s := st.Start(t, entry(`args, "{a}", "{b}"`, "args: {a: {}, b: {}}, allow_dash: a"), nil)
 	st.Equal(t, s.Call("t", `{"a":-1,"b":"x-"}`).Value(), `["-1","x-"]`)

@@ -11,6 +11,10 @@ import (
 	"github.com/toolfab/toolfab/internal/template"
 )
 
+// longestWords is more than systems accept, and keeps a list from multiplying
+// a long value beside it.
+const longestWords = 4 << 20
+
 // values are the validated arguments of one call.
 type values struct {
 	given, all rawjson.Object // without and with the defaults
@@ -45,7 +49,7 @@ func (v values) words(word template.Template) ([]string, error) {
 			items, _ = rawjson.Elements(value)
 		}
 	}
-	words := make([]string, len(items))
+	words, size := make([]string, len(items)), 0
 	for i, item := range items {
 		fill := func(name string) string {
 			if name == list {
@@ -54,6 +58,9 @@ func (v values) words(word template.Template) ([]string, error) {
 			return v.text(name)
 		}
 		words[i] = word.Fill(fill)
+		if size += len(words[i]) + 1; size > longestWords {
+			return nil, fmt.Errorf("they are too long for a command line, at more than %d bytes", longestWords)
+		}
 		if err := v.checkWord(word, words[i], fill); err != nil {
 			return nil, err
 		}

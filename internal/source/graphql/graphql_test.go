@@ -99,11 +99,11 @@ func TestAToolForEachField(t *testing.T) {
 }
 
 func TestADefaultSelectionIsBounded(t *testing.T) {
-	sdl := "type Query { t: T }\ntype T { n: Int"
+	var fields strings.Builder
 	for i := range 30 {
-		sdl += fmt.Sprintf(" f%d: T", i)
+		fmt.Fprintf(&fields, " f%d: T", i)
 	}
-	sdl += " }"
+	sdl := "type Query { t: T }\ntype T { n: Int" + fields.String() + " }"
 	api := st.NewAPI(t)
 	api.Answer(200, "application/json", `{"data":{}}`)
 	st.Start(t, "{graphql: '"+api.URL+"', schema: s.graphql, depth: 10}", st.Files{"s.graphql": sdl}).Call("t", "{}")

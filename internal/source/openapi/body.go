@@ -151,24 +151,33 @@ func (c choice) addTo(r *request, sig *signature) error {
 // flat reports whether a body is an object whose properties are all listed.
 // A union does not count against that if it only says which are required.
 func (c choice) flat() bool {
-	properties := c.Object.Object("properties")
+	listed := namesOf(c.Object.Object("properties"))
 	closed := c.Get("properties") != nil || string(c.Get("additionalProperties")) == "false"
 	return is(c.Object, "object") && closed && c.Get("allOf") == nil && !slices.ContainsFunc(branches(c.Object, "anyOf"), func(branch rawjson.Object) bool {
-		added := slices.ContainsFunc(branch.Object("properties"), func(m rawjson.Member) bool { return properties.Get(m.Name) == nil })
+		added := slices.ContainsFunc(branch.Object("properties"), func(m rawjson.Member) bool { return !listed[m.Name] })
 		return added || len(branch.Without("type", "title", "description", "required", "properties")) > 0
 	})
 }
 
+func namesOf(o rawjson.Object) map[string]bool {
+	names := make(map[string]bool, len(o))
+	for _, m := range o {
+		names[m.Name] = true
+	}
+	return names
+}
+
 func (c choice) addProperties(sig *signature) {
 	properties := c.Object.Object("properties")
+	listed, required := namesOf(properties), map[string]bool{}
 	for _, name := range c.needs {
-		if properties.Get(name) == nil {
-			properties = properties.With(name, json.RawMessage("{}"))
+		if required[name] = c.required; !listed[name] {
+			properties = append(properties, rawjson.Member{Name: name, Value: json.RawMessage("{}")})
 		}
 	}
 	for _, p := range properties {
 		s, _ := rawjson.Parse(p.Value)
-		sig.args = append(sig.args, argument{field{name: p.Name, in: inBody}, s, c.required && slices.Contains(c.needs, p.Name)})
+		sig.args = append(sig.args, argument{field{name: p.Name, in: inBody}, s, required[p.Name]})
 	}
 	sig.others = c.Get("additionalProperties")
 }

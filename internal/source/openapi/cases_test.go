@@ -59,7 +59,7 @@ func parts(t *testing.T, r st.Request) (all []part) {
 	for reader := multipart.NewReader(strings.NewReader(r.Body), parameters["boundary"]); ; {
 		p, err := reader.NextPart()
 		if err != nil {
-			if err != io.EOF { //nolint:errorlint // a wrapped EOF means that the body is cut short
+			if err != io.EOF {
 				t.Fatal(err)
 			}
 			return all

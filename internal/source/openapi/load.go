@@ -73,6 +73,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 // operations lists and names all operations, so that a filter changes no name.
 func (d *document) operations() (all []operation) {
 	var names []string
+	taken := map[string]bool{}
 	for _, entry := range d.root.get("paths").all() {
 		if strings.HasPrefix(entry.name, "x-") {
 			continue
@@ -88,7 +89,11 @@ func (d *document) operations() (all []operation) {
 		for _, n := range item.all() {
 			if slices.Contains([]string{"get", "head", "options", "query", "post", "put", "patch", "delete", "trace"}, n.name) {
 				op := operation{node: n, item: item, method: strings.ToUpper(n.name), path: entry.name, id: n.get("operationId").text()}
-				all, names = append(all, op), append(names, op.plainName())
+				name := cmp.Or(op.id, op.routeName())
+				if taken[name] {
+					name += "_" + op.routeName()
+				}
+				all, names, taken[name] = append(all, op), append(names, name), true
 			}
 		}
 	}
@@ -98,9 +103,9 @@ func (d *document) operations() (all []operation) {
 	return all
 }
 
-func (op operation) plainName() string {
+func (op operation) routeName() string {
 	words := strings.FieldsFunc(op.path, func(r rune) bool { return strings.ContainsRune("/{}", r) })
-	return cmp.Or(op.id, strings.Join(append([]string{strings.ToLower(op.method)}, words...), "_"))
+	return strings.Join(append([]string{strings.ToLower(op.method)}, words...), "_")
 }
 
 // instructions are the API's title and the first paragraph about it.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -26,6 +27,8 @@ func TestPitfall07ToolNames(t *testing.T) {
 	s.Call(names[7], `{"id":1}`)
 	st.Equal(t, api.Last().Method, "DELETE")
 	st.Contains(t, s.Log(), "name=gone")
+	twice, _ := publish(t, "paths: {/a: {get: {operationId: x}, put: {operationId: x}}}")
+	st.Equal(t, strings.Join(twice.Catalog().ToolNames(), " "), "x x_put_a")
 	filtered, _ := publish(t, document, "include: {methods: get}")
 	st.Equal(t, filtered.Catalog().ToolNames()[0], names[0])
 }
@@ -117,9 +120,9 @@ func TestReferencesStayAtTheOrigin(t *testing.T) {
 }
 
 func TestBadDocumentsSaySo(t *testing.T) {
-	bomb := header + "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	bomb := []byte(header + "a0: &a0 [x, x, x, x, x, x, x, x]\n")
 	for i := range 12 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
 	}
 	for _, c := range []struct{ name, text, limits, want string }{
 		{"empty", "", "", "no OpenAPI document"},
@@ -128,10 +131,11 @@ func TestBadDocumentsSaySo(t *testing.T) {
 		{"broken", "openapi: 3.0.0\npaths: {", "", "line "},
 		{"binary", "\x89PNG\x00\xff", "", "no API document"},
 		{"old", "swagger: '1.2'", "", "convert it"},
-		{"alias bomb", bomb, "", "aliases expand"},
+		{"alias bomb", string(bomb), "", "aliases expand"},
 		{"deep", strings.Repeat("[", 300) + strings.Repeat("]", 300), "", "limits.depth"},
 		{"large", header + get("/x"), "document: 20", "limits.document"},
 		{"many", header + "servers: [{url: 'http://127.0.0.1'}]\npaths: {/x: {get: {}, put: {}}}", "tools: 1", "limits.tools"},
+		{"copied", header + "servers: [{url: 'http://127.0.0.1'}]\n" + post("application/json", "{schema: {allOf: [{}, {}, {}, {}, {}, {}, {}, {}]}}"), "document: 1000", "schemas grow past"},
 		{"no address", header + get("/x"), "", "give the service a base_url"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -167,4 +171,23 @@ func TestAReloadReadsAChangedDocument(t *testing.T) {
 	s.Service = s.Host.Get("s")
 	s.Call("op", "{}")
 	st.Equal(t, api.Last().RequestURI, "/moved")
+}
+
+func TestNothingOfTheDocumentIsKept(t *testing.T) {
+	const size = 16 << 20
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // the first only retires what pools hold
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	dir := st.Files{"api.json": `{"openapi":"3.1.0","x-unused":"` + strings.Repeat("x", size) + `","paths":{"/x/{p}":{"post":{"tags":["a"],
+		"parameters":[{"name":"p","in":"path","schema":{"enum":[1]}}],"requestBody":{"content":{"application/json":{"schema":{"default":1}}}}}}}}`}.Write(t)
+	before := live()
+	s := st.Try(t, dir, "{openapi: api.json, base_url: 'http://127.0.0.1', auth: {secret: s3cret}}")
+	if grown := live() - before; grown > size/2 {
+		t.Errorf("%d bytes stay in use", grown)
+	}
+	s.Tool("post_x_p")
 }

@@ -17,6 +17,8 @@ type composition []*node
 func (c *converter) compose(n *node) (composition, error) {
 	if n.get("$ref") == nil && n.get("allOf") == nil {
 		return composition{n}, nil
+	} else if c.doc.fatal != nil {
+		return nil, c.doc.fatal
 	}
 	var parts composition
 	seen := map[*node]bool{}
@@ -66,7 +68,7 @@ func (c *converter) merge(n *node) (schema, error) {
 	if parts.get("nullable").isTrue() || parts.get("x-nullable").isTrue() || c.output {
 		m.Object = jsonschema.AllowNull(m.Object)
 	}
-	return m.schema, cmp.Or(m.err, c.spend(costOfSchema+m.Size()/inlineDepth))
+	return m.schema, cmp.Or(m.err, c.spend(costOfSchema))
 }
 
 // A merger adds the keywords that hold schemas, and keeps the first error.

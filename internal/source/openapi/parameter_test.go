@@ -187,9 +187,10 @@ paths:
 			got = append(got, []*st.API{api, api, last}[i].Last().RequestURI)
 		}
 		st.Equal(t, strings.Join(got, " "), want)
-		if baseURL == "" {
+		switch baseURL {
+		case "":
 			st.Contains(t, s.Log(), "open (GET /open)", "base_url")
-		} else if baseURL == api.URL {
+		case api.URL:
 			s.Call("open", "{}")
 			st.Equal(t, api.Last().RequestURI, "/v4/open")
 		}
@@ -203,4 +204,9 @@ func TestAPathCannotChangeTheHost(t *testing.T) {
 	s, api := publish(t, get("{p}?list#One", "{name: p, in: path}"))
 	s.Call("op", `{"p":"@elsewhere.invalid"}`)
 	st.Equal(t, api.Last().RequestURI, "/%40elsewhere.invalid?list")
+}
+
+func TestRepeatedNamesCannotMultiplyACall(t *testing.T) {
+	s, _ := publish(t, get("/x", "{name: p, in: query, style: deepObject}"))
+	s.Fails("op", `{"p":{"`+strings.Repeat("k", 1<<16)+`":[`+strings.Repeat("1,", 1<<10)+`1]}}`, "limits.request")
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/webapi"
@@ -24,8 +26,8 @@ type request struct {
 	fields       []field
 	body         body
 
-	output   *output // nil with no output schema
-	maxDepth int
+	output *output // nil with no output schema
+	limits inventory.Limits
 }
 
 func (r *request) call(ctx context.Context, args rawjson.Object) *service.Reply {
@@ -37,10 +39,13 @@ func (r *request) call(ctx context.Context, args rawjson.Object) *service.Reply 
 	if err != nil {
 		return webapi.Failure(err)
 	}
-	return r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.maxDepth))
+	return r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.limits.Depth))
 }
 
 func (r *request) build(ctx context.Context, args rawjson.Object) (*http.Request, error) {
+	if err := r.checkNames(args); err != nil {
+		return nil, err
+	}
 	address, err := r.url(args)
 	if err != nil {
 		return nil, err
@@ -65,6 +70,32 @@ func (r *request) build(ctx context.Context, args rawjson.Object) (*http.Request
 		}
 	}
 	return req, r.addHeaders(req.Header, args)
+}
+
+// checkNames bounds what is not sent as JSON. A query or a form repeats a name
+// for each value below it, so a small call could otherwise fill the memory.
+func (r *request) checkNames(args rawjson.Object) error {
+	total := 0
+	for _, arg := range args {
+		isParameter := slices.ContainsFunc(r.fields, func(f field) bool { return f.arg == arg.Name && !f.ofBody() })
+		if isParameter || r.body.encoding != asJSON {
+			total += repeatedNames(arg, 0)
+		}
+	}
+	if total > int(r.limits.Request) {
+		return fmt.Errorf("written as a query or a form, they are larger than %d bytes (limits.request)", r.limits.Request)
+	}
+	return nil
+}
+
+func repeatedNames(m rawjson.Member, above int) (total int) {
+	if above += len(m.Name) + len("[]"); m.Value[0] != '{' && m.Value[0] != '[' {
+		return above
+	}
+	for _, inner := range members(m.Value) {
+		total += repeatedNames(inner, above)
+	}
+	return total
 }
 
 func (r *request) url(args rawjson.Object) (string, error) {

@@ -19,7 +19,7 @@ const (
 	// inlineDepth is how many definitions may be under way at once.
 	inlineDepth = 12
 	// costOfSchema is the work of looking at one, counted as bytes.
-	costOfSchema = 32
+	costOfSchema = 128
 	defsPrefix   = "#/$defs/"
 )
 
@@ -112,7 +112,7 @@ func (c *converter) complete(def *definition) {
 		c.depth++
 		def.schema, def.err = c.merge(def.node)
 		c.depth--
-		def.done = true
+		def.done, def.err = true, cmp.Or(def.err, c.spend(def.Size()))
 	}
 }
 

@@ -33,9 +33,12 @@ func (l *loader) tool(op operation) (t webapi.Tool, err error) {
 	} else if op.method == http.MethodTrace {
 		return t, errors.New("TRACE would show the caller the request's credentials")
 	}
-	r := &request{method: op.method, maxDepth: l.set.Limits.Depth}
+	r := &request{method: op.method, limits: l.set.Limits}
 	var sig signature
 	if err := l.describeRequest(op, r, &sig); err != nil {
+		return t, err
+	}
+	if err := l.inputs.spend(costOfSchema * len(sig.args)); err != nil {
 		return t, err
 	}
 	def := service.Definition{Name: op.name, Description: op.description(), Hints: hints(op.method)}

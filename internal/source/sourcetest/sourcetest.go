@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -103,12 +104,7 @@ func (s *Service) Await(states ...service.State) {
 	s.t.Helper()
 	changes, stop := service.Changes(s.Watch)
 	defer stop()
-	for deadline := time.After(time.Minute); ; {
-		for _, state := range states {
-			if s.Catalog().State == state {
-				return
-			}
-		}
+	for deadline := time.After(time.Minute); !slices.Contains(states, s.Catalog().State); {
 		select {
 		case <-changes:
 		case <-deadline:
