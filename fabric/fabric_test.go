@@ -31,9 +31,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func inventory(t *testing.T, text string) string {
+func inventory(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "inventory.yaml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte("name: w"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -46,7 +46,7 @@ func start(t *testing.T, path string, apps ...tool.App) *fabric.Client {
 }
 
 func TestSpecResultHasNorFabsFields(t *testing.T) {
-	client := start(t, inventory(t, "name: w"), testapp.Nornir())
+	client := start(t, inventory(t), testapp.Nornir())
 	results := must(client.RunJob(t.Context(), fabric.Job{Service: "nornir", Task: "cfg"}))
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(must(json.Marshal(results["w"])), &fields); err != nil {
@@ -62,11 +62,11 @@ func TestSpecResultHasNorFabsFields(t *testing.T) {
 }
 
 func TestTargets(t *testing.T) {
-	path := inventory(t, "name: w")
+	path := inventory(t)
 	client := start(t, path, testapp.Lab())
 	start(t, path, testapp.Lab())
 	start(t, path)
-	apart := start(t, inventory(t, "name: w"), testapp.Nornir())
+	apart := start(t, inventory(t), testapp.Nornir())
 	run := func(client *fabric.Client, job fabric.Job) string {
 		results, err := client.RunJob(t.Context(), job)
 		if err != nil {
@@ -98,7 +98,7 @@ func TestTargets(t *testing.T) {
 }
 
 func TestEventsAndAnswers(t *testing.T) {
-	client, ctx := start(t, inventory(t, "name: w"), testapp.Lab()), t.Context()
+	client, ctx := start(t, inventory(t), testapp.Lab()), t.Context()
 	story := func(task string) (told string) {
 		job := must(client.Submit(ctx, fabric.Job{Service: "lab", Task: task}))
 		for event, err := range job.Events(ctx) {
@@ -127,7 +127,7 @@ func TestEventsAndAnswers(t *testing.T) {
 
 func TestCancelReachesTheTask(t *testing.T) {
 	running, stopped := make(chan struct{}), make(chan struct{})
-	client := start(t, inventory(t, "name: w"), tool.NewApp("slow", tool.Func(func(ctx context.Context, _ struct{}) (string, error) {
+	client := start(t, inventory(t), tool.NewApp("slow", tool.Func(func(ctx context.Context, _ struct{}) (string, error) {
 		running <- struct{}{}
 		<-ctx.Done()
 		stopped <- struct{}{}
@@ -158,7 +158,7 @@ func TestCancelReachesTheTask(t *testing.T) {
 
 func TestTokensNeverReachTheDisk(t *testing.T) {
 	const token, canary = "s3cret-s3cret-s3cret-s3cret", "an-ordinary-argument"
-	path := inventory(t, "name: w")
+	path := inventory(t)
 	client := start(t, path, testapp.Lab())
 	job := fabric.Job{Service: "fastmcp", Task: "bearer_token_store", Kwargs: map[string]string{"username": "ann", "token": token}}
 	if results := must(client.RunJob(t.Context(), job)); results["w"].Failed {

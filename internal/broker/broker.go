@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,10 +21,11 @@ const openTimeout = 30 * time.Second
 
 // A Broker is a connection that mends itself, and perhaps the server behind it.
 type Broker struct {
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	replicas int
-	folder   *folder // nil with an external server
+	conn      *nats.Conn
+	js        jetstream.JetStream
+	clustered bool
+	replicas  int     // of each store
+	folder    *folder // nil with an external server
 }
 
 // Open connects to the inventory's broker. With no broker.url it joins the
@@ -35,7 +37,7 @@ func Open(ctx context.Context, inv *inventory.Inventory, log *slog.Logger) (*Bro
 	}
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
-	b := &Broker{replicas: inv.Broker.Replicas}
+	b := &Broker{replicas: 1}
 	var err error
 	if len(inv.Broker.URL) > 0 {
 		b.conn, err = dialExternal(inv.Broker, options(log))
@@ -47,6 +49,10 @@ func Open(ctx context.Context, inv *inventory.Inventory, log *slog.Logger) (*Bro
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
+	}
+	// Read now, since a connection that is down cannot tell.
+	if b.clustered = b.conn.ConnectedClusterName() != ""; b.clustered {
+		b.replicas = cmp.Or(inv.Broker.Replicas, 3)
 	}
 	return b, nil
 }
@@ -98,6 +104,8 @@ func Check(c inventory.Broker) error {
 	switch {
 	case external && (c.Listen != "" || len(c.Workers) > 0 || c.Sync):
 		return errors.New("broker.listen, broker.workers and broker.sync set up an embedded broker: remove them, or remove broker.url")
+	case c.Replicas < 0 || c.Replicas > 5:
+		return errors.New("broker.replicas must be between 1 and 5")
 	case !external && c.Credentials != "":
 		return errors.New("broker.credentials signs in to another server: set broker.url too")
 	case !external && c.TLS != nil && (c.TLS.Cert == "" || c.TLS.Key == "" || c.TLS.CA != ""):

@@ -19,7 +19,7 @@ const (
 	peerInventory = "name: %s\nbroker: {url: %q, token: sesame}\n"
 )
 
-// scenarios run side by side, since they mostly wait out a silence.
+// The scenarios run side by side, since they mostly wait out a silence.
 func TestFaults(t *testing.T) {
 	done := make(chan struct{})
 	scenarios := map[string]func(*testing.T){
@@ -86,9 +86,9 @@ func loseClusterNode(t *testing.T) {
 	}
 }
 
-func submit(t *testing.T, client *fabric.Client, task string, workers fabric.Workers, work testapp.Work) *fabric.Handle {
+func submit(t *testing.T, client *fabric.Client, workers fabric.Workers, work testapp.Work) *fabric.Handle {
 	t.Helper()
-	handle, err := client.Submit(t.Context(), fabric.Job{Service: "lab", Task: task, Workers: workers, Kwargs: work})
+	handle, err := client.Submit(t.Context(), fabric.Job{Service: "lab", Task: "once", Workers: workers, Kwargs: work})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,10 +111,10 @@ func killWorker(t *testing.T) {
 	address, ledger := freeAddresses(t, 1)[0], filepath.Join(t.TempDir(), "ledger")
 	serve(t, file(t, hubInventory, address))
 	edge, client := work(t, file(t, edgeInventory, address)), connect(t, address)
-	once := submit(t, client, "once", "edge", testapp.Work{Ledger: ledger, Mark: "once", Millis: 600_000})
+	once := submit(t, client, "edge", testapp.Work{Ledger: ledger, Mark: "once", Millis: 600_000})
 	edge.kill()
 	killed := time.Now()
-	fanOut := submit(t, client, "once", fabric.All, testapp.Work{})
+	fanOut := submit(t, client, fabric.All, testapp.Work{})
 
 	if got := wait(t, once)["edge"]; !got.Failed || !strings.Contains(got.Errors[0], "outcome unknown") || timesRun(t, ledger)["once"] != 1 {
 		t.Errorf("the job that was running gave %+v", got)
@@ -135,9 +135,9 @@ func killHub(t *testing.T) {
 	hub := serve(t, hubFile)
 	edge.await(t, "Worker ready")
 	client := connect(t, address)
-	ended := submit(t, client, "once", "edge", testapp.Work{Mark: "before"})
+	ended := submit(t, client, "edge", testapp.Work{Mark: "before"})
 	wait(t, ended)
-	running := submit(t, client, "once", "edge", testapp.Work{Ledger: ledger, Mark: "across", Millis: 500})
+	running := submit(t, client, "edge", testapp.Work{Ledger: ledger, Mark: "across", Millis: 500})
 	hub.kill()
 	client.Close()
 	serve(t, hubFile)

@@ -37,44 +37,55 @@ func underLoad(t *testing.T, client *fabric.Client, faults ...func()) (unknown i
 	defer cancel()
 	ledger := filepath.Join(t.TempDir(), "ledger")
 	results := make([]fabric.Result, loadSize)
+	run := func(i int, accepted func(*fabric.Handle)) {
+		work := testapp.Work{Ledger: ledger, Mark: strconv.Itoa(i), Millis: 1000}
+		handle, err := client.Submit(ctx, fabric.Job{Service: "lab", Task: []string{"once", "again"}[i%2], Kwargs: work})
+		if accepted(handle); err != nil {
+			t.Errorf("submitting job %d: %v", i, err)
+			return
+		}
+		byWorker, err := handle.Wait(ctx)
+		if err != nil || len(byWorker) != 1 {
+			t.Errorf("job %d is lost: %v, %v", i, byWorker, err)
+		}
+		for _, result := range byWorker {
+			results[i] = result
+		}
+	}
 	var waits sync.WaitGroup
 	defer waits.Wait()
-	for i, struck := 0, 0; i < loadSize; i++ {
-		job := fabric.Job{Service: "lab", Task: []string{"once", "again"}[i%2], Kwargs: testapp.Work{Ledger: ledger, Mark: strconv.Itoa(i), Millis: 150}}
-		handle, err := client.Submit(ctx, job)
-		if err != nil {
-			cancel()
-			t.Fatalf("submitting job %d: %v", i, err)
+	const batch = 50
+	for first, struck := 0, 0; first < loadSize && !t.Failed(); first += batch {
+		accepted := make(chan *fabric.Handle, batch)
+		for i := first; i < first+batch; i++ {
+			waits.Go(func() { run(i, func(h *fabric.Handle) { accepted <- h }) })
 		}
-		waits.Go(func() {
-			byWorker, err := handle.Wait(ctx)
-			if err != nil || len(byWorker) != 1 {
-				t.Errorf("job %d is lost: %v, %v", i, byWorker, err)
-			}
-			for _, results[i] = range byWorker { //nolint:revive // there is only one
-			}
-		})
-		if struck < len(faults) && i == (struck+1)*loadSize/(len(faults)+1) {
-			started(ctx, t, handle)
+		var last *fabric.Handle
+		for range batch {
+			last = <-accepted
+		}
+		if last != nil && struck < len(faults) && first >= (struck+1)*loadSize/(len(faults)+1) {
+			started(ctx, t, last)
 			faults[struck]()
 			struck++
 		}
 	}
-	waits.Wait()
+	if waits.Wait(); t.Failed() {
+		t.FailNow()
+	}
 	return audit(t, ledger, results)
 }
 
 // started waits until a job's task is running.
-func started(ctx context.Context, t *testing.T, handle *fabric.Handle) (worker string) {
+func started(ctx context.Context, t *testing.T, handle *fabric.Handle) {
 	t.Helper()
 	for event, err := range handle.Events(ctx) {
 		if err != nil {
 			t.Fatal(err)
 		} else if event.Kind == fabric.Progress {
-			return event.Worker
+			return
 		}
 	}
-	return ""
 }
 
 func timesRun(t *testing.T, ledger string) map[string]int {

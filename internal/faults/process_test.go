@@ -30,7 +30,10 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			panic(err)
 		}
-		s := server.New(options) //nolint:staticcheck // a failure may as well panic
+		s, err := server.NewServer(options)
+		if err != nil {
+			panic(err)
+		}
 		s.ConfigureLogger()
 		s.Start()
 		s.WaitForShutdown()

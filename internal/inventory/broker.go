@@ -30,7 +30,21 @@ type Worker struct {
 	Drain    time.Duration `yaml:"drain"`
 }
 
+func (w *Worker) check() error {
+	if w.MaxCalls < 1 {
+		return fault("max_calls", "must be at least 1")
+	}
+	return nil
+}
+
 // Jobs sets how jobs are stored.
 type Jobs struct {
 	Keep time.Duration `yaml:"keep"`
+}
+
+func (j *Jobs) check() error {
+	if j.Keep < time.Second {
+		return fault("keep", "must be at least 1s, and longer than any job's timeout")
+	}
+	return nil
 }

@@ -1,11 +1,14 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // ackWait is how long a dead dispatcher's jobs wait for another.
@@ -22,38 +25,42 @@ type Storage struct {
 	Provider Provider
 	// Keep is how long a job stays after its last change.
 	Keep time.Duration
-	// Guest leaves the Keep of an existing store as it is.
+	// Guest leaves an existing store as it is.
 	Guest bool
 }
 
 // provision returns the queue of specs, which all dispatchers share.
-func (d *Dispatcher) provision(ctx context.Context, s Storage) (queue jetstream.Consumer, err error) {
-	c := d.client
+func (d *Dispatcher) provision(ctx context.Context, s Storage) (jetstream.Consumer, error) {
 	if s.Guest {
-		_ = c.inStream(ctx, func(_ context.Context, stream jetstream.Stream) error { // there may be none
-			s.Keep = stream.CachedInfo().Config.MaxAge
-			return nil
-		})
+		if queue, err := d.openQueue(ctx); err == nil {
+			return queue, nil
+		}
 	}
-	d.keep.Store(int64(s.Keep))
-	_, err = s.Provider.Stream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{specPrefix + "*", heldPrefix + "*", recordPrefix + "*", eventPrefix + "*.*"},
-		MaxMsgsPerSubject: 1, MaxAge: s.Keep,
-		RePublish: &jetstream.RePublish{Source: eventPrefix + "*.*", Destination: newsPrefix + "$1.$2", HeadersOnly: true},
-	})
+	_, err := s.Provider.ObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: blobBucket, TTL: s.Keep})
 	if err == nil {
-		err = c.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
-			queue, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-				Durable: "dispatch", FilterSubject: specPrefix + "*", AckWait: ackWait, MaxAckPending: -1,
-			})
-			return err
+		_, err = s.Provider.Stream(ctx, jetstream.StreamConfig{
+			Name: streamName, Subjects: []string{specPrefix + "*", heldPrefix + "*", recordPrefix + "*", eventPrefix + "*.*"},
+			MaxMsgsPerSubject: 1, MaxAge: s.Keep,
+			RePublish: &jetstream.RePublish{Source: eventPrefix + "*.*", Destination: newsPrefix + "$1.$2", HeadersOnly: true},
 		})
-	}
-	if err == nil {
-		_, err = s.Provider.ObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: blobBucket, TTL: s.Keep})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("setting up the job store: %w", err)
+		return nil, err
 	}
-	return queue, nil
+	return d.openQueue(ctx)
+}
+
+func (d *Dispatcher) openQueue(ctx context.Context) (queue jetstream.Consumer, err error) {
+	err = wire.Retry(ctx, func(ctx context.Context) error {
+		stream, err := d.client.js.Stream(ctx, streamName)
+		if err != nil {
+			return err
+		}
+		d.keep.Store(int64(cmp.Or(stream.CachedInfo().Config.MaxAge, math.MaxInt64)))
+		queue, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable: "dispatch", FilterSubject: specPrefix + "*", AckWait: ackWait, MaxAckPending: -1,
+		})
+		return err
+	})
+	return queue, err
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// recheck is how often a wait reads the record, in case word of it was lost.
-const recheck = time.Second
+// A wait reads the record now and then, in case word of it was lost.
+const firstRecheck, lastRecheck = time.Second, 4 * time.Second
 
 // A watcher hears of the changes to one job.
 type watcher struct {
@@ -20,6 +20,7 @@ type watcher struct {
 	subs     []*nats.Subscription
 	news     chan *nats.Msg
 	missed   atomic.Bool // some news did not fit
+	recheck  time.Duration
 	record   *record
 }
 
@@ -38,7 +39,7 @@ func (c *Client) watch(id string, f *Follower) (*watcher, error) {
 	if !validID(id) {
 		return nil, ErrUnknown
 	}
-	w := &watcher{client: c, id: id, follower: f, news: make(chan *nats.Msg, 16)}
+	w := &watcher{client: c, id: id, follower: f, recheck: firstRecheck, news: make(chan *nats.Msg, 16)}
 	subjects := []string{newsPrefix + id}
 	if f != nil && f.Event != nil {
 		subjects = append(subjects, newsPrefix+id+".*")
@@ -95,7 +96,8 @@ func (w *watcher) next(ctx context.Context) error {
 			w.take(r)
 		}
 		return err
-	case <-time.After(recheck):
+	case <-time.After(w.recheck):
+		w.recheck = min(2*w.recheck, lastRecheck)
 		return w.reload(ctx)
 	case <-ctx.Done():
 		return context.Cause(ctx)

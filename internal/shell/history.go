@@ -40,7 +40,7 @@ func (h *history) Add(line string) {
 	words, _ := split(line)
 	// An option may be abbreviated, so nothing under auth is kept either.
 	secret := slices.ContainsFunc(words, func(w word) bool { return mask.IsSecretName(w.text) || mask.Text(w.text) != w.text }) ||
-		(len(words) > 1 && words[0].text == gateway && strings.HasPrefix("auth", words[1].text))
+		(len(words) > 1 && words[0].text == gateway && strings.HasPrefix(words[1].text, "a"))
 	if secret || line[0] == ' ' {
 		return
 	}

@@ -50,9 +50,6 @@ var errStopped = service.Errorf(service.CodeOutcomeUnknown, "the worker stopped 
 
 // New makes a worker that has yet to [Worker.Join]. Close must follow.
 func New(conn *nats.Conn, inv *inventory.Inventory, services service.Directory, log *slog.Logger) (*Worker, error) {
-	if inv.Worker.MaxCalls < 1 {
-		return nil, errors.New("worker.max_calls must be at least 1")
-	}
 	w := &Worker{
 		conn: conn, services: services, inv: inv, log: log,
 		beat: wire.Heartbeat{
