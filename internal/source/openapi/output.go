@@ -50,7 +50,7 @@ func (l *loader) outputSchema(op operation) json.RawMessage {
 		s, err := l.outputs.whole(described)
 		for _, kind := range []string{"object", "array"} {
 			if err == nil && is(s.Object, kind) {
-				s.Object = s.With("type", rawjson.Quote(kind)).Without("anyOf", "allOf")
+				s.Object = makeRoom(s.With("type", rawjson.Quote(kind)).Without("anyOf", "allOf"))
 				finished, _ := l.outputs.finish(s) // the tool works without it
 				return finished
 			}
@@ -74,27 +74,32 @@ func newOutput(raw json.RawMessage) *output {
 	return &output{is(keywords, "array"), sync.OnceValues(func() (*jsonschema.Schema, error) { return jsonschema.Compile(raw) })}
 }
 
-// fit leaves out of the structured content what does not match. The text is whole.
+// unexpected is the property that holds a whole response that does not match.
+const unexpected = "unexpected_response"
+
+// makeRoom widens a schema where it would refuse that property.
+func makeRoom(s rawjson.Object) rawjson.Object {
+	items := s.Object("items")
+	switch plain := is(items, "object") && len(items.Without("type", "title", "description", "properties")) == 0; {
+	case is(s, "array") && !plain:
+		return s.Without("prefixItems").With("items", rawjson.Object{{Name: "anyOf", Value: rawjson.Array(items.JSON(), json.RawMessage(`{"type":"object"}`))}}.JSON())
+	case is(s, "object") && s.Get("additionalProperties") != nil:
+		return s.With("properties", s.Object("properties").With(unexpected, json.RawMessage("{}")).JSON())
+	}
+	return s
+}
+
+// fit wraps a result that does not match, so that it is neither refused nor lost.
 func (o *output) fit(reply *service.Reply) *service.Reply {
 	if o == nil {
 		return reply
 	}
 	value := reply.Result.Get("structuredContent")
-	s, err := o.schema()
-	if err != nil || !rawjson.IsNull(value) && s.Validate(value) == nil {
+	if s, err := o.schema(); err != nil || !rawjson.IsNull(value) && s.Validate(value) == nil {
 		return reply
 	}
-	if value != nil {
-		blocks, _ := rawjson.Elements(reply.Result.Get("content"))
-		const note = `{"type":"text","text":"This response does not match the API's document. The text above is whole, and the structured content leaves out what differs."}`
-		reply.Result = reply.Result.With("content", rawjson.Array(append(blocks, json.RawMessage(note))...))
-	}
-	if o.array {
-		items, _ := rawjson.Elements(value)
-		value = rawjson.Array(slices.DeleteFunc(items, func(item json.RawMessage) bool { return s.Validate(rawjson.Array(item)) != nil })...)
-	} else {
-		object, _ := rawjson.Parse(value)
-		value = slices.DeleteFunc(object, func(m rawjson.Member) bool { return s.Validate(rawjson.Object{m}.JSON()) != nil }).JSON()
+	if value = (rawjson.Object{{Name: unexpected, Value: reply.Value()}}).JSON(); o.array {
+		value = rawjson.Array(value)
 	}
 	reply.Result = reply.Result.With("structuredContent", value)
 	return reply

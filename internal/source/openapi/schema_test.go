@@ -34,6 +34,8 @@ func TestPitfall04OutputSchemasAreLooseAndOptional(t *testing.T) {
   /x:
     post: {operationId: one, responses: {201: {content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}}}
     get: {operationId: all, responses: {200: {content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/User'}}}}}}}
+    put: {operationId: ids, responses: {200: {content: {application/json: {schema: {type: array, items: {type: integer}}}}}}}
+    patch: {operationId: map, responses: {200: {content: {application/json: {schema: {type: object, additionalProperties: {type: integer}}}}}}}
 components:
   schemas:
     User: {required: [id], additionalProperties: false, properties: {id: {type: integer}, role: {type: string, enum: [a]}, password: {writeOnly: true}}}`
@@ -44,11 +46,13 @@ components:
 	st.Equal(t, s.Tool("one").OutputSchema(), `{"type":"object","properties":{"id":{"type":["integer","null"]},"role":{"type":["string","null"]}}}`)
 	for _, c := range []struct{ tool, body, want string }{
 		{"one", `{"role":"new","extra":1}`, `{"role":"new","extra":1}`},
-		{"one", `{"id":"seven","role":"a"}`, `{"role":"a"}`},
-		{"one", `[1]`, `{}`},
-		{"one", `null`, `{}`},
-		{"one", ``, `{}`},
-		{"all", `[{"id":1},{"id":"two"}]`, `[{"id":1}]`},
+		{"one", `{"id":"seven"}`, `{"unexpected_response":{"id":"seven"}}`},
+		{"one", `[1]`, `{"unexpected_response":[1]}`},
+		{"one", `null`, `{"unexpected_response":null}`},
+		{"one", ``, `{"unexpected_response":"201 Created"}`},
+		{"all", `[{"id":"two"}]`, `[{"unexpected_response":[{"id":"two"}]}]`},
+		{"ids", `["x"]`, `[{"unexpected_response":["x"]}]`},
+		{"map", `{"a":"x"}`, `{"unexpected_response":{"a":"x"}}`},
 	} {
 		api.Answer(201, "application/json", c.body)
 		reply := s.Call(c.tool, "{}")
