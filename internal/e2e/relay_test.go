@@ -174,3 +174,14 @@ func TestIsolatedCallersHaveTheirOwnState(t *testing.T) {
 	first.want("release", "done")
 	receive(t, waiting)
 }
+
+func TestQuestionAfterAnotherSessionGaveUpIsNeverGuessed(t *testing.T) {
+	g := serve(t, "services: {up: "+overStdio(oldEra, "")+"}")
+	first, second := g.connect("/mcp/up", oldEra), g.connect("/mcp/up", oldEra)
+	waiting, cancel := context.WithCancel(t.Context())
+	first.begin(waiting, "wait")
+	cancel()
+	first.want("await_cancel", "cancelled")
+	second.want("ask", "decline <nil>")
+	first.want("ask", "accept Ada")
+}

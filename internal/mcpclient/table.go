@@ -47,9 +47,13 @@ func (t *callTable) remove(x *exchange, abandoned bool) {
 	}
 	t.abandonedAt = time.Now()
 	// Two different callers are enough to make every question ambiguous.
-	if by := x.request.Caller; len(t.abandonedBy) == 0 || (len(t.abandonedBy) == 1 && t.abandonedBy[0].User != by.User) {
+	if by := x.request.Caller; len(t.abandonedBy) == 0 || (len(t.abandonedBy) == 1 && !sameCaller(t.abandonedBy[0], by)) {
 		t.abandonedBy = append(t.abandonedBy, by)
 	}
+}
+
+func sameCaller(a, b service.Caller) bool {
+	return a.User == b.User && (a.User != "" || a.Session == b.Session)
 }
 
 // find tolerates servers that echo a numeric id or token as a string.
@@ -74,7 +78,7 @@ func (t *callTable) sole() (only *exchange) {
 	}
 	if only != nil && time.Since(t.abandonedAt) <= abandonedFor {
 		for _, by := range t.abandonedBy {
-			if by.User != only.request.Caller.User {
+			if !sameCaller(by, only.request.Caller) {
 				return nil
 			}
 		}

@@ -33,6 +33,9 @@ func (d *Door) call(ctx context.Context, x *exchange, kind publish.Kind, key str
 	} else {
 		reply, err = service.Converse(ctx, route.Handle, req, x.ask)
 	}
+	if err != nil && x.stateless() {
+		reply, err = mcp.BridgeVisits(req, err)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -104,8 +107,8 @@ func (x *exchange) relay(n service.Notice) {
 func inputRequired(req *service.Request, reply *service.Reply) (rawjson.Object, error) {
 	result := rawjson.Object{{Name: "resultType", Value: rawjson.Quote("input_required")}}
 	for _, q := range reply.Questions {
-		if !req.Can(q.Method) {
-			return nil, missingCapability(q.Method)
+		if needed := q.Needs(req.Capabilities); needed != nil {
+			return nil, missingCapability(needed)
 		}
 	}
 	if len(reply.Questions) > 0 {
@@ -117,11 +120,9 @@ func inputRequired(req *service.Request, reply *service.Reply) (rawjson.Object, 
 	return result, nil
 }
 
-func missingCapability(method string) *service.Error {
-	name := service.Capability(method)
-	err := service.Errorf(service.CodeMissingCapability, "the call needs a client with the %s capability", name)
-	required := rawjson.Object{{Name: name, Value: json.RawMessage("{}")}}
-	err.Data = rawjson.Object{{Name: "requiredCapabilities", Value: required.JSON()}}.JSON()
+func missingCapability(needed json.RawMessage) *service.Error {
+	err := service.Errorf(service.CodeMissingCapability, "the call needs a client with the capabilities %s", needed)
+	err.Data = rawjson.Object{{Name: "requiredCapabilities", Value: needed}}.JSON()
 	return err
 }
 

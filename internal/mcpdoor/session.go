@@ -165,11 +165,11 @@ func (s *session) stream(ctx context.Context, send func(*mcp.Message) bool) {
 
 // ask puts a service's question to a session-era client, as a request.
 func (x *exchange) ask(ctx context.Context, q service.Question) (json.RawMessage, error) {
-	if !(&service.Request{Capabilities: x.capabilities}).Can(q.Method) {
+	if needed := q.Needs(x.capabilities); needed != nil {
 		if q.Method == service.Elicit {
 			return service.Decline(ctx, q)
 		}
-		return nil, missingCapability(q.Method)
+		return nil, missingCapability(needed)
 	}
 	s, response := x.session, make(chan mcp.Message, 1)
 	s.mu.Lock()

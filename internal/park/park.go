@@ -79,7 +79,8 @@ type call struct {
 
 type question struct {
 	service.Question
-	answer chan json.RawMessage
+	answer  chan json.RawMessage
+	failure error // set before the answer is sent
 }
 
 func start(ctx context.Context, req *service.Request, run Blocking) *call {
@@ -105,15 +106,15 @@ func start(ctx context.Context, req *service.Request, run Blocking) *call {
 }
 
 func (c *call) ask(ctx context.Context, q service.Question) (json.RawMessage, error) {
-	if !c.first.Can(q.Method) {
+	if q.Needs(c.first.Capabilities) != nil {
 		return nil, service.ErrCannotAsk
 	}
-	asked := &question{q, make(chan json.RawMessage, 1)}
+	asked := &question{Question: q, answer: make(chan json.RawMessage, 1)}
 	for asks := c.asks; ; asks = nil {
 		select {
 		case asks <- asked:
 		case answer := <-asked.answer:
-			return answer, nil
+			return answer, asked.failure
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-c.ctx.Done():
@@ -158,7 +159,7 @@ func (l *Lot) park(c *call) (*service.Reply, error) {
 			c.cancel()
 		}
 	})
-	return &service.Reply{State: state, Questions: map[string]service.Question{answerKey: c.pending.Question}}, nil
+	return &service.Reply{State: state, Parked: true, Questions: map[string]service.Question{answerKey: c.pending.Question}}, nil
 }
 
 // take removes a parked call, if req is a round of it.
@@ -179,8 +180,15 @@ func (l *Lot) resume(ctx context.Context, req *service.Request) (*service.Reply,
 	if c == nil {
 		return nil, service.Errorf(service.CodeInvalidParams, "the question has expired or was already answered: call %s again", req.Name)
 	}
-	answer := req.Answers.Get(answerKey)
-	if answer == nil {
+	answer, failure := req.Answers.Get(answerKey), new(service.Error)
+	switch {
+	case answer != nil:
+	case req.Answers.Get(service.AnswerAbandoned) != nil:
+		c.cancel()
+		return nil, context.Canceled
+	case json.Unmarshal(req.Answers.Get(service.AnswerFailed), failure) == nil:
+		c.pending.failure = failure
+	default:
 		return l.park(c)
 	}
 	c.round.Store(req)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -36,6 +37,30 @@ func Capability(method string) string {
 	return ""
 }
 
+// Needs gives the client capabilities that a question calls for, or nil if the
+// declared ones cover it. A mode of elicitation counts, as do tools in sampling.
+func (q Question) Needs(declared json.RawMessage) json.RawMessage {
+	name, part := Capability(q.Method), ""
+	capabilities, _ := rawjson.Parse(declared)
+	params, _ := rawjson.Parse(q.Params)
+	parts := capabilities.Object(name)
+	switch {
+	case q.Method == Elicit && params.Text("mode") == "url":
+		part = "url"
+	case q.Method == Elicit && parts.Get("url") != nil: // naming no mode means forms
+		part = "form"
+	case q.Method == Sample && !rawjson.IsNull(params.Get("tools")):
+		part = "tools"
+	}
+	needed := json.RawMessage("{}")
+	if part != "" && rawjson.IsNull(parts.Get(part)) {
+		needed = rawjson.Object{{Name: part, Value: needed}}.JSON()
+	} else if !rawjson.IsNull(capabilities.Get(name)) {
+		return nil
+	}
+	return rawjson.Object{{Name: name, Value: needed}}.JSON()
+}
+
 // Ask puts a question to the caller and waits for its MCP result.
 type Ask func(ctx context.Context, q Question) (json.RawMessage, error)
 
@@ -49,6 +74,14 @@ func Decline(_ context.Context, q Question) (json.RawMessage, error) {
 	}
 	return nil, ErrCannotAsk
 }
+
+// The keys of [Request.Answers] that tell a parked call why it gets no answer.
+const (
+	// AnswerFailed holds the caller's [Error], which the question fails with.
+	AnswerFailed = "toolfab/failed"
+	// AnswerAbandoned cancels the call.
+	AnswerAbandoned = "toolfab/abandoned"
+)
 
 // maxRounds stops a service that would ask for ever.
 const maxRounds = 100
@@ -64,12 +97,27 @@ func Converse(ctx context.Context, h Handler, req *Request, ask Ask) (*Reply, er
 		next.State, next.Answers = reply.State, nil
 		for _, key := range slices.Sorted(maps.Keys(reply.Questions)) {
 			answer, err := ask(ctx, reply.Questions[key])
-			if err != nil {
+			switch {
+			case err == nil:
+			case !reply.Parked:
 				return nil, err
+			case ctx.Err() != nil:
+				abandon(ctx, h, next)
+				return nil, err
+			default:
+				key, answer = AnswerFailed, rawjson.Marshal(AsError(err))
 			}
 			next.Answers = append(next.Answers, rawjson.Member{Name: key, Value: answer})
 		}
 		req = &next
 	}
 	return nil, Errorf(CodeInternal, "%s still asked for input after %d rounds", req.Name, maxRounds)
+}
+
+// abandon frees a parked call, which would otherwise wait until its deadline.
+func abandon(ctx context.Context, h Handler, req Request) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	req.Answers = rawjson.Object{{Name: AnswerAbandoned, Value: json.RawMessage("{}")}}
+	_, _ = h(ctx, &req) // at worst it does wait
 }

@@ -17,6 +17,8 @@ type Reply struct {
 	// request that also carries State. Either may be empty, but not both.
 	Questions map[string]Question `json:"questions,omitempty"`
 	State     string              `json:"state,omitempty"`
+	// Parked means that the call is still running, and waits for the answer.
+	Parked bool `json:"parked,omitempty"`
 	// Refusal says why a failed call never reached its tool, for doors that
 	// have status codes. MCP clients see only the result.
 	Refusal Refusal `json:"refusal,omitempty"`

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/mcpclient"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -196,5 +197,5 @@ func (t *Target) Call(ctx context.Context, req service.Request, ask service.Ask)
 	}
 	req.Name, req.Capabilities = name, json.RawMessage(capabilities)
 	reply, err := s.call(ctx, &req, ask)
-	return reply, t.blame(s, err)
+	return reply, t.blame(s, mcp.WithVisits(err))
 }

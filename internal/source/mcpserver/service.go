@@ -79,7 +79,7 @@ func Start(config Config) *Service {
 	config.MaxSessions = cmp.Or(config.MaxSessions, 32)
 	config.SessionIdle = cmp.Or(config.SessionIdle, 10*time.Minute)
 	if config.Client.Capabilities == nil {
-		config.Client.Capabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)
+		config.Client.Capabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{}}`)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Service{config: config, recheck: make(chan struct{}, 1), stop: stop}
