@@ -151,7 +151,8 @@ func TestRESTBoundsOpenCalls(t *testing.T) {
 }
 
 func TestOpenAPIReferencesResolve(t *testing.T) {
-	text := serve(t, "name: hub", shopApp()).expect("GET /api/openapi.json", "", 200, `"openapi":"3.1.0"`)
+	g := serve(t, "name: hub", shopApp())
+	text := g.expect("GET /api/openapi.json", "", 200, `"servers":[{"url":"`+g.url+`"}]`)
 	check(t, rawjson.Check([]byte(text), 100))
 	doc, _ := rawjson.Parse([]byte(text))
 	contains(t, text, `"$ref":"#/components/schemas/service_shop__task_tree.input/$defs/node"`)

@@ -5,12 +5,13 @@ import (
 
 	"github.com/toolfab/toolfab/internal/console"
 	"github.com/toolfab/toolfab/internal/gateway"
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rest"
 )
 
 // consoleRoutes adds the REST door and the console.
 func (n *Node) consoleRoutes(g *gateway.Gateway) {
-	door := rest.New(n.publisher, n.Inventory().Limits, n.auth.Enabled)
+	door := rest.New(n.publisher, n.Inventory().Limits, func() inventory.Gateway { return n.Inventory().Gateway })
 	g.Door(rest.CallPattern, door.Call)
 	g.Door(rest.OpenAPIPattern, door.OpenAPI)
 

@@ -22,13 +22,13 @@ const (
 type Door struct {
 	publisher *publish.Publisher
 	limits    inventory.Limits
-	signIn    func() bool
+	settings  func() inventory.Gateway
 	open      atomic.Int64
 }
 
-// New makes a door. signIn reports whether callers need a token just now.
-func New(publisher *publish.Publisher, limits inventory.Limits, signIn func() bool) *Door {
-	return &Door{publisher: publisher, limits: limits, signIn: signIn}
+// New makes a door. Limits are fixed, but a reload may change the settings.
+func New(publisher *publish.Publisher, limits inventory.Limits, settings func() inventory.Gateway) *Door {
+	return &Door{publisher: publisher, limits: limits, settings: settings}
 }
 
 // Call serves [CallPattern] for a caller who has signed in.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/toolfab/toolfab/internal/coerce"
 	"github.com/toolfab/toolfab/internal/publish"
@@ -81,11 +82,12 @@ func (d *Door) OpenAPI(w http.ResponseWriter, r *http.Request, caller service.Ca
 	if d.publisher.Settle(r.Context(), publish.Merged) != nil {
 		return // the caller left
 	}
-	// The server is relative to the document, so it holds behind any proxy.
-	doc := document{OpenAPI: "3.1.0", Servers: json.RawMessage(`[{"url":".."}]`)}
+	settings := d.settings()
+	server := rawjson.Object{{Name: "url", Value: rawjson.Quote(baseURL(r, settings.PublicURL))}}
+	doc := document{OpenAPI: "3.1.0", Servers: rawjson.Array(server.JSON())}
 	doc.Info.Title, doc.Info.Version = "Toolfab", version.String()
 	doc.Components.Responses = json.RawMessage(failureResponse)
-	if d.signIn() {
+	if settings.Auth.Enabled() {
 		doc.Security = json.RawMessage(`[{"bearer":[]}]`)
 		doc.Components.SecuritySchemes = json.RawMessage(`{"bearer":{"type":"http","scheme":"bearer"}}`)
 	}
@@ -93,6 +95,17 @@ func (d *Door) OpenAPI(w http.ResponseWriter, r *http.Request, caller service.Ca
 		doc.add(e)
 	}
 	WriteJSON(w, rawjson.Marshal(doc))
+}
+
+// baseURL is absolute, so that a saved copy of the document still works.
+func baseURL(r *http.Request, public string) string {
+	switch {
+	case public != "":
+		return strings.TrimSuffix(strings.TrimSuffix(public, "/"), "/mcp")
+	case r.TLS != nil:
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
 }
 
 func (doc *document) add(e *publish.Entry) {
