@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// Span is how far back a series can reach, in Points steps.
-	Span   = time.Hour
+	// Span is how far back a series can reach.
+	Span = time.Hour
+	// Points is how many steps every series has.
 	Points = 60
 
 	slotSeconds = 5

@@ -22,7 +22,9 @@ export const code = (words) => h("code", words);
 
 export const toolHref = (tool) => `#/tools?${query({ of: tool.service, task: tool.task })}`;
 
-export const toolName = (tool) => h("span.tool-name", h("span.muted", tool.service, " / "), tool.task);
+/** A long name wraps after its underscores. */
+export const toolName = (tool) =>
+  h("span.tool-name", h("span.muted", tool.service, " / "), tool.task.split(/(?<=_)/).map((part, i) => [i > 0 && h("wbr"), part]));
 
 /** A row of buttons of which one is pressed. Choices are [value, label] pairs. */
 export function segments(label, choices, changed) {
