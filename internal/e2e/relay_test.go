@@ -88,7 +88,7 @@ func relaysEverything(t *testing.T, c *client) {
 
 // scripted is a session-era upstream that answers with the given results, as they stand.
 func scripted(t *testing.T, results map[string]string, seen chan<- *http.Request) string {
-	results["initialize"] = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}`
+	results["initialize"] = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"prompts":{},"resources":{}}}`
 	return entryOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		m, _ := rawjson.Parse(body)

@@ -3,7 +3,6 @@ package publish
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"sync"
 
@@ -71,44 +70,4 @@ func wrapSchema(schema json.RawMessage) json.RawMessage {
 		inner = bytes.ReplaceAll(inner, []byte(`"$ref":"#`+end), []byte(`"$ref":"#/properties/result`+end))
 	}
 	return slices.Concat([]byte(`{"type":"object","properties":{"result":`), inner, []byte(`},"required":["result"]}`))
-}
-
-// mendTool repairs what would make a strict client refuse the whole list.
-func mendTool(def rawjson.Object) (rawjson.Object, error) {
-	for _, m := range def {
-		if first := firstByte(m.Name); first != 0 && m.Value[0] != first {
-			def = def.Without(m.Name)
-		}
-	}
-	schema := def.Object("inputSchema")
-	mended := false
-	switch kind := schema.Get("type"); {
-	case string(kind) == `"object"`:
-	case kind == nil || bytes.Contains(kind, []byte(`"object"`)):
-		schema, mended = schema.With("type", rawjson.Quote("object")), true
-	default:
-		return nil, errors.New("its inputSchema does not describe an object")
-	}
-	for _, m := range schema {
-		if (m.Name == "properties" && m.Value[0] != '{') || (m.Name == "required" && m.Value[0] != '[') {
-			schema, mended = schema.Without(m.Name), true
-		}
-	}
-	if mended {
-		def = def.With("inputSchema", schema.JSON())
-	}
-	return def, nil
-}
-
-// firstByte is how a standard field of a tool must begin, or 0 for another field.
-func firstByte(field string) byte {
-	switch field {
-	case "title", "description":
-		return '"'
-	case "inputSchema", "outputSchema", "annotations", "execution", "_meta":
-		return '{'
-	case "icons":
-		return '['
-	}
-	return 0
 }

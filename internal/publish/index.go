@@ -99,7 +99,7 @@ func (x *index) add(name string, catalog *service.Catalog) (faults []string) {
 				continue
 			}
 			if def, err := rawjson.Parse(item.Def); err == nil {
-				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, Task: item.Name, def: def})
+				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, Task: item.Name, def: mendItem(def, item.Name)})
 			}
 		}
 	}
