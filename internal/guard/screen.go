@@ -49,7 +49,7 @@ func (g *Guard) screen(next service.Handler) service.Handler {
 			v.Refusal, v.Reason = service.Forbidden, "This call needs approval, which only a running gateway can ask for: call it through toolfab serve."
 			return turnAway(c, req, v)
 		}
-		return g.desk.Hold(ctx, req, approval.Terms{Rule: v.Rule, Approvers: v.Approvers, Approval: p.rules.inventory.Gateway.Approval}, approved)
+		return g.hold(ctx, req, approval.Terms{Rule: v.Rule, Approvers: v.Approvers, Approval: p.rules.inventory.Gateway.Approval}, approved)
 	}
 }
 
@@ -67,20 +67,24 @@ func turnAway(c *call.Call, req *service.Request, v Verdict) (*service.Reply, er
 func (g *Guard) Deliver(next service.Handler) service.Handler {
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		p := g.plan(req.Caller, req.Method, req.Service, req.Name)
-		if p.fault != nil {
-			return nil, service.Errorf(service.CodeInternal, "nothing is delivered until the tool's author mends %v", p.fault)
-		}
 		if p.Tool == nil && req.Method == service.CallTool && !p.rules.DisableBuiltinGuardrails {
 			// Its author's rules went with it.
 			return nil, service.Errorf(service.CodeUnavailable, "%s of %s is not on offer now, so nothing of it can be delivered: try again later", req.Name, req.Service)
 		}
-		rules := p.resultRules()
-		if len(rules) == 0 {
-			return next(ctx, req)
-		}
-		filter := redact.Filter{Rules: rules, MaxSize: int(p.rules.inventory.Limits.Result), Keeper: g.config.Keeper}
-		return filter.Wrap(next)(ctx, req)
+		return g.deliver(ctx, &p, req, next)
 	}
+}
+
+func (g *Guard) deliver(ctx context.Context, p *plan, req *service.Request, next service.Handler) (*service.Reply, error) {
+	if p.fault != nil {
+		return nil, service.Errorf(service.CodeInternal, "nothing is delivered until the tool's author mends %v", p.fault)
+	}
+	rules := p.resultRules()
+	if len(rules) == 0 {
+		return next(ctx, req)
+	}
+	filter := redact.Filter{Rules: rules, MaxSize: int(p.rules.inventory.Limits.Result), Keeper: g.config.Keeper}
+	return filter.Wrap(next)(ctx, req)
 }
 
 // maxLogged bounds the arguments in one line of the audit log.

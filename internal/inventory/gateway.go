@@ -12,6 +12,12 @@ type Gateway struct {
 	Naming  string   `yaml:"naming" enum:"norfab,short"`
 	MaxName int      `yaml:"max_name"`
 
+	// Search lists search_tools, call_tool and the Pinned tools in place of all.
+	Search  bool      `yaml:"search"`
+	Pinned  Selection `yaml:"pinned"`
+	Results Results   `yaml:"results"`
+	Tasks   Tasks     `yaml:"tasks"`
+
 	Auth     Auth     `yaml:"auth"`
 	Tools    Rules    `yaml:"tools"`
 	Approval Approval `yaml:"approval"`

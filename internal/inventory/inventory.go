@@ -58,6 +58,8 @@ func Default() *Inventory {
 		Jobs:   Jobs{Keep: 24 * time.Hour},
 		Gateway: Gateway{
 			Listen: "127.0.0.1:8001", Naming: "norfab", MaxName: 64,
+			Results:  Results{Expire: time.Hour, MaxSize: 512 << 20},
+			Tasks:    Tasks{After: 10 * time.Second},
 			Approval: Approval{Expire: time.Hour},
 			Audit:    Audit{Output: "file", MaxSize: 32 << 20, MaxFiles: 8},
 		},

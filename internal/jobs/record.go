@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/remote"
+
 	"github.com/toolfab/toolfab/internal/wire"
 )
 
@@ -23,6 +25,8 @@ type spec struct {
 	// Deadline is zero while the job is held.
 	Deadline time.Time `json:"deadline"`
 	Request  payload   `json:"request"`
+	// Begun is set for a call that became a job while it ran.
+	Begun *remote.Place `json:"begun,omitempty"`
 }
 
 // A record is how far a job has come.
@@ -76,6 +80,9 @@ func (s *spec) record() *record {
 	}
 	if s.Deadline.IsZero() {
 		r.Status = Held
+	}
+	if at := s.Begun; at != nil {
+		r.Status, r.Runs[0] = Running, runRecord{Worker: at.Worker, Instance: at.Instance, Started: s.Created}
 	}
 	return r
 }

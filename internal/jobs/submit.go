@@ -39,6 +39,10 @@ type Order struct {
 	Held bool
 	// Note is a small JSON value to store with the job.
 	Note json.RawMessage
+	// ID is made up unless it is set. The submitter sees to it that it is new.
+	ID string
+	// Begun is the worker that runs the call already, under [FirstKey].
+	Begun *remote.Place
 }
 
 // Operator is the order for a call by someone who holds the broker's credential.
@@ -70,7 +74,7 @@ func (c *Client) Submit(ctx context.Context, order Order) (id string, err error)
 	if target.Tool.Secret {
 		return "", fmt.Errorf("%s handles credentials, which a job must not store: run it and wait, instead of submitting it", order.Request.Name)
 	}
-	id = newID()
+	id = cmp.Or(order.ID, newID())
 	return id, c.store(ctx, id, order, target)
 }
 
@@ -134,7 +138,7 @@ func (o Order) head(id string) Head {
 
 func (c *Client) store(ctx context.Context, id string, order Order, target *remote.Target) (err error) {
 	s := spec{Format: format, Head: order.head(id), Repeatable: target.Tool.Repeatable(), Timeout: cmp.Or(order.Timeout, DefaultTimeout)}
-	if target.Each {
+	if s.Begun = order.Begun; target.Each {
 		s.Workers = remote.Names(target.Workers)
 	}
 	prefix := heldPrefix

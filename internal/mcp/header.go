@@ -28,7 +28,7 @@ func Subject(m *Message) (string, bool) {
 		return m.Body.Text("name"), true
 	case "resources/read":
 		return m.Body.Text("uri"), true
-	case "tasks/get", "tasks/update", "tasks/cancel":
+	case GetTask, UpdateTask, CancelTask:
 		return m.Body.Text("taskId"), true
 	}
 	return "", false

@@ -13,11 +13,19 @@ import (
 
 // Call runs one round of a request. A session-era server's questions go to
 // ask, or are declined if that is nil; a stateless server's come back in the
-// reply (see [service.Converse]). Call never repeats what may have run.
+// reply (see [service.Converse]). If the server answers with a task, Call
+// follows it. Call never repeats what may have run.
 func (c *Client) Call(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
 	if req.Method == service.Subscribe {
 		return nil, c.subscribe(ctx, req)
 	}
+	if req.Method == service.CallTool {
+		return c.callTool(ctx, req, ask)
+	}
+	return c.round(ctx, req, ask)
+}
+
+func (c *Client) round(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
 	result, err := c.call(ctx, req, ask)
 	if err != nil && req.Method == service.CallTool && c.mirrorsParams() {
 		// The server refused it unrun, for headers that its schema calls for.
@@ -51,6 +59,9 @@ func (c *Client) call(ctx context.Context, req *service.Request, ask service.Ask
 	if !x.stateless {
 		if req.LogLevel != "" {
 			c.logging.Do(func() { c.enableLogs(ctx) })
+		}
+		if tools := c.taskOnly.Load(); tools != nil && req.Method == service.CallTool && (*tools)[req.Name] {
+			return c.sessionTask(ctx, x)
 		}
 		return c.roundTrip(ctx, x)
 	}

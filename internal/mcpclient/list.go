@@ -17,7 +17,7 @@ func (c *Client) Tools(ctx context.Context) ([]*service.Tool, error) {
 		return nil, err
 	}
 	tools := make([]*service.Tool, 0, len(items))
-	params := map[string][]mcp.Param{}
+	params, taskOnly := map[string][]mcp.Param{}, map[string]bool{}
 	for _, item := range items {
 		t, err := service.ParseTool(item.Def)
 		if err == nil && c.mirrorsParams() {
@@ -27,9 +27,13 @@ func (c *Client) Tools(ctx context.Context) ([]*service.Tool, error) {
 			c.warn(fmt.Errorf("skipped tool %q: %w", item.Name, err))
 			continue
 		}
+		if t.Def.Object("execution").Text("taskSupport") == "required" {
+			taskOnly[t.Name] = true
+		}
 		tools = append(tools, t)
 	}
 	c.params.Store(&params)
+	c.taskOnly.Store(&taskOnly)
 	return tools, nil
 }
 

@@ -27,6 +27,34 @@ func (d *Door) call(ctx context.Context, x *exchange, kind publish.Kind, key str
 			}
 		}
 	}
+	if route.Entry.Forwards() {
+		return d.forward(ctx, x, route, req)
+	}
+	return d.run(ctx, x, kind, route, req)
+}
+
+// forward makes the call that another call describes. A wrong name is then only
+// a wrong argument, which the model should read.
+func (d *Door) forward(ctx context.Context, x *exchange, route publish.Route, req *service.Request) (result rawjson.Object, err error) {
+	var name string
+	if name, req.Args, err = route.Entry.Forward(req.Args); err == nil {
+		route, err = route.Onward(ctx, x.caller, name)
+	}
+	if err == nil {
+		if result, err = d.run(ctx, x, publish.Tools, route, req); err == nil || route.Visible() {
+			return result, err
+		}
+	}
+	return service.Failure("%v", err).Result, nil
+}
+
+func (d *Door) run(ctx context.Context, x *exchange, kind publish.Kind, route publish.Route, req *service.Request) (_ rawjson.Object, err error) {
+	if kind == publish.Tools && d.tasks != nil {
+		req.TakesTask = x.takesTasks()
+		if !req.TakesTask && d.tasks.Required(route.Entry.Service, route.Entry.Tool) && route.Visible() {
+			return nil, needsTasks("this tool runs only as a task, so the call")
+		}
+	}
 	var reply *service.Reply
 	if x.stateless() {
 		reply, err = route.Handle(ctx, req)
@@ -39,6 +67,8 @@ func (d *Door) call(ctx context.Context, x *exchange, kind publish.Kind, key str
 	switch {
 	case err != nil:
 		return nil, err
+	case reply.Task != nil:
+		return reply.Task.With("resultType", rawjson.Quote("task")), nil
 	case reply.NeedsInput():
 		return inputRequired(req, reply)
 	case kind == publish.Resources && (x.stateless() || reply.Result.Get("cacheScope") != nil):

@@ -20,6 +20,7 @@ import (
 type Door struct {
 	publisher *publish.Publisher
 	limits    inventory.Limits
+	tasks     Tasks // nil if it has none
 	// serverMeta is the _meta of a stateless result that has none of its own.
 	identity, serverMeta json.RawMessage
 
@@ -117,9 +118,11 @@ func (d *Door) list(x *exchange, kind publish.Kind) (rawjson.Object, error) {
 // describe is what initialize and server/discover have in common. Services
 // come and go, so every capability is declared.
 func (d *Door) describe(x *exchange) rawjson.Object {
-	result := rawjson.Object{{Name: "capabilities", Value: json.RawMessage(
-		`{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`,
-	)}}
+	capabilities := `"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}`
+	if d.tasks != nil && x.Method == mcp.Discover {
+		capabilities += "," + mcp.TasksCapability
+	}
+	result := rawjson.Object{{Name: "capabilities", Value: json.RawMessage("{" + capabilities + "}")}}
 	if text := d.publisher.View(x.scope, x.caller).Instructions(); text != "" {
 		result = result.With("instructions", rawjson.Quote(text))
 	}

@@ -22,6 +22,9 @@ func (d *Door) listen(ctx context.Context, x *exchange) (rawjson.Object, error) 
 	if raw := wanted.Get("resourceSubscriptions"); wanted == nil || (raw != nil && json.Unmarshal(raw, &uris) != nil) || len(uris) > maxSubscriptions {
 		return nil, service.Errorf(service.CodeInvalidParams, "notifications must be an object, with at most %d resourceSubscriptions", maxSubscriptions)
 	}
+	if wanted.Get("taskIds") != nil && !x.takesTasks() {
+		return nil, needsTasks("taskIds")
+	}
 	var work sync.WaitGroup
 	defer work.Wait()
 	ctx, cancel := context.WithCancel(ctx)

@@ -66,6 +66,8 @@ func (d *Door) answerStateless(ctx context.Context, x *exchange) mcp.Message {
 		result = x.cacheable(d.describe(x).With("supportedVersions", rawjson.Marshal(mcp.Versions())))
 	case mcp.Listen:
 		result, err = d.listen(ctx, x)
+	case mcp.GetTask, mcp.UpdateTask, mcp.CancelTask:
+		result, err = d.task(ctx, x)
 	default:
 		result, err = d.dispatch(ctx, x)
 	}

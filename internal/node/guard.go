@@ -47,7 +47,7 @@ func (n *Node) startGuard(context.Context) (_ publish.Guard, err error) {
 		n.privateTasks = append(n.privateTasks, n.tokens.Tasks()...)
 	}
 	n.auth = auth.New(inv.Gateway, n.tokens, n.log)
-	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Stdout: &n.auditOut, Log: n.log})
+	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: n.openKeeper(), Stdout: &n.auditOut, Log: n.log})
 	if err != nil {
 		return nil, err
 	}

@@ -46,6 +46,7 @@ type Node struct {
 	tracer    *telemetry.Tracer
 	fabricParts
 	guardParts
+	contextParts
 
 	stopping atomic.Bool
 	stops    []func(context.Context)
@@ -97,11 +98,15 @@ func (n *Node) startGateway(ctx context.Context) error {
 	}
 	inv := n.Inventory()
 	n.metrics = telemetry.NewMetrics(n.services)
-	n.publisher = publish.New(publish.Config{
+	config := publish.Config{
 		Services: n.services, Guard: guard, Middleware: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap},
 		Naming: n.naming(), MaxTools: inv.Limits.Tools, Log: n.log,
-	})
+	}
+	tasks := n.startTasks(&config)
+	n.publisher = publish.New(config)
+	n.showMenu()
 	n.door = mcpdoor.New(n.publisher, inv.Limits)
+	n.door.UseTasks(tasks)
 	n.onShutdown(func(context.Context) {
 		n.door.Close()
 		n.publisher.Close()

@@ -98,6 +98,7 @@ func (n *Node) Reload(ctx context.Context) error {
 		}
 		n.inventory.Store(inv)
 		n.publisher.Rename(n.naming())
+		n.showMenu()
 		return nil
 	})
 }
@@ -105,18 +106,18 @@ func (n *Node) Reload(ctx context.Context) error {
 // keepFixed carries over the settings that only a restart can change.
 func (n *Node) keepFixed(old, inv *inventory.Inventory) {
 	inv.Name = old.Name // a flag may have set it
-	keep(n, "broker", old.Broker, &inv.Broker)
-	keep(n, "worker", old.Worker, &inv.Worker)
-	keep(n, "jobs", old.Jobs, &inv.Jobs)
-	keep(n, "telemetry", old.Telemetry, &inv.Telemetry)
-	keep(n, "limits", old.Limits, &inv.Limits)
-	keep(n, "gateway.listen", old.Gateway.Listen, &inv.Gateway.Listen)
-	keep(n, "gateway.public_url", old.Gateway.PublicURL, &inv.Gateway.PublicURL)
-	keep(n, "gateway.tls", old.Gateway.TLS, &inv.Gateway.TLS)
-	keep(n, "gateway.origins", old.Gateway.Origins, &inv.Gateway.Origins)
+	carry(n, "broker", old.Broker, &inv.Broker)
+	carry(n, "worker", old.Worker, &inv.Worker)
+	carry(n, "jobs", old.Jobs, &inv.Jobs)
+	carry(n, "telemetry", old.Telemetry, &inv.Telemetry)
+	carry(n, "limits", old.Limits, &inv.Limits)
+	carry(n, "gateway.listen", old.Gateway.Listen, &inv.Gateway.Listen)
+	carry(n, "gateway.public_url", old.Gateway.PublicURL, &inv.Gateway.PublicURL)
+	carry(n, "gateway.tls", old.Gateway.TLS, &inv.Gateway.TLS)
+	carry(n, "gateway.origins", old.Gateway.Origins, &inv.Gateway.Origins)
 }
 
-func keep[T any](n *Node, key string, old T, setting *T) {
+func carry[T any](n *Node, key string, old T, setting *T) {
 	if !bytes.Equal(rawjson.Marshal(old), rawjson.Marshal(*setting)) {
 		n.log.Warn("this setting takes effect at the next start", "key", key)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,9 @@ const (
 	maxParked = 4096
 	// maxWait is how long a question waits if its call has no deadline.
 	maxWait = 10 * time.Minute
+	// Questions that come within gatherFor of the first share its round.
+	gatherFor   = 20 * time.Millisecond
+	maxGathered = 32
 )
 
 // Blocking is a handler that may stop to ask the caller something.
@@ -69,7 +73,7 @@ type call struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	asks    chan *question
-	pending *question
+	pending map[string]*question // by key
 	expiry  *time.Timer
 
 	done  chan struct{}
@@ -127,7 +131,8 @@ func (l *Lot) await(ctx context.Context, c *call) (*service.Reply, error) {
 	select {
 	case <-c.done:
 		return c.reply, c.err
-	case c.pending = <-c.asks:
+	case first := <-c.asks:
+		c.gather(first)
 		return l.park(c)
 	case <-ctx.Done():
 		c.round.Store(nil)
@@ -137,6 +142,19 @@ func (l *Lot) await(ctx context.Context, c *call) (*service.Reply, error) {
 }
 
 const answerKey = "answer"
+
+// gather collects the questions that a call asks side by side.
+func (c *call) gather(first *question) {
+	c.pending = map[string]*question{answerKey: first}
+	for enough := time.After(gatherFor); len(c.pending) < maxGathered; {
+		select {
+		case q := <-c.asks:
+			c.pending[answerKey+strconv.Itoa(len(c.pending)+1)] = q
+		case <-enough:
+			return
+		}
+	}
+}
 
 func (l *Lot) park(c *call) (*service.Reply, error) {
 	c.round.Store(nil)
@@ -159,7 +177,11 @@ func (l *Lot) park(c *call) (*service.Reply, error) {
 			c.cancel()
 		}
 	})
-	return &service.Reply{State: state, Parked: true, Questions: map[string]service.Question{answerKey: c.pending.Question}}, nil
+	reply := &service.Reply{State: state, Parked: true, Questions: map[string]service.Question{}}
+	for key, q := range c.pending {
+		reply.Questions[key] = q.Question
+	}
+	return reply, nil
 }
 
 // take removes a parked call, if req is a round of it.
@@ -180,18 +202,24 @@ func (l *Lot) resume(ctx context.Context, req *service.Request) (*service.Reply,
 	if c == nil {
 		return nil, service.Errorf(service.CodeInvalidParams, "the question has expired or was already answered: call %s again", req.Name)
 	}
-	answer, failure := req.Answers.Get(answerKey), new(service.Error)
-	switch {
-	case answer != nil:
-	case req.Answers.Get(service.AnswerAbandoned) != nil:
+	if req.Answers.Get(service.AnswerAbandoned) != nil {
 		c.cancel()
 		return nil, context.Canceled
-	case json.Unmarshal(req.Answers.Get(service.AnswerFailed), failure) == nil:
-		c.pending.failure = failure
-	default:
+	}
+	failure := new(service.Error)
+	failed := json.Unmarshal(req.Answers.Get(service.AnswerFailed), failure) == nil
+	c.round.Store(req)
+	for key, q := range c.pending {
+		if answer := req.Answers.Get(key); answer != nil || failed {
+			if answer == nil {
+				q.failure = failure
+			}
+			q.answer <- answer
+			delete(c.pending, key)
+		}
+	}
+	if len(c.pending) > 0 {
 		return l.park(c)
 	}
-	c.round.Store(req)
-	c.pending.answer <- answer
 	return l.await(ctx, c)
 }

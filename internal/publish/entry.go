@@ -1,9 +1,7 @@
 package publish
 
 import (
-	"bytes"
 	"encoding/json"
-	"slices"
 	"sync"
 
 	"github.com/toolfab/toolfab/internal/mcp"
@@ -20,6 +18,10 @@ type Entry struct {
 
 	def     rawjson.Object
 	relayed bool // from an MCP server, whose own shapes pass wherever they are valid
+	// standIn is the schema of what may come in place of its result.
+	standIn json.RawMessage
+	own     service.Handler // set for a tool of the gateway's own
+	forward Forward         // likewise, if it only passes calls on
 
 	examine sync.Once
 	bare    bool // its output schema allows a value that is no object
@@ -28,7 +30,7 @@ type Entry struct {
 
 func (e *Entry) examined() *Entry {
 	e.examine.Do(func() {
-		e.bare = e.def.Get("outputSchema") != nil && e.def.Object("outputSchema").Text("type") != "object"
+		e.bare = isBare(e.def)
 		e.params, _ = mcp.Params(e.def.Get("inputSchema")) // clients drop a tool whose headers are invalid
 	})
 	return e
@@ -39,35 +41,28 @@ func (e *Entry) Params() []mcp.Param { return e.examined().params }
 
 // Def is the definition that an MCP client of the given era sees.
 func (e *Entry) Def(stateless bool) rawjson.Object {
-	if e.Tool == nil || (stateless && e.relayed) || !e.examined().bare {
+	if e.Tool == nil {
 		return e.def
 	}
-	return e.def.With("outputSchema", wrapSchema(e.def.Get("outputSchema")))
+	def, asItIs := e.def, stateless && e.relayed
+	if !asItIs && e.examined().bare {
+		def = def.With("outputSchema", wrapSchema(def.Get("outputSchema")))
+	}
+	if e.standIn != nil && def.Get("outputSchema") != nil {
+		def = def.With("outputSchema", widenSchema(def.Object("outputSchema"), e.standIn))
+	}
+	return def
 }
 
 // Wrap makes a tool's result agree with [Entry.Def]: structured content that
 // may be no object becomes {"result": value}.
 func (e *Entry) Wrap(result rawjson.Object, stateless bool) rawjson.Object {
-	value := result.Get("structuredContent")
-	if e.Tool == nil || value == nil || (stateless && e.relayed) || (rawjson.IsObject(value) && !e.examined().bare) {
+	if e.Tool == nil || result.Get("structuredContent") == nil {
 		return result
 	}
-	if e.relayed && rawjson.IsNull(value) && !e.examined().bare {
-		return result.Without("structuredContent") // a session-era server's way to say none
-	}
-	return result.With("structuredContent", rawjson.Object{{Name: "result", Value: value}}.JSON())
+	return Shape{Relayed: e.relayed, Bare: e.examined().bare}.Wrap(result, stateless)
 }
 
 func (e *Entry) published() service.Published {
 	return service.Published{Name: e.Name, Service: e.Service, Task: e.Task, Def: e.Def(false)}
-}
-
-func wrapSchema(schema json.RawMessage) json.RawMessage {
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, schema) // it was parsed already
-	inner := compact.Bytes()
-	for _, end := range []string{"/", `"`} {
-		inner = bytes.ReplaceAll(inner, []byte(`"$ref":"#`+end), []byte(`"$ref":"#/properties/result`+end))
-	}
-	return slices.Concat([]byte(`{"type":"object","properties":{"result":`), inner, []byte(`},"required":["result"]}`))
 }

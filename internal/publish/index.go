@@ -37,6 +37,7 @@ func (k Kind) method() service.Method {
 // An index holds everything in a scope, whoever asks, so that a name means the
 // same to all callers.
 type index struct {
+	scope    Scope
 	catalogs map[string]*service.Catalog
 	services []string
 	entries  [kinds][]*Entry
@@ -44,7 +45,8 @@ type index struct {
 }
 
 func (p *Publisher) newIndex(scope Scope) *index {
-	x, room := &index{catalogs: map[string]*service.Catalog{}}, p.config.MaxTools
+	menu := p.menu.Load()
+	x, room := &index{scope: scope, catalogs: map[string]*service.Catalog{}}, p.config.MaxTools
 	for _, name := range p.serviceNames(scope) {
 		s := p.config.Services.Get(name)
 		if s == nil {
@@ -74,6 +76,9 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			if e.Name != e.Task {
 				e.def = e.def.With(kind.key(), rawjson.Quote(e.Name))
 			}
+			if e.Tool != nil && menu.StandIn != nil {
+				e.standIn = menu.StandIn(e.Service, e.Tool)
+			}
 			x.byName[kind][e.Name] = e
 		}
 	}
@@ -91,7 +96,7 @@ func (x *index) add(name string, catalog *service.Catalog) (faults []string) {
 			faults = append(faults, fmt.Sprintf("tool %q: %v", t.Name, err))
 			continue
 		}
-		x.entries[Tools] = append(x.entries[Tools], &Entry{Name: t.Name, Service: name, Task: t.Name, Tool: t, def: def, relayed: catalog.Kind == "mcp"})
+		x.entries[Tools] = append(x.entries[Tools], &Entry{Name: t.Name, Service: name, Task: t.Name, Tool: t, def: def, relayed: isRelayed(catalog)})
 	}
 	for kind, items := range map[Kind][]service.Item{Prompts: catalog.Prompts, Resources: catalog.Resources, Templates: catalog.Templates} {
 		for _, item := range items {

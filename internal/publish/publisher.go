@@ -33,7 +33,9 @@ type Config struct {
 	Guard Guard
 	// Middleware sees each request before the guard does.
 	Middleware []service.Middleware
-	Naming     naming.Scheme
+	// Inner sees each request that the guard lets through.
+	Inner  []service.Middleware
+	Naming naming.Scheme
 	// MaxTools bounds the merged list. Zero means 50,000.
 	MaxTools int
 	Log      *slog.Logger
@@ -52,6 +54,7 @@ type Publisher struct {
 
 	config  Config
 	naming  atomic.Pointer[naming.Scheme]
+	menu    atomic.Pointer[Menu]
 	handler service.Handler
 	cache   atomic.Pointer[cache]
 	stops   []func()
@@ -64,7 +67,8 @@ func New(config Config) *Publisher {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.MaxTools = cmp.Or(config.MaxTools, 50_000)
 	p := &Publisher{config: config}
-	p.handler = service.Chain(config.Guard.Wrap(service.Route(config.Services)), config.Middleware...)
+	p.handler = service.Chain(config.Guard.Wrap(service.Chain(service.Route(config.Services), config.Inner...)), config.Middleware...)
+	p.menu.Store(new(Menu))
 	p.Rename(config.Naming)
 	p.stops = []func(){config.Services.Watch(p.reset), config.Guard.Watch(p.reset)}
 	return p

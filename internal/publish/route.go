@@ -26,6 +26,23 @@ type Route struct {
 // Route resolves a published name or URI for a caller.
 func (p *Publisher) Route(ctx context.Context, scope Scope, caller service.Caller, kind Kind, name string) (Route, error) {
 	r := Route{publisher: p, view: p.View(scope, caller), kind: kind, name: name}
+	if r.Entry = r.view.own[name]; r.Entry != nil && kind == Tools {
+		return r, nil
+	}
+	return r.resolve(ctx, caller)
+}
+
+// Onward resolves the name that a [Forwarder] was given, which must be that of
+// a service's tool.
+func (r Route) Onward(ctx context.Context, caller service.Caller, name string) (Route, error) {
+	if r.name = name; r.view.own[name] != nil && r.view.Find(Tools, name) == nil {
+		return r, service.Errorf(service.CodeInvalidParams, "%s is not called through %s: call it directly", name, r.Entry.Name)
+	}
+	return r.resolve(ctx, caller)
+}
+
+func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error) {
+	p, scope, kind, name := r.publisher, r.view.index.scope, r.kind, r.name
 	if r.Entry = r.view.index.resolve(kind, name); r.Entry != nil {
 		return r, nil
 	}
@@ -54,6 +71,9 @@ func (r Route) Visible() bool { return r.view.visible[r.Entry] }
 
 // Handle is a [service.Handler] that fills in the request's Service and Name.
 func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	if r.Entry.own != nil {
+		return r.Entry.own(ctx, req)
+	}
 	routed := *req
 	routed.Service, routed.Name = r.Entry.Service, r.Entry.Task
 	reply, err := r.publisher.handler(ctx, &routed)

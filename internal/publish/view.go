@@ -16,6 +16,7 @@ type View struct {
 	index   *index
 	entries [kinds][]*Entry
 	visible map[*Entry]bool
+	own     map[string]*Entry      // the gateway's own tools
 	lists   [kinds][2]func() *list // by era
 }
 
@@ -68,13 +69,17 @@ func (p *Publisher) newView(x *index, caller service.Caller) *View {
 				v.entries[kind], v.visible[e] = append(v.entries[kind], e), true
 			}
 		}
-		session := sync.OnceValue(func() *list { return newList(v.entries[kind], false) })
+		listed := v.entries[kind]
+		if kind == Tools {
+			listed = v.arrange(p.menu.Load())
+		}
+		session := sync.OnceValue(func() *list { return newList(listed, false) })
 		v.lists[kind] = [2]func() *list{session, session}
 		if kind == Tools {
 			v.lists[kind][1] = sync.OnceValue(func() *list {
-				for _, e := range v.entries[kind] {
+				for _, e := range listed {
 					if e.relayed && e.examined().bare {
-						return newList(v.entries[kind], true)
+						return newList(listed, true)
 					}
 				}
 				return session()

@@ -48,10 +48,10 @@ func (s routed) Handle(ctx context.Context, req *service.Request) (*service.Repl
 	if t := s.Service.Catalog().Tool(req.Name); t != nil && t.OnAll && req.Method == service.CallTool {
 		return s.in.registry.spread(ctx, req)
 	}
-	reply, err := s.Service.Handle(ctx, req)
 	if _, far := s.Service.(*pool); far {
-		return reply, err
+		return s.Service.Handle(ctx, req)
 	}
+	reply, err := s.in.here(ctx, req, s.Service.Handle)
 	return mark(s.in.self.Name(), reply), err
 }
 
@@ -69,7 +69,7 @@ func (d *Directory) resume(ctx context.Context, req *service.Request) (*service.
 	name, next := wire.Name(token, 0), *req
 	next.State = state
 	if name == d.self.Name() {
-		reply, err := service.Route(d.local)(ctx, &next)
+		reply, err := d.here(ctx, &next, service.Route(d.local))
 		return mark(name, reply), err
 	}
 	for _, w := range d.registry.Workers() {
@@ -87,6 +87,6 @@ func (r *Registry) round(ctx context.Context, w *Worker, req *service.Request) (
 		ctx, cancel = context.WithTimeoutCause(ctx, r.opts.CallTime, errTooSlow)
 		defer cancel()
 	}
-	reply, err := r.Call(ctx, w, req)
+	reply, err := r.there(ctx, w, req)
 	return mark(w.Name, reply), err
 }

@@ -22,6 +22,9 @@ type Reply struct {
 	// Refusal says why a failed call never reached its tool, for doors that
 	// have status codes. MCP clients see only the result.
 	Refusal Refusal `json:"refusal,omitempty"`
+	// Task is the MCP task that comes in place of a result, if the request
+	// takes one. It stays within the gateway.
+	Task rawjson.Object `json:"-"`
 }
 
 // A Refusal is the reason that a call was not run.

@@ -42,6 +42,8 @@ type Request struct {
 	// Answers and State respond to an earlier [Reply] that had Questions.
 	Answers rawjson.Object `json:"answers,omitempty"`
 	State   string         `json:"state,omitempty"`
+	// TakesTask lets the gateway answer with [Reply.Task].
+	TakesTask bool `json:"-"`
 	// Sink takes notices until the handler returns, from any goroutine. It
 	// may be nil: send through Notify.
 	Sink func(Notice) `json:"-"`

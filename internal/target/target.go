@@ -195,7 +195,7 @@ func (t *Target) Call(ctx context.Context, req service.Request, ask service.Ask)
 	if !fits {
 		return nil, service.Errorf(service.CodeInvalidParams, "%s does not name one of the file's servers, as in %s", req.Name, t.prefix(s, req.Method, req.Name))
 	}
-	req.Name, req.Capabilities = name, json.RawMessage(capabilities)
+	req.Name, req.Capabilities = name, mcp.WithTasks(json.RawMessage(capabilities))
 	reply, err := s.call(ctx, &req, ask)
 	return reply, t.blame(s, mcp.WithVisits(err))
 }

@@ -59,16 +59,45 @@ func (w *Worker) keep(c *call, e *wire.Envelope) *keptRun {
 	ctx, cancel := context.WithCancel(w.ctx)
 	run := &keptRun{cancel: cancel, expires: time.Now().Add(e.Timeout).Add(holdOutcome), done: make(chan struct{})}
 	run.listener.Store(c)
-	if w.kept.runs == nil {
-		w.kept.runs = map[string]*keptRun{}
-	}
-	w.kept.runs[e.Key] = run
-	e.Sink = func(n service.Notice) { run.listener.Load().notify(n) }
+	w.kept.add(e.Key, run)
+	e.Sink = run.notify
 	go func() {
 		defer close(run.done)
 		run.outcome = w.run(ctx, e)
 	}()
 	return run
+}
+
+func (k *keeper) add(key string, run *keptRun) {
+	if k.runs == nil {
+		k.runs = map[string]*keptRun{}
+	}
+	k.runs[key] = run
+}
+
+func (run *keptRun) notify(n service.Notice) {
+	if c := run.listener.Load(); c != nil {
+		c.notify(n)
+	}
+}
+
+// Adopt makes a call that is under way in this process a kept one. It returns
+// where to send its notices and, once, its outcome.
+func (w *Worker) Adopt(key string, cancel context.CancelFunc) (notify func(service.Notice), finish func(*service.Reply, error)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The service's own deadline ends the call, and only then does it age.
+	run := &keptRun{cancel: cancel, expires: time.Now().AddDate(1, 0, 0), done: make(chan struct{})}
+	w.kept.add(key, run)
+	stop := context.AfterFunc(w.ctx, cancel)
+	return run.notify, func(reply *service.Reply, err error) {
+		stop()
+		run.outcome = wire.EncodeOutcome(reply, err)
+		close(run.done)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		run.expires = time.Now().Add(holdOutcome)
+	}
 }
 
 // forget cancels a kept call, or sees to it that one on its way never starts.

@@ -72,6 +72,16 @@ func (d *Desk) Hold(ctx context.Context, req *service.Request, terms Terms, next
 		return d.run(ctx, progress.after(), r, room, next)
 	case Denied:
 		_ = d.close(ctx, *r) // at worst the next identical call hears the denial too
+	}
+	return r.Refuse(c, req)
+}
+
+// Refuse answers a call that cannot run under a request which is settled.
+func (r *Request) Refuse(c *call.Call, req *service.Request) (*service.Reply, error) {
+	switch r.Status {
+	case Approved:
+		return refuse(c, req, call.Joined, "Approval %s was used by an identical call, which has run. This one was not run again.", r.ID)
+	case Denied:
 		return refuse(c, req, call.Denied, "The call has not run: %s denied approval %s. Reason: %s", r.DecidedBy, r.ID, cmp.Or(r.Reason, "none given."))
 	}
 	return refuse(c, req, call.Expired, "The call has not run: approval %s expired. Make the same call again to ask anew.", r.ID)
@@ -130,7 +140,7 @@ func (d *Desk) run(ctx context.Context, req *service.Request, r *Request, room *
 		err = d.close(ctx, *r)
 	}
 	if errors.Is(err, jetstream.ErrKeyExists) {
-		return refuse(c, req, call.Joined, "Approval %s was used by an identical call, which has run. This one was not run again.", r.ID)
+		return r.Refuse(c, req)
 	} else if err != nil {
 		return nil, unavailable(err)
 	}
@@ -154,7 +164,12 @@ func (p *progress) waiting(r *Request) {
 		return
 	}
 	p.ticks++
-	p.req.Notify(service.NewProgress(float64(p.ticks)/1e6, 0, fmt.Sprintf("Waiting for approval %s by %s", r.ID, strings.Join(r.Approvers, ", "))))
+	p.req.Notify(service.NewProgress(float64(p.ticks)/1e6, 0, r.Waiting()))
+}
+
+// Waiting tells a caller what its call waits for.
+func (r *Request) Waiting() string {
+	return fmt.Sprintf("Waiting for approval %s by %s", r.ID, strings.Join(r.Approvers, ", "))
 }
 
 // after is the request for the tool. Progress must grow, so the tool's report

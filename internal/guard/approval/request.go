@@ -47,6 +47,10 @@ type Request struct {
 	// Closed means that the call has run, or that its caller knows of the
 	// denial. The same call then needs a new approval.
 	Closed bool `json:"closed,omitempty"`
+	// Claimed means that the task which waited for it has heard the decision,
+	// and Granted that the approval went to that task.
+	Claimed bool `json:"claimed,omitempty"`
+	Granted bool `json:"granted,omitempty"`
 
 	revision uint64
 }

@@ -36,6 +36,7 @@ type Event struct {
 	Redacted  []string        `json:"redacted,omitempty"`
 	Approval  string          `json:"approval,omitempty"`
 	Approver  string          `json:"approver,omitempty"`
+	Job       string          `json:"job,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
@@ -72,6 +73,7 @@ func (e *Event) appendLine(dst []byte) []byte {
 	list(`,"redacted":[`, e.Redacted)
 	text(`,"approval":`, e.Approval)
 	text(`,"approver":`, e.Approver)
+	text(`,"job":`, e.Job)
 	if len(e.Arguments) > 0 {
 		dst = append(append(dst, `,"arguments":`...), e.Arguments...)
 	}

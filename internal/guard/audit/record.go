@@ -56,8 +56,10 @@ func (r *Recorder) Wrap(next service.Handler) service.Handler {
 			r.Log.add(new(describe(c, req)))
 		}
 		reply, err := next(call.With(ctx, c), req)
-		e := describe(c, req)
-		e.DurationMS, e.Arguments = float64(time.Since(c.Started).Microseconds())/1000, r.Arguments(req)
+		if c.Deferred {
+			return reply, err
+		}
+		e := r.ended(c, req)
 		if err == nil && reply.NeedsInput() {
 			r.await(roundID(c.ID, c.Round), e)
 			return reply, nil
@@ -67,6 +69,15 @@ func (r *Recorder) Wrap(next service.Handler) service.Handler {
 		return reply, err
 	}
 }
+
+func (r *Recorder) ended(c *call.Call, req *service.Request) Event {
+	e := describe(c, req)
+	e.Outcome, e.DurationMS, e.Arguments = c.Outcome, float64(time.Since(c.Started).Microseconds())/1000, r.Arguments(req)
+	return e
+}
+
+// End records a call that was deferred.
+func (r *Recorder) End(c *call.Call, req *service.Request) { r.Log.add(new(r.ended(c, req))) }
 
 // Resume is a [service.Middleware] for after the state is opened. It notes
 // that the last round's question has been answered.
@@ -91,7 +102,7 @@ func describe(c *call.Call, req *service.Request) Event {
 	return Event{
 		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups,
 		Method: req.Method, Service: req.Service, Task: name[:min(len(name), maxName)],
-		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Approval: c.Approval, Approver: c.Approver,
+		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Approval: c.Approval, Approver: c.Approver, Job: c.Job,
 	}
 }
 

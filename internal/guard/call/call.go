@@ -29,6 +29,7 @@ const (
 	Limited    Outcome = "limited"    // over a rate limit
 	Held       Outcome = "held"       // the caller left while it waited for approval
 	Joined     Outcome = "joined"     // an identical call used the approval
+	Tasked     Outcome = "task"       // it went on as a task, whose job has the result
 	Denied     Outcome = "denied"
 	Expired    Outcome = "expired"
 	Withheld   Outcome = "withheld" // it ran, but its result was not delivered
@@ -36,7 +37,7 @@ const (
 
 // Outcomes lists every outcome.
 func Outcomes() []Outcome {
-	return []Outcome{OK, Failed, Error, Cancelled, Unanswered, Hidden, Rejected, Limited, Held, Joined, Denied, Expired, Withheld}
+	return []Outcome{OK, Failed, Error, Cancelled, Unanswered, Hidden, Rejected, Limited, Held, Joined, Denied, Expired, Withheld, Tasked}
 }
 
 // A Call is the guards' record of a call. Only the goroutine that handles the
@@ -56,6 +57,10 @@ type Call struct {
 	Rule     string   `json:"-"`
 	Outcome  Outcome  `json:"-"`
 	Redacted []string `json:"-"`
+	// Job is the job that it goes on as. Deferred means that this one awaits
+	// approval, and that whoever settles it will record it.
+	Job      string `json:"-"`
+	Deferred bool   `json:"-"`
 }
 
 type key struct{}

@@ -1,0 +1,66 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/toolfab/toolfab/internal/finder"
+	"github.com/toolfab/toolfab/internal/guard/redact"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/keep"
+	"github.com/toolfab/toolfab/internal/mcpdoor"
+	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/task"
+)
+
+// contextParts are nil on a standalone node.
+type contextParts struct {
+	results *keep.Store
+}
+
+// openKeeper returns nil if there is no broker to keep results in.
+func (n *Node) openKeeper() redact.Keeper {
+	if n.broker == nil {
+		return nil
+	}
+	n.results = keep.New(n.broker, func() inventory.Results { return n.Inventory().Gateway.Results })
+	return n.results
+}
+
+// showMenu arranges the list of tools as the inventory in force says.
+func (n *Node) showMenu() {
+	settings := n.Inventory().Gateway
+	keeps := func(svc string, t *service.Tool) bool { return n.results != nil && n.guard.Keeps(svc, t) }
+	n.publisher.Show(publish.Menu{
+		List: func(scope publish.Scope, tools []*publish.Entry) []*publish.Entry {
+			listed := tools
+			if settings.Search && scope == publish.Merged {
+				listed = finder.List(tools, settings.Pinned)
+			}
+			if slices.ContainsFunc(tools, func(e *publish.Entry) bool { return keeps(e.Service, e.Tool) }) {
+				listed = append(listed, n.results.Tool(n.guard.Allows))
+			}
+			return listed
+		},
+		StandIn: func(svc string, t *service.Tool) json.RawMessage {
+			if keeps(svc, t) {
+				return json.RawMessage(keep.PreviewSchema)
+			}
+			return nil
+		},
+	})
+}
+
+// startTasks puts tasks on both sides of the guards. It returns nil if there is
+// no broker to hold them.
+func (n *Node) startTasks(config *publish.Config) mcpdoor.Tasks {
+	if n.jobs == nil {
+		return nil
+	}
+	tasks := task.Start(task.Config{Jobs: n.jobs, Guard: n.guard, Services: n.services, Inventory: n.Inventory, Log: n.log})
+	n.onShutdown(func(context.Context) { tasks.Close() })
+	config.Middleware, config.Inner = append(config.Middleware, tasks.Hold), append(config.Inner, tasks.Run)
+	return tasks
+}

@@ -1,0 +1,163 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/guard/call"
+	"github.com/toolfab/toolfab/internal/jobs"
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/remote"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const (
+	// opening is how long a call to a required tool waits for it to ask something.
+	opening = time.Second
+	// openingState starts the state of that round. A service's starts with its
+	// worker and a slash.
+	openingState = "/task/"
+	// storeTime bounds a write that must finish though the caller has left.
+	storeTime = 10 * time.Second
+)
+
+// Run is the [service.Middleware] for behind the guards. It makes a task of a
+// call whose tool says that it is slow, or that turns out so.
+func (t *Tasks) Run(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		if !req.TakesTask {
+			return next(ctx, req)
+		}
+		if id, ok := strings.CutPrefix(req.State, openingState); ok {
+			return t.answerOpening(ctx, req, id)
+		}
+		catalog, tool := t.find(req)
+		switch support := t.support(req.Service, tool); {
+		case support == service.TasksForbidden:
+			return next(ctx, req)
+		case support == "" || req.State != "":
+			return t.runUntilSlow(ctx, req, next, func() note { return newNote(catalog, tool) })
+		default:
+			return t.runAsJob(ctx, req, newNote(catalog, tool), support == service.TasksRequired)
+		}
+	}
+}
+
+// order gives a task the time that a call has.
+func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
+	inv := t.Inventory()
+	return jobs.Order{
+		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n),
+		Timeout: max(inv.Limits.CallTime, inv.Services[req.Service].Timeout),
+	}
+}
+
+// submit leaves no job behind for a caller who will never learn its id.
+func (t *Tasks) submit(ctx context.Context, order jobs.Order) error {
+	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)
+	defer cancel()
+	if _, err := t.Jobs.Submit(storing, order); err != nil {
+		return err
+	}
+	return t.dropIfLeft(ctx, order.ID)
+}
+
+func (t *Tasks) dropIfLeft(ctx context.Context, id string) error {
+	if ctx.Err() == nil {
+		return nil
+	}
+	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)
+	defer cancel()
+	_ = t.Jobs.Cancel(storing, id) // else it runs to its end
+	return context.Cause(ctx)
+}
+
+// refusal gives arguments that a job will not take the tool error that a call gets.
+func refusal(err error) (*service.Reply, error) {
+	if rpc, ok := errors.AsType[*service.Error](err); ok && rpc.Code == service.CodeInvalidParams {
+		return service.Refuse(service.BadArguments, "%s", rpc.Message), nil
+	}
+	return nil, err
+}
+
+// handBack answers a call with its task.
+func (t *Tasks) handBack(ctx context.Context, id string) *service.Reply {
+	c, now := call.From(ctx), time.Now()
+	c.Outcome, c.Job = call.Tasked, id
+	return &service.Reply{Task: t.describe(&jobs.Job{Head: jobs.Head{ID: id, Created: now}, Updated: now}, mcp.TaskWorking, "")}
+}
+
+func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next service.Handler, describe func() note) (*service.Reply, error) {
+	id := jobs.NewID()
+	reply, err := next(remote.WithHandover(ctx, &remote.Handover{
+		After: t.Inventory().Gateway.Tasks.After, Key: jobs.FirstKey(id),
+		Record: func(at remote.Place, sent *service.Request) error {
+			order := t.order(id, sent, describe())
+			order.Begun = &at
+			err := t.submit(ctx, order)
+			if err != nil && ctx.Err() == nil {
+				t.Log.Warn("a slow call cannot become a task, so its caller waits", "service", req.Service, "task", req.Name, "code", service.AsError(err).Code)
+			}
+			return err
+		},
+	}), req)
+	if errors.Is(err, remote.ErrHandedOver) {
+		return t.handBack(ctx, id), nil
+	}
+	return reply, err
+}
+
+func (t *Tasks) runAsJob(ctx context.Context, req *service.Request, n note, required bool) (*service.Reply, error) {
+	id := jobs.NewID()
+	if err := t.submit(ctx, t.order(id, req, n)); err != nil {
+		return refusal(err)
+	}
+	if required && (req.Can(service.Elicit) || req.Can(service.Sample) || req.Can(service.ListRoots)) {
+		questions := t.openingQuestions(ctx, id)
+		if err := t.dropIfLeft(ctx, id); err != nil {
+			return nil, err
+		} else if len(questions) > 0 {
+			return &service.Reply{Questions: questions, State: openingState + id}, nil
+		}
+	}
+	return t.handBack(ctx, id), nil
+}
+
+var errUnderWay = errors.New("the job is under way")
+
+// openingQuestions are those that a tool asks at once, before it reports any
+// progress. The extension prefers them settled before there is a task.
+func (t *Tasks) openingQuestions(ctx context.Context, id string) map[string]service.Question {
+	wait, cancel := context.WithTimeout(ctx, opening)
+	defer cancel()
+	asked := false
+	_, _ = t.Jobs.Wait(wait, id, &jobs.Follower{Event: func(e jobs.Event) error { // however it ends, the task tells
+		if asked = e.Kind == jobs.Asked; asked || e.Notice.Method == service.Progress {
+			return errUnderWay
+		}
+		return nil
+	}})
+	if !asked {
+		return nil
+	}
+	job, err := t.Jobs.Get(ctx, id)
+	if err != nil {
+		return nil
+	}
+	return questionsOf(job)
+}
+
+// answerOpening takes a round whose state the guards sealed, and whose answers they judged.
+func (t *Tasks) answerOpening(ctx context.Context, req *service.Request, id string) (*service.Reply, error) {
+	job, _, err := t.own(ctx, req.Caller, id)
+	if err == nil {
+		err = t.answer(ctx, job.ID, req.Answers, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.handBack(ctx, id), nil
+}
