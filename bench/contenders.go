@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -48,7 +49,7 @@ func (l *lab) contenders(ctx context.Context, only string) ([]*contender, error)
 			return []string{"fastmcp", "run", l.upstream, "--transport", "http", "--host", "127.0.0.1", "--port", port, "--no-banner", "--log-level", "ERROR"}
 		}},
 	} {
-		if c.name != "floor" && !strings.Contains(c.name, only) {
+		if c.name != "floor" && !regexp.MustCompile(only).MatchString(c.name) {
 			continue
 		}
 		address := freeAddress()

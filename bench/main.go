@@ -33,7 +33,7 @@ func run() error {
 	var s settings
 	flag.IntVar(&s.rounds, "rounds", 5, "rounds to take the median of")
 	flag.DurationVar(&s.turn, "turn", time.Second, "length of one contender's turn")
-	flag.StringVar(&s.only, "only", "", "measure only the contenders whose names have this `text`, and the floor")
+	flag.StringVar(&s.only, "only", "", "measure only the contenders whose names match this `pattern`, and the floor")
 	parts := flag.String("parts", "relay,scale,commands", "what to measure")
 	role := flag.String("role", "", "be one of the benchmark's own servers")
 	flag.Parse()

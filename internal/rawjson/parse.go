@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -15,6 +14,8 @@ var (
 	ErrNotObject = errors.New("not a JSON object")
 	ErrNotArray  = errors.New("not a JSON array")
 )
+
+var errTrailing = errors.New("unexpected text after the JSON value")
 
 // Parse validates an object and splits it into members that alias data. It
 // refuses duplicate names at the top level only: see [Check] for the rest.
@@ -26,152 +27,106 @@ func Parse(data []byte) (Object, error) {
 // ParseInto is [Parse] that also splits the object under one of two names in
 // the same pass, which halves the cost of reading a large message.
 func ParseInto(data []byte, name, orName string) (outer, inner Object, err error) {
-	s := newScanner(data, true)
-	defer s.release()
-	outer, err = s.object(func(member string) (bool, error) {
-		if member == "" || (member != name && member != orName) || s.dec.PeekKind() != '{' {
-			return false, nil
-		}
-		inner, err = s.object(nil)
-		return true, err
-	})
-	if err != nil {
+	outer, inner, end := members(data, skipSpace(data, 0), name, orName)
+	if end < 0 || skipSpace(data, end) < len(data) {
+		return nil, nil, explain(data, ErrNotObject)
+	}
+	if err := errors.Join(distinct(outer), distinct(inner)); err != nil {
 		return nil, nil, err
 	}
-	return outer, inner, s.end()
+	return outer, inner, nil
 }
 
 // Elements validates an array and splits it into values that alias data.
-func Elements(data []byte) ([]json.RawMessage, error) {
-	s := newScanner(data, true)
-	defer s.release()
-	if err := s.open('[', ErrNotArray); err != nil {
-		return nil, err
-	}
-	var elements []json.RawMessage
-	for s.dec.PeekKind() != ']' {
-		value, err := s.value()
-		if err != nil {
-			return nil, err
+func Elements(data []byte) (elements []json.RawMessage, err error) {
+	end := each(data, skipSpace(data, 0), '[', func(start int) int {
+		end := valueEnd(data, start)
+		if end >= 0 {
+			elements = append(elements, data[start:end:end])
 		}
-		elements = append(elements, value)
+		return end
+	})
+	if end < 0 || skipSpace(data, end) < len(data) {
+		return nil, explain(data, ErrNotArray)
 	}
-	if _, err := s.dec.ReadToken(); err != nil {
-		return nil, err
-	}
-	return elements, s.end()
+	return elements, nil
 }
 
-// A DepthError reports JSON that is nested past the limit.
-type DepthError struct{ Limit int }
-
-func (e *DepthError) Error() string {
-	return fmt.Sprintf("JSON is nested deeper than %d levels (limits.depth)", e.Limit)
+func members(data []byte, i int, into, orInto string) (outer, inner Object, end int) {
+	outer = make(Object, 0, 4)
+	end = each(data, i, '{', func(i int) (end int) {
+		start := skipName(data, i)
+		if start < 0 || start == len(data) {
+			return declined
+		}
+		name, _ := Unquote(data[i : i+bytes.LastIndexByte(data[i:start], '"')+1])
+		if name != "" && (name == into || name == orInto) && data[start] == '{' {
+			inner, _, end = members(data, start, "", "")
+		} else {
+			end = valueEnd(data, start)
+		}
+		if end >= 0 {
+			outer = append(outer, Member{name, data[start:end:end]})
+		}
+		return end
+	})
+	return outer, inner, end
 }
 
-// Check refuses JSON that two readers might understand differently: invalid
-// syntax or UTF-8, a duplicate name at any depth, or nesting past maxDepth.
-func Check(data []byte, maxDepth int) error {
-	s := newScanner(data, false)
-	defer s.release()
-	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= maxDepth {
-		if _, err := s.dec.ReadValue(); err != nil {
-			return err
-		}
-		return s.end()
+// each passes item the start of each member or element of the container at
+// data[i]. Both return the offset after what they read.
+func each(data []byte, i int, opening byte, item func(start int) (end int)) int {
+	if i == len(data) || data[i] != opening {
+		return declined
+	}
+	if i = skipSpace(data, i+1); i < len(data) && data[i] == closing(opening) {
+		return i + 1
 	}
 	for {
-		if _, err := s.dec.ReadToken(); err != nil {
+		if i = item(i); i < 0 {
+			return declined
+		}
+		switch i = skipSpace(data, i); {
+		case i < len(data) && data[i] == ',':
+			i = skipSpace(data, i+1)
+		case i < len(data) && data[i] == closing(opening):
+			return i + 1
+		default:
+			return declined
+		}
+	}
+}
+
+// valueEnd is [skipValue] at any depth that jsontext allows.
+func valueEnd(data []byte, i int) int {
+	if end := skipValue(data, i); end >= 0 {
+		return end
+	}
+	dec := tolerantDecoder(data[i:])
+	if _, err := dec.ReadValue(); err != nil {
+		return declined
+	}
+	return i + int(dec.InputOffset())
+}
+
+func tolerantDecoder(data []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// explain says what is wrong with data, or that it is only of the wrong kind.
+func explain(data []byte, wrongKind error) error {
+	end := skipValue(data, skipSpace(data, 0))
+	if end < 0 {
+		dec := tolerantDecoder(data)
+		if _, err := dec.ReadValue(); err != nil {
 			return err
 		}
-		switch depth := s.dec.StackDepth(); {
-		case depth > maxDepth:
-			return &DepthError{maxDepth}
-		case depth == 0:
-			return s.end()
-		}
+		end = int(dec.InputOffset())
 	}
-}
-
-type scanner struct {
-	data []byte
-	buf  bytes.Buffer // the decoder reads a bytes.Buffer in place
-	dec  jsontext.Decoder
-}
-
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
-
-func newScanner(data []byte, tolerant bool) *scanner {
-	s := scanners.Get().(*scanner)
-	s.data, s.buf = data, *bytes.NewBuffer(data)
-	s.dec.Reset(&s.buf, jsontext.AllowDuplicateNames(tolerant), jsontext.AllowInvalidUTF8(tolerant))
-	return s
-}
-
-func (s *scanner) release() {
-	s.data, s.buf = nil, bytes.Buffer{}
-	s.dec.Reset(&s.buf)
-	scanners.Put(s)
-}
-
-func (s *scanner) open(kind jsontext.Kind, wrongKind error) error {
-	if s.dec.PeekKind() != kind {
-		if _, err := s.dec.ReadValue(); err != nil {
-			return err
-		}
-		return wrongKind
+	if skipSpace(data, end) < len(data) {
+		return errTrailing
 	}
-	_, err := s.dec.ReadToken()
-	return err
-}
-
-func (s *scanner) value() (json.RawMessage, error) {
-	value, err := s.dec.ReadValue()
-	end := int(s.dec.InputOffset())
-	return s.data[end-len(value) : end : end], err
-}
-
-// object reads an object. If descend consumes a member's value, it says so.
-func (s *scanner) object(descend func(name string) (bool, error)) (Object, error) {
-	if err := s.open('{', ErrNotObject); err != nil {
-		return nil, err
-	}
-	members := make(Object, 0, 4)
-	for s.dec.PeekKind() != '}' {
-		member, err := s.member(descend)
-		if err != nil {
-			return nil, err
-		}
-		members = append(members, member)
-	}
-	if _, err := s.dec.ReadToken(); err != nil {
-		return nil, err
-	}
-	return members, distinct(members)
-}
-
-func (s *scanner) member(descend func(name string) (bool, error)) (Member, error) {
-	quoted, err := s.value()
-	if err != nil {
-		return Member{}, err
-	}
-	name, _ := Unquote(quoted)
-	if descend != nil {
-		start := s.dec.InputOffset()
-		if consumed, err := descend(name); consumed {
-			end := s.dec.InputOffset()
-			return Member{name, bytes.TrimLeft(s.data[start:end:end], ": \t\r\n")}, err
-		}
-	}
-	value, err := s.value()
-	return Member{name, value}, err
-}
-
-func (s *scanner) end() error {
-	if len(bytes.TrimLeft(s.data[s.dec.InputOffset():], " \t\r\n")) > 0 {
-		return errors.New("unexpected text after the JSON value")
-	}
-	return nil
+	return wrongKind
 }
 
 func distinct(o Object) error {

@@ -3,6 +3,7 @@ package rawjson_test
 import (
 	"encoding/json"
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -57,6 +58,26 @@ func FuzzParse(f *testing.F) {
 		}
 		if err != nil && rawjson.IsObject(data) && rawjson.Check(data, 200) == nil {
 			t.Errorf("refused %q: %v", data, err)
+		}
+	})
+}
+
+func FuzzGrammar(f *testing.F) {
+	for _, seed := range []string{
+		`{"a" : [1, -0.5e+3, true, false, null, {}, [ ], {"b":{"c":"\u00e9\n\\ long enough for a word"}}]}`,
+		`01`, `1.`, `-`, `1e`, `.5`, `+1`, `tru`, `nulll`, `"\x"`, `"\u12g4"`, "\"a raw\ttab in a word\"", "\"\xa2\xdc\x9f high bytes\"", `"open`,
+		`[1,]`, `[,1]`, `[1 2]`, `{"a":1,}`, `{"a"}`, `{a:1}`, `[}`, `{"a":1]`, `[[]`, `]`, "\v1", `1,2`, ``,
+		strings.Repeat(`[{"a":`, 31) + "[1]" + strings.Repeat("}]", 31), strings.Repeat(`[{"a":`, 40) + "1" + strings.Repeat("}]", 40), strings.Repeat("[", 70) + strings.Repeat("]", 69),
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, value []byte) {
+		data := []byte("[" + string(value) + "]")
+		var want []json.RawMessage
+		wantErr := json.Unmarshal(data, &want)
+		got, err := rawjson.Elements(data)
+		if (err == nil) != (wantErr == nil) || (err == nil && !reflect.DeepEqual(append(got, nil), append(want, nil))) {
+			t.Errorf("%q: got %q, %v; want %q, %v", data, got, err, want, wantErr)
 		}
 	})
 }
