@@ -26,6 +26,8 @@ func NewLineReader(r io.Reader, limit int) *LineReader {
 type TooLongError struct {
 	// ID is the id of the message on that line, if it stood at either end.
 	ID json.RawMessage
+	// Request means that the message had a method, so the id is its sender's.
+	Request bool
 }
 
 func (*TooLongError) Error() string { return "message too long" }
@@ -74,23 +76,39 @@ func (r *LineReader) chunk() (chunk []byte, ended bool, err error) {
 	return chunk, ended, err
 }
 
+// edge is how much of each end of a line is searched for its envelope.
+const edge = 128
+
 // skip drops the rest of a line, keeping its ends to look for an id in.
 func (r *LineReader) skip(line []byte, ended bool) error {
-	const keep = 128
-	head, tail := line[:min(keep, len(line))], line
+	tail := line
 	for !ended {
 		chunk, end, err := r.chunk()
-		tail = slices.Concat(tail[max(0, len(tail)-keep):], chunk)
+		tail = slices.Concat(tail[max(0, len(tail)-edge):], chunk)
 		ended = end || err != nil
 	}
-	if body := bytes.IndexByte(head[1:], '{'); body >= 0 {
-		head = head[:body+1]
+	envelope := envelopeOf(line, tail)
+	return &TooLongError{findID(envelope), bytes.Contains(envelope, []byte(`"method"`))}
+}
+
+// ResponseID returns the id on a line that [Parse] refuses but that was clearly
+// meant as a response, such as one with Python's NaN in it. Otherwise it is nil.
+func ResponseID(line []byte) json.RawMessage {
+	if !bytes.HasPrefix(line, []byte("{")) {
+		return nil
 	}
-	if id := findID(head); id != nil {
-		return &TooLongError{id}
+	envelope := envelopeOf(line, line)
+	if !bytes.Contains(envelope, []byte(`"jsonrpc"`)) || bytes.Contains(envelope, []byte(`"method"`)) {
+		return nil
 	}
-	tail = bytes.TrimSuffix(bytes.TrimSpace(tail), []byte("}"))
-	return &TooLongError{findID(tail[bytes.LastIndexByte(tail, '}')+1:])}
+	return findID(envelope)
+}
+
+// envelopeOf joins what stands before a message's first inner object and after its last.
+func envelopeOf(head, tail []byte) []byte {
+	head, _, _ = bytes.Cut(head[1:min(edge, len(head))], []byte("{"))
+	tail = bytes.TrimSuffix(bytes.TrimSpace(tail[max(0, len(tail)-edge):]), []byte("}"))
+	return slices.Concat(bytes.TrimSuffix(head, []byte("}")), []byte(","), tail[bytes.LastIndexByte(tail, '}')+1:])
 }
 
 func findID(fragment []byte) json.RawMessage {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/rawjson"
@@ -57,8 +59,8 @@ func (c *Client) call(ctx context.Context, req *service.Request, ask service.Ask
 		request: req, ask: ask, sink: req.Sink,
 	}
 	if !x.stateless {
-		if req.LogLevel != "" {
-			c.logging.Do(func() { c.enableLogs(ctx) })
+		if req.LogLevel != "" && !c.logging.Load() {
+			c.enableLogs(ctx)
 		}
 		if tools := c.taskOnly.Load(); tools != nil && req.Method == service.CallTool && (*tools)[req.Name] {
 			return c.sessionTask(ctx, x)
@@ -97,10 +99,15 @@ func callParams(req *service.Request) (rawjson.Object, error) {
 // enableLogs asks for every level, since callers of one session may differ.
 func (c *Client) enableLogs(ctx context.Context) {
 	if c.Info().Capabilities.Get("logging") != nil {
-		if _, err := c.Request(ctx, mcp.SetLevel, rawjson.Object{{Name: "level", Value: rawjson.Quote("debug")}}); err != nil {
-			c.warn(err)
+		brief, cancel := context.WithTimeout(ctx, 2*time.Second) // logs are not worth a call's whole time
+		defer cancel()
+		if _, err := c.Request(brief, mcp.SetLevel, rawjson.Object{{Name: "level", Value: rawjson.Quote("debug")}}); ctx.Err() != nil {
+			return
+		} else if err != nil {
+			c.warn(fmt.Errorf("asking for logs: %w", err))
 		}
 	}
+	c.logging.Store(true)
 }
 
 func (c *Client) mirrorsParams() bool { return c.config.URL != "" && c.stateless() }

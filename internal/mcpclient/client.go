@@ -71,7 +71,7 @@ type Client struct {
 	answering chan struct{}                          // a slot for each of the server's open requests
 	params    atomic.Pointer[map[string][]mcp.Param] // by tool, from the last list
 	taskOnly  atomic.Pointer[map[string]bool]        // likewise, in the session era
-	logging   sync.Once
+	logging   atomic.Bool                            // whether the session was asked for logs
 	resources subscriptions
 }
 

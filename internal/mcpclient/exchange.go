@@ -159,11 +159,14 @@ func (c *Client) cancel(x *exchange) {
 	if _, overHTTP := c.transport.(*streamable); x.method == mcp.Initialize || x.method == mcp.Discover || (overHTTP && x.stateless) {
 		return
 	}
+	notice := &mcp.Message{Method: mcp.Cancelled, Body: rawjson.Object{{Name: "requestId", Value: x.id}}}
+	if pipe, ok := c.transport.(*stdio); ok && pipe.trySend(notice) {
+		return
+	}
 	c.spawn(func() {
 		// This outlives Close briefly, so that a command that gives up still says so.
 		ctx, stop := context.WithTimeout(context.Background(), time.Second)
 		defer stop()
-		notice := &mcp.Message{Method: mcp.Cancelled, Body: rawjson.Object{{Name: "requestId", Value: x.id}}}
 		_ = c.transport.send(ctx, notice, nil) // a server that is gone needs no notice
 	})
 }

@@ -128,6 +128,17 @@ func (e *StatusError) NeedsSignIn() bool {
 	return e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden
 }
 
+// unknownSession also knows the 400 that servers made from the TypeScript SDK's
+// examples send in place of 404.
+func (e *StatusError) unknownSession() bool {
+	return e.Code == http.StatusNotFound || (e.Code == http.StatusBadRequest && strings.Contains(strings.ToLower(e.Detail), "session id"))
+}
+
+// passing reports whether the same request may well succeed later.
+func (e *StatusError) passing() bool {
+	return e.Code >= http.StatusBadGateway || e.Code == http.StatusConflict || e.Code == http.StatusTooManyRequests
+}
+
 func (e *StatusError) maybeSSE() bool {
 	return e.Code == http.StatusBadRequest || e.Code == http.StatusNotFound || e.Code == http.StatusMethodNotAllowed
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolfab/toolfab/internal/mcpclient"
+	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/testserver"
 )
 
@@ -88,4 +89,42 @@ func TestWrongAddressesGiveOneClearLine(t *testing.T) {
 			t.Errorf("several lines: %v", err)
 		}
 	}
+}
+
+func TestSessionRefusedWith400IsRenewedAndItsSubscriptionsEnd(t *testing.T) {
+	h := testserver.Handler(testserver.New(), false)
+	var last, forgotten atomic.Value
+	c := connect(t, mcpclient.Config{URL: listen(t, func(w http.ResponseWriter, r *http.Request) {
+		if last.Store(r.Header.Get("Mcp-Session-Id")); last.Load() == forgotten.Load() {
+			http.Error(w, `{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request: No valid session ID provided"},"id":null}`, http.StatusBadRequest)
+			return
+		}
+		h.ServeHTTP(w, r)
+	})})
+	subscribed, ended := make(chan struct{}), make(chan error)
+	go func() {
+		_, err := c.Call(t.Context(), &service.Request{Method: service.Subscribe, Name: "test://notes", Sink: func(service.Notice) { close(subscribed) }}, nil)
+		ended <- err
+	}()
+	<-subscribed
+	forgotten.Store(last.Load())
+	contains(t, call(t.Context(), c, "count"), `"1"`)
+	contains(t, fmt.Sprint(<-ended), "forgotten the subscription")
+}
+
+func TestStreamOfNoticesIsOpenedAgainAfterAnOutage(t *testing.T) {
+	h := testserver.Handler(testserver.New(), false)
+	var gets atomic.Int64
+	reopened := make(chan struct{})
+	connect(t, mcpclient.Config{Changed: func() {}, URL: listen(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method != http.MethodGet:
+			h.ServeHTTP(w, r)
+		case gets.Add(1) == 1:
+			w.WriteHeader(http.StatusBadGateway)
+		default:
+			close(reopened)
+		}
+	})})
+	<-reopened
 }

@@ -52,13 +52,16 @@ func (c *Client) Templates(ctx context.Context) ([]service.Item, error) {
 	return c.list(ctx, mcp.ListTemplates, "resourceTemplates", "uriTemplate")
 }
 
+// listBytes bounds all the pages of a list, as a multiple of one result.
+const listBytes = 4
+
 // list follows every page. Some servers send "" to mean done and then repeat
 // page one, so it stops at a cursor that it has seen and drops repeated items.
 func (c *Client) list(ctx context.Context, method, field, key string) ([]service.Item, error) {
 	var items []service.Item
 	var params rawjson.Object
 	names, cursors := map[string]bool{}, map[string]bool{}
-	for {
+	for size := 0; ; {
 		page, err := c.Request(ctx, method, params)
 		if rpc, ok := errors.AsType[*service.Error](err); ok {
 			if rpc.Code == service.CodeMethodNotFound || (params != nil && params.Text("cursor") == "" && rpc.Code == service.CodeInvalidParams) {
@@ -67,6 +70,9 @@ func (c *Client) list(ctx context.Context, method, field, key string) ([]service
 		}
 		if err != nil {
 			return nil, err
+		}
+		if size += page.Size(); size/listBytes > c.config.MaxResult {
+			return nil, fmt.Errorf("the server's pages of %s are larger than %d bytes (%d times limits.result)", field, listBytes*c.config.MaxResult, listBytes)
 		}
 		defs, _ := rawjson.Elements(page.Get(field))
 		for _, raw := range defs {

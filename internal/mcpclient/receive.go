@@ -13,6 +13,18 @@ import (
 
 const maxOpenQuestions = 1024
 
+// receiveText takes what a shared stream carries, and reports whether it was a
+// message. A broken response fails its request, which would otherwise hang.
+func (c *Client) receiveText(text []byte) bool {
+	m, err := mcp.Parse(text)
+	if err == nil {
+		c.receive(m, nil)
+	} else if id := mcp.ResponseID(text); id != nil {
+		c.receive(mcp.Message{ID: id, Error: service.Errorf(service.CodeInternal, "the server's reply is malformed: %v", err)}, nil)
+	}
+	return err == nil
+}
+
 // receive takes one message from the server, without blocking. If it came on
 // a request's own stream, about is that request.
 func (c *Client) receive(m mcp.Message, about *exchange) {

@@ -62,9 +62,7 @@ func (c *Client) readSSE(events *mcp.EventReader) error {
 		if err != nil {
 			return err
 		}
-		if m, err := mcp.Parse(data); err == nil {
-			c.receive(m, nil)
-		}
+		c.receiveText(data)
 	}
 }
 

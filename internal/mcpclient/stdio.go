@@ -18,8 +18,9 @@ type stdio struct {
 	c *Client
 	// A goroutine of its own writes, so that a server that has stopped reading
 	// cannot hold a caller past its deadline.
-	outbox chan []byte
-	stop   func()
+	outbox  chan []byte
+	written chan struct{} // closed when that goroutine ends
+	stop    func()
 }
 
 func (c *Client) startProcess() error {
@@ -48,7 +49,7 @@ func (c *Client) openPipe() {
 }
 
 func (c *Client) openStdio(r io.Reader, w io.Writer, stop func(), explain func(stray []string) string) {
-	t := &stdio{c: c, outbox: make(chan []byte, 64), stop: stop}
+	t := &stdio{c: c, outbox: make(chan []byte, 64), written: make(chan struct{}), stop: stop}
 	c.transport = t
 	c.spawn(func() { t.write(w) })
 	c.spawn(func() { c.end(service.Errorf(service.CodeOutcomeUnknown, "%s", explain(t.read(r)))) })
@@ -71,21 +72,22 @@ func (t *stdio) read(r io.Reader) (stray []string) {
 	for {
 		line, err := lines.Next()
 		if long, ok := errors.AsType[*mcp.TooLongError](err); ok {
-			t.c.receive(mcp.Message{ID: long.ID, Error: t.c.tooLarge()}, nil)
+			if !long.Request {
+				t.c.receive(mcp.Message{ID: long.ID, Error: t.c.tooLarge()}, nil)
+			}
 			continue
 		}
 		if err != nil {
 			return stray
 		}
-		if m, err := mcp.Parse(line); err == nil {
-			t.c.receive(m, nil)
-		} else {
+		if !t.c.receiveText(line) {
 			stray = append(stray[max(0, len(stray)-keptLines):], fmt.Sprintf("%.300s", line))
 		}
 	}
 }
 
 func (t *stdio) write(w io.Writer) {
+	defer close(t.written)
 	for {
 		select {
 		case lines := <-t.outbox:
@@ -97,7 +99,9 @@ func (t *stdio) write(w io.Writer) {
 				return
 			}
 		case <-t.c.life.Done():
-			return
+			if len(t.outbox) == 0 {
+				return
+			}
 		}
 	}
 }
@@ -113,4 +117,21 @@ func (t *stdio) send(ctx context.Context, m *mcp.Message, _ *exchange) error {
 	}
 }
 
-func (t *stdio) close() { t.stop() }
+// trySend queues a message unless that would mean waiting.
+func (t *stdio) trySend(m *mcp.Message) bool {
+	select {
+	case t.outbox <- append(m.Encode(), '\n'):
+		return true
+	default:
+		return false
+	}
+}
+
+// close lets a cancellation go out first, for a server that outlives the pipe.
+func (t *stdio) close() {
+	select {
+	case <-t.written:
+	case <-time.After(100 * time.Millisecond):
+	}
+	t.stop()
+}

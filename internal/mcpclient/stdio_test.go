@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func TestMain(m *testing.M) {
 // misbehave is a session-era server with the habits that real ones have.
 func misbehave(quirk string) {
 	fmt.Println("Server starting...\n{\"level\":\"info\",\"id\":1}")
-	in := bufio.NewScanner(os.Stdin)
+	in, pages := bufio.NewScanner(os.Stdin), 0
 	for in.Scan() {
 		m, _ := rawjson.Parse([]byte(in.Text()))
 		respond := func(result string) { fmt.Printf(`{"result":%s,"jsonrpc":"2.0","id":%s}`+"\r\n", result, m.Get("id")) }
@@ -57,6 +58,12 @@ func misbehave(quirk string) {
 			}[m.Object("params").Text("cursor")])
 		case "tools/call big":
 			respond(`{"content":[{"type":"text","text":"` + strings.Repeat("x", 1<<20) + `"}]}`)
+		case "tools/call nan":
+			fmt.Printf(`{"level":"debug","sent":{"jsonrpc":"2.0","id":%s,"result":{}}}`+"\n", m.Get("id"))
+			respond(`{"structuredContent":{"mean":NaN}}`)
+		case "prompts/list ":
+			pages++
+			respond(fmt.Sprintf(`{"prompts":[{"name":"%d","description":"%01000d"}],"nextCursor":"%[1]d"}`, pages, 0))
 		case "tools/call ask":
 			var answers []string
 			for _, method := range []string{"ping", "made/up"} {
@@ -145,4 +152,36 @@ func TestDeathIsReportedWithStderr(t *testing.T) {
 	if rpc, ok := errors.AsType[*service.Error](err); !ok || rpc.Code != service.CodeUnavailable {
 		t.Errorf("a later call certainly did not run, but got %v", err)
 	}
+}
+
+func TestBrokenReplyFailsItsCallAtOnce(t *testing.T) {
+	contains(t, call(t.Context(), connect(t, quirky("none")), "nan"), "reply is malformed", "invalid character 'N'")
+}
+
+func TestPagesAreBoundedInBytes(t *testing.T) {
+	config := quirky("none")
+	config.MaxResult = 2000
+	_, err := connect(t, config).Prompts(t.Context())
+	contains(t, fmt.Sprint(err), "8000 bytes", "limits.result")
+}
+
+func TestCancellationGoesOutBeforeThePipeCloses(t *testing.T) {
+	near, far := net.Pipe()
+	ctx, cancel := context.WithCancel(t.Context())
+	last := make(chan string)
+	go func() {
+		var line string
+		for in := bufio.NewScanner(far); in.Scan(); {
+			if line = in.Text(); strings.Contains(line, `"initialize"`) {
+				fmt.Fprintf(far, `{"jsonrpc":"2.0","id":1,"result":%s}`+"\n", handshake)
+			} else if strings.Contains(line, "tools/call") {
+				cancel()
+			}
+		}
+		last <- line
+	}()
+	c := connect(t, mcpclient.Config{Pipe: near, Protocol: "2025-06-18"})
+	call(ctx, c, "wait")
+	c.Close()
+	contains(t, <-last, `"notifications/cancelled","params":{"requestId":2}`)
 }

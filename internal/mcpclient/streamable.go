@@ -40,7 +40,7 @@ func (c *Client) openStreamable() error {
 func (t *streamable) send(ctx context.Context, m *mcp.Message, x *exchange) error {
 	session := *t.session.Load()
 	err := t.post(ctx, m, x)
-	if status, ok := errors.AsType[*StatusError](err); ok && status.Code == http.StatusNotFound && x != nil && session != "" && m.Method != mcp.Initialize {
+	if status, ok := errors.AsType[*StatusError](err); ok && status.unknownSession() && x != nil && session != "" && m.Method != mcp.Initialize {
 		// The server has forgotten the session, so the request did not run.
 		if err = t.renew(ctx, session); err == nil {
 			err = t.post(ctx, m, x)
@@ -59,6 +59,8 @@ func (t *streamable) renew(ctx context.Context, expired string) error {
 		return nil
 	}
 	defer t.c.changed()
+	defer t.c.resources.lose()
+	defer t.c.logging.Store(false)
 	return t.c.initialize(ctx)
 }
 
@@ -131,7 +133,7 @@ func (t *streamable) readAnswer(resp *http.Response, x *exchange, hadSession boo
 		return t.failure(err)
 	}
 	m, malformed := mcp.Parse(body)
-	expired := hadSession && resp.StatusCode == http.StatusNotFound
+	expired := hadSession && resp.StatusCode != http.StatusOK && t.statusError(resp, body).unknownSession()
 	refused := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
 	if x == nil || malformed != nil || m.Method != "" || expired || refused {
 		return t.statusError(resp, body)
@@ -227,10 +229,20 @@ func (t *streamable) watch() {
 	opening, opened := context.WithTimeout(ctx, 50*time.Millisecond)
 	defer opened()
 	t.c.spawn(func() {
-		events, again := &mcp.EventReader{}, true
-		for again {
-			if events, again, _ = t.get(ctx, events, nil, opened); again {
-				again = sleep(ctx, cmp.Or(events.Retry, time.Second)) == nil
+		events := &mcp.EventReader{}
+		for pause := time.Second; ; pause = min(2*pause, time.Minute) {
+			var worked bool
+			var err error
+			events, worked, err = t.get(ctx, events, nil, opened)
+			if worked {
+				pause = cmp.Or(events.Retry, time.Second)
+			} else if status, ok := errors.AsType[*StatusError](err); ok && !status.passing() {
+				return // the server offers no stream
+			}
+			if sleep(ctx, pause) != nil {
+				return
+			}
+			if worked {
 				t.c.changed() // a notice may have been missed, or the server replaced
 			}
 		}

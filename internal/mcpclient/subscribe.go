@@ -79,7 +79,9 @@ func (c *Client) subscribe(ctx context.Context, req *service.Request) error {
 	for {
 		select {
 		case <-x.wake:
-			x.flush()
+			if lost := x.flush(); lost != nil {
+				return lost.Error
+			}
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-c.life.Done():
@@ -119,6 +121,15 @@ func (s *subscriptions) remove(x *exchange, last func()) {
 	s.mu.Unlock()
 	if !shared {
 		last()
+	}
+}
+
+// lose ends every subscription, for its caller to make again.
+func (s *subscriptions) lose() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for x := range s.uris {
+		x.respond(mcp.Message{Error: service.Errorf(service.CodeUnavailable, "the server has forgotten the subscription")})
 	}
 }
 
