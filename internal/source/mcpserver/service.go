@@ -47,6 +47,7 @@ type Service struct {
 	config   Config
 	link     atomic.Pointer[link]
 	recheck  chan struct{}
+	timedOut atomic.Bool // a call has, since the server last listed
 	sessions sessions
 	lot      park.Lot
 
@@ -134,8 +135,15 @@ func (s *Service) call(ctx context.Context, client *mcpclient.Client, req *servi
 		client = own
 	}
 	reply, err := client.Call(ctx, req, ask)
-	if err == nil || ctx.Err() != nil {
-		return reply, err
+	if err == nil {
+		return reply, nil
+	}
+	if ctx.Err() != nil {
+		if !s.config.Isolate && service.AsError(context.Cause(ctx)).Code == service.CodeTimeout {
+			s.timedOut.Store(true)
+			s.requestCheck() // the server may have hung
+		}
+		return nil, err
 	}
 	if code := service.AsError(err).Code; code == service.CodeUnavailable || code == service.CodeOutcomeUnknown {
 		s.requestCheck()
@@ -152,18 +160,28 @@ func (s *Service) requestCheck() {
 
 // mask hides the service's own credentials, which a server may echo.
 func (s *Service) mask(err error) error {
+	text := s.masked(err.Error())
+	if rpc, ok := errors.AsType[*service.Error](err); ok {
+		masked := &service.Error{Code: rpc.Code, Message: text}
+		if rpc.Code == mcp.CodeURLElicitation {
+			masked.Data = rpc.Data // its addresses must work, and may hold a setting such as a client id
+		} else if data := json.RawMessage(s.masked(string(rpc.Data))); json.Valid(data) {
+			masked.Data = data
+		}
+		return masked
+	}
+	if text == err.Error() {
+		return err
+	}
+	return errors.New(text)
+}
+
+func (s *Service) masked(text string) string {
 	const shortest = 6 // shorter values are settings, and would mangle the text
-	text := err.Error()
 	for _, secret := range s.config.Secrets {
 		if len(secret) >= shortest {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}
-	if text == err.Error() {
-		return err
-	}
-	if rpc, ok := errors.AsType[*service.Error](err); ok {
-		return &service.Error{Code: rpc.Code, Message: text}
-	}
-	return errors.New(text)
+	return text
 }

@@ -21,7 +21,11 @@ const (
 	steadyAfter = 10 * time.Second
 	// pollEvery finds the changes and deaths that a server does not announce.
 	pollEvery = 30 * time.Second
+	// listRest keeps a server that announces a change after every list from causing a spin.
+	listRest = 100 * time.Millisecond
 )
+
+var errSilent = errors.New("the server did not answer")
 
 // supervise connects again and again. After a connection that worked, the
 // tools stay listed and calls wait, unless the next attempt fails too.
@@ -81,6 +85,7 @@ func (s *Service) serve(ctx context.Context, lastError string) (connected bool, 
 	s.config.Log.Debug("service ready", "tools", len(catalog.Tools), "protocol", client.Info().Protocol)
 
 	var published [sha256.Size]byte
+	var listed time.Time
 	for {
 		if catalog != nil {
 			catalog.Error = lastError
@@ -97,12 +102,27 @@ func (s *Service) serve(ctx context.Context, lastError string) (connected bool, 
 		case <-ctx.Done():
 			return true, ctx.Err()
 		}
-		// A busy server may fail to list, and its calls must not die for that.
-		catalog, err = s.list(ctx, client)
-		if err != nil && (service.AsError(err).Code == service.CodeUnavailable || (s.config.Client.URL != "" && client.Idle())) {
+		select {
+		case <-time.After(listRest - time.Since(listed)):
+		case <-client.Done():
+			return true, client.Err()
+		}
+		if catalog, err = s.list(ctx, client); err == nil {
+			s.timedOut.Store(false)
+		} else if s.beyondUse(client, err) {
 			return true, err
 		}
+		listed = time.Now()
 	}
+}
+
+// beyondUse tells from a failure to list whether to connect anew. A busy server
+// may fail to list, and its calls must not die for that.
+func (s *Service) beyondUse(client *mcpclient.Client, err error) bool {
+	if errors.Is(err, errSilent) {
+		return client.Idle() || s.timedOut.Swap(false)
+	}
+	return service.AsError(err).Code == service.CodeUnavailable || (s.config.Client.URL != "" && client.Idle())
 }
 
 func (s *Service) connect(ctx context.Context) (*mcpclient.Client, *service.Catalog, error) {
@@ -124,10 +144,11 @@ func (s *Service) connect(ctx context.Context) (*mcpclient.Client, *service.Cata
 }
 
 func (s *Service) startContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, s.config.StartTimeout, fmt.Errorf("the server did not answer within %v", s.config.StartTimeout))
+	return context.WithTimeoutCause(ctx, s.config.StartTimeout, fmt.Errorf("%w within %v", errSilent, s.config.StartTimeout))
 }
 
-// list reads a whole catalog. Only a failure to list tools is fatal.
+// list reads a whole catalog. Only a failure to list tools is fatal: any other
+// list stays as it was.
 func (s *Service) list(ctx context.Context, client *mcpclient.Client) (*service.Catalog, error) {
 	ctx, cancel := s.startContext(ctx)
 	defer cancel()
@@ -137,15 +158,18 @@ func (s *Service) list(ctx context.Context, client *mcpclient.Client) (*service.
 		Completes:  info.Capabilities.Get("completions") != nil,
 		Subscribes: info.Capabilities.Object("resources").True("subscribe"),
 	}
-	optional := func(capability string, list func(context.Context) ([]service.Item, error)) []service.Item {
+	optional := func(capability string, list func(context.Context) ([]service.Item, error), before []service.Item) []service.Item {
 		if info.Capabilities.Get(capability) == nil {
 			return nil
 		}
 		items, err := list(ctx)
-		if err != nil && ctx.Err() == nil {
+		if err == nil {
+			return items
+		}
+		if !errors.Is(err, context.Canceled) {
 			s.config.Log.Warn("cannot list "+capability, "error", s.mask(err))
 		}
-		return items
+		return before
 	}
 	// Some servers have tools and do not declare them, so this always asks.
 	tools, err := client.Tools(ctx)
@@ -153,8 +177,9 @@ func (s *Service) list(ctx context.Context, client *mcpclient.Client) (*service.
 		return nil, fmt.Errorf("listing tools: %w", err)
 	}
 	catalog.Tools = tools
-	catalog.Prompts = optional("prompts", client.Prompts)
-	catalog.Resources = optional("resources", client.Resources)
-	catalog.Templates = optional("resources", client.Templates)
+	before := s.Catalog()
+	catalog.Prompts = optional("prompts", client.Prompts, before.Prompts)
+	catalog.Resources = optional("resources", client.Resources, before.Resources)
+	catalog.Templates = optional("resources", client.Templates, before.Templates)
 	return catalog, nil
 }
