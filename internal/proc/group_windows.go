@@ -55,3 +55,6 @@ func (g *job) release() {
 		g.handle = 0
 	}
 }
+
+// guard has nothing to do, as a job ends with the last handle to it.
+func (*job) guard() (dismiss func()) { return func() {} }

@@ -67,6 +67,7 @@ func Start(c Command) (*Process, error) {
 	p.group = newGroup(p.cmd.Process)
 	go func() {
 		defer close(p.done)
+		defer p.group.guard()()
 		_ = p.cmd.Wait() // ProcessState tells the outcome
 		p.group.kill()
 		p.group.release()

@@ -6,13 +6,44 @@ import (
 	"bufio"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/proc"
 )
+
+const parentFlag = "-be-parent"
+
+// With parentFlag, the test binary starts a shell script and is then killed.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == parentFlag {
+		if _, err := proc.Start(proc.Command{Path: "sh", Args: os.Args[2:]}); err == nil {
+			<-time.After(time.Minute)
+		}
+		return
+	}
+	m.Run()
+}
+
+func TestKilledParentLeavesNoDescendant(t *testing.T) {
+	fifo := filepath.Join(t.TempDir(), "fifo")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	self, _ := os.Executable()
+	parent := exec.Command(self, parentFlag, "-c", `trap "" TERM; exec 3>"$0"; sleep 1; (sleep 20; echo survived >&3) & kill -s KILL $PPID; wait`, fifo)
+	if err := parent.Start(); err != nil {
+		t.Fatal(err)
+	}
+	left, err := os.ReadFile(fifo)
+	if parent.Wait() == nil || err != nil || len(left) > 0 {
+		t.Errorf("parent: %v; descendant: %s %v", parent.ProcessState, left, err)
+	}
+}
 
 func TestStopEndsGrandchildrenThatIgnoreTerm(t *testing.T) {
 	// A read of the pipe ends only when the last process that holds it has.
