@@ -170,3 +170,26 @@ func TestShutdownLetsCallsFinish(t *testing.T) {
 	contains(t, receive(t, waiting), "released")
 	receive(t, closed)
 }
+
+func TestSlowReplacementLeavesTheOldServiceServing(t *testing.T) {
+	g := serve(t, "services: {up: "+overStdio(newEra, "")+"}")
+	c := g.connect("/mcp/up", newEra)
+	pid := c.pid("pid")
+	upstream, awake := testserver.Handler(testserver.New(), true), make(chan struct{})
+	g.write("services: {up: " + entryOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-awake:
+			upstream.ServeHTTP(w, r)
+		case <-t.Context().Done():
+		}
+	})) + "}")
+	defer g.Shutdown(t.Context()) // before the upstream, which waits for its connections
+	check(t, g.Reload(t.Context()))
+	check(t, g.Reload(t.Context()))
+	if c.pid("pid") != pid {
+		t.Error("the service was replaced")
+	}
+	close(awake)
+	awaitExit(t, pid)
+	c.want("count", "1")
+}

@@ -3,14 +3,11 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"sync"
-	"time"
 
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rawjson"
@@ -18,9 +15,6 @@ import (
 	"github.com/toolfab/toolfab/internal/source/goapp"
 	"github.com/toolfab/toolfab/tool"
 )
-
-// reloadPatience is how long a reload waits for new services before it swaps.
-const reloadPatience = 10 * time.Second
 
 // A Host is the [service.Directory] of the local services.
 type Host struct {
@@ -32,6 +26,9 @@ type Host struct {
 
 	mu      sync.Mutex
 	running map[string]*hosted
+	// late holds the services that are still starting, to replace one that works.
+	late     map[string]*hosted
+	awaiting sync.WaitGroup
 
 	// retiring holds the services that a reload replaced, until they are idle.
 	retiring sync.WaitGroup
@@ -42,7 +39,7 @@ type Host struct {
 // Start starts the apps and the inventory's services, each inside wrap. A service
 // that cannot start is listed as down; only a fault in the program is an error.
 func Start(inv *inventory.Inventory, apps []tool.App, wrap service.Middleware, log *slog.Logger) (*Host, error) {
-	h := &Host{wrap: wrap, log: log, running: map[string]*hosted{}}
+	h := &Host{wrap: wrap, log: log, running: map[string]*hosted{}, late: map[string]*hosted{}}
 	h.Directory = &h.set
 	h.patience, h.giveUp = context.WithCancel(context.Background())
 	for _, app := range apps {
@@ -126,74 +123,14 @@ func (h *Host) Settled() bool {
 	return true
 }
 
-// Reload starts the services that are new or changed, calls commit, and swaps
-// them in. The others run on. If commit fails, nothing changes.
-func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func() error) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	fresh, err := h.prepare(ctx, inv)
-	// What goes is hidden first, as the new rules may no longer cover it.
-	gone := maps.Clone(h.running)
-	maps.DeleteFunc(gone, func(name string, s *hosted) bool {
-		_, stays := inv.Services[name]
-		return stays || s.spec == nil
-	})
-	if err == nil {
-		for name := range gone {
-			h.set.Put(name, nil)
-		}
-		err = commit()
-	}
-	if err != nil {
-		for name, s := range gone {
-			h.set.Put(name, s)
-		}
-		for _, s := range fresh {
-			s.retire(ctx)
-		}
-		return err
-	}
-	for name := range gone {
-		h.put(name, nil)
-	}
-	for name, s := range fresh {
-		h.put(name, s)
-	}
-	return nil
-}
-
-func (h *Host) prepare(ctx context.Context, inv *inventory.Inventory) (map[string]*hosted, error) {
-	fresh := map[string]*hosted{}
-	for name, spec := range inv.Services {
-		switch old := h.running[name]; {
-		case old != nil && old.spec == nil:
-			return fresh, spec.At.Errorf("an app is already named %q: rename one of them", name)
-		case old == nil || old.Catalog().State == service.Down || !bytes.Equal(old.spec, rawjson.Marshal(spec)):
-			fresh[name] = h.start(inv, name, spec)
-		}
-	}
-	patience, cancel := context.WithTimeout(ctx, reloadPatience)
-	defer cancel()
-	for name, s := range fresh {
-		old := h.running[name]
-		if old == nil || old.Catalog().State != service.Ready {
-			continue // nothing that works is waiting to be replaced
-		}
-		if service.Started(patience, s) == nil && s.Catalog().State == service.Down {
-			h.log.Error("the changed service does not start, so the old one still serves", "service", name, "error", s.Catalog().Error)
-			s.retire(ctx)
-			delete(fresh, name)
-		}
-	}
-	return fresh, ctx.Err()
-}
-
 // Shutdown lets calls finish until the context ends, then stops every service.
 func (h *Host) Shutdown(ctx context.Context) {
+	defer h.awaiting.Wait()
 	defer h.giveUp()
 	defer context.AfterFunc(ctx, h.giveUp)()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.dropLate(nil)
 	for name := range h.running {
 		h.put(name, nil)
 	}
