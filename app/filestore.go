@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // FileStore keeps secrets, unencrypted, in a JSON file that only its owner can
@@ -116,17 +118,14 @@ func (s FileStore) read() (*secretsFile, error) {
 }
 
 func (s FileStore) write(file *secretsFile) error {
-	temp, err := os.CreateTemp(filepath.Dir(s.Path), filepath.Base(s.Path)+".*") // mode 0600
-	if err != nil {
-		return err
+	data, err := json.MarshalIndent(file, "", "  ")
+	if err == nil {
+		err = textfile.Replace(s.Path, append(data, '\n'), true)
 	}
-	defer os.Remove(temp.Name())
-	enc := json.NewEncoder(temp)
-	enc.SetIndent("", "  ")
-	if err := errors.Join(enc.Encode(file), temp.Sync(), temp.Close()); err != nil {
+	if err != nil {
 		return fmt.Errorf("writing %s: %w", s.Path, err)
 	}
-	return os.Rename(temp.Name(), s.Path)
+	return nil
 }
 
 func (s FileStore) advise(key Key) string {

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // A folder dials the broker of a state folder, starting it first if no other
@@ -82,7 +83,7 @@ func (f *folder) Dial(network, _ string) (net.Conn, error) {
 	if err := f.hold(); err != nil {
 		return nil, err
 	}
-	address, err := os.ReadFile(filepath.Join(f.dir, addressFile))
+	address, err := os.ReadFile(inventory.AddressFile(f.dir))
 	if err != nil {
 		return nil, err
 	}
@@ -115,13 +116,13 @@ func (f *folder) hold() error {
 }
 
 func (f *folder) start() error {
-	path := filepath.Join(f.dir, addressFile)
+	path := inventory.AddressFile(f.dir)
 	_ = os.Remove(path) // left by a holder that was killed
 	s, address, err := embed(f.dir, f.config, f.token, f.log)
 	if err != nil {
 		return err
 	}
-	if err := place(path, address, os.Rename); err != nil {
+	if err := textfile.Replace(path, []byte(address+"\n"), false); err != nil {
 		stop(s)
 		return err
 	}
@@ -146,7 +147,7 @@ func (f *folder) close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.server != nil {
-		_ = os.Remove(filepath.Join(f.dir, addressFile)) // the next holder would
+		_ = os.Remove(inventory.AddressFile(f.dir)) // the next holder would
 		stop(f.server)
 		f.server = nil
 	}

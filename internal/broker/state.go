@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // stateVersion is the layout of the state folder.
@@ -18,7 +19,6 @@ const stateVersion = 1
 const (
 	versionFile = "version"
 	tokenFile   = "broker.token"
-	addressFile = "broker.address"
 	lockFile    = "broker.lock"
 )
 
@@ -47,26 +47,13 @@ func Prepare(dir string) error {
 func readOrCreate(path, text string) (string, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := place(path, text, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
-			// Some file systems have no links.
-			if err := place(path, text, os.Rename); err != nil {
-				return "", err
-			}
+		if err := textfile.Create(path, []byte(text+"\n")); err != nil {
+			return "", err
 		}
 		data, err = os.ReadFile(path)
 	}
 	if err == nil && len(data) == 0 { // what a power loss leaves of a new file
-		return text, place(path, text, os.Rename)
+		return text, textfile.Replace(path, []byte(text+"\n"), false)
 	}
 	return strings.TrimSpace(string(data)), err
-}
-
-// place writes a file aside and moves it in, so that no reader sees part of it.
-func place(path, text string, move func(from, to string) error) error {
-	aside := path + "." + rand.Text()
-	defer os.Remove(aside)
-	if err := os.WriteFile(aside, []byte(text+"\n"), 0o600); err != nil {
-		return err
-	}
-	return move(aside, path)
 }

@@ -26,8 +26,8 @@ func Load(path string) (*Inventory, error) {
 		return nil, err
 	}
 	dir := filepath.Dir(inv.Path)
-	inv.StateDir = filepath.Join(dir, ".toolfab")
-	if moved := os.Getenv("TOOLFAB_STATE_DIR"); moved != "" {
+	inv.StateDir = filepath.Join(dir, stateFolder)
+	if moved := os.Getenv(StateVariable); moved != "" {
 		if inv.StateDir, err = filepath.Abs(moved); err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/proc"
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -19,7 +20,7 @@ func (t *Target) serveCommand(dir, program string, args ...string) (proc.Command
 		Path: program, Args: append(args, "--log-level", "warn", "--log-format", "json"),
 		Stderr: &warnings{warnf: t.options.Warnf},
 	}
-	if _, err := os.Stat(filepath.Join(dir, ".toolfab", "broker.address")); err == nil || os.Getenv("TOOLFAB_STATE_DIR") != "" {
+	if inventory.Served(dir) || os.Getenv(inventory.StateVariable) != "" {
 		return c, nil
 	}
 	cache, err := os.UserCacheDir()
@@ -27,7 +28,7 @@ func (t *Target) serveCommand(dir, program string, args ...string) (proc.Command
 		return c, fmt.Errorf("no folder for the inventory's state (%w): set TOOLFAB_STATE_DIR", err)
 	}
 	state := filepath.Join(cache, "toolfab", "state", fmt.Sprintf("%.8x", sha256.Sum256([]byte(dir))))
-	c.Env = append(os.Environ(), "TOOLFAB_STATE_DIR="+state)
+	c.Env = append(os.Environ(), inventory.StateVariable+"="+state)
 	return c, nil
 }
 

@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -10,6 +11,21 @@ import (
 // be. Readers see the old content or the new, never a part. With durable set it
 // also waits for the disk, so that a power loss cannot leave the file empty.
 func Replace(path string, data []byte, durable bool) error {
+	return place(path, data, durable, os.Rename)
+}
+
+// Create is [Replace] that leaves a file that exists alone, so that processes
+// which race to make it all read the same content afterwards.
+func Create(path string, data []byte) error {
+	return place(path, data, false, func(aside, path string) error {
+		if err := os.Link(aside, path); err == nil || errors.Is(err, fs.ErrExist) {
+			return nil
+		}
+		return os.Rename(aside, path) // some file systems have no links
+	})
+}
+
+func place(path string, data []byte, durable bool, move func(aside, path string) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -24,5 +40,5 @@ func Replace(path string, data []byte, durable bool) error {
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), path)
+	return move(f.Name(), path)
 }
