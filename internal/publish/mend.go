@@ -18,6 +18,9 @@ import (
 
 func mendTool(def rawjson.Object) (rawjson.Object, error) {
 	def = mendFields(def)
+	if def.Object("execution").Text("taskSupport") == "required" {
+		def = def.Without("execution") // the gateway runs that task, and its clients make a plain call
+	}
 	input := def.Object("inputSchema")
 	switch kind := input.Get("type"); {
 	case string(kind) == `"object"`:

@@ -23,7 +23,8 @@ type Shape struct {
 
 // ShapeOf describes one of a catalog's tools.
 func ShapeOf(c *service.Catalog, t *service.Tool) Shape {
-	return Shape{Relayed: isRelayed(c), Bare: isBare(t.Def)}
+	def, _ := mendTool(t.Def) // one that cannot be mended is never called
+	return Shape{Relayed: isRelayed(c), Bare: isBare(def)}
 }
 
 func isRelayed(c *service.Catalog) bool { return c.Kind == "mcp" }

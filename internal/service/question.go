@@ -107,7 +107,7 @@ func Converse(ctx context.Context, h Handler, req *Request, ask Ask) (*Reply, er
 			default:
 				key, answer = AnswerFailed, rawjson.Marshal(AsError(err))
 			}
-			next.Answers = append(next.Answers, rawjson.Member{Name: key, Value: answer})
+			next.Answers = next.Answers.With(key, answer)
 		}
 		req = &next
 	}

@@ -110,7 +110,10 @@ func (d delivery) progress(ctx context.Context) (message string) {
 		return "Waiting for a worker"
 	}
 	notice, err := d.Jobs.LastNotice(ctx, d.job.ID)
-	if err != nil || notice.Method != service.Progress {
+	if err != nil {
+		notice = service.Notice{Method: service.Progress, Params: d.note.Progress}
+	}
+	if notice.Method != service.Progress || notice.Params == nil {
 		return ""
 	}
 	d.req.Sink = func(n service.Notice) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/guard/call"
@@ -22,6 +23,8 @@ const (
 	openingState = "/task/"
 	// storeTime bounds a write that must finish though the caller has left.
 	storeTime = 10 * time.Second
+	// maxProgress bounds the report that a note holds.
+	maxProgress = 1 << 10
 )
 
 // Run is the [service.Middleware] for behind the guards. It makes a task of a
@@ -91,11 +94,25 @@ func (t *Tasks) handBack(ctx context.Context, id string) *service.Reply {
 }
 
 func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next service.Handler, describe func() note) (*service.Reply, error) {
-	id := jobs.NewID()
+	id, watched := jobs.NewID(), *req
+	var progress atomic.Pointer[rawjson.Object]
+	watched.Sink = func(n service.Notice) {
+		if n.Method == service.Progress && n.Params.Size() <= maxProgress {
+			progress.Store(&n.Params)
+		}
+		req.Notify(n)
+	}
+	if req.Meta.Get(mcp.MetaProgress) == nil { // for the task's status, if not for the caller
+		watched.Meta = req.Meta.With(mcp.MetaProgress, rawjson.Quote("task"))
+	}
 	reply, err := next(remote.WithHandover(ctx, &remote.Handover{
 		After: t.Inventory().Gateway.Tasks.After, Key: jobs.FirstKey(id),
 		Record: func(at remote.Place, sent *service.Request) error {
-			order := t.order(id, sent, describe())
+			n := describe()
+			if last := progress.Load(); last != nil {
+				n.Progress = *last
+			}
+			order := t.order(id, sent, n)
 			order.Begun = &at
 			err := t.submit(ctx, order)
 			if err != nil && ctx.Err() == nil {
@@ -103,7 +120,7 @@ func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next ser
 			}
 			return err
 		},
-	}), req)
+	}), &watched)
 	if errors.Is(err, remote.ErrHandedOver) {
 		return t.handBack(ctx, id), nil
 	}

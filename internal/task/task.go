@@ -15,6 +15,7 @@ import (
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -94,6 +95,8 @@ type note struct {
 	Version int                       `json:"task"`
 	Shape   publish.Shape             `json:"shape,omitzero"`
 	Rules   []service.ResultGuardrail `json:"rules,omitempty"`
+	// Progress is the last that the tool reported before its call became a job.
+	Progress rawjson.Object `json:"progress,omitempty"`
 	// Call is the record of a call that awaits approval, and Waiting says for whom.
 	Call    call.Call `json:"call,omitzero"`
 	Waiting string    `json:"waiting,omitempty"`
