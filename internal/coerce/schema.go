@@ -154,20 +154,8 @@ func (p part) types() []string {
 }
 
 func typeOf(value json.RawMessage) string {
-	switch jsontext.Value(value).Kind() {
-	case '"':
-		return "string"
-	case '{':
-		return "object"
-	case '[':
-		return "array"
-	case 't', 'f':
-		return "boolean"
-	case 'n':
-		return "null"
-	}
-	if strings.ContainsAny(string(value), ".eE") {
-		return "number"
+	if name := rawjson.TypeOf(value); name != "number" || strings.ContainsAny(string(value), ".eE") {
+		return name
 	}
 	return "integer"
 }

@@ -103,7 +103,7 @@ func (t *streamable) post(ctx context.Context, m *mcp.Message, x *exchange) erro
 		defer context.AfterFunc(t.c.life, hangUp)()
 	}
 	header := t.postHeader(m, x)
-	resp, err := t.do(open, http.MethodPost, t.url, header, m.Encode()) //nolint:bodyclose // closed below or by drain
+	resp, err := t.do(open, http.MethodPost, t.url, header, m.Encode())
 	if err != nil {
 		hangUp()
 		return cmp.Or(t.c.Err(), err)

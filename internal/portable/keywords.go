@@ -119,23 +119,6 @@ func mapChildren(s rawjson.Object, replace func(json.RawMessage) json.RawMessage
 	return s
 }
 
-// kindOf names the JSON Schema type of a value.
-func kindOf(value json.RawMessage) string {
-	switch value[0] {
-	case '"':
-		return "string"
-	case '{':
-		return "object"
-	case '[':
-		return "array"
-	case 't', 'f':
-		return "boolean"
-	case 'n':
-		return "null"
-	}
-	return "number"
-}
-
 // choices returns the values of const or enum, or nil if there is neither.
 func choices(s rawjson.Object) []json.RawMessage {
 	if value := s.Get("const"); value != nil {
@@ -151,8 +134,8 @@ func kinds(s rawjson.Object) []string {
 		return names
 	}
 	for _, value := range choices(s) {
-		if !slices.Contains(names, kindOf(value)) {
-			names = append(names, kindOf(value))
+		if !slices.Contains(names, rawjson.TypeOf(value)) {
+			names = append(names, rawjson.TypeOf(value))
 		}
 	}
 	switch {
@@ -168,7 +151,7 @@ func kinds(s rawjson.Object) []string {
 
 // allows reports whether a flat schema may accept a value of a kind.
 func allows(s rawjson.Object, kind string) bool {
-	if values := choices(s); values != nil && !slices.ContainsFunc(values, func(v json.RawMessage) bool { return kindOf(v) == kind }) {
+	if values := choices(s); values != nil && !slices.ContainsFunc(values, func(v json.RawMessage) bool { return rawjson.TypeOf(v) == kind }) {
 		return false
 	}
 	names := kinds(s)

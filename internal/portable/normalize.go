@@ -56,7 +56,7 @@ func (n *normalizer) schema(raw json.RawMessage, depth int) rawjson.Object {
 // useless reports whether a keyword is malformed, or means nothing once the
 // references are resolved.
 func useless(k rawjson.Member) bool {
-	kind := kindOf(k.Value)
+	kind := rawjson.TypeOf(k.Value)
 	switch k.Name {
 	case "$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveRef", "$comment", "$vocabulary",
 		"$defs", "definitions", "dependencies", "unevaluatedItems", "unevaluatedProperties":
@@ -85,11 +85,11 @@ func modernize(s rawjson.Object) rawjson.Object {
 	for exclusive, inclusive := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
 		if bound := s.Get(inclusive); s.True(exclusive) && bound != nil {
 			s = s.With(exclusive, bound).Without(inclusive)
-		} else if value := s.Get(exclusive); value != nil && kindOf(value) != "number" {
+		} else if value := s.Get(exclusive); value != nil && rawjson.TypeOf(value) != "number" {
 			s = s.Without(exclusive)
 		}
 	}
-	if tuple := s.Get("items"); tuple != nil && kindOf(tuple) == "array" {
+	if tuple := s.Get("items"); tuple != nil && rawjson.TypeOf(tuple) == "array" {
 		if s = s.With("items", json.RawMessage("{}")); len(list(tuple)) > 0 {
 			s = s.With("prefixItems", tuple)
 		}

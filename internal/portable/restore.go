@@ -63,7 +63,7 @@ func (r *restorer) value(value json.RawMessage, forms []rawjson.Object, depth in
 	if depth > maxArgumentDepth {
 		return value
 	}
-	switch kindOf(value) {
+	switch rawjson.TypeOf(value) {
 	case "string":
 		return r.text(value, forms)
 	case "object":
@@ -92,7 +92,7 @@ func (r *restorer) text(value json.RawMessage, forms []rawjson.Object) json.RawM
 	if len(inner) == 0 || scalar(inner) || rawjson.Check(inner, maxArgumentDepth) != nil {
 		return value
 	}
-	kind := kindOf(inner)
+	kind := rawjson.TypeOf(inner)
 	fitting := allowing(forms, kind)
 	unstated := func(form rawjson.Object) bool {
 		return kinds(form) == nil || form.Get("prefixItems") != nil || (kind == "object" && freeForm(form))

@@ -51,7 +51,7 @@ func (w *strictWriter) schema(s rawjson.Object, depth int, nullable bool) json.R
 		out = only
 	}
 	if value := s.Get("default"); !rawjson.IsNull(value) {
-		if w.dialect == Anthropic && out.Get("anyOf") == nil && out.Text("type") == kindOf(value) && scalar(value) {
+		if w.dialect == Anthropic && out.Get("anyOf") == nil && out.Text("type") == rawjson.TypeOf(value) && scalar(value) {
 			out = out.With("default", value)
 		} else {
 			out = describe(out, out.Text("description"), "Default: "+string(value)+".")
@@ -124,7 +124,7 @@ func (w *strictWriter) structured(name string) bool { return kinds(w.defs[name])
 func (w *strictWriter) concrete(s rawjson.Object, kind string, depth int) rawjson.Object {
 	out := typed(kind)
 	values := slices.DeleteFunc(choices(s), func(v json.RawMessage) bool {
-		return kindOf(v) != strings.Replace(kind, "integer", "number", 1)
+		return rawjson.TypeOf(v) != strings.Replace(kind, "integer", "number", 1)
 	})
 	switch {
 	case choices(s) != nil && len(values) == 0:

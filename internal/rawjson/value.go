@@ -56,6 +56,23 @@ func Marshal[T any](v T) json.RawMessage {
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 }
 
+// TypeOf names the JSON Schema type of a valid value. Every number is a "number".
+func TypeOf(value []byte) string {
+	switch jsontext.Value(value).Kind() {
+	case '"':
+		return "string"
+	case '{':
+		return "object"
+	case '[':
+		return "array"
+	case 't', 'f':
+		return "boolean"
+	case 'n':
+		return "null"
+	}
+	return "number"
+}
+
 // IsObject reports whether a valid value is an object.
 func IsObject(value []byte) bool { return jsontext.Value(value).Kind() == '{' }
 

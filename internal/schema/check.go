@@ -25,7 +25,7 @@ func (c checker) check(n *node, value json.RawMessage) (json.RawMessage, *Error)
 	if n.never {
 		return nil, problem("is not allowed")
 	}
-	kind := kindOf(value)
+	kind := rawjson.TypeOf(value)
 	if n.types != nil && !n.allows(kind) && (kind != "number" || !n.allows("integer")) {
 		return nil, wrongType(n, article(kind))
 	}
@@ -169,27 +169,11 @@ func wrongType(n *node, got string) *Error {
 	return problem("must be %s, not %s", strings.Join(wanted, " or "), got)
 }
 
-func kindOf(value json.RawMessage) string {
-	switch value[0] {
-	case '"':
-		return "string"
-	case '{':
-		return "object"
-	case '[':
-		return "array"
-	case 't', 'f':
-		return "boolean"
-	case 'n':
-		return "null"
-	}
-	return "number"
-}
-
 func equal(a, b json.RawMessage) bool {
 	if bytes.Equal(a, b) {
 		return true
 	}
-	if kindOf(a) != kindOf(b) {
+	if rawjson.TypeOf(a) != rawjson.TypeOf(b) {
 		return false
 	}
 	if x, ok := rawjson.Unquote(a); ok {
