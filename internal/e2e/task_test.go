@@ -174,3 +174,15 @@ func TestUpstreamsTasksAreFollowed(t *testing.T) {
 		same(t, reply.Text(), "Ada and Ada")
 	}
 }
+
+func TestOpenTasksAreBounded(t *testing.T) {
+	t.Parallel()
+	g := serve(t, tasking("max_open: 2", ""), newDepot())
+	ann, bob := g.agent(g.bearer("ann")...), g.agent(g.bearer("bob")...)
+	ann.begin("depot_ship", "{}")
+	id := ann.begin("depot_ship", "{}")
+	contains(t, shown(ann.call("depot_ship", "{}")), "gateway.tasks.max_open")
+	bob.begin("depot_ship", "{}")
+	ann.cancel(id)
+	ann.begin("depot_ship", "{}")
+}

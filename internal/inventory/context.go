@@ -33,8 +33,10 @@ type Results struct {
 type Tasks struct {
 	// After is how long a call runs before it becomes one, if nothing says
 	// that its tool is slow.
-	After     time.Duration `yaml:"after" inv:"positive"`
-	Forbidden Selection     `yaml:"forbidden"`
-	Required  Selection     `yaml:"required"`
-	Optional  Selection     `yaml:"optional"`
+	After time.Duration `yaml:"after" inv:"positive"`
+	// MaxOpen bounds one user's unfinished tasks from one gateway.
+	MaxOpen   int       `yaml:"max_open" inv:"positive"`
+	Forbidden Selection `yaml:"forbidden"`
+	Required  Selection `yaml:"required"`
+	Optional  Selection `yaml:"optional"`
 }

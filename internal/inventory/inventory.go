@@ -59,7 +59,7 @@ func Default() *Inventory {
 		Gateway: Gateway{
 			Listen: "127.0.0.1:8001", Naming: "norfab", MaxName: 64,
 			Results:  Results{Expire: time.Hour, MaxSize: 512 << 20},
-			Tasks:    Tasks{After: 10 * time.Second},
+			Tasks:    Tasks{After: 10 * time.Second, MaxOpen: 1000},
 			Approval: Approval{Expire: time.Hour},
 			Audit:    Audit{Output: "file", MaxSize: 32 << 20, MaxFiles: 8},
 		},

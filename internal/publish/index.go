@@ -45,7 +45,6 @@ type index struct {
 }
 
 func (p *Publisher) newIndex(scope Scope) *index {
-	menu := p.menu.Load()
 	x, room := &index{scope: scope, catalogs: map[string]*service.Catalog{}}, p.config.MaxTools
 	for _, name := range p.serviceNames(scope) {
 		s := p.config.Services.Get(name)
@@ -76,12 +75,10 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			if e.Name != e.Task {
 				e.def = e.def.With(kind.key(), rawjson.Quote(e.Name))
 			}
-			if e.Tool != nil && menu.StandIn != nil {
-				e.standIn = menu.StandIn(e.Service, e.Tool)
-			}
 			x.byName[kind][e.Name] = e
 		}
 	}
+	p.menu.Load().markStandIns(x.entries[Tools])
 	return x
 }
 

@@ -76,6 +76,14 @@ func completer(t *service.Tool) func(json.RawMessage) (json.RawMessage, error) {
 	}
 }
 
+func (m *Menu) markStandIns(tools []*Entry) {
+	if m.StandIn != nil {
+		for _, e := range tools {
+			e.standIn = m.StandIn(e.Service, e.Tool)
+		}
+	}
+}
+
 // arrange returns the list of tools. Where a service's tool has the name of one
 // of the gateway's, it keeps that name only in its service's own scope.
 func (v *View) arrange(menu *Menu) []*Entry {

@@ -97,7 +97,7 @@ func (d *Directory) here(ctx context.Context, req *service.Request, handle servi
 			call.sink.Store(&notify)
 			return nil, ErrHandedOver
 		}
-		defer d.registry.Forget(at.Worker, at.Instance, h.Key) //nolint:gocritic // the timer fires once
+		defer d.registry.Forget(at.Worker, at.Instance, h.Key) // the timer fires once
 	}
 }
 

@@ -62,7 +62,12 @@ func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
 func (t *Tasks) submit(ctx context.Context, order jobs.Order) error {
 	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)
 	defer cancel()
-	if _, err := t.Jobs.Submit(storing, order); err != nil {
+	stored, err := t.reserve(storing, order.Owner)
+	if err != nil {
+		return err
+	}
+	_, err = t.Jobs.Submit(storing, order)
+	if stored(order.ID); err != nil {
 		return err
 	}
 	return t.dropIfLeft(ctx, order.ID)
@@ -78,8 +83,11 @@ func (t *Tasks) dropIfLeft(ctx context.Context, id string) error {
 	return context.Cause(ctx)
 }
 
-// refusal gives arguments that a job will not take the tool error that a call gets.
+// refusal makes a tool error of what the caller can mend, as a plain call would.
 func refusal(err error) (*service.Reply, error) {
+	if errors.Is(err, errTooMany) {
+		return service.Refuse(service.RateLimited, "%v", err), nil
+	}
 	if rpc, ok := errors.AsType[*service.Error](err); ok && rpc.Code == service.CodeInvalidParams {
 		return service.Refuse(service.BadArguments, "%s", rpc.Message), nil
 	}

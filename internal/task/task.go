@@ -37,13 +37,14 @@ type Tasks struct {
 	work sync.WaitGroup
 
 	mu       sync.Mutex
-	attended map[string]bool // the held jobs that this gateway has taken up: true until settled
-	holding  sync.Mutex      // keeps identical calls from both making their task
+	attended map[string]bool   // the held jobs that this gateway has taken up: true until settled
+	tallies  map[string]*tally // by user
+	holding  sync.Mutex        // keeps identical calls from both making their task
 }
 
 // Start looks after the tasks that await approval, until Close.
 func Start(config Config) *Tasks {
-	t := &Tasks{Config: config, attended: map[string]bool{}}
+	t := &Tasks{Config: config, attended: map[string]bool{}, tallies: map[string]*tally{}}
 	t.life, t.end = context.WithCancel(context.Background())
 	t.work.Go(t.patrol)
 	return t

@@ -42,7 +42,7 @@ func (h *History) count(e *audit.Event) {
 		h.forget(end)
 	}
 	switch e.Outcome {
-	case call.OK, call.Joined:
+	case call.OK, call.Joined, call.Tasked:
 		s.ok++
 	case call.Failed, call.Error, call.Cancelled, call.Unanswered:
 		s.failed++

@@ -145,7 +145,7 @@ func (d *Desk) run(ctx context.Context, req *service.Request, r *Request, room *
 		return nil, unavailable(err)
 	}
 	reply, err := next(ctx, req)
-	if ctx.Err() == nil && (err != nil || !reply.NeedsInput()) {
+	if ctx.Err() == nil && (err != nil || !reply.NeedsInput() && reply.Task == nil) {
 		room.ran, room.reply, room.err = true, reply, err
 	}
 	return reply, err

@@ -10,6 +10,7 @@ const outcomes = {
   "needs approval": ["warn", "Waiting for an approver, or running after one agreed"],
   ok: ["good", "The tool answered"],
   joined: ["good", "An identical call used the approval"],
+  task: ["good", "It went on as a task, whose job has the result"],
   failed: ["bad", "The tool reported an error"],
   error: ["bad", "A protocol error or a timeout"],
   cancelled: ["", "The caller left"],

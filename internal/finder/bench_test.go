@@ -1,0 +1,69 @@
+package finder_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/tool"
+)
+
+func check(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// BenchmarkSearchTools reports the SDK client's call to search_tools as a share
+// of its listing the same 10,000 tools from the same gateway. The target is at
+// most 0.1. The first search, which builds the index, is reported apart.
+func BenchmarkSearchTools(b *testing.B) {
+	type arguments struct {
+		ID string `json:"id" description:"Which record to use."`
+	}
+	tools := make([]*tool.Tool, 10_000)
+	for i := range tools {
+		tools[i] = tool.Func(func(context.Context, arguments) (string, error) { return "", nil },
+			fmt.Sprintf("Fetch a record of kind%d from region%d, with its history.", i%500, i%37), tool.Name(fmt.Sprintf("get_record_%d", i)))
+	}
+	inv := inventory.Default()
+	inv.Gateway.Search = true
+	n, err := node.Start(b.Context(), node.Options{Inventory: inv, Apps: []tool.App{tool.NewApp("many", tools...)}})
+	check(b, err)
+	b.Cleanup(n.Close)
+	url, err := n.Listen("127.0.0.1:0")
+	check(b, err)
+	connect := func(path string) *mcp.ClientSession {
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(b.Context(), &mcp.StreamableClientTransport{Endpoint: url + path}, nil)
+		check(b, err)
+		b.Cleanup(func() { session.Close() })
+		return session
+	}
+	lister, searcher := connect("/mcp/many"), connect("/mcp")
+	search := func() {
+		result, err := searcher.CallTool(b.Context(), &mcp.CallToolParams{Name: "search_tools", Arguments: json.RawMessage(`{"query":"fetch the history of kind7 records"}`)})
+		if err != nil || result.IsError {
+			b.Fatal(result, err)
+		}
+	}
+
+	began := time.Now()
+	for _, err := range lister.Tools(b.Context(), nil) {
+		check(b, err)
+	}
+	listing := time.Since(began)
+	search()
+	first := time.Since(began) - listing
+	for b.Loop() {
+		search()
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(listing), "search/list")
+	b.ReportMetric(float64(first)/float64(listing), "first/list")
+}
