@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -67,6 +68,8 @@ type Client struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 	spawnMu sync.RWMutex
+	// lastWords quotes what a process printed. It is set once the workers have ended.
+	lastWords string
 
 	answering chan struct{}                          // a slot for each of the server's open requests
 	params    atomic.Pointer[map[string][]mcp.Param] // by tool, from the last list
@@ -126,7 +129,9 @@ func connect(ctx context.Context, config Config) (c *Client, err error) {
 		err = c.negotiate(ctx)
 	}
 	if err != nil {
-		c.Close()
+		if c.Close(); ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+			err = fmt.Errorf("%w%s", err, c.lastWords) // it may be waiting for a person
+		}
 		return nil, err
 	}
 	return c, nil

@@ -31,14 +31,12 @@ func (c *Client) startProcess() error {
 	stop := func() { p.Stop(250 * time.Millisecond) }
 	c.openStdio(p.Stdout, p.Stdin, stop, func(stray []string) string {
 		stop()
-		why := fmt.Sprintf("%s ended (%v)", c.config.Command.Path, p.State())
 		if stderr := lastLines(strings.Split(strings.TrimSpace(p.Stderr()), "\n")); stderr != "" {
-			return why + "; its last stderr lines:" + stderr
+			c.lastWords = "; its last stderr lines:" + stderr
+		} else if stdout := lastLines(stray); stdout != "" {
+			c.lastWords = "; it printed no MCP but:" + stdout
 		}
-		if stdout := lastLines(stray); stdout != "" {
-			return why + "; it printed no MCP but:" + stdout
-		}
-		return why
+		return fmt.Sprintf("%s ended (%v)%s", c.config.Command.Path, p.State(), c.lastWords)
 	})
 	return nil
 }

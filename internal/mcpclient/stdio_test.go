@@ -49,6 +49,8 @@ func misbehave(quirk string) {
 		case "initialize ":
 			if quirk == "is no server" {
 				return
+			} else if quirk == "waits for a person" {
+				continue
 			}
 			respond(handshake)
 		case "tools/list ":
@@ -184,4 +186,12 @@ func TestCancellationGoesOutBeforeThePipeCloses(t *testing.T) {
 	call(ctx, c, "wait")
 	c.Close()
 	contains(t, <-last, `"notifications/cancelled","params":{"requestId":2}`)
+}
+
+func TestServerThatNeverStartsIsQuoted(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	_, err := mcpclient.Connect(ctx, quirky("waits for a person"))
+	contains(t, fmt.Sprint(err), "deadline exceeded", "Server starting...")
 }

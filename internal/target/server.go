@@ -161,7 +161,7 @@ func within(ctx context.Context, limit time.Duration, op func(context.Context, *
 	timer := time.AfterFunc(limit, func() { cancel(timedOut(limit)) })
 	defer timer.Stop()
 	err := op(ctx, &clock{timer, limit})
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) {
 		return context.Cause(ctx)
 	}
 	return err

@@ -4,9 +4,12 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/mcp"
@@ -21,18 +24,20 @@ const serverFlag = "-be-fragile-server"
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == serverFlag {
-		serveFragile()
+		serveFragile(os.Stdin, os.Stdout)
 		return
 	}
 	m.Run()
 }
 
 // serveFragile does one thing at a time, and has tools that put it out of order.
-func serveFragile() {
+func serveFragile(r io.Reader, w io.Writer) {
 	tool, silent := "first", false
-	for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+	for in := bufio.NewScanner(r); in.Scan(); {
 		m, _ := rawjson.Parse([]byte(in.Text()))
-		respond := func(kind, value string) { fmt.Printf(`{"jsonrpc":"2.0","id":%s,%q:%s}`+"\n", m.Get("id"), kind, value) }
+		respond := func(kind, value string) {
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,%q:%s}`+"\n", m.Get("id"), kind, value)
+		}
 		switch what := m.Text("method") + " " + m.Object("params").Text("name"); {
 		case silent, what == "tools/call hang":
 			silent = true
@@ -44,7 +49,10 @@ func serveFragile() {
 			respond("result", `{"prompts":[{"name":"p"}]}`)
 		case what == "tools/call change":
 			tool = "second"
-			fmt.Println(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+			fmt.Fprintln(w, `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+			respond("result", `{}`)
+		case what == "tools/call change quietly":
+			tool = "second"
 			respond("result", `{}`)
 		case m.Get("id") != nil:
 			respond("error", `{"code":-32000,"message":"failed","data":{"key":"sk-very-secret"}}`)
@@ -110,4 +118,20 @@ func TestSecretInAnErrorsDataIsMasked(t *testing.T) {
 	if data := service.AsError(call(t.Context(), start(t), "other")).Data; string(data) != `{"key":"***"}` {
 		t.Errorf("got %s", data)
 	}
+}
+
+func TestChangeThatIsNotAnnouncedIsFoundByPolling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		go serveFragile(far, far)
+		s := mcpserver.Start(mcpserver.Config{Client: mcpclient.Config{Pipe: near, Protocol: mcp.Session}})
+		defer s.Close()
+		if err := call(t.Context(), s, "change quietly"); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(31 * time.Second)
+		if s.Catalog().Tool("second") == nil {
+			t.Errorf("it lists %v", s.Catalog().ToolNames())
+		}
+	})
 }
