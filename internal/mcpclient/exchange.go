@@ -34,12 +34,14 @@ type exchange struct {
 	// caller holds up nobody else.
 	mu       sync.Mutex
 	notices  []service.Notice
+	queued   int
 	response *mcp.Message
 	wake     chan struct{}
 }
 
-// maxNotices bounds the notices that wait for one caller. Later ones are dropped.
-const maxNotices = 1024
+// maxQueued bounds the bytes of the notices that wait for one caller, each
+// counted with noticeCost more. Later ones are dropped.
+const maxQueued, noticeCost = 4 << 20, 256
 
 func (x *exchange) post(update func()) {
 	x.mu.Lock()
@@ -53,8 +55,8 @@ func (x *exchange) post(update func()) {
 
 func (x *exchange) notify(n service.Notice) {
 	x.post(func() {
-		if x.sink != nil && len(x.notices) < maxNotices {
-			x.notices = append(x.notices, n)
+		if x.sink != nil && x.queued < maxQueued {
+			x.notices, x.queued = append(x.notices, n), x.queued+n.Params.Size()+noticeCost
 		}
 	})
 }
@@ -65,7 +67,7 @@ func (x *exchange) respond(m mcp.Message) { x.post(func() { x.response = &m }) }
 func (x *exchange) flush() *mcp.Message {
 	x.mu.Lock()
 	notices, response := x.notices, x.response
-	x.notices = nil
+	x.notices, x.queued = nil, 0
 	x.mu.Unlock()
 	for _, n := range notices {
 		x.sink(n)

@@ -60,6 +60,11 @@ func misbehave(quirk string) {
 			}[m.Object("params").Text("cursor")])
 		case "tools/call big":
 			respond(`{"content":[{"type":"text","text":"` + strings.Repeat("x", 1<<20) + `"}]}`)
+		case "tools/call flood":
+			for range 40 {
+				fmt.Printf(`{"jsonrpc":"2.0","method":"notifications/message","params":{"data":%q}}`+"\n", strings.Repeat("x", 1<<20))
+			}
+			respond(`{}`)
 		case "tools/call nan":
 			fmt.Printf(`{"level":"debug","sent":{"jsonrpc":"2.0","id":%s,"result":{}}}`+"\n", m.Get("id"))
 			respond(`{"structuredContent":{"mean":NaN}}`)
@@ -194,4 +199,16 @@ func TestServerThatNeverStartsIsQuoted(t *testing.T) {
 	defer cancel()
 	_, err := mcpclient.Connect(ctx, quirky("waits for a person"))
 	contains(t, fmt.Sprint(err), "deadline exceeded", "Server starting...")
+}
+
+func TestSlowCallerHoldsUpNobodyAndQueuesLittle(t *testing.T) {
+	c, notices := connect(t, quirky("none")), 0
+	_, err := c.Call(t.Context(), &service.Request{Method: service.CallTool, Name: "flood", Sink: func(service.Notice) {
+		if notices++; notices == 1 {
+			contains(t, call(t.Context(), c, "big"), "xxx") // its answer comes after the whole flood
+		}
+	}}, nil)
+	if err != nil || notices > 8 {
+		t.Errorf("%d notices of a megabyte were kept, and the call gave %v", notices, err)
+	}
 }
