@@ -37,6 +37,9 @@ func (h *Host) hold(s service.Service, timeout time.Duration, limits inventory.L
 	return held
 }
 
+// Timeout is how long a call may take. A worker tells the gateways.
+func (h *hosted) Timeout() time.Duration { return h.timeout }
+
 // Handle sets the call's one deadline. No layer above adds another.
 func (h *hosted) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	if !h.enter() {

@@ -50,7 +50,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 		return errors.New("this broker credential may only host services, not run a gateway or jobs: use it with toolfab worker")
 	}
 	registry, err := remote.Open(conn, remote.Options{
-		MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document), CallTime: inv.Limits.CallTime,
+		MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document),
 		Alone: n.broker.Embedded() && inv.Broker.Listen == "",
 	})
 	if err != nil {

@@ -72,7 +72,7 @@ func (l *lab) joinOn(conn *nats.Conn, inv *inventory.Inventory, services service
 
 func (l *lab) newGateway(name string) *gateway {
 	inv, g := l.inventory(name, "sesame"), new(gateway)
-	g.registry = must(remote.Open(l.dial(inv).Conn(), remote.Options{MaxResult: 64 << 20, MaxCatalog: 128 << 20, CallTime: time.Minute, Alone: true}))
+	g.registry = must(remote.Open(l.dial(inv).Conn(), remote.Options{MaxResult: 64 << 20, MaxCatalog: 128 << 20, Alone: true}))
 	l.Cleanup(g.registry.Close)
 	g.Directory = g.registry.Directory(&g.local, must(l.join(inv, &g.local)), quiet)
 	return g

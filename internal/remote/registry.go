@@ -22,8 +22,6 @@ const inboxSize = 1 << 15
 type Options struct {
 	// MaxResult and MaxCatalog bound what a worker may send, in bytes.
 	MaxResult, MaxCatalog int
-	// CallTime bounds a call that a [Directory] passes to another worker.
-	CallTime time.Duration
 	// Alone says that no worker can be on its way back to this broker, so that
 	// there is no need to wait before calling a name unknown.
 	Alone bool

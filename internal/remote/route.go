@@ -8,8 +8,6 @@ import (
 	"github.com/toolfab/toolfab/internal/wire"
 )
 
-var errTooSlow = service.Errorf(service.CodeTimeout, "the call took longer than the gateway's limits.call_time")
-
 // Names lists the services in sorted order.
 func (d *Directory) Names() []string { return d.merged.Names() }
 
@@ -84,7 +82,7 @@ func (d *Directory) resume(ctx context.Context, req *service.Request) (*service.
 func (r *Registry) round(ctx context.Context, w *Worker, req *service.Request) (*service.Reply, error) {
 	if req.Method != service.Subscribe {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, r.opts.CallTime, errTooSlow)
+		ctx, cancel = withTimeout(ctx, req.Service, w)
 		defer cancel()
 	}
 	reply, err := r.there(ctx, w, req)

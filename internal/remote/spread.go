@@ -32,12 +32,12 @@ func withSpreadSchemas(c *service.Catalog) *service.Catalog {
 
 // spread runs a call on every worker. It has failed if it failed on any.
 func (r *Registry) spread(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.opts.CallTime, errTooSlow)
-	defer cancel()
 	target, err := r.Resolve(ctx, req.Service, req.Name, []string{All})
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := withTimeout(ctx, req.Service, target.Workers...)
+	defer cancel()
 	// Several workers cannot share one round of questions, or one progress bar.
 	each := *req
 	each.Capabilities, each.Sink, each.State, each.Answers = nil, nil, "", nil

@@ -51,10 +51,9 @@ func (t *Tasks) Run(next service.Handler) service.Handler {
 
 // order gives a task the time that a call has.
 func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
-	inv := t.Inventory()
 	return jobs.Order{
 		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n),
-		Timeout: max(inv.Limits.CallTime, inv.Services[req.Service].Timeout),
+		Timeout: remote.Timeout(req.Service, t.Jobs.Registry().Workers()...),
 	}
 }
 

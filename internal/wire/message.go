@@ -132,6 +132,8 @@ type Announcement struct {
 	Digest   string        `json:"digest"`
 	State    service.State `json:"state"`
 	Error    string        `json:"error,omitempty"`
+	// Timeout is how long the worker gives a call to the service.
+	Timeout time.Duration `json:"timeout"`
 }
 
 // Digest identifies an encoded catalog.

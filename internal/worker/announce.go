@@ -85,7 +85,7 @@ func (w *Worker) survey(before map[string]offer) (map[string]offer, error) {
 		if catalog := svc.Catalog(); catalog != o.catalog {
 			encoded, _ := encodeCatalog(catalog)
 			o.catalog, o.message = catalog, wire.Announcement{
-				Instance: w.beat.Instance, Digest: wire.Digest(encoded),
+				Instance: w.beat.Instance, Digest: wire.Digest(encoded), Timeout: w.timeoutOf(svc),
 				State: catalog.State, Error: catalog.Error[:min(len(catalog.Error), maxError)],
 			}
 		}
@@ -98,6 +98,13 @@ func (w *Worker) survey(before map[string]offer) (map[string]offer, error) {
 		offers[name] = o
 	}
 	return offers, faults
+}
+
+func (w *Worker) timeoutOf(svc service.Service) time.Duration {
+	if timed, ok := svc.(interface{ Timeout() time.Duration }); ok {
+		return timed.Timeout()
+	}
+	return w.inv.Limits.CallTime
 }
 
 func (w *Worker) offerSubject(name string) string {
