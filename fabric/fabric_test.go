@@ -178,3 +178,12 @@ func TestTokensNeverReachTheDisk(t *testing.T) {
 		t.Errorf("the state folder has the token, or this test cannot see jobs: %v", err)
 	}
 }
+
+func TestMarkupDoesNotInflateArguments(t *testing.T) {
+	text := strings.Repeat("<", 4<<20) // over limits.request if escaped
+	job := fabric.Job{Service: "lab", Task: "echo", Kwargs: map[string]string{"text": text}}
+	var got string
+	if err := must(start(t, inventory(t), testapp.Lab()).RunJob(t.Context(), job))["w"].Decode(&got); err != nil || got != text {
+		t.Errorf("got %d bytes, %v", len(got), err)
+	}
+}

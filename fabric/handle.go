@@ -11,6 +11,7 @@ import (
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // A Handle follows one job. It is safe for concurrent use.
@@ -93,7 +94,7 @@ func newEvent(e jobs.Event) Event {
 
 // Answer replies to a [Question] event with a value that fits its Schema.
 func (h *Handle) Answer(ctx context.Context, question Event, value any) error {
-	content, err := json.Marshal(value)
+	content, err := wire.Verbatim(value)
 	if err != nil {
 		return fmt.Errorf("encoding the answer: %w", err)
 	} else if !rawjson.IsObject(content) {

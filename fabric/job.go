@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // A Job is a task to run, and where.
@@ -41,7 +42,7 @@ func Named(names ...string) Workers {
 }
 
 func (j Job) order(answers bool) (jobs.Order, error) {
-	args, err := json.Marshal(j.Kwargs)
+	args, err := wire.Verbatim(j.Kwargs)
 	if err != nil {
 		return jobs.Order{}, fmt.Errorf("encoding the arguments of %s: %w", j.Task, err)
 	}

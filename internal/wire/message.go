@@ -73,7 +73,7 @@ func EncodeOutcome(reply *service.Reply, failure error) []byte {
 	var data []byte
 	if failure != nil || reply.NeedsInput() || reply.Refusal != "" {
 		var err error
-		if data, err = json.Marshal(&head); err != nil {
+		if data, err = Verbatim(&head); err != nil {
 			return EncodeOutcome(nil, fmt.Errorf("the service's reply is not JSON: %w", err))
 		}
 	}

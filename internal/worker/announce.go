@@ -129,9 +129,9 @@ func (w *Worker) publish(beat wire.Heartbeat) {
 
 // encodeCatalog stands in a catalog that is down for one that is not JSON.
 func encodeCatalog(c *service.Catalog) (json.RawMessage, error) {
-	encoded, err := json.Marshal(c)
+	encoded, err := wire.Verbatim(c)
 	if err != nil {
-		return json.Marshal(&service.Catalog{State: service.Down, Kind: c.Kind, Error: err.Error()})
+		return wire.Verbatim(&service.Catalog{State: service.Down, Kind: c.Kind, Error: err.Error()})
 	}
 	return encoded, nil
 }

@@ -107,10 +107,14 @@ func (w *Worker) assemble(id callID, c *call, f wire.Frame) {
 func (w *Worker) refuse(id callID, c *call, why error) {
 	failure := service.Errorf(service.CodeUnavailable, "worker %s did not run the call: %v", w.name, why)
 	if errors.Is(why, wire.ErrTooLarge) {
-		failure = service.Errorf(service.CodeInvalidRequest, "the request is larger than the %d bytes that worker %s takes (limits.request)", w.inv.Limits.Request, w.name)
+		failure = w.tooLarge()
 	}
 	_ = c.pipe.Send(c.ctx, wire.Outcome, wire.EncodeOutcome(nil, failure)) // else a probe finds it gone
 	w.end(id, c)
+}
+
+func (w *Worker) tooLarge() *service.Error {
+	return service.Errorf(service.CodeInvalidRequest, "the request is larger than the %d bytes that worker %s takes (limits.request)", w.inv.Limits.Request, w.name)
 }
 
 // abandon cancels a call. One that has started ends when its handler returns.

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"runtime/debug"
 
@@ -16,6 +15,8 @@ func (w *Worker) serve(c *call, body []byte) {
 	switch e, err := wire.ParseEnvelope(body); {
 	case err != nil:
 		outcome = wire.EncodeOutcome(nil, err)
+	case len(e.Args) > int(w.inv.Limits.Request):
+		outcome = wire.EncodeOutcome(nil, w.tooLarge())
 	case e.Key != "":
 		outcome = w.attach(c, e)
 	default:
@@ -30,7 +31,7 @@ func (w *Worker) serve(c *call, body []byte) {
 }
 
 func (c *call) notify(n service.Notice) {
-	if body, err := json.Marshal(n); err == nil && c.ctx.Err() == nil {
+	if body, err := wire.Verbatim(n); err == nil && c.ctx.Err() == nil {
 		_ = c.pipe.Send(c.ctx, wire.Notice, body) // the outcome matters more
 	}
 }
