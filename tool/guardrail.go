@@ -70,16 +70,24 @@ func (c *config) guard() service.Middleware {
 	if rails == nil && filter.Rules == nil {
 		return nil
 	}
+	defaults := rail.DefaultsOf(c.def.InputSchema)
 	return func(next service.Handler) service.Handler {
 		if filter.Rules != nil {
 			next = filter.Wrap(next)
 		}
 		return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-			switch broken, err := rail.JudgeRequest(rails, req); {
+			var byDefault *rail.Rule
+			broken, err := rail.JudgeRequest(rails, req)
+			if err == nil {
+				byDefault, err = defaults.Judge(rails, req.Args)
+			}
+			switch {
 			case err != nil:
 				return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
 			case broken != nil:
 				return service.Refuse(service.Forbidden, "%s", broken.Reason()), nil
+			case byDefault != nil:
+				return service.Refuse(service.Forbidden, "%s", byDefault.DefaultReason()), nil
 			}
 			return next(ctx, req)
 		}

@@ -28,9 +28,7 @@ func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *rest.Failu
 	running := []runningCall{}
 	for _, e := range events[:min(len(events), history.Kept)] {
 		// A call's start is heard before any rule has met it.
-		rules := c.config.Guard.Explain(&service.Request{
-			Method: e.Method, Service: e.Service, Name: e.Task, Caller: service.Caller{User: e.User, Groups: e.Groups},
-		})
+		rules := c.config.Guard.Outline(service.Caller{User: e.User, Groups: e.Groups}, e.Method, e.Service, e.Task)
 		e.Rule, e.DurationMS = rules.Rule, float64(now.Sub(e.Time).Milliseconds())
 		running = append(running, runningCall{e, rules.Approvers != nil})
 	}

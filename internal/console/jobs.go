@@ -68,8 +68,7 @@ func (c *Console) addRules(ctx context.Context, rows []jobRow) {
 			if err != nil {
 				continue // it has just expired
 			}
-			req.Args = nil
-			rule = c.config.Guard.Explain(&req).Rule
+			rule = c.config.Guard.Outline(req.Caller, req.Method, req.Service, req.Name).Rule
 		}
 		rules[row.ID], rows[i].Rule = rule, rule
 	}

@@ -68,7 +68,7 @@ func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *rest.Failur
 		if e.Service != svc || e.Task != task {
 			continue
 		}
-		rules := c.config.Guard.Explain(&service.Request{Method: service.CallTool, Service: svc, Name: task, Caller: v.Caller})
+		rules := c.config.Guard.Outline(v.Caller, service.CallTool, svc, task)
 		d := toolDetail{
 			Name: e.Name, Service: svc, Task: task, Def: e.Tool.Def.With("inputSchema", e.Def(false).Get("inputSchema")), Tags: e.Tool.Tags,
 			Rule: rules.Rule, Approvers: rules.Approvers, Refusal: rules.Reason, RateLimits: rules.RateLimits,

@@ -43,7 +43,8 @@ type toolFacts struct {
 	withheld bool
 	rails    []*rail.Rule
 	results  []*redact.Rule
-	fault    error // one of the author's rules does not compile
+	defaults func() *rail.Defaults // listing tools needs none
+	fault    error                 // one of the author's rules does not compile
 }
 
 // A plan is a request's target, with what is known of it.
@@ -68,7 +69,7 @@ func (g *Guard) plan(c service.Caller, method service.Method, svc, name string) 
 		p.withheld = method == service.CallTool && name != "" && p.rules.lock != nil
 	case method != service.CallTool:
 		p.withheld = p.rules.facts(svc, catalog, t).withheld
-	case p.rules.lock != nil || len(t.Guardrails)+len(t.ResultGuardrails) > 0:
+	case p.rules.lock != nil || len(p.rules.Guardrails)+len(t.Guardrails)+len(t.ResultGuardrails) > 0:
 		p.toolFacts = *p.rules.facts(svc, catalog, t)
 	}
 	return p
@@ -88,6 +89,7 @@ func (s *ruleset) facts(svc string, catalog *service.Catalog, t *service.Tool) *
 	if !s.DisableBuiltinGuardrails {
 		facts.rails, facts.results, facts.fault = AuthorRules(t)
 	}
+	facts.defaults = sync.OnceValue(func() *rail.Defaults { return rail.DefaultsOf(t.InputSchema()) })
 	cache.tools.Store(t, facts)
 	return facts
 }

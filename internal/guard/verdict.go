@@ -48,16 +48,21 @@ func (p *plan) judge(req *service.Request) Verdict {
 	if len(rules) == 0 && v.Approvers == nil {
 		return v
 	}
-	var broken *rail.Rule
+	var broken, byDefault *rail.Rule
 	err := unambiguous(req, p.rules.inventory.Limits.Depth)
 	if err == nil {
 		broken, err = rail.JudgeRequest(rules, req)
+	}
+	if err == nil && p.defaults != nil {
+		byDefault, err = p.defaults().Judge(rules, req.Args)
 	}
 	switch {
 	case err != nil:
 		return Verdict{Rule: "ambiguous arguments", Refusal: service.BadArguments, Reason: fmt.Sprintf("The arguments cannot be judged: %v", err)}
 	case broken != nil:
 		return Verdict{Rule: broken.Name, Refusal: service.Forbidden, Reason: broken.Reason()}
+	case byDefault != nil:
+		return Verdict{Rule: byDefault.Name, Refusal: service.Forbidden, Reason: byDefault.DefaultReason()}
 	case v.Approvers != nil && p.caller.User == "":
 		v.Refusal, v.Reason = service.Forbidden, "This call needs approval, so its caller must sign in: use a running gateway, or set TOOLFAB_TOKEN for serve --stdio."
 	}
@@ -87,6 +92,17 @@ type Explanation struct {
 // Explain judges a request without running or recording it.
 func (g *Guard) Explain(req *service.Request) Explanation {
 	p := g.plan(req.Caller, req.Method, req.Service, req.Name)
+	return p.explain(req)
+}
+
+// Outline is [Guard.Explain] for a request whose arguments are not known.
+func (g *Guard) Outline(c service.Caller, method service.Method, svc, name string) Explanation {
+	p := g.plan(c, method, svc, name)
+	p.defaults = nil
+	return p.explain(&service.Request{Method: method, Service: svc, Name: name, Caller: c})
+}
+
+func (p *plan) explain(req *service.Request) Explanation {
 	e := Explanation{Verdict: p.judge(req)}
 	for _, rule := range p.callRules() {
 		e.Guardrails = append(e.Guardrails, rule.Name)

@@ -73,12 +73,12 @@ func (j *judge) value(dec *jsontext.Decoder, at []cursor) error {
 		return j.array(dec, at)
 	case '"':
 		text := token.String()
-		j.text(text, at, false)
+		j.text(text, at, asValue)
 		return j.embedded(text, at)
 	case '0':
-		j.number(token.String(), at)
+		j.text(token.String(), at, asNumber)
 	case 't', 'f':
-		j.text(token.String(), at, false)
+		j.text(token.String(), at, asValue)
 	}
 	return nil
 }
@@ -91,12 +91,12 @@ func (j *judge) object(dec *jsontext.Decoder, at []cursor) error {
 			return err
 		}
 		key := token.String()
-		j.text(key, at, true)
+		j.text(key, at, asKey)
 		path := keyPath(key)
 		inner = inner[:0]
 		for _, c := range at {
 			rest := j.rest(c)
-			if n := min(len(rest), len(path)); slices.EqualFunc(rest[:n], path[:n], fits) {
+			if n := overlap(rest, path); n > 0 || len(rest) == 0 {
 				inner = append(inner, cursor{c.rule, c.depth + n})
 			}
 		}
@@ -107,8 +107,6 @@ func (j *judge) object(dec *jsontext.Decoder, at []cursor) error {
 	_, err := dec.ReadToken()
 	return err
 }
-
-func fits(step, key string) bool { return step == key || step == "*" }
 
 // array lets a path pass through a list, or else name a place in it.
 func (j *judge) array(dec *jsontext.Decoder, at []cursor) error {
@@ -146,24 +144,26 @@ func (j *judge) embedded(text string, at []cursor) error {
 	return nil // text that only starts like JSON was judged as text
 }
 
-func (j *judge) number(text string, at []cursor) {
-	plain := plainNumber(text)
-	j.text(plain, at, false)
-	if plain != text {
-		j.deny(text, at)
-	}
-}
+// A role is what a piece of text is in its JSON.
+type role int
+
+const (
+	asValue role = iota
+	asNumber
+	asKey
+)
 
 // text judges a value, or a key inside a value, by the rules that select it.
-func (j *judge) text(value string, at []cursor, isKey bool) {
+func (j *judge) text(value string, at []cursor, as role) {
 	denied := false
 	for _, c := range at {
 		switch r := j.rules[c.rule]; {
 		case c.depth < len(r.path) || c.rule >= j.broken:
 		case !r.Allow:
 			denied = true
-		case isKey && r.Field == "*":
-		case !r.permits(value):
+		case as == asKey && r.Field == "*":
+		case as == asNumber && r.permitsNumber(value):
+		case as == asNumber || !r.permits(value):
 			j.broken = c.rule
 		}
 	}

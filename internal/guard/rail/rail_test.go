@@ -3,6 +3,7 @@ package rail
 import (
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"strings"
 	"testing"
 
@@ -34,10 +35,25 @@ func TestJudge(t *testing.T) {
 			[]string{`{"opts":{"dryRun":false}}`, `{"opts":[{"dry-run":"False"}]}`, `{"opts.dry_run":false}`, `{"opts":"{\"dry_run\":false}"}`},
 			[]string{`{"opts":{"dry_run":true,"x":false}}`, `{"dry_run":false}`},
 		},
-		"port equals 22":      {[]string{`{"port":22}`, `{"port":2.2e1}`, `{"port":"22"}`}, []string{`{"port":220}`}},
-		"argv.0 equals rm":    {[]string{`{"argv":["rm"]}`}, []string{`{"argv":["echo","rm"]}`}},
-		"a.*.b equals x":      {[]string{`{"a":[{"b":"x"}]}`, `{"a":{"k":{"b":"x"}}}`}, []string{`{"a":{"b":"x"}}`}},
-		"* contains password": {[]string{`{"a":{"b":["my PASSWORD"]}}`, `{"a":{"password":1}}`}, []string{`{"password":"x"}`}},
+		"port equals 22": {
+			[]string{`{"port":22}`, `{"port":2.2e1}`, `{"port":"22"}`, `{"port":" +022"}`, `{"port":"22.0"}`, `{"port":"2_2"}`, `{"port":22.00000000000000000001}`},
+			[]string{`{"port":220}`, `{"port":-22}`, `{"port":"22e"}`, `{"port":"2.2.0"}`, `{"port":22e999999999999}`},
+		},
+		"n equals 1.50,1e3,0,9007199254740993": {
+			[]string{`{"n":1.5}`, `{"n":1000}`, `{"n":-0}`, `{"n":0e999999999999}`, `{"n":9007199254740993.0}`},
+			[]string{`{"n":15}`, `{"n":9007199254740992}`},
+		},
+		"n !equals 1.50,007,9007199254740992": {
+			[]string{`{"n":9007199254740993.0}`, `{"n":1.50000000000000000001}`, `{"n":"7"}`},
+			[]string{`{"n":1.50}`, `{"n":15e-1}`, `{"n":7}`, `{"n":"007"}`},
+		},
+		"force equals true":    {[]string{`{"force":1}`, `{"force":"Yes"}`, `{"force":"on"}`}, []string{`{"force":0}`, `{"force":false}`}},
+		"pet_id !equals 1":     {[]string{`{"pet_id":1,"pet_id__path":3}`, `{"petId__query":3}`}, []string{`{"pet_id__other":3}`, `{"pet_id_path":3}`}},
+		"id__path equals 3":    {[]string{`{"id__path":3}`, `{"idPath":3}`}, []string{`{"id":3}`, `{"id__query":3}`}},
+		"file_path equals etc": {[]string{`{"file__path":"etc"}`}, []string{`{"file":"etc"}`}},
+		"argv.0 equals rm":     {[]string{`{"argv":["rm"]}`}, []string{`{"argv":["echo","rm"]}`}},
+		"a.*.b equals x":       {[]string{`{"a":[{"b":"x"}]}`, `{"a":{"k":{"b":"x"}}}`}, []string{`{"a":{"b":"x"}}`}},
+		"* contains password":  {[]string{`{"a":{"b":["my PASSWORD"]}}`, `{"a":{"password":1}}`}, []string{`{"password":"x"}`}},
 		"host !equals r1,r2": {
 			[]string{`{"host":"r3"}`, `{"host":["r1","r3"]}`, `{"host":"r1\nr3"}`, `{"host":"r1 "}`, `{"host":""}`, `{"host":"ｒ1"}`, `{"host":{"r3":"r1"}}`, `{"Host":"r3","host":"r1"}`},
 			[]string{`{"host":"R1"}`, `{"host":["r1","r2"]}`, `{}`},
@@ -125,6 +141,47 @@ func FuzzJudge(f *testing.F) {
 	f.Fuzz(func(t *testing.T, args []byte) {
 		if _, err := Judge(rules, args); err != nil && err.Error() != errEmbedding.Error() && json.Valid(args) {
 			t.Errorf("%s: %v", args, err)
+		}
+	})
+}
+
+func TestDefaultsAreJudgedWhereTheyApply(t *testing.T) {
+	defaults := DefaultsOf([]byte(`{"properties":{"env":{"default":"prod"},"note":{"default":null},"any":true,
+		"steps":{"items":{"anyOf":[{"$ref":"#/$defs/step"},{"type":"null"}]}}},
+		"$defs":{"step":{"allOf":[{"$ref":"#/$defs/step"}],"properties":{"force":{"default":true},"then":{"$ref":"#/$defs/step"}}}}}`))
+	for _, c := range []struct {
+		spec, args string
+		rejected   bool
+	}{
+		{"env equals prod", ``, true},
+		{"env equals prod", `{"env":null}`, true},
+		{"env equals prod", `{"ENV":"dev"}`, true},
+		{"env equals prod", `{"env":"dev"}`, false},
+		{"env !equals dev", `{}`, true},
+		{"env !equals prod", `{}`, false},
+		{"note !equals x", `{}`, false},
+		{"* equals prod", `{}`, false},
+		{"steps.force equals true", `{}`, false},
+		{"steps.force equals true", `{"steps":[{"force":false},{}]}`, true},
+		{"steps.0.force equals true", `{"steps":[{"force":false},{}]}`, false},
+		{"steps.then.force equals true", `{"steps":[{"then":{}}]}`, true},
+	} {
+		if broken, err := defaults.Judge(rule(t, c.spec), []byte(c.args)); err != nil || (broken != nil) != c.rejected {
+			t.Errorf("%s on %s: got %v, %v", c.spec, c.args, broken, err)
+		}
+	}
+}
+
+func FuzzPlainNumber(f *testing.F) {
+	for _, seed := range []string{"-0.0", "1.50", "120e-4", "1E+3", "007", ".5", "1e", "--1", "1e-401"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if plain := plainNumber(text); plain != text && plain != "0" {
+			was, ok := new(big.Rat).SetString(strings.ReplaceAll(text, "_", ""))
+			if is, _ := new(big.Rat).SetString(plain); !ok || is == nil || is.Cmp(was) != 0 || !json.Valid([]byte(plain)) {
+				t.Errorf("%q became %q", text, plain)
+			}
 		}
 	})
 }

@@ -1,8 +1,9 @@
 package rail
 
 import (
+	"cmp"
 	"iter"
-	"strconv"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -25,14 +26,14 @@ func readings(value string) iter.Seq[string] {
 
 // spellings yields text with its invisible characters kept, dropped and read as spaces.
 func spellings(text string, yield func(string) bool) bool {
-	if !yield(text) {
+	if !yield(text) || !numbers(text, yield) {
 		return false
 	}
 	if isTidy(text) {
 		return true
 	}
 	dropped := tidy(text, "")
-	return yield(dropped) && (!strings.ContainsFunc(text, isInvisible) || yield(tidy(text, " ")))
+	return yield(dropped) && numbers(dropped, yield) && (!strings.ContainsFunc(text, isInvisible) || yield(tidy(text, " ")))
 }
 
 // isTidy is a quick test that tidy would change nothing.
@@ -85,17 +86,36 @@ func keyPath(key string) []string {
 	}
 	path := strings.Split(strings.ToLower(strings.ToUpper(key)), ".")
 	for i, name := range path {
-		if joined := strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", ""); joined != "" {
-			path[i] = joined
+		// An API's parameter is still id where a clash has made it id__path.
+		if at := strings.LastIndex(name, "__"); at > 0 && slices.Contains([]string{"path", "query", "header", "cookie"}, name[at+2:]) {
+			path[i] = joined(name[:at]) + placeMark + name[at+2:]
+			continue
 		}
+		path[i] = joined(name)
 	}
 	return path
 }
 
-// plainNumber spells 22.0 and 2.2e1 as 22.
-func plainNumber(text string) string {
-	if x, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, ".eE") {
-		return strconv.FormatFloat(x, 'f', -1, 64)
+// placeMark stands between a parameter's name and its place.
+const placeMark = "\x00"
+
+func joined(name string) string {
+	return cmp.Or(strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", ""), name)
+}
+
+// overlap is how many steps a rule's path and a key's have in common, or zero
+// if they part before one of them ends.
+func overlap(steps, key []string) int {
+	if n := min(len(steps), len(key)); slices.EqualFunc(steps[:n], key[:n], fits) {
+		return n
 	}
-	return text
+	return 0
+}
+
+func fits(step, key string) bool {
+	if step == key || step == "*" {
+		return true
+	}
+	name, place, placed := strings.Cut(key, placeMark)
+	return placed && (step == name || step == name+place) || strings.Replace(step, placeMark, "", 1) == key
 }

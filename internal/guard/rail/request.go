@@ -85,7 +85,7 @@ func reaches(schema rawjson.Object, path []string) bool {
 	for _, m := range schema.Object("properties") {
 		key := keyPath(m.Name)
 		inner, _ := rawjson.Parse(m.Value)
-		if n := min(len(key), len(path)); slices.EqualFunc(path[:n], key[:n], fits) && reaches(inner, path[n:]) {
+		if n := overlap(path, key); n > 0 && reaches(inner, path[n:]) {
 			return true
 		}
 	}

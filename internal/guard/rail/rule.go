@@ -46,7 +46,11 @@ func Compile(name string, g service.Guardrail) (*Rule, error) {
 		case g.Allow || g.Type == "contains":
 			r.words = append(r.words, strings.ToLower(match))
 		default:
-			r.words = append(r.words, strings.ToLower(tidy(match, "")))
+			word := strings.ToLower(tidy(match, ""))
+			if r.words = append(r.words, word, plainNumber(word)); g.Field != "*" {
+				r.words = append(r.words, booleans(word)...)
+			}
+			r.words = slices.Compact(r.words)
 		}
 		if tidied := tidy(match, ""); g.Type == "contains" && !g.Allow && tidied != match && strings.TrimSpace(match) == match && tidied != "" {
 			r.words = append(r.words, strings.ToLower(tidied))
@@ -62,6 +66,11 @@ func (r *Rule) Reason() string {
 		which = fmt.Sprintf("the argument %q", r.Field)
 	}
 	return cmp.Or(r.Message, fmt.Sprintf("A guardrail rejected %s. %s", which, cmp.Or(r.Description, "Use another value.")))
+}
+
+// DefaultReason is Reason for a call that broke the rule by leaving the field out.
+func (r *Rule) DefaultReason() string {
+	return fmt.Sprintf("%s (The call leaves %q to its default: give it a value.)", r.Reason(), r.Field)
 }
 
 // A reading is one way to read a value, ready for every type of rule.
@@ -92,4 +101,10 @@ func (r *Rule) permits(value string) bool {
 		}
 	}
 	return lines > 0 || r.matches(newReading(value))
+}
+
+// permitsNumber judges a JSON number by its value, however it or the rule spells that.
+func (r *Rule) permitsNumber(text string) bool {
+	plain := plainNumber(text)
+	return r.permits(plain) || r.Type == "equals" && slices.ContainsFunc(r.words, func(word string) bool { return plainNumber(word) == plain })
 }
