@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -185,5 +186,26 @@ func TestMarkupDoesNotInflateArguments(t *testing.T) {
 	var got string
 	if err := must(start(t, inventory(t), testapp.Lab()).RunJob(t.Context(), job))["w"].Decode(&got); err != nil || got != text {
 		t.Errorf("got %d bytes, %v", len(got), err)
+	}
+}
+
+func TestCancelFreesATaskThatWaitsForAnAnswer(t *testing.T) {
+	freed, ctx := make(chan error, 1), t.Context()
+	client := start(t, inventory(t), tool.NewApp("shy", tool.Func(func(ctx context.Context, _ struct{}) (string, error) {
+		_, err := tool.Ask[struct{ Sure bool }](ctx, "Sure?")
+		freed <- err
+		return "", err
+	}, "Ask.", tool.Name("ask"))))
+	job := must(client.Submit(ctx, fabric.Job{Service: "shy", Task: "ask", Timeout: time.Minute}))
+	for event := range job.Events(ctx) {
+		if event.Kind == fabric.Question {
+			break
+		}
+	}
+	if err := job.Cancel(ctx); err != nil {
+		t.Fatal(err)
+	}
+	if err := <-freed; !errors.Is(err, context.Canceled) {
+		t.Errorf("the question ended with %v", err)
 	}
 }

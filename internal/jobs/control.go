@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
@@ -115,8 +116,9 @@ func (c *Client) Answer(ctx context.Context, id, worker string, round int, answe
 // Cancel ends a job, and tells its workers to stop. What they did stays done.
 func (c *Client) Cancel(ctx context.Context, id string) error {
 	cancelled := payload{JSON: rawjson.Marshal(remote.NewOutcome(nil, ErrCancelled))}
+	var before []runRecord
 	r, err := c.change(ctx, id, func(r *record) error {
-		r.Status = Cancelled
+		r.Status, before = Cancelled, slices.Clone(r.Runs)
 		for i := range r.Runs {
 			if !r.Runs[i].finished() {
 				r.Runs[i].finish(cancelled, true)
@@ -124,10 +126,38 @@ func (c *Client) Cancel(ctx context.Context, id string) error {
 		}
 		return nil
 	})
-	if err == nil {
-		c.forget(r)
+	if err != nil {
+		return err
 	}
-	return err
+	c.forget(r)
+	var calls sync.WaitGroup
+	for _, run := range before {
+		if run.midway() && !run.finished() {
+			calls.Go(func() {
+				asked, _ := unpack[remote.Outcome](ctx, c, run.Outcome) // else it waits until the deadline
+				c.abandon(ctx, id, run, asked.Reply)
+			})
+		}
+	}
+	calls.Wait()
+	return nil
+}
+
+// abandon frees a task that is parked at a question, if the reply says so.
+func (c *Client) abandon(ctx context.Context, id string, run runRecord, asked *service.Reply) {
+	if asked == nil || !asked.Parked {
+		return
+	}
+	req, err := c.Request(ctx, id)
+	if err != nil || c.registry.Settled(ctx) != nil {
+		return
+	}
+	if w := c.registry.Instance(run.Worker, run.Instance); w != nil {
+		req.State = asked.State
+		service.Abandon(ctx, func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+			return c.registry.Call(ctx, w, req)
+		}, req)
+	}
 }
 
 // forget frees the workers of a job that has ended.

@@ -200,13 +200,16 @@ func (d *driver) conclude(ctx context.Context, from runRecord, key string, outco
 	if err != nil {
 		return err
 	}
-	_, err = d.advance(ctx, from, func(run *runRecord) {
+	stored, err := d.advance(ctx, from, func(run *runRecord) {
 		if more {
 			run.Call, run.Outcome, run.Answers, run.Asking = run.Call+1, packed, payload{}, len(outcome.Reply.Questions) > 0
 		} else {
 			run.finish(packed, outcome.Failed())
 		}
 	})
+	if !stored && d.record.Load().Status == Cancelled { // before anyone saw the question
+		d.client.abandon(d.alive, d.spec.ID, from, outcome.Reply)
+	}
 	if err == nil && more {
 		d.client.registry.Forget(from.Worker, from.Instance, key)
 	}

@@ -102,7 +102,7 @@ func Converse(ctx context.Context, h Handler, req *Request, ask Ask) (*Reply, er
 			case !reply.Parked:
 				return nil, err
 			case ctx.Err() != nil:
-				abandon(ctx, h, next)
+				Abandon(ctx, h, next)
 				return nil, err
 			default:
 				key, answer = AnswerFailed, rawjson.Marshal(AsError(err))
@@ -114,8 +114,8 @@ func Converse(ctx context.Context, h Handler, req *Request, ask Ask) (*Reply, er
 	return nil, Errorf(CodeInternal, "%s still asked for input after %d rounds", req.Name, maxRounds)
 }
 
-// abandon frees a parked call, which would otherwise wait until its deadline.
-func abandon(ctx context.Context, h Handler, req Request) {
+// Abandon frees a parked call, which would otherwise wait until its deadline.
+func Abandon(ctx context.Context, h Handler, req Request) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	req.Answers = rawjson.Object{{Name: AnswerAbandoned, Value: json.RawMessage("{}")}}
