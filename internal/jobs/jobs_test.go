@@ -211,3 +211,17 @@ func TestStoredFormats(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRunEndsWithNoDispatcher(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "")
+	must(l.Run(t.Context(), order("once", testapp.Work{}), nil)) // so that the store exists
+	l.dispatcher.Close()
+	o := order("once", testapp.Work{})
+	o.Timeout = time.Millisecond
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, err := l.Run(ctx, o, nil); err == nil || !strings.Contains(err.Error(), "past its timeout") {
+		t.Errorf("got %v", err)
+	}
+}

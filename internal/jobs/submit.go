@@ -97,7 +97,7 @@ func (c *Client) Run(ctx context.Context, order Order, f *Follower) (*Job, error
 	defer w.stop()
 	var job *Job
 	if err = c.store(ctx, id, order, target); err == nil {
-		job, err = w.follow(ctx)
+		job, err = w.followUntilOverdue(ctx, cmp.Or(order.Timeout, DefaultTimeout))
 	}
 	if err != nil && ctx.Err() != nil {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)

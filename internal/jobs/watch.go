@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 // A wait reads the record now and then, in case word of it was lost.
@@ -116,6 +118,22 @@ func (c *Client) Wait(ctx context.Context, id string, f *Follower) (*Job, error)
 		return nil, err
 	}
 	return w.follow(ctx)
+}
+
+// overdue is how long past its timeout a job may take to end, if its dispatcher
+// dies just then.
+const overdue = ackWait + lateCollection + overtime
+
+// followUntilOverdue gives up on a job that no dispatcher is there to end. It
+// leaves the job, whose result a later one may yet collect.
+func (w *watcher) followUntilOverdue(ctx context.Context, timeout time.Duration) (*Job, error) {
+	wait, cancel := context.WithDeadline(ctx, time.Now().Add(timeout).Add(overdue))
+	defer cancel()
+	job, err := w.follow(wait)
+	if err != nil && wait.Err() != nil && ctx.Err() == nil {
+		return nil, service.Errorf(service.CodeTimeout, "job %s is past its timeout of %v, and its outcome is unknown: check that toolfab serve is running, then use job show", w.id, timeout)
+	}
+	return job, err
 }
 
 func (w *watcher) follow(ctx context.Context) (*Job, error) {
