@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/remote"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/wire"
@@ -115,7 +114,11 @@ func (d *driver) attend(ctx context.Context, run runRecord, key string) error {
 	case w == nil || run.Asking:
 		return d.idle(ctx)
 	}
-	reply, err := d.call(ctx, w, run, key)
+	req, err := d.request(ctx, run)
+	if err != nil {
+		return err
+	}
+	reply, err := d.call(ctx, w, req, key)
 	unsent := d.unsent
 	d.unsent = false
 	switch {
@@ -147,19 +150,8 @@ func (d *driver) idle(ctx context.Context) error {
 	return nil
 }
 
-func (d *driver) call(ctx context.Context, w *remote.Worker, run runRecord, key string) (*service.Reply, error) {
-	req := d.request
+func (d *driver) call(ctx context.Context, w *remote.Worker, req service.Request, key string) (*service.Reply, error) {
 	req.Sink = func(n service.Notice) { d.client.storeEvent(d.spec.ID, d.events.Add(1), w.Name, n) }
-	if run.midway() {
-		asked, err := unpack[remote.Outcome](ctx, d.client, run.Outcome)
-		if err == nil {
-			req.State = asked.Reply.State
-			req.Answers, err = unpack[rawjson.Object](ctx, d.client, run.Answers)
-		}
-		if err != nil {
-			return nil, errors.Join(remote.ErrNotSent, err)
-		}
-	}
 	wait := time.Until(d.spec.Deadline) + overtime
 	if wait < overtime {
 		wait = lateCollection

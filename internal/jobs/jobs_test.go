@@ -225,3 +225,18 @@ func TestRunEndsWithNoDispatcher(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestWaitingJobsLeaveTheirArgumentsInTheStore(t *testing.T) {
+	t.Parallel()
+	l, ctx := newLab(t, "worker: {max_calls: 1}"), t.Context()
+	l.until(t, must(l.Submit(ctx, order("once", testapp.Work{Millis: 600_000}))), jobs.Noticed)
+	reads := must(l.broker.Conn().SubscribeSync("$JS.API.CONSUMER.CREATE.OBJ_toolfab_job_blobs.>"))
+	large := order("echo", map[string]any{"text": strings.Repeat("x", 1<<20)})
+	large.Timeout = time.Second
+	job := must(l.Run(ctx, large, nil))
+	if n, _, _ := reads.Pending(); job.Status != jobs.Failed || n != 0 {
+		t.Errorf("the job is %s, and its arguments were read %d times", job.Status, n)
+	}
+	must(l.Request(ctx, job.ID))
+	must(reads.NextMsg(time.Minute)) // a read does show there
+}

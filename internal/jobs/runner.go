@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/remote"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -26,7 +27,6 @@ type runner struct {
 	nudges   chan struct{}
 
 	spec    *spec
-	request service.Request
 	events  atomic.Int64
 	changed service.Signal
 
@@ -93,12 +93,6 @@ func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {
 	if r.spec, err = parseSpec(m.Data()); err != nil {
 		return err
 	}
-	if r.request, err = unpack[service.Request](ctx, r.client, r.spec.Request); err != nil {
-		return err
-	}
-	if r.request.Meta.Get("progressToken") == nil {
-		r.request.Meta = r.request.Meta.With("progressToken", rawjson.Quote(r.spec.ID))
-	}
 	// A first delivery has no record as a rule, and the first write finds out.
 	first := r.spec.record()
 	if meta, err := m.Metadata(); err != nil || meta.NumDelivered > 1 {
@@ -111,6 +105,26 @@ func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {
 		return nil
 	}
 	return r.update(ctx, func(*record) bool { return false })
+}
+
+// request is read for each round, so that a large one takes no memory while
+// its job waits in line or for an answer.
+func (r *runner) request(ctx context.Context, run runRecord) (req service.Request, err error) {
+	if req, err = unpack[service.Request](ctx, r.client, r.spec.Request); err != nil {
+		return req, err
+	}
+	if req.Meta.Get("progressToken") == nil {
+		req.Meta = req.Meta.With("progressToken", rawjson.Quote(r.spec.ID))
+	}
+	if !run.midway() {
+		return req, nil
+	}
+	asked, err := unpack[remote.Outcome](ctx, r.client, run.Outcome)
+	if err == nil {
+		req.State = asked.Reply.State
+		req.Answers, err = unpack[rawjson.Object](ctx, r.client, run.Answers)
+	}
+	return req, err
 }
 
 // update stores a change if it reports true, and in any case makes the job
