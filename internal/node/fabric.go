@@ -51,7 +51,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 	}
 	registry, err := remote.Open(conn, remote.Options{
 		MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document),
-		Alone: n.broker.Embedded() && inv.Broker.Listen == "",
+		Alone: n.broker.Embedded() && inv.Broker.Listen == "", Log: n.log,
 	})
 	if err != nil {
 		return err

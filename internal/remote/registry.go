@@ -5,6 +5,7 @@ package remote
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,8 @@ type Options struct {
 	// Alone says that no worker can be on its way back to this broker, so that
 	// there is no need to wait before calling a name unknown.
 	Alone bool
+	// Log, if set, hears of each worker that speaks another protocol.
+	Log *slog.Logger
 }
 
 // A Registry follows the workers on a broker. It is safe for concurrent use.
@@ -43,6 +46,7 @@ type Registry struct {
 
 	known     map[string][]*Worker // by name, oldest first; the loop's own
 	roster    atomic.Pointer[[]*Worker]
+	mismatch  atomic.Pointer[string] // that of one worker, if any has one
 	changed   service.Signal
 	connected atomic.Pointer[time.Time] // since when, or nil
 	settled   chan struct{}

@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -35,6 +36,8 @@ type Worker struct {
 	// The registry's loop owns these.
 	heard  time.Time
 	offers map[string]wire.Announcement
+	// mismatch says why it is not listed, if it speaks another protocol.
+	mismatch *string
 }
 
 // Info is what a worker last said about itself. It never changes.
@@ -113,7 +116,11 @@ func (r *Registry) receiveOffer(m *nats.Msg) {
 
 func (r *Registry) receiveBeat(m *nats.Msg) {
 	var beat wire.Heartbeat
-	if json.Unmarshal(m.Data, &beat) != nil || beat.Protocol != wire.Version {
+	// Another protocol may have other shapes, which the decoder passes over.
+	if err := json.Unmarshal(m.Data, &beat); beat.Protocol > wire.Version {
+		r.refuse(m.Subject, beat)
+		return
+	} else if err != nil || beat.Protocol != wire.Version {
 		return
 	}
 	w := r.hear(m.Subject, beat.Instance)
@@ -135,6 +142,18 @@ func (r *Registry) receiveBeat(m *nats.Msg) {
 	if old == nil || doubted || old.Draining != beat.Draining || !maps.Equal(old.Services, services) {
 		w.info.Store(&Info{beat.Version, beat.Started, max(beat.MaxCalls, 1), beat.Draining, services})
 		r.publish()
+	}
+}
+
+// refuse leaves a worker of a later release unlisted, and says so once.
+func (r *Registry) refuse(subject string, beat wire.Heartbeat) {
+	w := r.hear(subject, beat.Instance)
+	if w == nil || w.mismatch != nil {
+		return
+	}
+	w.mismatch = new(fmt.Sprintf("worker %q speaks protocol %d, and this release speaks %d: upgrade toolfab", w.Name, beat.Protocol, wire.Version))
+	if r.publish(); r.opts.Log != nil {
+		r.opts.Log.Warn(*w.mismatch)
 	}
 }
 
@@ -161,8 +180,10 @@ func (r *Registry) drop(w *Worker) {
 
 func (r *Registry) publish() {
 	var roster []*Worker
+	var mismatch *string
 	for _, runs := range r.known {
 		for _, w := range runs {
+			mismatch = cmp.Or(mismatch, w.mismatch)
 			if w.Info() != nil {
 				roster = append(roster, w)
 			}
@@ -170,6 +191,7 @@ func (r *Registry) publish() {
 	}
 	slices.SortStableFunc(roster, func(a, b *Worker) int { return cmp.Compare(a.Name, b.Name) })
 	r.roster.Store(&roster)
+	r.mismatch.Store(mismatch)
 	r.catalogs.prune(roster)
 	r.changed.Fire()
 }

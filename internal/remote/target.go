@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -80,7 +81,7 @@ func (r *Registry) started(ctx context.Context, svc string) error {
 func (r *Registry) resolve(ctx context.Context, svc, task string, names []string) (*Target, error) {
 	target := &Target{Workers: r.Hosts(svc), Each: len(names) > 0 && !slices.Equal(names, []string{Any})}
 	if len(target.Workers) == 0 {
-		return nil, service.Unknown("service", svc, r.Services())
+		return nil, r.unhosted(svc)
 	}
 	if target.Each && !slices.Equal(names, []string{All}) {
 		var err error
@@ -95,6 +96,18 @@ func (r *Registry) resolve(ctx context.Context, svc, task string, names []string
 		}
 	}
 	return nil, failure
+}
+
+// unhosted says why a service has no worker.
+func (r *Registry) unhosted(svc string) error {
+	known := r.Services()
+	if slices.Contains(known, svc) {
+		return service.Errorf(service.CodeUnavailable, "every worker of %s is stopping: start another, or try again", svc)
+	}
+	if mismatch := r.mismatch.Load(); mismatch != nil {
+		return fmt.Errorf("%w (%s)", service.Unknown("service", svc, known), *mismatch)
+	}
+	return service.Unknown("service", svc, known)
 }
 
 func (r *Registry) named(hosts []*Worker, svc string, names []string) (workers []*Worker, err error) {

@@ -6,7 +6,7 @@ import (
 	"math"
 )
 
-// Version is the revision of this protocol. Peers ignore any other.
+// Version is the revision of this protocol. A worker of a later one is not listed.
 const Version = 1
 
 // A Kind says what a frame means.
