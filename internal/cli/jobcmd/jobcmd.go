@@ -50,9 +50,10 @@ access: its tasks pass none of the gateway's guards.`,
 		Example: "  toolfab shell\n  toolfab shell -c 'show fastmcp tools brief | json'",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return o.attachOrStart(cmd.Context(), func(s *session) error {
+			oneLine := cmd.Flags().Changed("command")
+			return o.attachOrStart(cmd.Context(), !oneLine, func(s *session) error {
 				sh := shell.New(o.t, s.conn, s.Client)
-				if cmd.Flags().Changed("command") {
+				if oneLine {
 					return sh.Line(cmd.Context(), line)
 				}
 				return sh.Run(cmd.Context(), filepath.Join(s.inv.StateDir, "shell_history"))

@@ -60,7 +60,7 @@ If the inventory is not running, this starts it for the length of the job.`,
 		Example: "  toolfab job run fastmcp get_tools brief=true\n  toolfab job run net cli host=r1 command='show version' --workers all --json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			return o.attachOrStart(ctx, func(s *session) error {
+			return o.attachOrStart(ctx, false, func(s *session) error {
 				order, err := flags.order(ctx, s, args)
 				if err != nil {
 					return err

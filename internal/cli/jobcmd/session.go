@@ -3,6 +3,7 @@ package jobcmd
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/internal/remote"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -45,6 +47,10 @@ func (o *operator) attach(ctx context.Context, use func(*session) error) error {
 	if err != nil {
 		return err
 	}
+	return o.attachTo(ctx, inv, use)
+}
+
+func (o *operator) attachTo(ctx context.Context, inv *inventory.Inventory, use func(*session) error) error {
 	b, err := broker.Open(ctx, inv, o.logger(slog.LevelError))
 	if err != nil {
 		return err
@@ -58,27 +64,36 @@ func (o *operator) attach(ctx context.Context, use func(*session) error) error {
 	return use(&session{client, b.Conn(), inv, b.Embedded()})
 }
 
-// attachOrStart runs the inventory itself if no worker is running.
-func (o *operator) attachOrStart(ctx context.Context, use func(*session) error) error {
-	var idle *inventory.Inventory
-	err := o.attach(ctx, func(s *session) error {
-		if running, err := s.running(ctx); err != nil || !running {
-			idle = s.inv
-			return err
-		}
-		return use(s)
-	})
-	if err != nil || idle == nil {
+// attachOrStart runs the inventory itself if no worker is running, and then for
+// as long as other commands use it, unless they are open-ended.
+func (o *operator) attachOrStart(ctx context.Context, openEnded bool, use func(*session) error) error {
+	inv, err := inventory.Load(o.path)
+	if err != nil {
 		return err
 	}
-	n, err := node.Start(ctx, node.Options{Inventory: idle, Apps: o.apps, Log: o.logger(slog.LevelWarn)})
+	turn := takeTurn(ctx, inv.StateDir)
+	defer turn.end()
+	var running bool
+	err = o.attachTo(ctx, inv, func(s *session) (err error) {
+		if running, err = s.running(ctx); err != nil || !running {
+			return err
+		}
+		turn.chosen(openEnded)
+		return use(s)
+	})
+	if err != nil || running {
+		return err
+	}
+	n, err := node.Start(ctx, node.Options{Inventory: inv, Apps: o.apps, Log: o.logger(slog.LevelWarn)})
 	if err != nil {
 		return err
 	}
 	defer n.Close()
-	if err = n.Settle(ctx); err == nil {
-		err = use(&session{n.Jobs(), n.Broker().Conn(), idle, true})
+	err = n.Settle(ctx)
+	if turn.chosen(openEnded); err == nil {
+		err = use(&session{n.Jobs(), n.Broker().Conn(), inv, true})
 	}
+	turn.outlast(ctx, func() { o.t.Warnf("waiting for other commands, whose jobs run in this process") })
 	if ctx.Err() != nil {
 		n.Shutdown(ctx)
 	}
@@ -90,5 +105,5 @@ func (s *session) running(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	err := s.Registry().Settled(ctx)
-	return len(s.Registry().Workers()) > 0, err
+	return slices.ContainsFunc(s.Registry().Workers(), func(w *remote.Worker) bool { return !w.Info().Draining }), err
 }
