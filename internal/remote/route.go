@@ -34,7 +34,7 @@ func (s routed) Catalog() *service.Catalog {
 	own, cache := s.Service.Catalog(), s.in.shown.Load()
 	shown, ok := cache.Load(own)
 	if !ok {
-		shown, _ = cache.LoadOrStore(own, withSpreadSchemas(own))
+		shown, _ = cache.LoadOrStore(own, Published(own))
 	}
 	return shown.(*service.Catalog)
 }

@@ -14,8 +14,9 @@ const spreadSchema = `{"type":"object","description":"The outcome on each worker
 	`"additionalProperties":{"type":"object","properties":{"result":{},"failed":{"type":"boolean"},` +
 	`"errors":{"type":"array","items":{"type":"string"}}},"required":["result","failed","errors"]}}`
 
-// withSpreadSchemas gives the tasks that run on every worker the output schema of that.
-func withSpreadSchemas(c *service.Catalog) *service.Catalog {
+// Published is a catalog as a gateway has it: the tasks that run on every
+// worker have the output schema of that.
+func Published(c *service.Catalog) *service.Catalog {
 	if !slices.ContainsFunc(c.Tools, func(t *service.Tool) bool { return t.OnAll }) {
 		return c
 	}

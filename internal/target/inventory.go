@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/logline"
 	"github.com/toolfab/toolfab/internal/proc"
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -64,13 +65,8 @@ func (w *warnings) Write(p []byte) (int, error) {
 			continue
 		}
 		record, _ := rawjson.Parse(w.partial)
-		switch name, cause := record.Text("service"), record.Text("error"); {
-		case name != "" && cause != "":
-			w.warnf("service %q: %s", name, cause)
-		case cause != "":
-			w.warnf("%s: %s", record.Text("msg"), cause)
-		case record.Text("msg") != "":
-			w.warnf("%s", record.Text("msg"))
+		if text := logline.Text(record); text != "" {
+			w.warnf("%s", text)
 		}
 		w.partial = nil
 	}

@@ -42,7 +42,7 @@ func (*snapshot) Handle(context.Context, *service.Request) (*service.Reply, erro
 
 func put(set *service.Set, name string, catalog *service.Catalog) {
 	s := new(snapshot)
-	s.Publish(catalog)
+	s.Publish(remote.Published(catalog))
 	set.Put(name, s)
 }
 
@@ -54,7 +54,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 	for _, warning := range inv.Warnings {
 		s.t.Warnf("%s", warning)
 	}
-	local, err := host.Start(inv, s.apps, func(next service.Handler) service.Handler { return next }, quiet())
+	local, err := host.Start(inv, s.apps, func(next service.Handler) service.Handler { return next }, warningLog(s.t))
 	if err != nil {
 		return nil, err
 	}
