@@ -76,24 +76,13 @@ func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error
 		if strings.HasPrefix(r.URL.Path, path) {
 			path = r.URL.EscapedPath()
 		}
-		challenge += fmt.Sprintf(`, resource_metadata=%q`, s.base(r)+MetadataPath+path)
+		challenge += fmt.Sprintf(`, resource_metadata=%q`, s.RootFor(r)+MetadataPath+path)
 		if scopes := s.Auth.OIDC.Scopes; len(scopes) > 0 {
 			challenge += fmt.Sprintf(`, scope=%q`, strings.Join(scopes, " "))
 		}
 	}
 	w.Header().Set("WWW-Authenticate", challenge)
 	writeJSON(w, http.StatusUnauthorized, body)
-}
-
-// base is the gateway's URL as the client knows it. The gateway has checked Host.
-func (s *settings) base(r *http.Request) string {
-	switch {
-	case s.PublicURL != "":
-		return strings.TrimSuffix(strings.TrimSuffix(s.PublicURL, "/"), "/mcp")
-	case r.TLS != nil:
-		return "https://" + r.Host
-	}
-	return "http://" + r.Host
 }
 
 // ServeMetadata answers at [MetadataPath] and below, if OIDC is on.
@@ -111,7 +100,7 @@ func (a *Authenticator) ServeMetadata(w http.ResponseWriter, r *http.Request) {
 		Servers  []string `json:"authorization_servers"`
 		Methods  []string `json:"bearer_methods_supported"`
 		Scopes   []string `json:"scopes_supported,omitempty"`
-	}{s.base(r) + path, []string{s.Auth.OIDC.Issuer}, []string{"header"}, s.Auth.OIDC.Scopes})
+	}{s.RootFor(r) + path, []string{s.Auth.OIDC.Issuer}, []string{"header"}, s.Auth.OIDC.Scopes})
 }
 
 func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {

@@ -1,6 +1,10 @@
 package inventory
 
-import "cmp"
+import (
+	"cmp"
+	"net/http"
+	"strings"
+)
 
 // Gateway says how services are published.
 type Gateway struct {
@@ -22,6 +26,19 @@ type Gateway struct {
 	Tools    Rules    `yaml:"tools"`
 	Approval Approval `yaml:"approval"`
 	Audit    Audit    `yaml:"audit"`
+}
+
+// Root is the gateway's URL as clients know it, with no /mcp: public_url, or else own.
+func (g *Gateway) Root(own string) string {
+	return cmp.Or(strings.TrimSuffix(strings.TrimSuffix(g.PublicURL, "/"), "/mcp"), own)
+}
+
+// RootFor is Root for the sender of a request, whose Host the gateway has checked.
+func (g *Gateway) RootFor(r *http.Request) string {
+	if r.TLS != nil {
+		return g.Root("https://" + r.Host)
+	}
+	return g.Root("http://" + r.Host)
 }
 
 // minName leaves room for the hash that keeps shortened names apart.

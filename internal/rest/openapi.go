@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/toolfab/toolfab/internal/coerce"
 	"github.com/toolfab/toolfab/internal/publish"
@@ -83,7 +82,8 @@ func (d *Door) OpenAPI(w http.ResponseWriter, r *http.Request, caller service.Ca
 		return // the caller left
 	}
 	settings := d.settings()
-	server := rawjson.Object{{Name: "url", Value: rawjson.Quote(baseURL(r, settings.PublicURL))}}
+	// The URL is absolute, so that a saved copy of the document still works.
+	server := rawjson.Object{{Name: "url", Value: rawjson.Quote(settings.RootFor(r))}}
 	doc := document{OpenAPI: "3.1.0", Servers: rawjson.Array(server.JSON())}
 	doc.Info.Title, doc.Info.Version = "Toolfab", version.String()
 	doc.Components.Responses = json.RawMessage(failureResponse)
@@ -95,17 +95,6 @@ func (d *Door) OpenAPI(w http.ResponseWriter, r *http.Request, caller service.Ca
 		doc.add(e)
 	}
 	WriteJSON(w, rawjson.Marshal(doc))
-}
-
-// baseURL is absolute, so that a saved copy of the document still works.
-func baseURL(r *http.Request, public string) string {
-	switch {
-	case public != "":
-		return strings.TrimSuffix(strings.TrimSuffix(public, "/"), "/mcp")
-	case r.TLS != nil:
-		return "https://" + r.Host
-	}
-	return "http://" + r.Host
 }
 
 func (doc *document) add(e *publish.Entry) {

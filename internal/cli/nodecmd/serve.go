@@ -4,7 +4,6 @@ package nodecmd
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -58,9 +57,11 @@ func serveHTTP(ctx context.Context, t term.IO, n *node.Node, address string) err
 		return err
 	}
 	fmt.Fprintf(t.Err, "Serving MCP at %s/mcp\n", url)
-	if public := n.Inventory().Gateway.PublicURL; public != "" {
-		url = strings.TrimSuffix(strings.TrimSuffix(public, "/"), "/mcp")
+	settings, console := &n.Inventory().Gateway, url
+	if url = settings.Root(url); settings.Auth.Enabled() {
+		console = url // with sign-in off it refuses any proxy
 	}
+	fmt.Fprintf(t.Err, "The console is at %s/\n", console)
 	if n.Settle(ctx) == nil {
 		tools := n.Publisher().View(publish.Merged, service.Caller{Operator: true}).Entries(publish.Tools)
 		fmt.Fprintf(t.Err, "Ready with %d tools. Try: toolfab list %s/mcp\n", len(tools), url)
