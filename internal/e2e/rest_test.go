@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -170,5 +171,14 @@ func TestOpenAPIReferencesResolve(t *testing.T) {
 	contains(t, string(paths.Object("/api/shop/find").Get("get")), `{"name":"id","in":"query","required":true,"schema":{"type":"integer"`)
 	if refund := paths.Object("/api/shop/refund"); refund.Get("get") != nil || refund.Get("post") == nil {
 		t.Errorf("a task that writes must have only POST: %s", refund.JSON())
+	}
+}
+
+func TestRESTSaysWhenToRetry(t *testing.T) {
+	g := serve(t, "gateway: {tools: {rate_limits: [{calls: 1, per: 1h}]}}", shopApp())
+	g.expect("POST /api/shop/draw", "", 200, "")
+	status, _, header := g.send("POST", "/api/shop/draw", "")
+	if seconds, _ := strconv.Atoi(header.Get("Retry-After")); status != 429 || seconds < 3500 || seconds > 3600 {
+		t.Errorf("got %d with Retry-After %q", status, header.Get("Retry-After"))
 	}
 }

@@ -35,8 +35,7 @@ func (g *Guard) screen(next service.Handler) service.Handler {
 		if quotas := p.quotas(); len(quotas) > 0 && !c.Resumed {
 			if spent, wait := g.meter.Take(req.Caller.User, quotas, time.Now()); spent != nil {
 				c.Outcome, c.Rule = call.Limited, spent.Name()
-				return service.Reject(req, service.RateLimited, fmt.Sprintf("Over the rate limit of %d calls in %v. Try again in %v.",
-					spent.Calls, spent.Per, wait.Truncate(time.Second)+time.Second))
+				return service.Throttle(req, wait, fmt.Sprintf("Over the rate limit of %d calls in %v.", spent.Calls, spent.Per))
 			}
 		}
 		switch {

@@ -98,6 +98,9 @@ func writeReply(w http.ResponseWriter, r *http.Request, reply *service.Reply) {
 		if f.Result = richValue(reply); whole {
 			f.Result = reply.Result.JSON()
 		}
+		if reply.RetryAfter > 0 {
+			w.Header().Set("Retry-After", strconv.Itoa(int(reply.RetryAfter.Seconds())))
+		}
 		f.Write(w)
 	case whole:
 		write(w, http.StatusOK, wholeType, reply.Result.JSON())

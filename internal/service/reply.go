@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -22,6 +23,8 @@ type Reply struct {
 	// Refusal says why a failed call never reached its tool, for doors that
 	// have status codes. MCP clients see only the result.
 	Refusal Refusal `json:"refusal,omitempty"`
+	// RetryAfter is when a call that was [RateLimited] would pass.
+	RetryAfter time.Duration `json:"-"`
 	// Task is the MCP task that comes in place of a result, if the request
 	// takes one. It stays within the gateway.
 	Task rawjson.Object `json:"-"`
@@ -99,4 +102,14 @@ func Reject(req *Request, why Refusal, message string) (*Reply, error) {
 		return nil, &Error{Code: CodeRefused, Message: message}
 	}
 	return Refuse(why, "%s", message), nil
+}
+
+// Throttle is [Reject] for a call that is over a rate limit, and would pass after a wait.
+func Throttle(req *Request, wait time.Duration, limit string) (*Reply, error) {
+	wait = wait.Truncate(time.Second) + time.Second
+	reply, err := Reject(req, RateLimited, fmt.Sprintf("%s Try again in %v.", limit, wait))
+	if reply != nil {
+		reply.RetryAfter = wait
+	}
+	return reply, err
 }

@@ -52,7 +52,7 @@ func (d *Desk) Hold(ctx context.Context, req *service.Request, terms Terms, next
 	r, err := d.file(ctx, req, terms)
 	if errors.Is(err, errTooMany) {
 		c.Outcome = call.Limited
-		return service.Reject(req, service.RateLimited, fmt.Sprintf("You have asked for over %d approvals in a minute. Try again later.", maxFiled))
+		return service.Throttle(req, time.Minute/maxFiled, fmt.Sprintf("You have asked for over %d approvals in a minute.", maxFiled))
 	} else if err != nil {
 		return nil, unavailable(err)
 	}
