@@ -69,7 +69,7 @@ func (h *History) Add(e audit.Event) {
 		h.spare = append(h.spare, begun)
 	}
 	h.ended.add(&e)
-	if e.Outcome != call.OK {
+	if e.Outcome != call.OK && e.Outcome != call.Tasked {
 		h.troubled.add(&e)
 	}
 	h.count(&e)

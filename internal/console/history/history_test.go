@@ -90,3 +90,11 @@ func oneCall(h *History) {
 	e.Outcome, e.DurationMS = call.OK, 0.4
 	h.Add(e)
 }
+
+func TestACallThatBecomesATaskIsNoTrouble(t *testing.T) {
+	var h History
+	h.Add(audit.Event{ID: "1", Time: noon, Outcome: call.Tasked})
+	if total := h.Series(noon, Span).Total; total.OK != 1 || total.Refused != 0 || len(h.Ended(true)) != 0 {
+		t.Errorf("it counts as %+v, and the troubled calls are %v", total, h.Ended(true))
+	}
+}
