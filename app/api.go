@@ -15,6 +15,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/mask"
 )
 
 const (
@@ -134,6 +136,7 @@ func (a *API) do(req *http.Request, sent *secrets) (*Response, error) {
 		defer cancel()
 		req = req.WithContext(ctx)
 	}
+	*sent = append(*sent, mask.QuerySecrets(a.BaseURL)...)
 	resp, err := a.fetch(req, sent)
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {

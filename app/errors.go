@@ -117,5 +117,5 @@ func (s *secrets) redact(text string) string {
 
 // harmless reports whether a header is known to hold no credential.
 func harmless(name string) bool {
-	return slices.Contains([]string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Range", "User-Agent"}, name)
+	return slices.Contains([]string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Range", "Traceparent", "User-Agent"}, name)
 }

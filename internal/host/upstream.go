@@ -12,6 +12,7 @@ import (
 	"github.com/toolfab/toolfab/internal/credential"
 	"github.com/toolfab/toolfab/internal/discover"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/mask"
 	"github.com/toolfab/toolfab/internal/mcpclient"
 	"github.com/toolfab/toolfab/internal/oauth"
 	"github.com/toolfab/toolfab/internal/proc"
@@ -32,7 +33,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 			MaxResult: int(inv.Limits.Result), MaxItems: inv.Limits.Tools,
 		},
 		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
-		Log: log,
+		Secrets: mask.QuerySecrets(spec.URL), Log: log,
 	}
 	switch {
 	case spec.Command == "":

@@ -3,6 +3,7 @@ package mask
 
 import (
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -69,4 +70,20 @@ func JSON(value json.RawMessage) json.RawMessage {
 		return rawjson.Quote(Text(text))
 	}
 	return value
+}
+
+// QuerySecrets lists the values in a URL's query that may be credentials, both
+// as written and decoded. A short one with a plain name is a setting.
+func QuerySecrets(address string) (secrets []string) {
+	const longSetting = 12
+	_, query, _ := strings.Cut(address, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && (len(value) > longSetting || name == "key" || IsSecretName(name)) {
+			secrets = append(secrets, value)
+			if decoded, err := url.QueryUnescape(value); err == nil && decoded != value {
+				secrets = append(secrets, decoded)
+			}
+		}
+	}
+	return secrets
 }

@@ -91,9 +91,10 @@ type request struct {
 }
 
 func (r request) call(ctx context.Context, args rawjson.Object) *service.Reply {
-	send := r.client.Mutate
+	client := app.GraphQL{API: webapi.Traced(ctx, r.client.API)}
+	send := client.Mutate
 	if r.safe {
-		send = r.client.Query
+		send = client.Query
 	}
 	var data json.RawMessage
 	err := send(ctx, r.document, args.JSON(), &data)

@@ -35,7 +35,8 @@ func (r *request) call(ctx context.Context, args rawjson.Object) *service.Reply 
 	if err != nil {
 		return webapi.BadArguments(err)
 	}
-	resp, err := r.api.Do(req)
+	api := webapi.Traced(ctx, r.api)
+	resp, err := api.Do(req)
 	if err != nil {
 		return webapi.Failure(err)
 	}
@@ -104,14 +105,18 @@ func (r *request) url(args rawjson.Object) (string, error) {
 		return "", err
 	}
 	query, err := r.fill(r.query, args)
-	if query = strings.TrimPrefix(query+r.joinPairs(inQuery, "&", args), "&"); query != "" {
+	if err != nil {
+		return "", err
+	}
+	pairs, err := r.joinPairs(inQuery, "&", args)
+	if query = strings.TrimPrefix(query+pairs, "&"); query != "" {
 		path += "?" + query
 	}
 	return r.base + path, err
 }
 
 // joinPairs writes the query or cookie parameters, each after a separator.
-func (r *request) joinPairs(in, separator string, args rawjson.Object) string {
+func (r *request) joinPairs(in, separator string, args rawjson.Object) (string, error) {
 	var out strings.Builder
 	for _, f := range r.fields {
 		value := args.Get(f.arg)
@@ -120,12 +125,29 @@ func (r *request) joinPairs(in, separator string, args rawjson.Object) string {
 		}
 		for _, p := range f.pairs(f.name, value, f.escapeQuery) {
 			// An exploded object lets the caller choose the names.
-			if name, _ := url.QueryUnescape(p.name); !r.owns(field{name: name, in: in}) {
+			name, _ := url.QueryUnescape(p.name)
+			if err := r.checkOwnName(f, name); err != nil {
+				return "", err
+			} else if !r.owns(field{name: name, in: in}) {
 				out.WriteString(separator + p.name + "=" + p.value)
 			}
 		}
 	}
-	return out.String()
+	return out.String(), nil
+}
+
+// checkOwnName keeps one argument from setting the parameter of another, out of
+// sight of that one's schema and guardrails.
+func (r *request) checkOwnName(f field, name string) error {
+	if name == f.name {
+		return nil
+	}
+	for _, other := range r.fields {
+		if other.in == f.in && other.arg != f.arg && strings.EqualFold(other.name, strings.TrimSuffix(name, "[]")) {
+			return fmt.Errorf("%s: may not set %q: give that as the argument %s", f.arg, name, other.arg)
+		}
+	}
+	return nil
 }
 
 func (r *request) addHeaders(header http.Header, args rawjson.Object) error {
@@ -138,10 +160,11 @@ func (r *request) addHeaders(header http.Header, args rawjson.Object) error {
 			header.Set(f.name, text)
 		}
 	}
-	if cookies := r.joinPairs(inCookie, "; ", args); cookies != "" {
+	cookies, err := r.joinPairs(inCookie, "; ", args)
+	if cookies != "" {
 		header.Set("Cookie", strings.TrimPrefix(r.api.Header.Get("Cookie")+cookies, "; "))
 	}
-	return nil
+	return err
 }
 
 func hasControl(text string) bool {

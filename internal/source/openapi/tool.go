@@ -65,7 +65,7 @@ func (l *loader) describeRequest(op operation, r *request, sig *signature) error
 		return err
 	}
 	sign := l.security.of(op)
-	r.api = l.set.Client(r.base, sign.integration)
+	r.api = l.set.Client(r.base+"?"+r.fixedQuery.Encode(), sign.integration)
 	if !safe(op.method) {
 		r.api.Retries = -1 // it may have run
 	}

@@ -131,7 +131,7 @@ func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Re
 	if err != nil {
 		return BadArguments(err), nil
 	}
-	reply := t.Call(credential.For(ctx, req.Caller), args)
+	reply := t.Call(credential.For(withTrace(ctx, req.Meta), req.Caller), args)
 	if reply.Failed() && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
