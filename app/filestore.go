@@ -37,12 +37,12 @@ type secretEntry struct {
 	Value string `json:"value"`
 }
 
-func (f *secretsFile) find(key Key) int {
+func (f *secretsFile) find(key StoreKey) int {
 	return slices.IndexFunc(f.Secrets, func(e secretEntry) bool { return e.Name == key.Name && e.User == key.User })
 }
 
 // Get implements [Store].
-func (s FileStore) Get(_ context.Context, key Key) (string, error) {
+func (s FileStore) Get(_ context.Context, key StoreKey) (string, error) {
 	file, err := s.read()
 	if err != nil {
 		return "", err
@@ -50,21 +50,21 @@ func (s FileStore) Get(_ context.Context, key Key) (string, error) {
 	if i := file.find(key); i >= 0 {
 		return file.Secrets[i].Value, nil
 	}
-	return "", ErrNotFound
+	return "", ErrNoSecret
 }
 
 // Set implements [Store]. An empty value deletes the key.
-func (s FileStore) Set(ctx context.Context, key Key, value string) error {
+func (s FileStore) Set(ctx context.Context, key StoreKey, value string) error {
 	return s.Update(ctx, key, func(string) (string, error) { return value, nil })
 }
 
 // Delete implements [Store].
-func (s FileStore) Delete(ctx context.Context, key Key) error { return s.Set(ctx, key, "") }
+func (s FileStore) Delete(ctx context.Context, key StoreKey) error { return s.Set(ctx, key, "") }
 
 // Update replaces a value by what change makes of it, while no other process
 // can write: a refresh token that works only once is then used only once.
 // The empty string stands for no value, in both directions.
-func (s FileStore) Update(ctx context.Context, key Key, change func(old string) (string, error)) error {
+func (s FileStore) Update(ctx context.Context, key StoreKey, change func(old string) (string, error)) error {
 	if _, err := s.read(); err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (s FileStore) write(file *secretsFile) error {
 	return nil
 }
 
-func (s FileStore) advise(key Key) string {
+func (s FileStore) advise(key StoreKey) string {
 	entry, _ := json.Marshal(secretsFile{fileVersion, []secretEntry{{key.Name, key.User, "…"}}})
 	return fmt.Sprintf("add it to %s, as in %s", s.Path, entry)
 }

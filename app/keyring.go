@@ -19,20 +19,20 @@ type KeyringStore struct {
 }
 
 // Get implements [Store].
-func (s KeyringStore) Get(ctx context.Context, key Key) (string, error) {
+func (s KeyringStore) Get(ctx context.Context, key StoreKey) (string, error) {
 	return askKeyring(ctx, func() (string, error) { return keyring.Get(s.service(), account(key)) })
 }
 
 // Set implements [Store].
-func (s KeyringStore) Set(ctx context.Context, key Key, value string) error {
+func (s KeyringStore) Set(ctx context.Context, key StoreKey, value string) error {
 	_, err := askKeyring(ctx, func() (string, error) { return "", keyring.Set(s.service(), account(key), value) })
 	return err
 }
 
 // Delete implements [Store].
-func (s KeyringStore) Delete(ctx context.Context, key Key) error {
+func (s KeyringStore) Delete(ctx context.Context, key StoreKey) error {
 	_, err := askKeyring(ctx, func() (string, error) { return "", keyring.Delete(s.service(), account(key)) })
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNoSecret) {
 		return nil
 	}
 	return err
@@ -40,11 +40,11 @@ func (s KeyringStore) Delete(ctx context.Context, key Key) error {
 
 func (s KeyringStore) service() string { return cmp.Or(s.Service, "toolfab") }
 
-func (s KeyringStore) advise(key Key) string {
+func (s KeyringStore) advise(key StoreKey) string {
 	return fmt.Sprintf("add it to the system keyring, with the service %q and the account %q", s.service(), account(key))
 }
 
-func account(key Key) string {
+func account(key StoreKey) string {
 	if key.User == "" {
 		return url.PathEscape(key.Name)
 	}
@@ -66,7 +66,7 @@ func askKeyring(ctx context.Context, operation func() (string, error)) (string, 
 		return "", context.Cause(ctx)
 	case err := <-done:
 		if errors.Is(err, keyring.ErrNotFound) {
-			return "", ErrNotFound
+			return "", ErrNoSecret
 		} else if err != nil {
 			return "", fmt.Errorf("the system keyring failed (a FileStore needs none): %w", err)
 		}

@@ -64,7 +64,7 @@ func (o *OAuth2) Authorize(req *http.Request) error {
 		return err
 	}
 	stored, err := o.Token.store().Get(req.Context(), key)
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	if err != nil && !errors.Is(err, ErrNoSecret) {
 		return err
 	}
 	token, err := o.parse(key, stored)
@@ -85,7 +85,7 @@ func (o *OAuth2) renew(refused *http.Request) error {
 	return err
 }
 
-func (o *OAuth2) parse(key Key, stored string) (*oauth2.Token, error) {
+func (o *OAuth2) parse(key StoreKey, stored string) (*oauth2.Token, error) {
 	var token oauth2.Token
 	if json.Unmarshal([]byte(stored), &token) != nil || token.AccessToken+token.RefreshToken == "" {
 		return nil, o.Token.missing(key, "sign in to the app first (OAuth2.Login)")
@@ -94,7 +94,7 @@ func (o *OAuth2) parse(key Key, stored string) (*oauth2.Token, error) {
 }
 
 // refresh replaces a spent access token, unless someone else already has.
-func (o *OAuth2) refresh(ctx context.Context, key Key, spent string) (*oauth2.Token, error) {
+func (o *OAuth2) refresh(ctx context.Context, key StoreKey, spent string) (*oauth2.Token, error) {
 	return once(ctx, &o.refreshes, key.User, func(ctx context.Context) (token *oauth2.Token, err error) {
 		err = update(ctx, o.Token.store(), key, func(stored string) (string, error) {
 			if token, err = o.parse(key, stored); err != nil || (token.Valid() && token.AccessToken != spent) {
@@ -117,14 +117,14 @@ func (o *OAuth2) refresh(ctx context.Context, key Key, spent string) (*oauth2.To
 }
 
 // update changes a stored value, under the store's lock if it has one.
-func update(ctx context.Context, store Store, key Key, change func(old string) (string, error)) error {
+func update(ctx context.Context, store Store, key StoreKey, change func(old string) (string, error)) error {
 	if locking, ok := store.(interface {
-		Update(context.Context, Key, func(string) (string, error)) error
+		Update(context.Context, StoreKey, func(string) (string, error)) error
 	}); ok {
 		return locking.Update(ctx, key, change)
 	}
 	old, err := store.Get(ctx, key)
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	if err != nil && !errors.Is(err, ErrNoSecret) {
 		return err
 	}
 	value, err := change(old)

@@ -27,7 +27,7 @@ type Secret struct {
 
 // A MissingCredentialError says which secret is absent, and how to supply it.
 type MissingCredentialError struct {
-	Key    Key
+	Key    StoreKey
 	Advice string
 }
 
@@ -49,7 +49,7 @@ func (s Secret) Get(ctx context.Context) (string, error) {
 		return "", err
 	}
 	value, err := s.store().Get(ctx, key)
-	if errors.Is(err, ErrNotFound) || (err == nil && value == "") {
+	if errors.Is(err, ErrNoSecret) || (err == nil && value == "") {
 		advice := "put it in the app's store"
 		if store, ok := s.store().(adviser); ok {
 			advice = store.advise(key)
@@ -78,8 +78,8 @@ func (s Secret) store() Store {
 	return s.Store
 }
 
-func (s Secret) key(ctx context.Context) (Key, error) {
-	key := Key{Name: s.Name}
+func (s Secret) key(ctx context.Context) (StoreKey, error) {
+	key := StoreKey{Name: s.Name}
 	if s.Name == "" {
 		return key, errors.New("a credential is not configured: give its Secret a Name")
 	}
@@ -91,7 +91,7 @@ func (s Secret) key(ctx context.Context) (Key, error) {
 	return key, nil
 }
 
-func (s Secret) missing(key Key, advice string) error {
+func (s Secret) missing(key StoreKey, advice string) error {
 	if s.Help != "" {
 		advice += ". " + s.Help
 	}

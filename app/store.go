@@ -9,47 +9,49 @@ import (
 	"sync"
 )
 
-// A Store keeps secrets. It must be safe for concurrent use.
+// A Store keeps secrets. It must be safe for concurrent use. One that several
+// processes share should also have an Update method like [FileStore.Update],
+// through which [OAuth2] then refreshes tokens.
 type Store interface {
-	// Get returns ErrNotFound if the key has no value.
-	Get(ctx context.Context, key Key) (string, error)
-	Set(ctx context.Context, key Key, value string) error
+	// Get returns ErrNoSecret if the key has no value.
+	Get(ctx context.Context, key StoreKey) (string, error)
+	Set(ctx context.Context, key StoreKey, value string) error
 	// Delete succeeds if the key has no value.
-	Delete(ctx context.Context, key Key) error
+	Delete(ctx context.Context, key StoreKey) error
 }
 
-// A Key names a secret in a [Store].
-type Key struct {
+// A StoreKey names a secret in a [Store].
+type StoreKey struct {
 	Name string
 	// User is empty for a secret that all callers share.
 	User string
 }
 
-// ErrNotFound means that a store has no value for a key.
-var ErrNotFound = errors.New("no such secret")
+// ErrNoSecret means that a store has no value for a key.
+var ErrNoSecret = errors.New("no such secret")
 
 // An adviser is a store that can say how to put a secret in it.
-type adviser interface{ advise(Key) string }
+type adviser interface{ advise(StoreKey) string }
 
 // MemoryStore keeps secrets until the process ends. The zero value is ready.
 type MemoryStore struct{ secrets sync.Map }
 
 // Get implements [Store].
-func (s *MemoryStore) Get(_ context.Context, key Key) (string, error) {
+func (s *MemoryStore) Get(_ context.Context, key StoreKey) (string, error) {
 	if value, ok := s.secrets.Load(key); ok {
 		return value.(string), nil
 	}
-	return "", ErrNotFound
+	return "", ErrNoSecret
 }
 
 // Set implements [Store].
-func (s *MemoryStore) Set(_ context.Context, key Key, value string) error {
+func (s *MemoryStore) Set(_ context.Context, key StoreKey, value string) error {
 	s.secrets.Store(key, value)
 	return nil
 }
 
 // Delete implements [Store].
-func (s *MemoryStore) Delete(_ context.Context, key Key) error {
+func (s *MemoryStore) Delete(_ context.Context, key StoreKey) error {
 	s.secrets.Delete(key)
 	return nil
 }
@@ -61,24 +63,24 @@ func (s *MemoryStore) Delete(_ context.Context, key Key) error {
 type EnvStore struct{}
 
 // Get implements [Store]. An empty variable counts as not set.
-func (EnvStore) Get(_ context.Context, key Key) (string, error) {
+func (EnvStore) Get(_ context.Context, key StoreKey) (string, error) {
 	if value := os.Getenv(variable(key)); value != "" {
 		return value, nil
 	}
-	return "", ErrNotFound
+	return "", ErrNoSecret
 }
 
 // Set implements [Store].
-func (EnvStore) Set(_ context.Context, key Key, value string) error {
+func (EnvStore) Set(_ context.Context, key StoreKey, value string) error {
 	return os.Setenv(variable(key), value)
 }
 
 // Delete implements [Store].
-func (EnvStore) Delete(_ context.Context, key Key) error { return os.Unsetenv(variable(key)) }
+func (EnvStore) Delete(_ context.Context, key StoreKey) error { return os.Unsetenv(variable(key)) }
 
-func (EnvStore) advise(key Key) string { return "set the environment variable " + variable(key) }
+func (EnvStore) advise(key StoreKey) string { return "set the environment variable " + variable(key) }
 
-func variable(key Key) string {
+func variable(key StoreKey) string {
 	if key.User == "" {
 		return key.Name
 	}

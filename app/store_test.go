@@ -17,7 +17,7 @@ import (
 
 func TestStores(t *testing.T) {
 	keyring.MockInit()
-	keys := []app.Key{{Name: "STORE_TEST"}, {Name: "STORE_TEST", User: "a.b"}, {Name: "STORE_TEST", User: "a_b"}, {Name: "STORE_TEST", User: "A.b"}}
+	keys := []app.StoreKey{{Name: "STORE_TEST"}, {Name: "STORE_TEST", User: "a.b"}, {Name: "STORE_TEST", User: "a_b"}, {Name: "STORE_TEST", User: "A.b"}}
 	for _, store := range []app.Store{new(app.MemoryStore), app.EnvStore{}, app.KeyringStore{}, app.FileStore{Path: filepath.Join(t.TempDir(), "new", "secrets.json")}} {
 		for i, key := range keys {
 			if err := errors.Join(store.Set(t.Context(), key, "old"), store.Set(t.Context(), key, fmt.Sprint(i))); err != nil {
@@ -29,7 +29,7 @@ func TestStores(t *testing.T) {
 			if err = errors.Join(err, store.Delete(t.Context(), key), store.Delete(t.Context(), key)); err != nil || got != fmt.Sprint(i) {
 				t.Errorf("%T, %v: got %q, %v", store, key, got, err)
 			}
-			if _, err := store.Get(t.Context(), key); !errors.Is(err, app.ErrNotFound) {
+			if _, err := store.Get(t.Context(), key); !errors.Is(err, app.ErrNoSecret) {
 				t.Errorf("%T: after Delete: %v", store, err)
 			}
 		}
@@ -37,7 +37,7 @@ func TestStores(t *testing.T) {
 }
 
 func TestFileStoreLosesNoUpdateAndIsPrivate(t *testing.T) {
-	store, key := app.FileStore{Path: filepath.Join(t.TempDir(), "secrets.json")}, app.Key{Name: "K"}
+	store, key := app.FileStore{Path: filepath.Join(t.TempDir(), "secrets.json")}, app.StoreKey{Name: "K"}
 	var wg sync.WaitGroup
 	for range 10 {
 		wg.Go(func() {
@@ -56,7 +56,7 @@ func TestFileStoreLosesNoUpdateAndIsPrivate(t *testing.T) {
 }
 
 func TestFileStoreFormat(t *testing.T) {
-	if got, err := (app.FileStore{Path: "testdata/secrets-v1.json"}).Get(t.Context(), app.Key{Name: "KEY", User: "u1"}); got != "personal" {
+	if got, err := (app.FileStore{Path: "testdata/secrets-v1.json"}).Get(t.Context(), app.StoreKey{Name: "KEY", User: "u1"}); got != "personal" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for content, want := range map[string]string{`{"version":2,"secrets":{}}`: "format version 2", `{"version":1,"secr`: "damaged", `{}`: "not a file of secrets"} {
@@ -64,7 +64,7 @@ func TestFileStoreFormat(t *testing.T) {
 		if err := os.WriteFile(store.Path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		err := store.Set(t.Context(), app.Key{Name: "K"}, "v")
+		err := store.Set(t.Context(), app.StoreKey{Name: "K"}, "v")
 		if after, _ := os.ReadFile(store.Path); err == nil || !strings.Contains(err.Error(), want) || string(after) != content {
 			t.Errorf("%s: got %v, leaving %s", content, err, after)
 		}

@@ -27,7 +27,7 @@ func (v Vault) Integration(scheme string, c inventory.Credential) app.Integratio
 // Set stores a user's secret, or removes it if that is empty. It reports
 // whether there was one before. Running services use it at their next request.
 func (v Vault) Set(ctx context.Context, scheme, user, secret string) (existed bool, err error) {
-	err = v.file().Update(ctx, app.Key{Name: v.name(scheme), User: user}, func(old string) (string, error) {
+	err = v.file().Update(ctx, app.StoreKey{Name: v.name(scheme), User: user}, func(old string) (string, error) {
 		existed = old != ""
 		return secret, nil
 	})
@@ -51,9 +51,9 @@ type advising struct {
 	service, scheme string
 }
 
-func (s advising) Get(ctx context.Context, key app.Key) (string, error) {
+func (s advising) Get(ctx context.Context, key app.StoreKey) (string, error) {
 	secret, err := s.FileStore.Get(ctx, key)
-	if !errors.Is(err, app.ErrNotFound) {
+	if !errors.Is(err, app.ErrNoSecret) {
 		return secret, err
 	}
 	command := []string{"toolfab", "credential", "set", s.service, key.User}

@@ -104,14 +104,14 @@ func (s store) load(ctx context.Context) (grant, error) {
 	}
 	var text string
 	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) (err error) {
-		text, err = ring.Get(ctx, app.Key{Name: s.server})
+		text, err = ring.Get(ctx, app.StoreKey{Name: s.server})
 		return err
 	})
 	var g grant
 	if err == nil {
 		err = json.Unmarshal([]byte(text), &g)
 	}
-	if err != nil && !errors.Is(err, app.ErrNotFound) {
+	if err != nil && !errors.Is(err, app.ErrNoSecret) {
 		return grant{}, fmt.Errorf("cannot read the login from the keyring (%s): unlock it, or run `toolfab login %s`", err.Error(), s.server)
 	}
 	return g, nil
@@ -125,7 +125,7 @@ func (s store) save(ctx context.Context, g grant) (place string, err error) {
 	}
 	r, place := record{Version: storeVersion, Server: s.server}, "the keyring"
 	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) error {
-		return ring.Set(ctx, app.Key{Name: s.server}, string(text))
+		return ring.Set(ctx, app.StoreKey{Name: s.server}, string(text))
 	})
 	if err != nil {
 		r.Grant, place = &g, s.path
@@ -191,7 +191,7 @@ func Logout(ctx context.Context, address string) (bool, error) {
 	defer unlock()
 	// An earlier grant may be in the keyring even when this one is in the file.
 	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) error {
-		return ring.Delete(ctx, app.Key{Name: s.server})
+		return ring.Delete(ctx, app.StoreKey{Name: s.server})
 	})
 	if err != nil && r != nil && r.Grant == nil {
 		return false, fmt.Errorf("cannot remove the login from the keyring: %w", err)
