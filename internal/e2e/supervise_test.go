@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -191,5 +192,22 @@ func TestSlowReplacementLeavesTheOldServiceServing(t *testing.T) {
 	}
 	close(awake)
 	awaitExit(t, pid)
+	c.want("count", "1")
+}
+
+func TestUpstreamThatWantsALoginSaysHowAndRecovers(t *testing.T) {
+	upstream := testserver.Handler(testserver.New(), true)
+	var locked atomic.Bool
+	g := serve(t, "services: {up: "+entryOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if locked.Load() && r.Header.Get("Mcp-Method") == "tools/call" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		upstream.ServeHTTP(w, r)
+	}))+"}")
+	c := g.connect("/mcp/up", newEra)
+	locked.Store(true)
+	contains(t, c.call("count"), "toolfab login http://127.0.0.1:")
+	locked.Store(false)
 	c.want("count", "1")
 }
