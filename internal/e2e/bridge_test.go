@@ -1,3 +1,4 @@
+//nolint:staticcheck // sampling, roots and logging are deprecated, and older servers still use them
 package e2e
 
 import (
@@ -54,7 +55,7 @@ func opener(action string, opened func(url string)) *mcp.ClientOptions {
 func sample(ctx context.Context, s *mcp.ServerSession) (string, error) {
 	result, err := s.CreateMessage(ctx, &mcp.CreateMessageParams{MaxTokens: 9})
 	if err != nil {
-		return "no sample: " + err.Error(), nil
+		return "no sample: " + err.Error(), nil //nolint:nilerr // the tool reports it
 	}
 	return result.Content.(*mcp.TextContent).Text, nil
 }

@@ -11,7 +11,7 @@ import (
 func Relay(s service.Service) (d *Door, closeDoor func()) {
 	services := &service.Set{}
 	services.Put(string(RelayScope), s)
-	publisher := publish.New(publish.Config{Services: services})
+	publisher := publish.New(publish.Config{Services: services, Verbatim: true})
 	d = New(publisher, inventory.Default().Limits)
 	return d, func() {
 		d.Close()

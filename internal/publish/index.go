@@ -59,7 +59,7 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			}
 			room -= len(catalog.Tools)
 		}
-		if faults := x.add(name, catalog); len(faults) > 0 {
+		if faults := x.add(name, catalog, p.config.Verbatim); len(faults) > 0 {
 			p.warn(name, strings.Join(faults, "; "))
 		}
 	}
@@ -82,13 +82,16 @@ func (p *Publisher) newIndex(scope Scope) *index {
 	return x
 }
 
-func (x *index) add(name string, catalog *service.Catalog) (faults []string) {
+func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (faults []string) {
 	x.services, x.catalogs[name] = append(x.services, name), catalog
 	for _, t := range catalog.Tools {
 		if t.Private {
 			continue
 		}
-		def, err := mendTool(t.Def)
+		def, err := t.Def, error(nil)
+		if !verbatim {
+			def, err = mendTool(def)
+		}
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("tool %q: %v", t.Name, err))
 			continue
@@ -101,7 +104,10 @@ func (x *index) add(name string, catalog *service.Catalog) (faults []string) {
 				continue
 			}
 			if def, err := rawjson.Parse(item.Def); err == nil {
-				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, Task: item.Name, def: mendItem(def, item.Name)})
+				if !verbatim {
+					def = mendItem(def, item.Name)
+				}
+				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, Task: item.Name, def: def})
 			}
 		}
 	}

@@ -36,6 +36,8 @@ type Config struct {
 	// Inner sees each request that the guard lets through.
 	Inner  []service.Middleware
 	Naming naming.Scheme
+	// Verbatim mends no definition, where a door stands in for one server.
+	Verbatim bool
 	// MaxTools bounds the merged list. Zero means 50,000.
 	MaxTools int
 	Log      *slog.Logger
