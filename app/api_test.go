@@ -216,3 +216,12 @@ func TestGraphQL(t *testing.T) {
 		t.Errorf("a mutation was sent %d times", calls.Load())
 	}
 }
+
+func TestNoSpellingOfAStepUpIsSent(t *testing.T) {
+	api := app.API{BaseURL: "http://127.0.0.1:1", Retries: -1}
+	for _, value := range []string{"..;x", "./", `a\..`} {
+		if err := api.Get(t.Context(), "/items/{id}", nil, app.Param("id", value)); err == nil || !strings.Contains(err.Error(), "another path") {
+			t.Errorf("%s gave %v", value, err)
+		}
+	}
+}

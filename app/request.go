@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/toolfab/toolfab/internal/urlpath"
 )
 
 // A request gathers the options of one call.
@@ -78,9 +80,7 @@ func expand(path string, params map[string]string) (string, error) {
 		if !given {
 			return "", fmt.Errorf("{%s} has no value: add the option app.Param", name)
 		}
-		// Some servers decode %2F before they resolve the dots.
-		steps := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' })
-		if len(steps) == 0 || value == "." || slices.Contains(steps, "..") {
+		if urlpath.Leaves(value) {
 			return "", fmt.Errorf("%s cannot be %q, which would name another path", name, value)
 		}
 		out.WriteString(before)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/urlpath"
 )
 
 // A piece of a path is text that is ready for the wire, or a parameter's name.
@@ -124,20 +125,9 @@ func (r *request) fill(template []piece, args rawjson.Object) (string, error) {
 	filled := out.String()
 	for i, start := range starts {
 		segment, _, _ := strings.Cut(filled[strings.LastIndexByte(filled[:start], '/')+1:], "/")
-		if leavesSegment(segment) {
+		if decoded, _ := url.PathUnescape(segment); urlpath.Leaves(decoded) {
 			return "", fmt.Errorf("%s: must not be or hold the step . or .., which would name another path", owners[i])
 		}
 	}
 	return filled, nil
-}
-
-// leavesSegment looks at a segment as those servers do that decode it, and drop
-// what follows a semicolon, before they resolve its dots.
-func leavesSegment(segment string) bool {
-	decoded, _ := url.PathUnescape(segment)
-	steps := strings.FieldsFunc(decoded, func(r rune) bool { return r == '/' || r == '\\' })
-	for i := range steps {
-		steps[i], _, _ = strings.Cut(steps[i], ";")
-	}
-	return slices.Contains(steps, "..") || !slices.ContainsFunc(steps, func(step string) bool { return step != "." })
 }
