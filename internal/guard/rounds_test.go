@@ -1,16 +1,22 @@
 package guard_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolfab/toolfab/internal/guard/lock"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/tool"
 )
 
 // answered is the round of ask that follows a reply.
@@ -103,5 +109,46 @@ func TestNoOpenDoorWithoutSignIn(t *testing.T) {
 	_, err := newSite(t, "").start().Listen("0.0.0.0:0")
 	if err == nil || !strings.Contains(err.Error(), "allow_anonymous") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLockKeepsCallsFromAWorkerThatDiffers(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "inventory.yaml")
+	check(t, os.WriteFile(path, []byte("gateway: {naming: short}"), 0o600))
+	inv, err := inventory.Load(path)
+	check(t, err)
+	var workers []*node.Node
+	for _, name := range []string{"a", "b"} {
+		own := *inv
+		own.Name = name
+		say := func(context.Context, struct{}) (string, error) { return name, nil }
+		app := tool.NewApp("net", tool.Func(say, "Runs on "+name, tool.Name("who")), tool.Func(say, "", tool.Name("unlocked")))
+		n, err := node.Start(t.Context(), node.Options{Inventory: &own, Apps: []tool.App{app}})
+		check(t, err)
+		t.Cleanup(n.Close)
+		workers = append(workers, n)
+	}
+	g := start(t, path)
+	c := g.connect(t, "/mcp", stateless, "")
+	reached := func() map[string]bool {
+		seen := map[string]bool{}
+		for range 2 * len(workers) {
+			seen[c.call("who", `{}`)] = true
+		}
+		return seen
+	}
+	changes, stop := service.Changes(g.Publisher().Watch)
+	defer stop()
+	for !c.lists("who") || len(reached()) != len(workers) {
+		runtime.Gosched() // nothing announces a second host of the same service
+	}
+	shown := g.Publisher().View(publish.Merged, service.Caller{}).Find(publish.Tools, "net_who").Tool
+	locked := lock.Lock{Version: 1, Services: map[string]lock.Tools{"net": {"who": shown.Def.JSON()}}}
+	check(t, locked.Write(lock.PathOf(inv)))
+	for c.lists("unlocked") {
+		<-changes
+	}
+	if seen, name := reached(), strings.TrimPrefix(shown.Description(), "Runs on "); len(seen) != 1 || !seen[`{"content":[{"type":"text","text":"`+name+`"}]}`] {
+		t.Errorf("the lock has the tool of %s, and calls gave %v", name, seen)
 	}
 }

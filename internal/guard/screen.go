@@ -70,6 +70,10 @@ func (g *Guard) Deliver(next service.Handler) service.Handler {
 			// Its author's rules went with it.
 			return nil, service.Errorf(service.CodeUnavailable, "%s of %s is not on offer now, so nothing of it can be delivered: try again later", req.Name, req.Service)
 		}
+		if p.rules.lock != nil && req.Method == service.CallTool {
+			req = new(*req)
+			req.Pinned = true
+		}
 		return g.deliver(ctx, &p, req, next)
 	}
 }

@@ -46,7 +46,16 @@ func (p *pool) catalogOf(w *Worker) *service.Catalog {
 // Handle passes a request to one worker, and to another only if the first
 // certainly did not run it.
 func (p *pool) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	for hosts := *p.hosts.Load(); ; {
+	hosts := *p.hosts.Load()
+	if req.Pinned && len(hosts) > 1 {
+		if shown := p.Catalog().Tool(req.Name); shown != nil {
+			hosts = slices.DeleteFunc(slices.Clone(hosts), func(h host) bool { return !shown.Same(h.catalog.Tool(req.Name)) })
+		}
+		if len(hosts) == 0 {
+			return nil, service.Errorf(service.CodeUnavailable, "the definition of %s has just changed: try again", req.Name)
+		}
+	}
+	for {
 		i := p.pick(hosts, req)
 		reply, err := p.registry.round(ctx, hosts[i].worker, req)
 		if len(hosts) == 1 || !NotRun(err) {

@@ -44,6 +44,9 @@ type Request struct {
 	State   string         `json:"state,omitempty"`
 	// TakesTask lets the gateway answer with [Reply.Task].
 	TakesTask bool `json:"-"`
+	// Pinned keeps a call from the workers that define its tool otherwise than
+	// the service's catalog does.
+	Pinned bool `json:"-"`
 	// Sink takes notices until the handler returns, from any goroutine. It
 	// may be nil: send through Notify.
 	Sink func(Notice) `json:"-"`

@@ -1,9 +1,11 @@
 package service
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -123,4 +125,11 @@ func (t *Tool) ReadOnly() bool { return t.Def.Object("annotations").True("readOn
 // Repeatable reports whether the tool says that running it twice is harmless.
 func (t *Tool) Repeatable() bool {
 	return t.ReadOnly() || t.Def.Object("annotations").True("idempotentHint")
+}
+
+// Same reports whether another tool, which may be nil, has the same definition.
+func (t *Tool) Same(other *Tool) bool {
+	return t == other || other != nil && slices.EqualFunc(t.Def, other.Def, func(a, b rawjson.Member) bool {
+		return a.Name == b.Name && bytes.Equal(a.Value, b.Value)
+	})
 }

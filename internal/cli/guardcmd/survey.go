@@ -60,7 +60,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 	}
 	defer local.Shutdown(ctx)
 	set := new(service.Set)
-	if err := addWorkers(ctx, inv, set); err != nil {
+	if err := s.addWorkers(ctx, inv, set); err != nil {
 		s.t.Warnf("cannot ask the workers what they offer: %v", err)
 	}
 	_ = local.Settle(ctx) // what has not started is out of reach
@@ -81,7 +81,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 }
 
 // addWorkers asks a broker that may have workers. It makes no state folder.
-func addWorkers(ctx context.Context, inv *inventory.Inventory, set *service.Set) error {
+func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *service.Set) error {
 	if _, err := os.Stat(inv.StateDir); len(inv.Broker.URL) == 0 && err != nil {
 		return nil // no broker has ever run here
 	}
@@ -102,17 +102,31 @@ func addWorkers(ctx context.Context, inv *inventory.Inventory, set *service.Set)
 		return err
 	}
 	for _, name := range registry.Services() {
+		var first *service.Catalog // the one that a gateway shows
 		for _, w := range registry.Hosts(name) {
 			catalog, err := registry.Catalog(ctx, w, name)
 			if err != nil {
 				return err
 			}
-			if put(set, name, catalog); catalog.State == service.Ready {
-				break
+			if first == nil || first.State != service.Ready {
+				first = catalog
 			}
+			s.warnOfRivals(name, first, w.Name, catalog)
+		}
+		if first != nil {
+			put(set, name, first)
 		}
 	}
 	return nil
+}
+
+// warnOfRivals names the tools that a worker defines otherwise than the first does.
+func (s *survey) warnOfRivals(name string, first *service.Catalog, worker string, other *service.Catalog) {
+	for _, t := range other.Tools {
+		if !t.Private && !t.Same(first.Tool(t.Name)) {
+			s.t.Warnf("%s", oneLine(fmt.Sprintf("%s of %s differs on worker %s from what gateways publish, so a lock keeps calls from it there", t.Name, name, worker)))
+		}
+	}
 }
 
 // whyAway describes a service that is not ready.
