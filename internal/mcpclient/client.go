@@ -93,7 +93,7 @@ var ErrClosed = &service.Error{Code: service.CodeOutcomeUnknown, Message: "the c
 // context bounds only that. The caller must Close the client.
 func Connect(ctx context.Context, config Config) (*Client, error) {
 	config.MaxResult = cmp.Or(config.MaxResult, 64<<20)
-	config.MaxItems = cmp.Or(config.MaxItems, 50_000)
+	config.MaxItems = cmp.Or(config.MaxItems, defaultMaxItems)
 	if config.Capabilities == nil {
 		config.Capabilities = json.RawMessage("{}")
 	}

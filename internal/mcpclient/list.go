@@ -52,6 +52,9 @@ func (c *Client) Templates(ctx context.Context) ([]service.Item, error) {
 	return c.list(ctx, mcp.ListTemplates, "resourceTemplates", "uriTemplate")
 }
 
+// defaultMaxItems leaves room for the built-in tools of a gateway that is full.
+const defaultMaxItems = 50_100
+
 // listBytes bounds all the pages of a list, as a multiple of one result.
 const listBytes = 4
 

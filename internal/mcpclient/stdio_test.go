@@ -68,6 +68,12 @@ func misbehave(quirk string) {
 		case "tools/call nan":
 			fmt.Printf(`{"level":"debug","sent":{"jsonrpc":"2.0","id":%s,"result":{}}}`+"\n", m.Get("id"))
 			respond(`{"structuredContent":{"mean":NaN}}`)
+		case "resources/list ":
+			items := make([]string, 50_010)
+			for i := range items {
+				items[i] = fmt.Sprintf(`{"uri":"%d"}`, i)
+			}
+			respond(`{"resources":[` + strings.Join(items, ",") + `]}`)
 		case "prompts/list ":
 			pages++
 			respond(fmt.Sprintf(`{"prompts":[{"name":"%d","description":"%01000d"}],"nextCursor":"%[1]d"}`, pages, 0))
@@ -210,5 +216,11 @@ func TestSlowCallerHoldsUpNobodyAndQueuesLittle(t *testing.T) {
 	}}, nil)
 	if err != nil || notices > 8 {
 		t.Errorf("%d notices of a megabyte were kept, and the call gave %v", notices, err)
+	}
+}
+
+func TestListOfAFullGatewayFitsTheDefaultLimit(t *testing.T) {
+	if items, err := connect(t, quirky("none")).Resources(t.Context()); len(items) != 50_010 {
+		t.Errorf("got %d: %v", len(items), err)
 	}
 }
