@@ -11,7 +11,7 @@ const maxPlaces = 400
 // plainNumber spells 22.0, 2.2e1, +22 and 022 as 22, and rounds nothing. Any
 // other text comes back as it is.
 func plainNumber(text string) string {
-	if text == "" || !strings.Contains("+-.0123456789", text[:1]) || strings.Trim(text, "+-._eE0123456789") != "" {
+	if text == "" || text[0] > '9' || strings.Trim(text, "+-._eE0123456789") != "" {
 		return text
 	}
 	sign, rest := "", strings.TrimPrefix(text, "+")

@@ -128,3 +128,11 @@ definitions:
 	}
 	st.Contains(t, s.Log(), "bad (PATCH /pets)", "#/parameters/gone")
 }
+
+func TestASpreadObjectSetsNoOtherField(t *testing.T) {
+	s, api := publish(t, post("application/x-www-form-urlencoded",
+		"{schema: {properties: {role: {enum: [guest]}, extra: {type: object}}}, encoding: {extra: {explode: true}}}"))
+	s.Fails("op", `{"extra":{"role":"admin"}}`, "give that as the argument role")
+	s.Call("op", `{"extra":{"a":1}}`)
+	st.Equal(t, api.Last().Body, "a=1")
+}

@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -44,7 +45,7 @@ func (r *request) call(ctx context.Context, args rawjson.Object) *service.Reply 
 }
 
 func (r *request) build(ctx context.Context, args rawjson.Object) (*http.Request, error) {
-	if err := r.checkNames(args); err != nil {
+	if err := cmp.Or(r.checkNames(args), r.checkSpreadParts(args)); err != nil {
 		return nil, err
 	}
 	address, err := r.url(args)
@@ -145,6 +146,20 @@ func (r *request) checkOwnName(f field, name string) error {
 	for _, other := range r.fields {
 		if other.in == f.in && other.arg != f.arg && strings.EqualFold(other.name, strings.TrimSuffix(name, "[]")) {
 			return fmt.Errorf("%s: may not set %q: give that as the argument %s", f.arg, name, other.arg)
+		}
+	}
+	return nil
+}
+
+// checkSpreadParts is checkOwnName for the objects that are spread over a form.
+func (r *request) checkSpreadParts(args rawjson.Object) error {
+	for _, f := range r.fields {
+		if part := r.body.parts[f.name]; f.in == inBody && r.body.encoding != asJSON && part.explode && part.kind == "form" {
+			for _, m := range args.Object(f.arg) {
+				if err := r.checkOwnName(f, m.Name); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	return nil
