@@ -92,3 +92,23 @@ func TestOpenRequestsAreBounded(t *testing.T) {
 	g.connect("/mcp/up", oldEra).begin(t.Context(), "wait")
 	contains(t, g.post("/mcp", "tools/list", "", ""), "limits.calls")
 }
+
+func TestLargeRequestsShareABudget(t *testing.T) {
+	g := serve(t, "limits: {request: 100KiB}\nservices: {up: "+overStdio(newEra, "")+"}")
+	c := g.connect("/mcp/up", newEra)
+	large := fmt.Sprintf(`{"a":%q}`, strings.Repeat("x", 99<<10))
+	answers := make(chan string, 16)
+	for range cap(answers) {
+		go func() { answers <- c.try(t.Context(), "wait", large) }()
+		receive(t, c.progress)
+	}
+	contains(t, g.post("/mcp/up", "tools/call", "count", `"arguments":`+large+","), "-31001", "limits.request")
+	if status, text, _ := g.send(http.MethodPost, "/api/up/count", large); status != http.StatusServiceUnavailable {
+		t.Errorf("REST gave %d %s", status, text)
+	}
+	c.want("release", "done")
+	for range cap(answers) {
+		contains(t, receive(t, answers), "released")
+	}
+	contains(t, c.try(t.Context(), "count", large), "1")
+}

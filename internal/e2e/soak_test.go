@@ -6,7 +6,10 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,7 +36,7 @@ func TestSoak(t *testing.T) {
 	for i := range clients {
 		clients[i] = g.connect("/mcp", []string{oldEra, newEra}[i%2])
 	}
-	var heap, goroutines []int
+	var heap, goroutines, processes []int
 	for round := 1; round <= *soakRounds; round++ {
 		victim, replaced := clients[0].pid("killed_pid"), clients[0].pid("reloaded_pid")
 		var work sync.WaitGroup
@@ -51,12 +54,26 @@ func TestSoak(t *testing.T) {
 		awaitExit(t, victim)
 		awaitExit(t, replaced)
 		h, n := usage()
-		heap, goroutines = append(heap, h), append(goroutines, n)
+		heap, goroutines, processes = append(heap, h), append(goroutines, n), append(processes, children(t))
 	}
-	t.Logf("heap in KiB %v, goroutines %v", heap, goroutines)
+	t.Logf("heap in KiB %v, goroutines %v, child processes %v", heap, goroutines, processes)
 	if last := len(heap) - 1; heap[last] > heap[1]*3/2 || goroutines[last] > goroutines[1]*5/4 {
 		t.Error("memory or goroutines grow")
 	}
+	if most := 3*2 + 1; slices.Max(processes) > most { // each server and the guard of its group, and a guard that is ending
+		t.Errorf("more than %d child processes", most)
+	}
+}
+
+// children counts this process's children, where Linux's /proc lists them.
+func children(t *testing.T) (count int) {
+	lists, err := filepath.Glob("/proc/self/task/*/children")
+	check(t, err)
+	for _, path := range lists {
+		pids, _ := os.ReadFile(path) // a thread may have ended
+		count += len(strings.Fields(string(pids)))
+	}
+	return count
 }
 
 // echo fails the test on another caller's reply, or an error from a healthy service.

@@ -20,6 +20,7 @@ import (
 // A Config is what a [Gateway] is made of.
 type Config struct {
 	Settings inventory.Gateway
+	Limits   inventory.Limits
 	// SignIn names the caller, or writes a refusal and reports false. If it is
 	// nil, every caller is anonymous.
 	SignIn func(http.ResponseWriter, *http.Request) (service.Caller, bool)
@@ -36,13 +37,14 @@ type Gateway struct {
 	config   Config
 	listener net.Listener
 	sites    sites
+	budget   budget
 	mux      http.ServeMux
 	server   http.Server
 }
 
 // Listen binds the gateway's address. Add routes, then call Serve.
 func Listen(config Config) (*Gateway, error) {
-	g := &Gateway{config: config}
+	g := &Gateway{config: config, budget: budget{limit: largeRequests * int64(config.Limits.Request)}}
 	g.server = http.Server{
 		Handler:           g,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -92,6 +94,8 @@ func (g *Gateway) Door(pattern string, door Door) {
 			caller, ok = g.config.SignIn(w, r)
 		}
 		if ok {
+			r, release := g.budget.meter(r)
+			defer release()
 			door(w, r, caller)
 		}
 	})

@@ -39,6 +39,9 @@ func (d *Door) post(r *http.Request, x *exchange, out *response) {
 	if _, long := errors.AsType[*mcp.TooLongError](err); long {
 		out.refuse(http.StatusRequestEntityTooLarge, nil, d.tooLarge())
 		return
+	} else if full, ok := errors.AsType[*service.Error](err); ok {
+		out.refuse(http.StatusServiceUnavailable, nil, full)
+		return
 	} else if err != nil {
 		out.refuse(http.StatusBadRequest, nil, service.Errorf(service.CodeParse, "cannot read the request: %v", err))
 		return

@@ -25,6 +25,8 @@ func (d *Door) bodyArguments(r *http.Request) (json.RawMessage, *Failure) {
 	body, err := mcp.ReadBody(r.Body, r.ContentLength, int(d.limits.Request))
 	if _, long := errors.AsType[*mcp.TooLongError](err); long {
 		return nil, d.tooLarge()
+	} else if full, ok := errors.AsType[*service.Error](err); ok {
+		return nil, failureOf(full)
 	} else if err != nil {
 		return nil, badArguments("cannot read the request: %v", err)
 	}

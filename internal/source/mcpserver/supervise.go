@@ -21,6 +21,8 @@ const (
 	steadyAfter = 10 * time.Second
 	// pollEvery finds the changes and deaths that a server does not announce.
 	pollEvery = 30 * time.Second
+	// optionalPatience is how long a list other than the tools may hold those up.
+	optionalPatience = 15 * time.Second
 	// listRest keeps a server that announces a change after every list from causing a spin.
 	listRest = 100 * time.Millisecond
 )
@@ -162,6 +164,8 @@ func (s *Service) list(ctx context.Context, client *mcpclient.Client) (*service.
 		if info.Capabilities.Get(capability) == nil {
 			return nil
 		}
+		ctx, cancel := context.WithTimeout(ctx, optionalPatience)
+		defer cancel()
 		items, err := list(ctx)
 		if err == nil {
 			return items
