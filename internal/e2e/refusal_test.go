@@ -112,3 +112,8 @@ func TestLargeRequestsShareABudget(t *testing.T) {
 	}
 	contains(t, c.try(t.Context(), "count", large), "1")
 }
+
+func TestHiddenServiceIsNotSaidToBeDown(t *testing.T) {
+	g := serve(t, "services: {gone: {command: no-such-program}}\ngateway: {tools: {policy: [{service: gone, action: reject}]}}")
+	contains(t, g.post("/mcp", "tools/call", "service_gone__task_x", ""), "unknown tool")
+}

@@ -144,11 +144,21 @@ func (e *StatusError) maybeSSE() bool {
 }
 
 func (e *endpoint) statusError(resp *http.Response, body []byte) *StatusError {
-	detail := fmt.Sprintf("%.200s", strings.Join(strings.Fields(string(body[:min(len(body), 1024)])), " "))
+	detail := strings.Join(strings.Fields(excerpt(string(body[:min(len(body), 1024)]))), " ")
 	if strings.HasPrefix(detail, "<") {
 		detail = "a web page, not MCP; check the URL's path"
 	}
 	return &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: detail}
+}
+
+// excerpt shortens what a server wrote. It cuts between words, since part of a
+// secret would no longer be recognised and masked.
+func excerpt(text string) string {
+	const most = 300
+	if len(text) <= most {
+		return text
+	}
+	return text[:strings.LastIndexAny(text[:most], " \t\n\"<>")+1] + "…"
 }
 
 func isEventStream(resp *http.Response) bool {

@@ -128,3 +128,13 @@ func TestStreamOfNoticesIsOpenedAgainAfterAnOutage(t *testing.T) {
 	})})
 	<-reopened
 }
+
+func TestLongErrorIsCutBetweenWords(t *testing.T) {
+	url := listen(t, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, strings.Repeat("word ", 58)+"sk-a-secret-that-spans-the-cut", http.StatusUnauthorized)
+	})
+	_, err := mcpclient.Connect(t.Context(), mcpclient.Config{URL: url})
+	if !strings.HasSuffix(fmt.Sprint(err), "word …") {
+		t.Error(err)
+	}
+}

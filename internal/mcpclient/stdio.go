@@ -58,7 +58,7 @@ const keptLines = 10
 func lastLines(lines []string) (text string) {
 	for _, line := range lines[max(0, len(lines)-keptLines):] {
 		if line = strings.TrimSpace(line); line != "" {
-			text += fmt.Sprintf("\n  %.300s", line)
+			text += "\n  " + excerpt(line)
 		}
 	}
 	return text
@@ -79,7 +79,7 @@ func (t *stdio) read(r io.Reader) (stray []string) {
 			return stray
 		}
 		if !t.c.receiveText(line) {
-			stray = append(stray[max(0, len(stray)-keptLines):], fmt.Sprintf("%.300s", line))
+			stray = append(stray[max(0, len(stray)-keptLines):], excerpt(string(line[:min(len(line), 1024)])))
 		}
 	}
 }

@@ -56,12 +56,12 @@ func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error
 			return r, nil
 		}
 		if !r.view.index.starting() {
-			return r, r.unknown()
+			return r, r.unknown(caller)
 		}
 		select {
 		case <-changes:
 		case <-ctx.Done():
-			return r, r.unknown()
+			return r, r.unknown(caller)
 		}
 	}
 }
@@ -78,7 +78,7 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 	routed.Service, routed.Name = r.Entry.Service, r.Entry.Task
 	reply, err := r.publisher.handler(ctx, &routed)
 	if errors.Is(err, service.ErrHidden) {
-		return nil, r.unknown()
+		return nil, r.unknown(req.Caller)
 	}
 	return reply, err
 }
@@ -87,7 +87,7 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 func (r Route) Catalog() *service.Catalog { return r.view.index.catalogs[r.Entry.Service] }
 
 // unknown is the same error for what is missing and for what is hidden.
-func (r Route) unknown() error {
+func (r Route) unknown(caller service.Caller) error {
 	names := make([]string, len(r.view.entries[r.kind]))
 	for i, e := range r.view.entries[r.kind] {
 		names[i] = e.Name
@@ -98,7 +98,7 @@ func (r Route) unknown() error {
 	}
 	for _, name := range r.view.index.services {
 		// Its cause may quote the server, so it stays in the log and the status.
-		if r.view.index.catalogs[name].State == service.Down && r.view.index.mayOwn(name, r.name) {
+		if r.view.index.catalogs[name].State == service.Down && r.view.index.mayOwn(name, r.name) && r.publisher.Sees(caller, name) {
 			return service.Errorf(service.CodeUnavailable, "service %q is down, so %s %q is not available: get_status says why", name, r.kind.noun(), r.name)
 		}
 	}
