@@ -48,12 +48,15 @@ func killUnderLoad(t *testing.T) {
 	hubFile := file(t, hubInventory, address)
 	hub, peer := serve(t, hubFile), work(t, file(t, peerInventory, "peer", address))
 	work(t, file(t, edgeInventory, address))
-	unknown := underLoad(t, connect(t, address), peer.kill, func() {
+	client, ledger := connect(t, address), filepath.Join(t.TempDir(), "ledger")
+	// However the load falls, this one is running when its worker is killed.
+	struck := submit(t, client, "peer", testapp.Work{Ledger: ledger, Mark: "struck", Millis: 600_000})
+	underLoad(t, client, peer.kill, func() {
 		hub.kill()
 		serve(t, hubFile)
 	})
-	if unknown == 0 {
-		t.Error("no task was running when its worker was killed, so this proved nothing")
+	if got := wait(t, struck)["peer"]; !got.Failed || !strings.Contains(got.Errors[0], "outcome unknown") || timesRun(t, ledger)["struck"] != 1 {
+		t.Errorf("the job that was running gave %+v", got)
 	}
 }
 
@@ -88,11 +91,13 @@ func loseClusterNode(t *testing.T) {
 
 func submit(t *testing.T, client *fabric.Client, workers fabric.Workers, work testapp.Work) *fabric.Handle {
 	t.Helper()
-	handle, err := client.Submit(t.Context(), fabric.Job{Service: "lab", Task: "once", Workers: workers, Kwargs: work})
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	handle, err := client.Submit(ctx, fabric.Job{Service: "lab", Task: "once", Workers: workers, Kwargs: work})
 	if err != nil {
 		t.Fatal(err)
 	}
-	started(t.Context(), t, handle)
+	started(ctx, t, handle)
 	return handle
 }
 

@@ -3,12 +3,14 @@ package faults
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -132,15 +134,23 @@ func file(t *testing.T, format string, args ...any) string {
 	return path
 }
 
+// The ports lie below those that any system hands out by itself, so that no
+// connection takes one before its server starts, or while that is down.
+const firstPort, ports = 12000, 20000
+
+var portStart, portsTaken = rand.N(ports), new(atomic.Int32)
+
 func freeAddresses(t *testing.T, n int) (addresses []string) {
 	t.Helper()
-	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+	for len(addresses) < n {
+		taken := int(portsTaken.Add(1))
+		l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", firstPort+(portStart+taken)%ports))
+		if err == nil {
+			addresses = append(addresses, l.Addr().String())
+			l.Close()
+		} else if taken > 200 {
 			t.Fatal(err)
 		}
-		defer l.Close()
-		addresses = append(addresses, l.Addr().String())
 	}
 	return addresses
 }
