@@ -103,7 +103,7 @@ func TestEventsAndAnswers(t *testing.T) {
 	story := func(task string) (told string) {
 		job := must(client.Submit(ctx, fabric.Job{Service: "lab", Task: task}))
 		for event, err := range job.Events(ctx) {
-			if err == nil && event.Kind == fabric.Question && bytes.Contains(event.Schema, []byte(`"name"`)) {
+			if err == nil && event.Kind == fabric.EventQuestion && bytes.Contains(event.Schema, []byte(`"name"`)) {
 				err = job.Answer(ctx, event, map[string]string{"name": "Ann"})
 			}
 			if err != nil {
@@ -198,7 +198,7 @@ func TestCancelFreesATaskThatWaitsForAnAnswer(t *testing.T) {
 	}, "Ask.", tool.Name("ask"))))
 	job := must(client.Submit(ctx, fabric.Job{Service: "shy", Task: "ask", Timeout: time.Minute}))
 	for event := range job.Events(ctx) {
-		if event.Kind == fabric.Question {
+		if event.Kind == fabric.EventQuestion {
 			break
 		}
 	}

@@ -37,11 +37,11 @@ type EventKind string
 
 // The kinds of event. Later releases may add more.
 const (
-	Started  EventKind = "started" // again if the job moves to another worker
-	Progress EventKind = "progress"
-	Log      EventKind = "log"
-	Question EventKind = "question"
-	Finished EventKind = "finished"
+	EventStarted  EventKind = "started" // again if the job moves to another worker
+	EventProgress EventKind = "progress"
+	EventLog      EventKind = "log"
+	EventQuestion EventKind = "question"
+	EventFinished EventKind = "finished"
 )
 
 // An Event is something that happened to a job on one worker.
@@ -84,15 +84,15 @@ func newEvent(e jobs.Event) Event {
 		params, _ := rawjson.Parse(e.Question.Params)
 		event.Schema = params.Get("requestedSchema")
 	case e.Notice.Method == service.Progress:
-		event.Kind = Progress
+		event.Kind = EventProgress
 		event.Done, event.Total = e.Progress()
 	case e.Kind == jobs.Noticed:
-		event.Kind = Log
+		event.Kind = EventLog
 	}
 	return event
 }
 
-// Answer replies to a [Question] event with a value that fits its Schema.
+// Answer replies to an [EventQuestion] with a value that fits its Schema.
 func (h *Handle) Answer(ctx context.Context, question Event, value any) error {
 	content, err := wire.Verbatim(value)
 	if err != nil {
@@ -103,7 +103,7 @@ func (h *Handle) Answer(ctx context.Context, question Event, value any) error {
 	return h.reply(ctx, question, rawjson.Object{{Name: "action", Value: rawjson.Quote("accept")}, {Name: "content", Value: content}})
 }
 
-// Decline refuses to answer a [Question] event. The task decides what follows.
+// Decline refuses to answer an [EventQuestion]. The task decides what follows.
 func (h *Handle) Decline(ctx context.Context, question Event) error {
 	return h.reply(ctx, question, rawjson.Object{{Name: "action", Value: rawjson.Quote("decline")}})
 }

@@ -82,7 +82,7 @@ func started(ctx context.Context, t *testing.T, handle *fabric.Handle) {
 	for event, err := range handle.Events(ctx) {
 		if err != nil {
 			t.Fatal(err)
-		} else if event.Kind == fabric.Progress {
+		} else if event.Kind == fabric.EventProgress {
 			return
 		}
 	}
