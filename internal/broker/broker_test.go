@@ -107,3 +107,13 @@ func TestRefusals(t *testing.T) {
 	}
 	refused(t, inv, "upgrade toolfab")
 }
+
+// The fixture is what a holder that was killed leaves, less the store of NATS.
+func TestStateFolderOfVersionOne(t *testing.T) {
+	inv, guest := local(t), inventory.Default()
+	if err := os.CopyFS(inv.StateDir, os.DirFS("testdata/state-1")); err != nil {
+		t.Fatal(err)
+	}
+	guest.Broker = inventory.Broker{URL: []string{open(t, inv).Conn().ConnectedAddr()}, Token: "fixture"}
+	open(t, guest)
+}

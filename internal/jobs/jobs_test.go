@@ -206,9 +206,16 @@ func TestStoredFormats(t *testing.T) {
 	if results := must(must(l.Get(ctx, id)).Results()); string(results["old"].Result) != `"kept"` {
 		t.Errorf("got %+v", results)
 	}
+	store("toolfab.jobs.event."+id+".1", must(os.ReadFile("testdata/event-1.json")))
+	if notice := must(l.LastNotice(ctx, id)); notice.Method != service.Progress || notice.Params.Text("message") != "half" {
+		t.Errorf("got %+v", notice)
+	}
 	store("toolfab.jobs.record."+id, []byte(`{"format":2,"runs":{}}`))
 	if _, err := l.Get(ctx, id); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
 		t.Errorf("got %v", err)
+	}
+	if _, err := l.List(ctx, 10); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
+		t.Errorf("the list gave %v", err)
 	}
 }
 

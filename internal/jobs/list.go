@@ -62,7 +62,9 @@ func (c *Client) scan(ctx context.Context, from uint64) (map[string]*Job, error)
 		before := left
 		for m := range batch.Messages() {
 			left--
-			if r, err := parseAny(m); err == nil && !recorded[r.ID] {
+			if r, err := parseAny(m); errors.Is(err, errUpgrade) {
+				return nil, err // its spec alone would show it as queued
+			} else if err == nil && !recorded[r.ID] {
 				found[r.ID], recorded[r.ID] = r.outline(), r.revision > 0
 			}
 		}

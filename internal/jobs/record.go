@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,6 +14,8 @@ import (
 
 // format is the version of specs and records.
 const format = 1
+
+var errUpgrade = errors.New("upgrade toolfab")
 
 // A spec is what was submitted.
 type spec struct {
@@ -130,7 +133,7 @@ func parse[T spec | record](data []byte, into *T, version *int) error {
 		*version = head.Format
 	}
 	if *version > format {
-		return fmt.Errorf("the job is stored in format %d, and this release reads format %d: upgrade toolfab", *version, format)
+		return fmt.Errorf("the job is stored in format %d, and this release reads format %d: %w", *version, format, errUpgrade)
 	} else if err != nil {
 		return fmt.Errorf("the stored job is damaged: %w", err)
 	}

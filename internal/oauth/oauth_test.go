@@ -261,7 +261,7 @@ func TestStoredFormat(t *testing.T) {
 	if g, err := s.load(t.Context()); err != nil || !bytes.Contains(data, rawjson.Marshal(g)) {
 		t.Errorf("got %+v, %v", g, err)
 	}
-	if err := textfile.Replace(s.path, bytes.Replace(data, []byte(`"version":1`), []byte(`"version":2`), 1), false); err != nil {
+	if err := textfile.Replace(s.path, []byte(`{"version":2,"server":{}}`), false); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := s.load(t.Context()); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {

@@ -84,11 +84,12 @@ func (s store) record() (*record, error) {
 		return nil, err
 	}
 	var r record
-	if json.Unmarshal(data, &r) != nil || r.Server != s.server {
-		return nil, fmt.Errorf("the login in %s is damaged: run `toolfab login %s`", s.path, s.server)
-	}
+	err = json.Unmarshal(data, &r) // a later version may have other shapes
 	if r.Version > storeVersion {
 		return nil, fmt.Errorf("the login in %s has version %d, and this release reads version %d: upgrade toolfab", s.path, r.Version, storeVersion)
+	}
+	if err != nil || r.Server != s.server {
+		return nil, fmt.Errorf("the login in %s is damaged: run `toolfab login %s`", s.path, s.server)
 	}
 	return &r, nil
 }
