@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/toolfab/toolfab/internal/remote"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/wire"
@@ -189,7 +191,10 @@ func (d *driver) conclude(ctx context.Context, from runRecord, key string, outco
 		return d.fail(ctx, from, service.CodeInternal, "%s still asked for input after %d rounds", d.spec.Task, maxCalls)
 	}
 	packed, err := pack(ctx, d.client, d.spec.ID, max(len(d.spec.Workers), 1), outcome)
-	if err != nil {
+	// Until the deadline the worker holds the result, in case room is made.
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && key != "" && time.Now().After(d.spec.Deadline) {
+		return d.fail(ctx, from, service.CodeInternal, "%s ran on worker %s, but the broker will not store its result (%s): make room there", d.spec.Task, from.Worker, refusal.Description)
+	} else if err != nil {
 		return err
 	}
 	stored, err := d.advance(ctx, from, func(run *runRecord) {

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,8 +33,10 @@ func pack[T any](ctx context.Context, c *Client, id string, shares int, value T)
 		return payload{JSON: data}, nil
 	}
 	p := payload{Blob: id + "." + newID()}
+	// The client's own chunks are 128 KiB, whatever the server takes.
+	chunk := uint32(min(c.conn.MaxPayload()/2, 128<<10))
 	return p, c.inBlobs(ctx, func(ctx context.Context, blobs jetstream.ObjectStore) error {
-		_, err := blobs.PutBytes(ctx, p.Blob, data)
+		_, err := blobs.Put(ctx, jetstream.ObjectMeta{Name: p.Blob, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunk}}, bytes.NewReader(data))
 		return err
 	})
 }

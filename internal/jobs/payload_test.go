@@ -1,0 +1,44 @@
+package jobs_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/jobs"
+)
+
+func TestLargePayloadsOnAServerOfSmallMessages(t *testing.T) {
+	t.Parallel()
+	s := must(server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), MaxPayload: 16 << 10,
+	}))
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	text := strings.Repeat("x", 300_000)
+	o := order("echo", map[string]any{"text": text})
+	o.Timeout = time.Minute
+	job := must(newLab(t, "broker: {url: '"+s.ClientURL()+"'}").Run(t.Context(), o, nil))
+	if job.Status != jobs.Completed || job.Runs[0].Reply.Text() != text {
+		t.Errorf("got %s, %v", job.Status, job.Runs[0].Err)
+	}
+}
+
+func TestAResultThatFindsNoRoomFailsItsJob(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	must(l.Run(ctx, order("echo", map[string]any{"text": "x"}), nil)) // so that the store exists
+	must(l.broker.ObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: "toolfab_job_blobs", MaxBytes: 200_000}))
+	o := order("echo", map[string]any{"text": "x", "times": 1 << 20})
+	o.Timeout = 3 * time.Second
+	job := must(l.Wait(ctx, must(l.Submit(ctx, o)), nil))
+	if err := job.Runs[0].Err; err == nil || !strings.Contains(err.Message, "will not store its result") {
+		t.Errorf("got %s, %v", job.Status, err)
+	}
+}
