@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,7 +15,6 @@ import (
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/suggest"
 	"github.com/toolfab/toolfab/internal/target"
 	"github.com/toolfab/toolfab/internal/textfile"
 )
@@ -88,7 +86,7 @@ func (c *caller) run(ctx context.Context, args []string) error {
 		req.Method, show = service.GetPrompt, out.promptResult
 		req.Args, err = promptArgs(ctx, server, name, base, words)
 	case !strings.Contains(name, "://"):
-		req.Args, err = toolArgs(ctx, server, name, base, words)
+		req.Name, req.Args, err = toolCall(ctx, server, name, base, words)
 	case len(base)+len(words) > 0:
 		err = errors.New("a resource takes no arguments: put them in its URI")
 	default:
@@ -137,71 +135,4 @@ func (c *caller) input() (args rawjson.Object, err error) {
 		return nil, fmt.Errorf("--input-json: %w", err)
 	}
 	return args, nil
-}
-
-func toolArgs(ctx context.Context, server *target.Target, name string, base rawjson.Object, words []string) (json.RawMessage, error) {
-	tools, err := server.Tools(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(tools, func(t *service.Tool) bool { return t.Name == name })
-	if i < 0 {
-		return nil, notFound("tool", name, (&service.Catalog{Tools: tools}).ToolNames(), "toolfab list")
-	}
-	schema := coerce.New(tools[i].InputSchema())
-	args, err := schema.Arguments(base, words)
-	if err == nil {
-		err = missing(schema.Missing(args))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w\n\n  %s", err, signature(tools[i]))
-	}
-	return args.JSON(), nil
-}
-
-func promptArgs(ctx context.Context, server *target.Target, name string, base rawjson.Object, words []string) (json.RawMessage, error) {
-	prompts, err := server.Prompts(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	var names, absent []string
-	for _, prompt := range prompts {
-		names = append(names, prompt.Name)
-	}
-	i := slices.Index(names, name)
-	if i < 0 {
-		return nil, notFound("prompt", name, names, "toolfab list --prompts")
-	}
-	args, err := coerce.Schema{}.Arguments(base, words)
-	for _, m := range args {
-		if _, isText := rawjson.Unquote(m.Value); !isText {
-			args = args.With(m.Name, rawjson.Quote(string(m.Value))) // a prompt takes only strings
-		}
-	}
-	for _, arg := range promptArguments(prompts[i]) {
-		if arg.True("required") && args.Get(arg.Text("name")) == nil {
-			absent = append(absent, arg.Text("name"))
-		}
-	}
-	if err == nil {
-		err = missing(absent)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w\n\n  %s", err, promptSignature(prompts[i]))
-	}
-	return args.JSON(), nil
-}
-
-func missing(names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	return fmt.Errorf("missing required arguments: %s", strings.Join(names, ", "))
-}
-
-func notFound(kind, name string, known []string, lister string) error {
-	if hint := suggest.Hint(name, known); hint != "" {
-		return fmt.Errorf("%s %q not found%s", kind, name, hint)
-	}
-	return fmt.Errorf("%s %q not found: `%s` shows the names", kind, name, lister)
 }
