@@ -98,8 +98,8 @@ func TestTasksConformance(t *testing.T) {
 
 // The reference server's research tool runs only as a task of revision 2025-11-25.
 func TestSessionEraTask(t *testing.T) {
-	url := serve(t, folder(t, "services: {everything: {command: mcp-server-everything}}"))
-	for _, target := range [][]string{{"--command", "mcp-server-everything"}, {url + "/everything"}} {
+	url := serve(t, folder(t, "services: {everything: {command: mcp-server-everything}, own: {command: mcp-server-everything, isolation: caller}}"))
+	for _, target := range [][]string{{"--command", "mcp-server-everything"}, {url + "/everything"}, {url + "/own"}} {
 		out := run(t, t.TempDir(), "toolfab", append(append([]string{"call"}, target...), "simulate-research-query", "topic=otters")...)
 		if !strings.Contains(out, "Research Report: otters") {
 			t.Errorf("%q gave:\n%s", target, out)

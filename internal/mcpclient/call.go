@@ -62,7 +62,7 @@ func (c *Client) call(ctx context.Context, req *service.Request, ask service.Ask
 		if req.LogLevel != "" && !c.logging.Load() {
 			c.enableLogs(ctx)
 		}
-		if tools := c.taskOnly.Load(); tools != nil && req.Method == service.CallTool && (*tools)[req.Name] {
+		if req.Method == service.CallTool && c.isTaskOnly(ctx, req.Name) {
 			return c.sessionTask(ctx, x)
 		}
 		return c.roundTrip(ctx, x)

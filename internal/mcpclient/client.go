@@ -178,6 +178,9 @@ func (c *Client) warn(err error) {
 }
 
 func (c *Client) changed() {
+	if c.info.Load().Capabilities.Get("tasks") != nil {
+		c.taskOnly.Store(nil)
+	}
 	if c.config.Changed != nil {
 		c.config.Changed()
 	}

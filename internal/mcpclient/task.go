@@ -70,10 +70,14 @@ func wantsTasks(err error) bool {
 }
 
 // follow sends a task the request's answers, and polls until it ends or asks.
-// If the context ends first, it cancels the task.
+// It cancels the task if the context ends first, or if no answer will come.
 func (c *Client) follow(ctx context.Context, req *service.Request, id string, wait time.Duration) (*service.Reply, error) {
 	params := rawjson.Object{{Name: "taskId", Value: rawjson.Quote(id)}}
 	capabilities := mcp.WithTasks(req.Capabilities)
+	if err := whyUnanswered(req.Answers); err != nil {
+		c.cancelTask(ctx, params, capabilities)
+		return nil, err
+	}
 	defer c.cancelIfLeft(ctx, params, capabilities)
 	if len(req.Answers) > 0 {
 		if _, err := c.insist(ctx, mcp.UpdateTask, params.With("inputResponses", req.Answers.JSON()), capabilities); err != nil {
@@ -97,6 +101,17 @@ func (c *Client) follow(ctx context.Context, req *service.Request, id string, wa
 	return nil, context.Cause(ctx)
 }
 
+// whyUnanswered is nil for answers that a task can take.
+func whyUnanswered(answers rawjson.Object) error {
+	if answers.Get(service.AnswerAbandoned) != nil {
+		return context.Canceled
+	}
+	if failure := new(service.Error); json.Unmarshal(answers.Get(service.AnswerFailed), failure) == nil {
+		return failure
+	}
+	return nil
+}
+
 // outcomeOf is nil while a task works. A server may go on showing a question
 // for a while after its answer.
 func outcomeOf(task rawjson.Object, id string, answered rawjson.Object) (*service.Reply, error) {
@@ -104,7 +119,7 @@ func outcomeOf(task rawjson.Object, id string, answered rawjson.Object) (*servic
 	case status == mcp.TaskWorking:
 		return nil, nil
 	case status == mcp.TaskInputRequired:
-		reply := &service.Reply{State: taskState + id}
+		reply := &service.Reply{State: taskState + id, Parked: true}
 		if err := json.Unmarshal(task.Get("inputRequests"), &reply.Questions); err != nil {
 			return nil, service.Errorf(service.CodeInternal, "the task's inputRequests are malformed: %v", err)
 		}
@@ -156,10 +171,14 @@ func isAway(err error) bool {
 
 func (c *Client) cancelIfLeft(ctx context.Context, params rawjson.Object, capabilities json.RawMessage) {
 	if ctx.Err() != nil {
-		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer stop()
-		_, _ = c.roundTrip(ctx, &exchange{method: mcp.CancelTask, params: params, stateless: c.stateless(), capabilities: capabilities}) // else it expires
+		c.cancelTask(ctx, params, capabilities)
 	}
+}
+
+func (c *Client) cancelTask(ctx context.Context, params rawjson.Object, capabilities json.RawMessage) {
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer stop()
+	_, _ = c.roundTrip(ctx, &exchange{method: mcp.CancelTask, params: params, stateless: c.stateless(), capabilities: capabilities}) // else it expires
 }
 
 func pollInterval(task rawjson.Object) time.Duration {
@@ -178,22 +197,4 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
-}
-
-// sessionTask calls a tool that runs only as a task of revision 2025-11-25.
-// There one request waits for the result, and carries the questions meanwhile.
-func (c *Client) sessionTask(ctx context.Context, x *exchange) (rawjson.Object, error) {
-	x.params = x.params.With("task", json.RawMessage("{}"))
-	created, err := c.roundTrip(ctx, x)
-	id := created.Object("task").Get("taskId")
-	if err != nil || id == nil {
-		return created, err
-	}
-	params := rawjson.Object{{Name: "taskId", Value: id}}
-	defer c.cancelIfLeft(ctx, params, nil)
-	result, err := c.roundTrip(ctx, &exchange{method: "tasks/result", params: params, request: x.request, ask: x.ask, sink: x.sink})
-	if err != nil && isAway(err) {
-		return nil, service.Errorf(service.CodeOutcomeUnknown, "lost track of the server's task, whose outcome is unknown: %v", err)
-	}
-	return withMeta(result, result.Object("_meta").Without("io.modelcontextprotocol/related-task")), err
 }
