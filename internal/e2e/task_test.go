@@ -3,10 +3,14 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/toolfab/toolfab/internal/guard/audit"
+	"github.com/toolfab/toolfab/internal/guard/call"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/mcpclient"
 	"github.com/toolfab/toolfab/internal/node"
@@ -129,7 +133,40 @@ func TestTasksQuestionsPassTheGuards(t *testing.T) {
 	contains(t, ann.update(id, first, "Eve"), `"resultType":"complete"`)
 	ann.update(id, second, "Bea")
 	ann.until(id, "Ada and Bea")
-	same(t, audited(g), "sign task")
+	g.awaitAudit(id, call.OK)
+	same(t, audited(g), "sign ok, sign task")
+}
+
+// awaitAudit waits for the line that says how a task came out.
+func (g *gateway) awaitAudit(id string, outcome call.Outcome) {
+	g.t.Helper()
+	for began := time.Now(); time.Since(began) < 20*time.Second; time.Sleep(10 * time.Millisecond) {
+		for e := range audit.FilesOf(g.Inventory()).Events() {
+			if e.Job == id && e.Outcome == outcome {
+				return
+			}
+		}
+	}
+	g.t.Fatalf("no line says that %s ended as %s", id, outcome)
+}
+
+func TestAuditSaysHowATaskEnded(t *testing.T) {
+	t.Parallel()
+	d := newDepot()
+	g := serve(t, tasking("", needsLee), d)
+	ann := g.agent(g.bearer("ann")...)
+	d.finish <- "crash"
+	g.awaitAudit(ann.begin("depot_ship", "{}"), call.Error) // with nobody polling
+
+	d.finish <- "loaded"
+	id := ann.begin("depot_load", "{}")
+	g.decide(ann.approvalOf(id), "approve", http.StatusOK)
+	g.awaitAudit(id, call.OK)
+
+	id = ann.begin("depot_ship", "{}")
+	ann.cancel(id)
+	g.awaitAudit(id, call.Cancelled)
+	same(t, audited(g), "load ok, load task lee, ship cancelled, ship error, ship task, ship task")
 }
 
 func TestResultKeepsItsAuthorsRulesAfterARestart(t *testing.T) {

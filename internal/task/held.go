@@ -50,7 +50,8 @@ func (t *Tasks) hold(ctx context.Context, req *service.Request, pending *approva
 			t.withdraw(ctx, req.Caller, pending.ID)
 			return refusal(err)
 		}
-		c.Deferred = true
+		c.Deferred, c.Job = true, id
+		t.recordEnding(c, req)
 		t.attend(id)
 		job, err = t.Jobs.Outline(ctx, id)
 	}

@@ -94,9 +94,10 @@ func refusal(err error) (*service.Reply, error) {
 }
 
 // handBack answers a call with its task.
-func (t *Tasks) handBack(ctx context.Context, id string) *service.Reply {
+func (t *Tasks) handBack(ctx context.Context, req *service.Request, id string) *service.Reply {
 	c, now := call.From(ctx), time.Now()
 	c.Outcome, c.Job = call.Tasked, id
+	t.recordEnding(c, req)
 	return &service.Reply{Task: t.describe(&jobs.Job{Head: jobs.Head{ID: id, Created: now}, Updated: now}, mcp.TaskWorking, "")}
 }
 
@@ -129,7 +130,7 @@ func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next ser
 		},
 	}), &watched)
 	if errors.Is(err, remote.ErrHandedOver) {
-		return t.handBack(ctx, id), nil
+		return t.handBack(ctx, req, id), nil
 	}
 	return reply, err
 }
@@ -147,7 +148,7 @@ func (t *Tasks) runAsJob(ctx context.Context, req *service.Request, n note, requ
 			return &service.Reply{Questions: questions, State: openingState + id}, nil
 		}
 	}
-	return t.handBack(ctx, id), nil
+	return t.handBack(ctx, req, id), nil
 }
 
 var errUnderWay = errors.New("the job is under way")
@@ -183,5 +184,5 @@ func (t *Tasks) answerOpening(ctx context.Context, req *service.Request, id stri
 	if err != nil {
 		return nil, err
 	}
-	return t.handBack(ctx, id), nil
+	return t.handBack(ctx, req, id), nil
 }

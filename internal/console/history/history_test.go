@@ -94,6 +94,7 @@ func oneCall(h *History) {
 func TestACallThatBecomesATaskIsNoTrouble(t *testing.T) {
 	var h History
 	h.Add(audit.Event{ID: "1", Time: noon, Outcome: call.Tasked})
+	h.Add(audit.Event{ID: "1", Time: noon, Outcome: call.OK}) // its job ends
 	if total := h.Series(noon, Span).Total; total.OK != 1 || total.Refused != 0 || len(h.Ended(true)) != 0 {
 		t.Errorf("it counts as %+v, and the troubled calls are %v", total, h.Ended(true))
 	}

@@ -42,7 +42,9 @@ func (h *History) count(e *audit.Event) {
 		h.forget(end)
 	}
 	switch e.Outcome {
-	case call.OK, call.Joined, call.Tasked:
+	case call.Tasked:
+		return // it counts when its job ends
+	case call.OK, call.Joined:
 		s.ok++
 	case call.Failed, call.Error, call.Cancelled, call.Unanswered:
 		s.failed++
