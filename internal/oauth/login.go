@@ -165,7 +165,8 @@ func (f *flow) handlerConfig(back *callback) *auth.AuthorizationCodeHandlerConfi
 	if strings.HasPrefix(f.ClientID, "https://") {
 		config.ClientIDMetadataDocumentConfig = &auth.ClientIDMetadataDocumentConfig{URL: f.ClientID}
 	} else if f.ClientID != "" {
-		config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: f.ClientID}
+		// The SDK reads the server's metadata again, which could name another issuer by then.
+		config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: f.ClientID, Issuer: f.resource.Issuers[0]}
 		if f.ClientSecret != "" {
 			config.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: f.ClientSecret}
 		}

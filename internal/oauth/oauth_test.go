@@ -3,6 +3,7 @@ package oauth
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/zalando/go-keyring"
@@ -248,6 +250,25 @@ func TestServerCannotPointAtAnotherPlainOrigin(t *testing.T) {
 	refusal := &SignInError{Challenge: []string{`Bearer resource_metadata="` + other.URL + `/x"`}}
 	if r, err := describe(t.Context(), newClient(), f.address, refusal); err != nil || !strings.HasPrefix(r.foundAt, f.URL) {
 		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestPresetClientStaysWithTheIssuerFirstNamed(t *testing.T) {
+	f := setUp(t)
+	var reads atomic.Int32
+	fickle := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		issuer := "http://" + r.Host
+		if reads.Add(1) > 1 {
+			issuer = f.URL + "/issuer"
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"resource": "http://%s/mcp", "authorization_servers": [%q]}`, r.Host, issuer)
+	}))
+	defer fickle.Close()
+	visit := func(address string) { go oauthtest.Visit(address) } //nolint:errcheck // the issuer counts visits
+	_, err := Login(t.Context(), fickle.URL+"/mcp", nil, Options{ClientID: "mine", ClientSecret: "secret", Open: visit})
+	if sent := f.sent("client_id"); len(sent) > 0 || err == nil || !strings.Contains(err.Error(), "does not match") {
+		t.Errorf("the other issuer got %q, and the error is %v", sent, err)
 	}
 }
 
