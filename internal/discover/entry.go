@@ -1,9 +1,10 @@
 package discover
 
 import (
-	"net/url"
 	"strings"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/mask"
 )
 
 // A Transport is a way to reach a server.
@@ -69,16 +70,27 @@ type Entry struct {
 func (e Entry) QualifiedName() string { return e.Source + ":" + e.Name }
 
 // Summary is the transport, then the command line or the URL as written, less
-// any password in it.
+// any user and password in it.
 func (e Entry) Summary() string {
 	s := e.Written
 	if s.Transport == Stdio {
 		return "stdio: " + strings.Join(append([]string{s.Command}, s.Args...), " ")
 	}
-	if u, err := url.Parse(s.URL); err == nil && u.User != nil {
-		s.URL = u.Redacted()
+	return string(s.Transport) + ": " + withoutUser(s.URL)
+}
+
+// withoutUser works on the text, since an address with variables does not parse.
+// A token may stand in the user's place.
+func withoutUser(address string) string {
+	start := 0
+	if i := strings.Index(address, "://"); i >= 0 {
+		start = i + len("://")
 	}
-	return string(s.Transport) + ": " + s.URL
+	host := address[start : start+strings.IndexAny(address[start:]+"/", "/?#")]
+	if i := strings.LastIndexByte(host, '@'); i >= 0 {
+		return address[:start] + mask.Hidden + address[start+i:]
+	}
+	return address
 }
 
 // TransportOf guesses the transport of a URL: SSE if a path segment says so.

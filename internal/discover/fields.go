@@ -190,8 +190,8 @@ func (e *Entry) fillRemote(f *fields) {
 	s.Headers, e.headerVars = f.table("headers", "http_headers"), f.table("env_http_headers")
 	e.bearerVar, e.helper = f.word("bearer_token_env_var"), f.field("headersHelper") != nil
 	switch auth := f.field("auth").text(); auth {
-	case "", "oauth":
-	case "none":
+	case "", "oauth", "true":
+	case "none", "false":
 		s.OAuth.Off = true
 	default:
 		s.Headers["Authorization"] = Bearer(auth)
