@@ -1,7 +1,6 @@
 package question
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -91,38 +90,4 @@ func (p *Person) fill(ctx context.Context, fields []coerce.Param) (rawjson.Objec
 		}
 	}
 	return content, nil
-}
-
-// field asks until it has a value of the right type, or nil for one left out.
-func (p *Person) field(ctx context.Context, f coerce.Param) (json.RawMessage, error) {
-	choices, fallback := f.Choices(), f.Keyword("default")
-	prompt := fmt.Sprintf("  %s (%s)", f.Name, cmp.Or(strings.Join(choices, "/"), strings.Join(f.Types(), "/"), "string"))
-	if help, _ := rawjson.Unquote(f.Keyword("description")); help != "" {
-		prompt = "  " + help + "\n" + prompt
-	}
-	if fallback != nil {
-		prompt += " [" + string(fallback) + "]"
-	} else if f.Required {
-		prompt += " *"
-	}
-	for {
-		text, err := p.reply(ctx, prompt+": ")
-		if err != nil || text == "" && (fallback != nil || !f.Required) {
-			return fallback, err
-		}
-		value, err := f.Value(text)
-		if slices.Contains(f.Types(), "array") && err != nil {
-			value, err = f.Values(strings.Split(strings.ReplaceAll(text, ", ", ","), ","))
-		}
-		switch {
-		case text == "":
-			fmt.Fprintln(p.t.Err, "  This one is required.")
-		case err != nil:
-			fmt.Fprintf(p.t.Err, "  Try again: %v.\n", err)
-		case choices != nil && !slices.Contains(choices, text):
-			fmt.Fprintln(p.t.Err, "  Try again: expected one of the choices.")
-		default:
-			return value, nil
-		}
-	}
 }
