@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/toolfab/toolfab/internal/guard/call"
 )
 
 const searching = `
@@ -62,8 +64,10 @@ func TestCallToolIsADirectCall(t *testing.T) {
 		t.Error("a hidden tool ran")
 	}
 	d.finish <- "shipped"
-	ann.until(ann.begin("call_tool", `{"name":"depot_ship"}`), "shipped")
-	contains(t, audited(g), "ship hidden, ship task")
+	id := ann.begin("call_tool", `{"name":"depot_ship"}`)
+	ann.until(id, "shipped")
+	g.awaitAudit(id, call.OK)
+	contains(t, audited(g), "ship hidden, ship ok, ship task")
 }
 
 func TestSearchFollowsReloadsInBothEras(t *testing.T) {
