@@ -37,7 +37,7 @@ func measureCommands(ctx context.Context, l *lab, s settings) error {
 		{"hello", []entrant{
 			{"toolfab call", []string{l.toolfab, "call", url, "echo", "text=hello"}},
 			{"curl, the bare call alone", []string{"curl", "--silent", "--data", call, url}},
-			{"mcporter call", []string{"mcporter", "call", "--http-url", url, "--allow-http", "--tool", "echo", "text=hello"}},
+			{"mcporter call", []string{"mcporter", "call", "--http-url", url, "--allow-http", "--tool", "echo", "--args", `{"text":"hello"}`}},
 			{"fastmcp call", []string{"fastmcp", "call", url, "echo", "text=hello", "--auth", "none"}},
 		}},
 		{"weather", []entrant{

@@ -20,8 +20,9 @@ import (
 type endpoint struct {
 	url       *url.URL
 	header    http.Header
-	pool      *http.Transport
 	transport http.RoundTripper
+	// disconnect closes every connection, and so ends the requests on them.
+	disconnect context.CancelFunc
 }
 
 func newEndpoint(config *Config) (*endpoint, error) {
@@ -29,10 +30,12 @@ func newEndpoint(config *Config) (*endpoint, error) {
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, errors.New("the server's address is no http or https URL")
 	}
-	e := &endpoint{url: u, header: http.Header{"User-Agent": {"toolfab"}}, pool: &http.Transport{
+	life, disconnect := context.WithCancel(context.Background())
+	e := &endpoint{url: u, header: http.Header{"User-Agent": {"toolfab"}}, disconnect: disconnect, transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		DialContext:         dialFor(life),
 		ForceAttemptHTTP2:   true,
+		DisableCompression:  u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback(),
 		MaxIdleConnsPerHost: 256,
 		// Below the 5 s after which many servers drop an idle connection: a
 		// call that races with that drop could not safely be sent again.
@@ -46,10 +49,32 @@ func newEndpoint(config *Config) (*endpoint, error) {
 	for name, values := range config.Header {
 		e.header[http.CanonicalHeaderKey(name)] = values
 	}
-	if e.transport = e.pool; config.Transport != nil {
-		e.transport = config.Transport(e.pool)
+	if config.Transport != nil {
+		e.transport = config.Transport(e.transport)
 	}
 	return e, nil
+}
+
+// dialFor makes connections that last no longer than a context.
+func dialFor(life context.Context) func(context.Context, string, string) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return ownedConn{conn, context.AfterFunc(life, func() { conn.Close() })}, nil
+	}
+}
+
+type ownedConn struct {
+	net.Conn
+	disown func() bool
+}
+
+func (c ownedConn) Close() error {
+	c.disown()
+	return c.Conn.Close()
 }
 
 // shown leaves out the parts of a URL that may hold a secret.

@@ -79,4 +79,4 @@ func (t *sse) send(ctx context.Context, m *mcp.Message, _ *exchange) error {
 	return nil
 }
 
-func (t *sse) close() { t.pool.CloseIdleConnections() }
+func (t *sse) close() { t.disconnect() }

@@ -22,6 +22,7 @@ type streamable struct {
 
 	session  atomic.Pointer[string]
 	renewing sync.Mutex
+	plain    atomic.Bool // the last answer was no stream, so the next seldom is
 	// stopWatch ends the session's stream of messages that belong to no request.
 	stopWatch atomic.Pointer[context.CancelFunc]
 }
@@ -94,13 +95,12 @@ func (t *streamable) postHeader(m *mcp.Message, x *exchange) http.Header {
 }
 
 func (t *streamable) post(ctx context.Context, m *mcp.Message, x *exchange) error {
-	// The request has a context of its own, which lets a stream finish after
-	// the caller has its answer, so that the connection can be used again.
-	open, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	detach := context.AfterFunc(ctx, hangUp)
-	defer detach()
-	if x != nil {
-		defer context.AfterFunc(t.c.life, hangUp)()
+	open, hangUp := ctx, context.CancelFunc(func() {})
+	if !t.plain.Load() {
+		// A context of its own lets a stream finish after the caller has its
+		// answer, so that the connection can be used again.
+		open, hangUp = context.WithCancel(context.WithoutCancel(ctx))
+		defer context.AfterFunc(ctx, hangUp)()
 	}
 	header := t.postHeader(m, x)
 	resp, err := t.do(open, http.MethodPost, t.url, header, m.Encode())
@@ -110,6 +110,9 @@ func (t *streamable) post(ctx context.Context, m *mcp.Message, x *exchange) erro
 	}
 	if m.Method == mcp.Initialize && resp.StatusCode == http.StatusOK {
 		t.session.Store(new(resp.Header.Get(mcp.HeaderSession)))
+	}
+	if x != nil && t.plain.Load() == isEventStream(resp) {
+		t.plain.Store(!isEventStream(resp))
 	}
 	if x != nil && isEventStream(resp) {
 		defer t.drain(resp.Body, hangUp)
@@ -149,8 +152,8 @@ func (t *streamable) drain(body io.ReadCloser, hangUp func()) {
 	}
 	started := t.c.spawn(func() {
 		defer finish()
-		defer time.AfterFunc(time.Second, hangUp).Stop()
-		defer context.AfterFunc(t.c.life, hangUp)()
+		defer time.AfterFunc(time.Second, finish).Stop()
+		defer context.AfterFunc(t.c.life, finish)()
 		_, _ = io.CopyN(io.Discard, body, 4<<10)
 	})
 	if !started {
@@ -260,5 +263,5 @@ func (t *streamable) close() {
 		}
 		t.session.Store(new(string))
 	}
-	t.pool.CloseIdleConnections()
+	t.disconnect()
 }

@@ -73,6 +73,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	if resp.StatusCode < http.StatusBadRequest {
+		return resp, nil
+	}
 	refusal := &SignInError{Target: t.target, Challenge: resp.Header.Values("Www-Authenticate"), hadLogin: g.AccessToken != ""}
 	refusal.MoreScope = resp.StatusCode == http.StatusForbidden && refusal.parameter("error") == "insufficient_scope"
 	if resp.StatusCode != http.StatusUnauthorized && !refusal.MoreScope {

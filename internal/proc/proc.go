@@ -76,9 +76,6 @@ func Start(c Command) (*Process, error) {
 	return p, nil
 }
 
-// Done is closed once the command has exited and its group was killed.
-func (p *Process) Done() <-chan struct{} { return p.done }
-
 // State waits for the command to exit and tells how it did.
 func (p *Process) State() *os.ProcessState {
 	<-p.done

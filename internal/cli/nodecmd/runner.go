@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -70,6 +71,7 @@ func (r *runner) run(ctx context.Context, options node.Options, serve func(conte
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
+	tuneCollector()
 	options.Apps = r.apps
 	n, err := node.Start(ctx, options)
 	if err != nil {
@@ -85,4 +87,12 @@ func (r *runner) run(ctx context.Context, options node.Options, serve func(conte
 		return nil
 	}
 	return err
+}
+
+// tuneCollector trades a few megabytes for fewer collections: a relay keeps
+// little and discards much.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(150)
+	}
 }

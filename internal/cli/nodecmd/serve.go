@@ -4,6 +4,7 @@ package nodecmd
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -66,6 +67,7 @@ func serveHTTP(ctx context.Context, t term.IO, n *node.Node, address string) err
 		tools := n.Publisher().View(publish.Merged, service.Caller{Operator: true}).Entries(publish.Tools)
 		fmt.Fprintf(t.Err, "Ready with %d tools. Try: toolfab list %s/mcp\n", len(tools), url)
 	}
+	debug.FreeOSMemory() // what starting left behind
 	<-ctx.Done()
 	return nil
 }
