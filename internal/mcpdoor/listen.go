@@ -140,11 +140,13 @@ func (d *Door) follow(ctx context.Context, x *exchange, uri string, send func(se
 	if route.Visible() && !route.Catalog().Subscribes {
 		return service.Errorf(service.CodeInvalidParams, "the service of %q does not announce changes", uri)
 	}
+	agreed = sync.OnceFunc(agreed)
 	_, err = route.Handle(ctx, &service.Request{Method: service.Subscribe, Caller: x.caller, Sink: func(n service.Notice) {
 		switch n.Method {
 		case service.Subscribed:
 			agreed()
 		case service.ResourceUpdated:
+			agreed() // an update may overtake the acknowledgement, which send waits for
 			if n.Params.Text("uri") == route.Entry.Task {
 				n.Params = n.Params.With("uri", rawjson.Quote(uri))
 			}

@@ -64,7 +64,8 @@ func New(protected http.Handler) *Server {
 			protected.ServeHTTP(w, r)
 		}
 	})
-	s.Server = httptest.NewServer(mux)
+	s.Server = httptest.NewUnstartedServer(mux)
+	s.Start()
 	return s
 }
 

@@ -56,7 +56,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 			continue
 		}
 		if document, variables, err := op.build(); err != nil {
-			set.Skip(op.name, err)
+			set.LeaveOut(op.name, err)
 		} else if err := set.Add(op.tool(name, types.input(variables), request{client, strings.Clone(document), op.kind == ast.Query, set.Limits.Depth})); err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ func readOperations(ctx context.Context, set *webapi.Toolset, schema *ast.Schema
 		}
 		document, syntaxErr := parser.ParseQuery(&ast.Source{Name: file, Input: string(text)})
 		if err = cmp.Or(err, syntaxErr); err != nil {
-			set.Skip(filepath.Base(file), err)
+			set.LeaveOut(filepath.Base(file), err)
 			continue
 		}
 		for _, fragment := range document.Fragments {

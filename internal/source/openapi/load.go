@@ -62,7 +62,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 		if doc.fatal = cmp.Or(doc.fatal, context.Cause(ctx)); doc.fatal != nil {
 			break
 		} else if err != nil {
-			set.Skip(op.label(), err)
+			set.LeaveOut(op.label(), err)
 		} else if err := set.Add(t); err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (d *document) operations() (all []operation) {
 			err = errors.New("it must map methods to operations")
 		}
 		if err != nil {
-			d.set.Skip(entry.name, err)
+			d.set.LeaveOut(entry.name, err)
 			continue
 		}
 		for _, n := range item.all() {

@@ -43,8 +43,8 @@ type Toolset struct {
 
 type skip struct{ operation, reason string }
 
-// Skip notes an operation that cannot be a tool.
-func (s *Toolset) Skip(operation string, reason error) {
+// LeaveOut notes an operation that cannot be a tool.
+func (s *Toolset) LeaveOut(operation string, reason error) {
 	s.skips = append(s.skips, skip{operation, reason.Error()})
 }
 
@@ -63,7 +63,7 @@ func (s *Toolset) Rename(own string, aliases ...string) string {
 // Add adds a tool. An error means that a limit is reached, and ends the load.
 func (s *Toolset) Add(t Tool) error {
 	if s.tools[t.Name] != nil {
-		s.Skip(t.Name, errors.New("another operation has the same name: rename one"))
+		s.LeaveOut(t.Name, errors.New("another operation has the same name: rename one"))
 		return nil
 	}
 	if len(s.listed) == s.Limits.Tools {
