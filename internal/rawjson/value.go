@@ -24,7 +24,7 @@ func Unquote(value []byte) (string, bool) {
 	if bytes.IndexByte(value, '\\') < 0 {
 		return string(value[1 : len(value)-1]), true
 	}
-	text, _ := jsontext.AppendUnquote(nil, value) // likewise
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(value)), value) // likewise
 	return string(text), true
 }
 
