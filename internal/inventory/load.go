@@ -17,9 +17,12 @@ import (
 func Load(path string) (*Inventory, error) {
 	inv := Default()
 	text, err := textfile.Read(path, int64(inv.Limits.Config))
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s: %w: name an inventory with -i, or write one with toolfab init", path, fs.ErrNotExist)
-	} else if err != nil {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return nil, fmt.Errorf("%w (limits.config)", err)
+	case err != nil:
 		return nil, err
 	}
 	if inv.Path, err = filepath.Abs(path); err != nil {

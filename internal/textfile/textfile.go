@@ -4,6 +4,7 @@ package textfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 )
+
+// ErrTooLarge means that a file is past the limit of its read.
+var ErrTooLarge = errors.New("larger than the limit")
 
 // Limit is the usual bound on a configuration file, in bytes.
 const Limit = 128 << 20
@@ -33,7 +37,7 @@ func ReadFrom(r io.Reader, name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s: larger than the limit of %d bytes", name, limit)
+		return nil, fmt.Errorf("%s: %w of %d bytes", name, ErrTooLarge, limit)
 	}
 	text, err := Decode(data)
 	if err != nil {
