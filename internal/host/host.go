@@ -101,16 +101,7 @@ func (h *Host) put(name string, s *hosted) {
 
 // Settle waits until each service has had its first try at starting.
 func (h *Host) Settle(ctx context.Context) error {
-	changes, stop := service.Changes(h.Watch)
-	defer stop()
-	for !h.Settled() {
-		select {
-		case <-changes:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	return nil
+	return service.Until(ctx, h.Watch, h.Settled)
 }
 
 // Settled reports whether each service has had its first try at starting.

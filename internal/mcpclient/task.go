@@ -84,7 +84,7 @@ func (c *Client) follow(ctx context.Context, req *service.Request, id string, wa
 			return nil, err
 		}
 	}
-	for said, reports := "", 0; pause(ctx, wait); {
+	for said, reports := "", 0; sleep(ctx, wait) == nil; {
 		task, err := c.insist(ctx, mcp.GetTask, params, capabilities)
 		if err != nil {
 			return nil, err
@@ -155,7 +155,7 @@ func (c *Client) insist(ctx context.Context, method string, params rawjson.Objec
 			return nil, service.Errorf(service.CodeOutcomeUnknown, "lost track of the server's task, whose outcome is unknown: %v", err)
 		case !isAway(err):
 			return nil, fmt.Errorf("%s: %v", method, err) //nolint:errorlint // a cause such as a sign-in would have the call made again
-		case !pause(ctx, usualPoll/4):
+		case sleep(ctx, usualPoll/4) != nil:
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -187,14 +187,4 @@ func pollInterval(task rawjson.Object) time.Duration {
 		return usualPoll
 	}
 	return max(time.Duration(min(max(ms, 0), float64(maxPoll.Milliseconds())))*time.Millisecond, minPoll)
-}
-
-// pause reports false if the context ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -135,7 +135,7 @@ func (n *normalizer) lookup(pointer string) json.RawMessage {
 	if cut < 0 || strings.Count(pointer, "/") > 2*maxDepth {
 		return nil
 	}
-	parent, step := pointer[:cut], strings.NewReplacer("~1", "/", "~0", "~").Replace(pointer[cut+1:])
+	parent, step := pointer[:cut], rawjson.PointerStep(pointer[cut+1:])
 	if n.objects[parent] == nil {
 		container := n.lookup(parent)
 		members := index(parse(container))

@@ -3,6 +3,7 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -71,6 +72,11 @@ func TypeOf(value []byte) string {
 		return "null"
 	}
 	return "number"
+}
+
+// PointerStep returns the name that one step of a JSON Pointer stands for.
+func PointerStep(step string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
 }
 
 // IsObject reports whether a valid value is an object.

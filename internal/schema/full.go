@@ -122,7 +122,7 @@ func explain(message string) *Error {
 		var location string
 		location, message, _ = strings.Cut(rest, ": ")
 		if steps := strings.Split(location, "/"); len(steps) > 2 && steps[len(steps)-2] == "properties" {
-			fields = append(fields, strings.NewReplacer("~1", "/", "~0", "~").Replace(steps[len(steps)-1]))
+			fields = append(fields, rawjson.PointerStep(steps[len(steps)-1]))
 		}
 	}
 	if strings.HasPrefix(message, "anyOf: did not") || strings.HasPrefix(message, "oneOf: did not") {

@@ -107,11 +107,11 @@ func Changes(watch func(changed func()) (stop func())) (changes <-chan struct{},
 	})
 }
 
-// Started waits until a service has had its first try at starting.
-func Started(ctx context.Context, s Service) error {
-	changes, stop := Changes(s.Watch)
+// Until waits for a condition, testing it again at each change that watch reports.
+func Until(ctx context.Context, watch func(changed func()) (stop func()), holds func() bool) error {
+	changes, stop := Changes(watch)
 	defer stop()
-	for s.Catalog().State == Starting {
+	for !holds() {
 		select {
 		case <-changes:
 		case <-ctx.Done():
@@ -119,4 +119,9 @@ func Started(ctx context.Context, s Service) error {
 		}
 	}
 	return nil
+}
+
+// Started waits until a service has had its first try at starting.
+func Started(ctx context.Context, s Service) error {
+	return Until(ctx, s.Watch, func() bool { return s.Catalog().State != Starting })
 }

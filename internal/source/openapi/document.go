@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 	"github.com/toolfab/toolfab/internal/yamljson"
 )
@@ -116,7 +117,7 @@ func (d *document) target(from *node) (*node, error) {
 	}
 	n, steps := f.root, strings.Split(pointer, "/")
 	for _, step := range steps[1:] {
-		n = n.get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~"))
+		n = n.get(rawjson.PointerStep(step))
 	}
 	if n == nil || steps[0] != "" {
 		return nil, fmt.Errorf("the reference %q points to nothing", webapi.Shown(ref))
