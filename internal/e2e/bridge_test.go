@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -146,4 +147,24 @@ func TestLogsCrossAtTheCallersLevel(t *testing.T) {
 	if contains(t, asked, "trouble", "done"); strings.Contains(asked, "chatter") || strings.Contains(unasked, "trouble") {
 		t.Errorf("got logs that were not asked for: %s\n%s", asked, unasked)
 	}
+}
+
+func TestBatchInTheRevisionThatHasThem(t *testing.T) {
+	g := serve(t, "services: {up: "+overHTTP(t, newEra)+"}")
+	_, _, header := g.send(http.MethodPost, "/mcp/up", `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-03-26"}}`)
+	post := func(session, body string) string {
+		status, text, _ := g.send(http.MethodPost, "/mcp/up", body, "Mcp-Session-Id", session)
+		return fmt.Sprint(status, " ", text)
+	}
+	session := header.Get("Mcp-Session-Id")
+	// The first call ends only once the second has run.
+	contains(t, post(session, `[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wait"}},
+		{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"release"}},
+		{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"echo","arguments":{"a":1,"a":2}}}]`),
+		"200 ", `"released"`, `"id":2,"result"`, `"id":3,"error"`)
+	const notice = `[{"jsonrpc":"2.0","method":"notifications/initialized"}]`
+	contains(t, post(session, notice), "202 ")
+	contains(t, post(session, "[]"), "400 ", "1 to 256")
+	contains(t, post("gone", notice), "404 ")
+	contains(t, post(g.initialize("/mcp/up"), notice), "400 ", "one message at a time")
 }

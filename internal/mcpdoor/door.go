@@ -75,7 +75,7 @@ func (x *exchange) stateless() bool { return x.session == nil }
 func (d *Door) answer(ctx context.Context, x *exchange) mcp.Message {
 	defer d.open.Add(-1)
 	if int(d.open.Add(1)) > d.limits.Calls {
-		return mcp.Respond(x.ID, nil, service.Errorf(service.CodeUnavailable, "the gateway already has %d requests open (limits.calls): try again later", d.limits.Calls))
+		return mcp.Respond(x.ID, nil, d.tooBusy())
 	}
 	if x.stateless() {
 		return d.answerStateless(ctx, x)
@@ -141,4 +141,8 @@ func (d *Door) parse(data []byte) (mcp.Message, *service.Error) {
 
 func (d *Door) tooLarge() *service.Error {
 	return service.Errorf(service.CodeInvalidRequest, "the request is larger than %d bytes (limits.request)", d.limits.Request)
+}
+
+func (d *Door) tooBusy() *service.Error {
+	return service.Errorf(service.CodeUnavailable, "the gateway already has %d requests open (limits.calls): try again later", d.limits.Calls)
 }

@@ -46,6 +46,10 @@ func (d *Door) post(r *http.Request, x *exchange, out *response) {
 		out.refuse(http.StatusBadRequest, nil, service.Errorf(service.CodeParse, "cannot read the request: %v", err))
 		return
 	}
+	if isBatch(body) {
+		d.postBatch(r.Context(), x, body, out)
+		return
+	}
 	var malformed *service.Error
 	if *x.Message, malformed = d.parse(body); malformed != nil {
 		out.refuse(http.StatusBadRequest, x.ID, malformed)
@@ -55,11 +59,11 @@ func (d *Door) post(r *http.Request, x *exchange, out *response) {
 	revision := r.Header.Get(mcp.HeaderVersion)
 	switch {
 	case x.Method == mcp.Initialize && x.IsRequest() && x.meta.Get(mcp.MetaVersion) == nil:
-		d.begin(x, out)
+		d.postInitialize(x, out)
 	case revision != mcp.Stateless && r.Header.Get(mcp.HeaderSession) != "":
 		d.inSession(r, x, out)
 	case !x.IsRequest():
-		out.w.WriteHeader(http.StatusAccepted)
+		out.accept()
 	default:
 		d.postStateless(r.Context(), x, out)
 	}
@@ -82,85 +86,4 @@ func (d *Door) postStateless(ctx context.Context, x *exchange, out *response) {
 		}
 	}
 	out.finish(status, &m)
-}
-
-func (d *Door) begin(x *exchange, out *response) {
-	s, result, err := d.initialize(x)
-	if err != nil {
-		out.refuse(http.StatusBadRequest, x.ID, service.AsError(err))
-		return
-	}
-	if err := d.sessions.add(s); err != nil {
-		out.refuse(http.StatusServiceUnavailable, x.ID, service.AsError(err))
-		return
-	}
-	out.w.Header().Set(mcp.HeaderSession, s.id)
-	out.finish(http.StatusOK, &mcp.Message{ID: x.ID, Body: result})
-}
-
-func (d *Door) inSession(r *http.Request, x *exchange, out *response) {
-	if revision := r.Header.Get(mcp.HeaderVersion); revision != "" && !mcp.HasSessions(revision) {
-		out.refuse(http.StatusBadRequest, x.ID, unsupported(revision))
-		return
-	}
-	l := d.sessions.enter(r.Header.Get(mcp.HeaderSession), x.scope, x.caller.User)
-	if l == nil {
-		out.refuse(http.StatusNotFound, x.ID, service.Errorf(service.CodeInvalidRequest, "the session has ended: initialize again"))
-		return
-	}
-	defer d.sessions.leave(l)
-	x.session = l.session
-	switch {
-	case r.Method == http.MethodDelete:
-		d.sessions.remove(l)
-		out.w.WriteHeader(http.StatusNoContent)
-	case r.Method == http.MethodGet:
-		d.streamSession(r.Context(), l.session, out)
-	case !x.IsRequest():
-		l.receive(*x.Message)
-		out.w.WriteHeader(http.StatusAccepted)
-	case !x.headersAgree():
-		out.refuse(http.StatusBadRequest, x.ID, mismatch(mcp.HeaderMethod+" or "+mcp.HeaderName))
-	default:
-		// In this era a dropped connection is no cancellation, so a change
-		// that has begun is not cut short by one.
-		ctx, done := l.calls.start(context.WithoutCancel(r.Context()), x.ID)
-		defer done()
-		out.keepAlive()
-		m := d.answer(ctx, x)
-		out.finish(http.StatusOK, &m)
-	}
-}
-
-// headersAgree holds a session-era request to the routing headers, if it has any.
-func (x *exchange) headersAgree() bool {
-	name, _ := mcp.Subject(x.Message)
-	return (x.header[mcp.HeaderMethod] == nil || x.headerIs(mcp.HeaderMethod, x.Method)) &&
-		(x.header[mcp.HeaderName] == nil || x.headerIs(mcp.HeaderName, name))
-}
-
-// receive takes a client's response or notification.
-func (s *session) receive(m mcp.Message) {
-	switch m.Method {
-	case "":
-		s.answered(m)
-	case mcp.Cancelled:
-		s.calls.cancel(m.Body.Get("requestId"))
-	}
-}
-
-// streamSession serves a session's one stream. A new one replaces the old,
-// whose client may have lost it without the gateway's knowing.
-func (d *Door) streamSession(ctx context.Context, s *session, out *response) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(d.draining, cancel)()
-	if previous := s.stopStream.Swap(&cancel); previous != nil {
-		(*previous)()
-	}
-	s.streaming.Lock()
-	defer s.streaming.Unlock()
-	out.keepAlive()
-	out.comment()
-	s.stream(ctx, out.send)
 }

@@ -4,16 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
-	"time"
 
 	"github.com/toolfab/toolfab/internal/mcp"
-	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
-
-// maxSubscriptions bounds the resources that one session or stream follows.
-const maxSubscriptions = 256
 
 // listen serves a stateless client's stream of notices.
 func (d *Door) listen(ctx context.Context, x *exchange) (rawjson.Object, error) {
@@ -62,96 +57,4 @@ func (d *Door) listen(ctx context.Context, x *exchange) (rawjson.Object, error) 
 		}
 	})
 	return rawjson.Object{{Name: "_meta", Value: id.JSON()}}, nil
-}
-
-// A snapshot is what a client was last told of its lists.
-type snapshot struct {
-	publisher *publish.Publisher
-	view      func() *publish.View
-	sums      map[string]uint64 // by the method that announces a change
-}
-
-func (d *Door) snapshot(scope publish.Scope, caller service.Caller) *snapshot {
-	s := &snapshot{publisher: d.publisher, view: func() *publish.View { return d.publisher.View(scope, caller) }}
-	s.sums = fingerprints(s.view())
-	return s
-}
-
-func fingerprints(v *publish.View) map[string]uint64 {
-	return map[string]uint64{
-		mcp.ToolsChanged:     v.Fingerprint(publish.Tools),
-		mcp.PromptsChanged:   v.Fingerprint(publish.Prompts),
-		mcp.ResourcesChanged: v.Fingerprint(publish.Resources) + 31*v.Fingerprint(publish.Templates),
-	}
-}
-
-// follow announces each change to the client's own lists until the context ends.
-func (s *snapshot) follow(ctx context.Context, announce func(method string)) {
-	changes, stop := service.Changes(s.publisher.Watch)
-	defer stop()
-	for {
-		for method, sum := range fingerprints(s.view()) {
-			if s.sums[method] != sum {
-				s.sums[method] = sum
-				announce(method)
-			}
-		}
-		select {
-		case <-changes:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// subscribe returns once a resource's service has agreed. It then sends updates
-// until the context ends, subscribing again if the service restarts.
-func (d *Door) subscribe(ctx context.Context, work *sync.WaitGroup, x *exchange, uri string, send func(service.Notice)) error {
-	first := make(chan error, 1)
-	var once sync.Once
-	work.Go(func() {
-		for {
-			err := d.follow(ctx, x, uri, send, func() {
-				restarted := true
-				once.Do(func() { restarted = false; first <- nil })
-				if restarted { // it may have changed meanwhile
-					send(service.Notice{Method: service.ResourceUpdated, Params: rawjson.Object{{Name: "uri", Value: rawjson.Quote(uri)}}})
-				}
-			})
-			refused := false
-			if once.Do(func() { refused = true; first <- err }); refused {
-				return
-			}
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	return <-first
-}
-
-func (d *Door) follow(ctx context.Context, x *exchange, uri string, send func(service.Notice), agreed func()) error {
-	route, err := d.publisher.Route(ctx, x.scope, x.caller, publish.Resources, uri)
-	if err != nil {
-		return err
-	}
-	if route.Visible() && !route.Catalog().Subscribes {
-		return service.Errorf(service.CodeInvalidParams, "the service of %q does not announce changes", uri)
-	}
-	agreed = sync.OnceFunc(agreed)
-	_, err = route.Handle(ctx, &service.Request{Method: service.Subscribe, Caller: x.caller, Sink: func(n service.Notice) {
-		switch n.Method {
-		case service.Subscribed:
-			agreed()
-		case service.ResourceUpdated:
-			agreed() // an update may overtake the acknowledgement, which send waits for
-			if n.Params.Text("uri") == route.Entry.Task {
-				n.Params = n.Params.With("uri", rawjson.Quote(uri))
-			}
-			send(n)
-		}
-	}})
-	return err
 }

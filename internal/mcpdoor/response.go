@@ -103,6 +103,15 @@ func (r *response) finish(status int, m *mcp.Message) {
 	}
 }
 
+// accept says that nothing needed an answer, unless a stream has begun.
+func (r *response) accept() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed = true; !r.streaming {
+		r.w.WriteHeader(http.StatusAccepted)
+	}
+}
+
 func (r *response) refuse(status int, id json.RawMessage, err *service.Error) {
 	r.finish(status, &mcp.Message{ID: id, Error: err})
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -20,6 +19,7 @@ type session struct {
 	id           string
 	scope        publish.Scope
 	user         string
+	revision     string
 	capabilities json.RawMessage
 	lists        *snapshot
 
@@ -51,7 +51,7 @@ func (d *Door) initialize(x *exchange) (*session, rawjson.Object, error) {
 		revision = mcp.Session
 	}
 	s := &session{
-		id: rand.Text(), scope: x.scope, user: x.caller.User, capabilities: capabilities,
+		id: rand.Text(), scope: x.scope, user: x.caller.User, revision: revision, capabilities: capabilities,
 		lists: d.snapshot(x.scope, x.caller), notices: make(chan *mcp.Message, 64),
 		questions: map[string]chan mcp.Message{}, subscriptions: map[string]context.CancelFunc{},
 	}
@@ -163,47 +163,12 @@ func (s *session) stream(ctx context.Context, send func(*mcp.Message) bool) {
 	}
 }
 
-// ask puts a service's question to a session-era client, as a request.
-func (x *exchange) ask(ctx context.Context, q service.Question) (json.RawMessage, error) {
-	if needed := q.Needs(x.capabilities); needed != nil {
-		if q.Method == service.Elicit {
-			return service.Decline(ctx, q)
-		}
-		return nil, missingCapability(needed)
-	}
-	s, response := x.session, make(chan mcp.Message, 1)
-	s.mu.Lock()
-	s.lastQuestion++
-	id := strconv.Itoa(s.lastQuestion)
-	s.questions[id] = response
-	s.mu.Unlock()
-	defer s.answered(mcp.Message{ID: json.RawMessage(id)})
-
-	params, _ := rawjson.Parse(q.Params)
-	if params.Text("mode") == "url" && params.Get("elicitationId") == nil {
-		params = params.With("elicitationId", rawjson.Quote(rand.Text())) // only this era has one
-	}
-	if x.send(&mcp.Message{ID: json.RawMessage(id), Method: q.Method, Body: params}) {
-		select {
-		case m := <-response:
-			if m.Error != nil {
-				return nil, m.Error
-			}
-			return m.Body.JSON(), nil
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-x.gone:
-		}
-	}
-	return nil, service.Errorf(service.CodeInternal, "the client left before it answered a question")
-}
-
-// answered takes the client's response to a question.
-func (s *session) answered(m mcp.Message) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if response := s.questions[string(m.ID)]; response != nil {
-		delete(s.questions, string(m.ID))
-		response <- m
+// receive takes a client's response or notification.
+func (s *session) receive(m mcp.Message) {
+	switch m.Method {
+	case "":
+		s.answered(m)
+	case mcp.Cancelled:
+		s.calls.cancel(m.Body.Get("requestId"))
 	}
 }

@@ -99,7 +99,7 @@ func (d *Door) sign(result rawjson.Object) rawjson.Object {
 // cacheable keeps a service's own caching hints, except that nothing which was
 // shown to a user who signed in may be shared.
 func (x *exchange) cacheable(result rawjson.Object) rawjson.Object {
-	if result.Get("ttlMs") == nil {
+	if ttl := result.Get("ttlMs"); ttl == nil || ttl[0] < '0' || ttl[0] > '9' {
 		result = result.With("ttlMs", json.RawMessage("0"))
 	}
 	if x.caller.User != "" || result.Get("cacheScope") == nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/mcp"
@@ -29,21 +30,22 @@ type stdio struct {
 	caller  service.Caller
 	session *session
 	calls   running
+	open    atomic.Int64
 	work    sync.WaitGroup
 
 	starting context.Context // ends when requests need wait no longer
 	reading  context.Context // ends with the input
 	stop     context.CancelCauseFunc
 
-	writeMu sync.Mutex
-	out     io.Writer
+	turn chan struct{} // full while a line is being written
+	out  io.Writer
 }
 
 // ServeStdio serves one client, a message a line, until its input ends, its
 // output fails or the context ends. A read may still be waiting on the input
 // then, until the caller closes it.
 func (d *Door) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, scope publish.Scope, caller service.Caller) error {
-	s := &stdio{door: d, scope: scope, caller: caller, out: out}
+	s := &stdio{door: d, scope: scope, caller: caller, turn: make(chan struct{}, 1), out: out}
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
 	var started, inputEnded context.CancelFunc
@@ -93,6 +95,8 @@ func (s *stdio) read(ctx context.Context, in io.Reader) error {
 				s.send(&mcp.Message{ID: long.ID, Error: s.door.tooLarge()})
 			} else if l.err != nil {
 				return l.err
+			} else if isBatch(l.text) {
+				s.receiveBatch(ctx, l.text)
 			} else if len(bytes.TrimSpace(l.text)) > 0 {
 				s.receive(ctx, l.text)
 			}
@@ -100,9 +104,19 @@ func (s *stdio) read(ctx context.Context, in io.Reader) error {
 	}
 }
 
+func (s *stdio) receiveBatch(ctx context.Context, line []byte) {
+	messages, err := unbatch(s.session, line)
+	if err != nil {
+		s.send(&mcp.Message{Error: err})
+	}
+	for _, message := range messages {
+		s.receive(ctx, message)
+	}
+}
+
 func (s *stdio) receive(ctx context.Context, line []byte) {
 	m, malformed := s.door.parse(line)
-	x := &exchange{Message: &m, scope: s.scope, caller: s.caller, send: s.send, gone: s.reading.Done(), meta: m.Body.Object("_meta")}
+	x := &exchange{Message: &m, scope: s.scope, caller: s.caller, gone: s.reading.Done(), meta: m.Body.Object("_meta")}
 	switch {
 	case malformed != nil:
 		s.send(&mcp.Message{ID: m.ID, Error: malformed})
@@ -137,24 +151,43 @@ func (s *stdio) initialize(x *exchange) {
 }
 
 func (s *stdio) start(ctx context.Context, x *exchange) {
+	// A response waits for the client to read it, and counts until then.
+	if s.open.Load() >= int64(s.door.limits.Calls) {
+		s.send(&mcp.Message{ID: x.ID, Error: s.door.tooBusy()})
+		return
+	}
+	s.open.Add(1)
 	if x.Method == mcp.Listen {
 		ctx = s.reading
 	}
 	ctx, done := s.calls.start(ctx, x.ID)
+	// Nothing more is said about a request that was cancelled or answered.
+	answered := false
+	x.send = func(m *mcp.Message) bool {
+		return s.sendIf(m, func() bool {
+			open := !answered && ctx.Err() == nil
+			answered = answered || m.Method == ""
+			return open
+		})
+	}
 	s.work.Go(func() {
+		defer s.open.Add(-1)
 		defer done()
 		<-s.starting.Done()
-		// A request that was cancelled gets no response.
-		if m := s.door.answer(ctx, x); ctx.Err() == nil {
-			s.send(&m)
-		}
+		x.send(new(s.door.answer(ctx, x)))
 	})
 }
 
-func (s *stdio) send(m *mcp.Message) bool {
+func (s *stdio) send(m *mcp.Message) bool { return s.sendIf(m, func() bool { return true }) }
+
+// sendIf writes a message if it is still wanted when its turn comes.
+func (s *stdio) sendIf(m *mcp.Message, wanted func() bool) bool {
 	line := append(m.Encode(), '\n')
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	if !wanted() {
+		return false
+	}
 	_, err := s.out.Write(line)
 	if err != nil {
 		s.stop(err)
