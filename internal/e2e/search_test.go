@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -91,4 +92,24 @@ func TestSearchFollowsReloadsInBothEras(t *testing.T) {
 			t.Errorf("progress is %q", got)
 		}
 	}
+}
+
+func TestGatewaysOwnToolsAreAuditedAndRateLimited(t *testing.T) {
+	t.Parallel()
+	g := serve(t, `
+gateway:
+  naming: short
+  search: true
+  tools:
+    policy: [{service: depot}, {action: reject}]
+    rate_limits: [{service: fastmcp, task: search_tools, calls: 1, per: 1h}, {task: read_result, calls: 1, per: 1h}]
+    result_guardrails: [{type: limit, limit: 2000, keep: true}]
+`, newDepot())
+	a := g.agent()
+	contains(t, shown(a.call("search_tools", `{"query":"crates"}`)), "depot_crates")
+	contains(t, shown(a.call("search_tools", `{"query":"crates"}`)), "Over the rate limit")
+	read := fmt.Sprintf(`{"handle":%q}`, a.keep(`{"count":300}`))
+	g.expect("POST /api/depot/read_result", read, 200, "next_offset")
+	g.expect("POST /api/depot/read_result", read, 429, "rate_limited")
+	same(t, audited(g), "crates ok, read_result limited, read_result ok, search_tools limited, search_tools ok")
 }

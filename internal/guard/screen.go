@@ -32,11 +32,8 @@ func (g *Guard) screen(next service.Handler) service.Handler {
 		if c.Rule = v.Rule; v.Hidden || v.Refusal != "" {
 			return turnAway(c, req, v)
 		}
-		if quotas := p.quotas(); len(quotas) > 0 && !c.Resumed {
-			if spent, wait := g.meter.Take(req.Caller.User, quotas, time.Now()); spent != nil {
-				c.Outcome, c.Rule = call.Limited, spent.Name()
-				return service.Throttle(req, wait, fmt.Sprintf("Over the rate limit of %d calls in %v.", spent.Calls, spent.Per))
-			}
+		if reply, err := g.spend(c, &p, req); reply != nil || err != nil {
+			return reply, err
 		}
 		switch {
 		case v.Approvers == nil:
@@ -50,6 +47,32 @@ func (g *Guard) screen(next service.Handler) service.Handler {
 		}
 		return g.hold(ctx, req, approval.Terms{Rule: v.Rule, Approvers: v.Approvers, Approval: p.rules.inventory.Gateway.Approval}, approved)
 	}
+}
+
+// Count is the audit and the rate limits alone. They are all that the gateway's
+// own tools need, as those show only what has passed the other guards.
+func (g *Guard) Count(next service.Handler) service.Handler {
+	return g.recorder.Wrap(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		p := g.plan(req.Caller, req.Method, req.Service, req.Name)
+		if reply, err := g.spend(call.From(ctx), &p, req); reply != nil || err != nil {
+			return reply, err
+		}
+		return next(ctx, req)
+	})
+}
+
+// spend counts a call against its rate limits. It returns the refusal, if any.
+func (g *Guard) spend(c *call.Call, p *plan, req *service.Request) (*service.Reply, error) {
+	quotas := p.quotas()
+	if len(quotas) == 0 || c.Resumed {
+		return nil, nil
+	}
+	spent, wait := g.meter.Take(req.Caller.User, quotas, time.Now())
+	if spent == nil {
+		return nil, nil
+	}
+	c.Outcome, c.Rule = call.Limited, spent.Name()
+	return service.Throttle(req, wait, fmt.Sprintf("Over the rate limit of %d calls in %v.", spent.Calls, spent.Per))
 }
 
 func turnAway(c *call.Call, req *service.Request, v Verdict) (*service.Reply, error) {

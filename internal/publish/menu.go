@@ -27,9 +27,9 @@ func (p *Publisher) Show(menu Menu) {
 	p.reset()
 }
 
-// Own makes a tool that the gateway answers itself. No guard stands before it,
-// so it must reach no service. Its handler gets arguments that fit the input
-// schema, with the defaults filled in.
+// Own makes a tool that the gateway answers itself. It is audited and rate-limited
+// but meets no other guard, so it must reach no service. Its handler gets
+// arguments that fit the input schema, with the defaults filled in.
 func Own(t *service.Tool, handle service.Handler) *Entry {
 	complete := completer(t)
 	return &Entry{Name: t.Name, Task: t.Name, Tool: t, def: t.Def, own: func(ctx context.Context, req *service.Request) (_ *service.Reply, err error) {

@@ -19,6 +19,8 @@ type Guard interface {
 	// Wrap is the guards as a middleware. Its handler returns
 	// [service.ErrHidden] for what the caller may not know of.
 	Wrap(next service.Handler) service.Handler
+	// Count is the audit and the rate limits alone, for the gateway's own tools.
+	Count(next service.Handler) service.Handler
 	Sees(c service.Caller, method service.Method, svc, name string) bool
 	// Audience is equal for callers who see the same lists.
 	Audience(c service.Caller) string
@@ -147,6 +149,7 @@ func (p *Publisher) Sees(c service.Caller, svc string) bool {
 type unguarded struct{}
 
 func (unguarded) Wrap(next service.Handler) service.Handler                { return next }
+func (unguarded) Count(next service.Handler) service.Handler               { return next }
 func (unguarded) Sees(service.Caller, service.Method, string, string) bool { return true }
 func (unguarded) Audience(service.Caller) string                           { return "" }
 func (unguarded) Watch(func()) func()                                      { return func() {} }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -71,11 +72,12 @@ func (r Route) Visible() bool { return r.view.visible[r.Entry] }
 
 // Handle is a [service.Handler] that fills in the request's Service and Name.
 func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	if r.Entry.own != nil {
-		return r.Entry.own(ctx, req)
-	}
 	routed := *req
 	routed.Service, routed.Name = r.Entry.Service, r.Entry.Task
+	if config := &r.publisher.config; r.Entry.own != nil {
+		routed.Service, routed.TakesTask = inventory.BuiltinService, false
+		return service.Chain(config.Guard.Count(r.Entry.own), config.Middleware...)(ctx, &routed)
+	}
 	reply, err := r.publisher.handler(ctx, &routed)
 	if errors.Is(err, service.ErrHidden) {
 		return nil, r.unknown(req.Caller)

@@ -110,6 +110,10 @@ func (l *linter) scope(s *inventory.Scope) {
 		if pattern == "*" || len(l.covered(&inventory.Scope{Service: s.Service, Task: []string{pattern}})) > 0 {
 			continue
 		}
+		own := (&inventory.Scope{Service: s.Service, Task: []string{pattern}}).Covers(inventory.BuiltinService, "search_tools", "read_result")
+		if own && l.isRateLimit(s) {
+			continue
+		}
 		var names []string
 		for _, o := range l.covered(&inventory.Scope{Service: s.Service}) {
 			names = append(names, o.Names[0])
@@ -117,9 +121,21 @@ func (l *linter) scope(s *inventory.Scope) {
 		hint := suggest.Hint(strings.Trim(pattern, "*"), names)
 		if strings.Contains(pattern, "__task_") {
 			hint = ": rules take a task's own name, not its published one"
+		} else if own {
+			hint = ": only rate limits apply to that tool of the gateway's own"
 		}
 		l.dead(s, "the rule's task %q matches no tool, prompt or resource%s", pattern, hint)
 	}
+}
+
+func (l *linter) isRateLimit(s *inventory.Scope) bool {
+	limits := l.inv.Gateway.Tools.RateLimits
+	for i := range limits {
+		if s == &limits[i].Scope {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *linter) field(g *inventory.Guardrail) {
