@@ -170,8 +170,8 @@ func (c *Client) forget(r *record) {
 }
 
 // Release lets a held job run. Releasing it again does nothing, and one that
-// was cancelled or rejected stays so.
-func (c *Client) Release(ctx context.Context, id string) error {
+// was cancelled or rejected stays so. Pinned is as in an [Order].
+func (c *Client) Release(ctx context.Context, id string, pinned *service.Tool) error {
 	s, err := c.loadSpec(ctx, id)
 	if err != nil || !s.Deadline.IsZero() {
 		return err
@@ -182,6 +182,7 @@ func (c *Client) Release(ctx context.Context, id string) error {
 		// Its record would expire before a spec that was written now.
 		return ErrEnded
 	}
+	s.pinTo(pinned)
 	// The request is written anew, since a blob expires by its own age.
 	req, err := unpack[service.Request](ctx, c, s.Request)
 	if err == nil {

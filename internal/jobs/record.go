@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/remote"
+	"github.com/toolfab/toolfab/internal/service"
 
 	"github.com/toolfab/toolfab/internal/wire"
 )
@@ -28,8 +29,17 @@ type spec struct {
 	// Deadline is zero while the job is held.
 	Deadline time.Time `json:"deadline"`
 	Request  payload   `json:"request"`
+	// Pin keeps the job from the workers that define its tool otherwise.
+	Pin remote.Pin `json:"pin,omitempty"`
 	// Begun is set for a call that became a job while it ran.
 	Begun *remote.Place `json:"begun,omitempty"`
+}
+
+// pinTo holds a job to one definition of its tool. Nil changes nothing.
+func (s *spec) pinTo(t *service.Tool) {
+	if t != nil {
+		s.Pin, s.Repeatable = remote.PinOf(t), t.Repeatable()
+	}
 }
 
 // A record is how far a job has come.

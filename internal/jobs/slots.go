@@ -102,16 +102,15 @@ func (d *Dispatcher) candidates(ctx context.Context, s *spec, name string) []*re
 	workers := slices.DeleteFunc(d.client.registry.Hosts(s.Service), func(w *remote.Worker) bool {
 		return !w.Available() || offer(w).State != service.Ready || (name != "" && w.Name != name)
 	})
-	if !slices.ContainsFunc(workers, func(w *remote.Worker) bool { return offer(w).Digest != offer(workers[0]).Digest }) {
+	if s.Pin == "" && !slices.ContainsFunc(workers, func(w *remote.Worker) bool { return offer(w).Digest != offer(workers[0]).Digest }) {
 		return workers
 	}
-	// They differ, as in an upgrade, so not all may have the task.
+	// Workers differ during an upgrade, so not all may have the task, or this definition of it.
 	able := slices.DeleteFunc(slices.Clone(workers), func(w *remote.Worker) bool {
-		catalog, err := d.client.registry.Catalog(ctx, w, s.Service)
-		return err != nil || catalog.Tool(s.Task) == nil
+		return !d.client.registry.Offers(ctx, w, s.Service, s.Task, s.Pin)
 	})
-	if len(able) == 0 {
-		return workers
+	if len(able) == 0 && s.Pin == "" {
+		return workers // whose answer says what is wrong
 	}
 	return able
 }

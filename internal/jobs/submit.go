@@ -41,6 +41,8 @@ type Order struct {
 	Note json.RawMessage
 	// ID is made up unless it is set. The submitter sees to it that it is new.
 	ID string
+	// Pinned, if set, is the only definition of the tool that may run.
+	Pinned *service.Tool
 	// Begun is the worker that runs the call already, under [FirstKey].
 	Begun *remote.Place
 }
@@ -118,6 +120,7 @@ func (c *Client) check(ctx context.Context, order Order) (*remote.Target, error)
 	if err != nil {
 		return nil, err
 	}
+	target.Tool = cmp.Or(order.Pinned, target.Tool)
 	if req.Args != nil {
 		if err = rawjson.Check(req.Args, maxDepth); err == nil && !rawjson.IsObject(req.Args) {
 			err = rawjson.ErrNotObject
@@ -137,10 +140,11 @@ func (o Order) head(id string) Head {
 }
 
 func (c *Client) store(ctx context.Context, id string, order Order, target *remote.Target) (err error) {
-	s := spec{Format: format, Head: order.head(id), Repeatable: target.Tool.Repeatable(), Timeout: cmp.Or(order.Timeout, DefaultTimeout)}
+	s := spec{Format: format, Head: order.head(id), Repeatable: target.Repeatable, Timeout: cmp.Or(order.Timeout, DefaultTimeout)}
 	if s.Begun = order.Begun; target.Each {
 		s.Workers = remote.Names(target.Workers)
 	}
+	s.pinTo(order.Pinned)
 	prefix := heldPrefix
 	if !order.Held {
 		prefix, s.Deadline = specPrefix, s.Created.Add(s.Timeout)

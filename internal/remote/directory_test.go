@@ -151,3 +151,17 @@ func TestAWorkersCredentialIsConfined(t *testing.T) {
 		t.Error("it was answered outside its prefix")
 	}
 }
+
+func TestATaskIsRepeatableOnlyIfEveryWorkerSaysSo(t *testing.T) {
+	l := newLab(t)
+	for _, name := range []string{"idempotent", "not"} {
+		svc, harmless := saying("x"), name == "idempotent"
+		svc.Publish(&service.Catalog{State: service.Ready, Tools: []*service.Tool{
+			service.NewTool(service.Definition{Name: "cli", Hints: service.Hints{Idempotent: &harmless}}),
+		}})
+		l.host(l.inventory(name, "sesame"), svc)
+		if target := must(l.registry.Resolve(t.Context(), "net", "cli", nil)); target.Repeatable != harmless {
+			t.Errorf("once %s has joined, it is repeatable: %v", name, target.Repeatable)
+		}
+	}
+}

@@ -44,7 +44,7 @@ func (s routed) Handle(ctx context.Context, req *service.Request) (*service.Repl
 		return s.in.resume(ctx, req)
 	}
 	if t := s.Service.Catalog().Tool(req.Name); t != nil && t.OnAll && req.Method == service.CallTool {
-		return s.in.registry.spread(ctx, req)
+		return s.in.registry.spread(ctx, req, t)
 	}
 	if _, far := s.Service.(*pool); far {
 		return s.Service.Handle(ctx, req)

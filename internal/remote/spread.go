@@ -32,7 +32,7 @@ func Published(c *service.Catalog) *service.Catalog {
 }
 
 // spread runs a call on every worker. It has failed if it failed on any.
-func (r *Registry) spread(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (r *Registry) spread(ctx context.Context, req *service.Request, t *service.Tool) (*service.Reply, error) {
 	target, err := r.Resolve(ctx, req.Service, req.Name, []string{All})
 	if err != nil {
 		return nil, err
@@ -42,8 +42,14 @@ func (r *Registry) spread(ctx context.Context, req *service.Request) (*service.R
 	// Several workers cannot share one round of questions, or one progress bar.
 	each := *req
 	each.Capabilities, each.Sink, each.State, each.Answers = nil, nil, "", nil
+	outcomes := eachOf(target.Workers, func(w *Worker) (*service.Reply, error) {
+		if req.Pinned && !r.Offers(ctx, w, req.Service, req.Name, PinOf(t)) {
+			return nil, service.Errorf(service.CodeRefused, "worker %s does not offer %s as toolfab.lock defines it, so it did not run there", w.Name, req.Name)
+		}
+		return r.converse(ctx, w, &each)
+	})
 	results, failed := make(rawjson.Object, len(target.Workers)), false
-	for i, o := range r.CallEach(ctx, target.Workers, &each) {
+	for i, o := range outcomes {
 		view := o.View()
 		results[i], failed = rawjson.Member{Name: target.Workers[i].Name, Value: rawjson.Marshal(view)}, failed || view.Failed
 	}

@@ -22,6 +22,8 @@ type Target struct {
 	Workers []*Worker
 	// Each says that all of the workers are to run it, and not just one.
 	Each bool
+	// Repeatable says that none of the workers minds running it twice.
+	Repeatable bool
 }
 
 // Hosts lists the workers that offer a service and are not stopping.
@@ -92,10 +94,28 @@ func (r *Registry) resolve(ctx context.Context, svc, task string, names []string
 	var failure error
 	for _, w := range target.Workers {
 		if target.Tool, failure = r.tool(ctx, w, svc, task); failure == nil {
+			target.Repeatable = r.repeatable(ctx, target.Workers, svc, task)
 			return target, nil
 		}
 	}
 	return nil, failure
+}
+
+// repeatable asks every worker's definition, since they differ during an
+// upgrade. One that cannot be had soon counts against it.
+func (r *Registry) repeatable(ctx context.Context, workers []*Worker, svc, task string) bool {
+	return !slices.ContainsFunc(workers, func(w *Worker) bool {
+		catalog := r.catalogs.get(w.Info().Services[svc].Digest)
+		if catalog == nil {
+			soon, cancel := context.WithTimeout(ctx, grace)
+			defer cancel()
+			if catalog, _ = r.Catalog(soon, w, svc); catalog == nil {
+				return true
+			}
+		}
+		t := catalog.Tool(task)
+		return t != nil && !t.Repeatable()
+	})
 }
 
 // unhosted says why a service has no worker.

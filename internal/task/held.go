@@ -27,7 +27,7 @@ func (t *Tasks) Hold(next service.Handler) service.Handler {
 		if req.TakesTask && req.State == "" {
 			if catalog, tool := t.find(req); t.support(req.Service, tool) != service.TasksForbidden {
 				ctx = guard.WithHolder(ctx, func(ctx context.Context, req *service.Request, pending *approval.Request) (*service.Reply, error) {
-					return t.hold(ctx, req, pending, newNote(catalog, tool))
+					return t.hold(ctx, req, pending, tool, newNote(catalog, tool))
 				})
 			}
 		}
@@ -36,7 +36,7 @@ func (t *Tasks) Hold(next service.Handler) service.Handler {
 }
 
 // hold names the task after the approval, so identical calls share both.
-func (t *Tasks) hold(ctx context.Context, req *service.Request, pending *approval.Request, n note) (*service.Reply, error) {
+func (t *Tasks) hold(ctx context.Context, req *service.Request, pending *approval.Request, tool *service.Tool, n note) (*service.Reply, error) {
 	sum, c := sha256.Sum256([]byte(pending.ID)), call.From(ctx)
 	id := hex.EncodeToString(sum[:16])
 	t.holding.Lock()
@@ -44,7 +44,7 @@ func (t *Tasks) hold(ctx context.Context, req *service.Request, pending *approva
 	job, err := t.Jobs.Outline(ctx, id)
 	if errors.Is(err, jobs.ErrUnknown) {
 		n.Call, n.Waiting = *c, pending.Waiting()
-		order := t.order(id, req, n)
+		order := t.order(id, req, tool, n)
 		order.Held = true
 		if _, err = t.Jobs.Submit(ctx, order); err != nil {
 			t.withdraw(ctx, req.Caller, pending.ID)
@@ -148,16 +148,17 @@ func (t *Tasks) settle(ctx context.Context, id string) error {
 	if err != nil {
 		return unlessOver(err)
 	}
+	_, tool := t.find(&req)
 	if n.Call.Job = id; job.Status == jobs.Cancelled {
 		n.Call.Outcome = call.Cancelled
-	} else if _, tool := t.find(&req); tool == nil && decided.Status == approval.Approved && (!decided.Closed || decided.Granted) {
+	} else if tool == nil && decided.Status == approval.Approved && (!decided.Closed || decided.Granted) {
 		return errNoTool // which the guards need, to judge the call once more
 	}
 	refused, err := t.Guard.Settle(ctx, n.Call, &req)
 	switch {
 	case err != nil || job.Status != jobs.Held:
 	case refused == nil:
-		err = t.Jobs.Release(ctx, id)
+		err = t.Jobs.Release(ctx, id, tool) // as the guards have just judged it
 	default:
 		err = t.Jobs.Reject(ctx, id, refused, nil)
 	}

@@ -42,19 +42,23 @@ func (t *Tasks) Run(next service.Handler) service.Handler {
 		case support == service.TasksForbidden:
 			return next(ctx, req)
 		case support == "" || req.State != "":
-			return t.runUntilSlow(ctx, req, next, func() note { return newNote(catalog, tool) })
+			return t.runUntilSlow(ctx, req, next, catalog, tool)
 		default:
-			return t.runAsJob(ctx, req, newNote(catalog, tool), support == service.TasksRequired)
+			return t.runAsJob(ctx, req, catalog, tool, support == service.TasksRequired)
 		}
 	}
 }
 
 // order gives a task the time that a call has.
-func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
-	return jobs.Order{
+func (t *Tasks) order(id string, req *service.Request, tool *service.Tool, n note) jobs.Order {
+	order := jobs.Order{
 		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n),
 		Timeout: remote.Timeout(req.Service, t.Jobs.Registry().Workers()...),
 	}
+	if req.Pinned {
+		order.Pinned = tool
+	}
+	return order
 }
 
 // submit leaves no job behind for a caller who will never learn its id.
@@ -101,7 +105,7 @@ func (t *Tasks) handBack(ctx context.Context, req *service.Request, id string) *
 	return &service.Reply{Task: t.describe(&jobs.Job{Head: jobs.Head{ID: id, Created: now}, Updated: now}, mcp.TaskWorking, "")}
 }
 
-func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next service.Handler, describe func() note) (*service.Reply, error) {
+func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next service.Handler, catalog *service.Catalog, tool *service.Tool) (*service.Reply, error) {
 	id, watched := jobs.NewID(), *req
 	var progress atomic.Pointer[rawjson.Object]
 	watched.Sink = func(n service.Notice) {
@@ -116,11 +120,11 @@ func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next ser
 	reply, err := next(remote.WithHandover(ctx, &remote.Handover{
 		After: t.Inventory().Gateway.Tasks.After, Key: jobs.FirstKey(id),
 		Record: func(at remote.Place, sent *service.Request) error {
-			n := describe()
+			n := newNote(catalog, tool)
 			if last := progress.Load(); last != nil {
 				n.Progress = *last
 			}
-			order := t.order(id, sent, n)
+			order := t.order(id, sent, tool, n)
 			order.Begun = &at
 			err := t.submit(ctx, order)
 			if err != nil && ctx.Err() == nil {
@@ -135,9 +139,9 @@ func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next ser
 	return reply, err
 }
 
-func (t *Tasks) runAsJob(ctx context.Context, req *service.Request, n note, required bool) (*service.Reply, error) {
+func (t *Tasks) runAsJob(ctx context.Context, req *service.Request, catalog *service.Catalog, tool *service.Tool, required bool) (*service.Reply, error) {
 	id := jobs.NewID()
-	if err := t.submit(ctx, t.order(id, req, n)); err != nil {
+	if err := t.submit(ctx, t.order(id, req, tool, newNote(catalog, tool))); err != nil {
 		return refusal(err)
 	}
 	if required && (req.Can(service.Elicit) || req.Can(service.Sample) || req.Can(service.ListRoots)) {
