@@ -13,7 +13,7 @@ const module = "github.com/toolfab/toolfab"
 // A name covers the packages below it too, unless they are listed themselves.
 func layers() [][]string {
 	return [][]string{
-		{"rawjson", "yamljson", "textfile", "template", "glob", "ident", "suggest", "mask", "naming", "schema", "coerce", "urlpath", "logline", "proc", "version"},
+		{"rawjson", "yamljson", "textfile", "template", "glob", "ident", "suggest", "mask", "naming", "schema", "coerce", "urlpath", "httpjson", "logline", "proc", "version"},
 		{"service", "park", "mcp", "mcpclient", "search", "portable", "format", "gotool", "discover", "guard/call", "guard/pattern", "guard/rail", "guard/redact", "inventory"},
 		{"tool", "app", "oauth", "credential"},
 		{"source", "host", "builtin"},

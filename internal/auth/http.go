@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -51,24 +52,18 @@ func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request) (service.
 	return caller, true
 }
 
-type failure struct {
-	Error       string `json:"error"`
-	Description string `json:"error_description"`
-}
-
 func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	w.Header().Set("Cache-Control", "no-store")
 	if !IsRefusal(err) {
 		if r.Context().Err() == nil {
 			a.log.Error("cannot check a token", "error", err)
 		}
 		w.Header().Set("Retry-After", "2")
-		writeJSON(w, http.StatusServiceUnavailable, failure{"temporarily_unavailable", "the token cannot be checked just now: the gateway's log says why"})
+		httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "the token cannot be checked just now: the gateway's log says why").Write(w)
 		return
 	}
-	body, challenge := failure{"unauthorized", err.Error()}, `Bearer realm="toolfab"`
+	code, challenge := "unauthorized", `Bearer realm="toolfab"`
 	if !errors.Is(err, ErrNoToken) {
-		body.Error = "invalid_token"
+		code = "invalid_token"
 		challenge += fmt.Sprintf(`, error="invalid_token", error_description=%q`, err)
 	}
 	if s := a.settings.Load(); s.Auth.OIDC != nil {
@@ -82,7 +77,7 @@ func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error
 		}
 	}
 	w.Header().Set("WWW-Authenticate", challenge)
-	writeJSON(w, http.StatusUnauthorized, body)
+	httpjson.Fail(http.StatusUnauthorized, code, "%v", err).Write(w)
 }
 
 // ServeMetadata answers at [MetadataPath] and below, if OIDC is on.
@@ -95,16 +90,10 @@ func (a *Authenticator) ServeMetadata(w http.ResponseWriter, r *http.Request) {
 	if path == "" {
 		path = "/mcp"
 	}
-	writeJSON(w, http.StatusOK, struct {
+	httpjson.Write(w, rawjson.Marshal(struct {
 		Resource string   `json:"resource"`
 		Servers  []string `json:"authorization_servers"`
 		Methods  []string `json:"bearer_methods_supported"`
 		Scopes   []string `json:"scopes_supported,omitempty"`
-	}{s.RootFor(r) + path, []string{s.Auth.OIDC.Issuer}, []string{"header"}, s.Auth.OIDC.Scopes})
-}
-
-func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(rawjson.Marshal(body), '\n')) // a client that left needs no answer
+	}{s.RootFor(r) + path, []string{s.Auth.OIDC.Issuer}, []string{"header"}, s.Auth.OIDC.Scopes}))
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/toolfab/toolfab/internal/console/history"
 	"github.com/toolfab/toolfab/internal/guard/audit"
 	"github.com/toolfab/toolfab/internal/guard/lock"
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/rest"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -22,7 +22,7 @@ type runningCall struct {
 	NeedsApproval bool `json:"needs_approval,omitempty"`
 }
 
-func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *rest.Failure) {
+func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Failure) {
 	now := time.Now()
 	events := c.history.Running(now)
 	running := []runningCall{}
@@ -44,7 +44,7 @@ type lockReport struct {
 }
 
 // lock counts the tools that the lock withholds and, unless brief, shows their diffs.
-func (c *Console) lock(r *http.Request, _ viewer) (json.RawMessage, *rest.Failure) {
+func (c *Console) lock(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Failure) {
 	report := c.drift.get(c.config.Publisher.View(publish.Merged, service.Caller{}), func() lockReport {
 		held := slices.DeleteFunc(c.config.Guard.Drift(), func(change lock.Change) bool { return change.Kind == lock.Removed })
 		return lockReport{len(held), slices.Clone(held[:min(len(held), maxChanges)])}

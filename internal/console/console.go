@@ -13,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/auth"
 	"github.com/toolfab/toolfab/internal/console/history"
 	"github.com/toolfab/toolfab/internal/guard"
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/publish"
@@ -55,7 +56,7 @@ type viewer struct {
 	admin bool
 }
 
-type answer func(*http.Request, viewer) (json.RawMessage, *rest.Failure)
+type answer func(*http.Request, viewer) (json.RawMessage, *httpjson.Failure)
 
 // New makes a console.
 func New(config Config) *Console {
@@ -84,7 +85,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func refuseStranger(w http.ResponseWriter) {
-	rest.Fail(http.StatusForbidden, "loopback_only",
+	httpjson.Fail(http.StatusForbidden, "loopback_only",
 		"with sign-in off, the console answers only on the gateway's own machine, and not through a proxy: set gateway.auth.tokens or gateway.auth.oidc").Write(w)
 }
 
@@ -116,20 +117,20 @@ func (c *Console) serveData(w http.ResponseWriter, r *http.Request, answer answe
 	} else if value, failure := answer(r, viewer{caller, anonymous || c.config.Auth.IsAdmin(caller)}); failure != nil {
 		failure.Write(w)
 	} else {
-		rest.WriteJSON(w, value)
+		httpjson.Write(w, value)
 	}
 }
 
 func forAdmins(next answer) answer {
-	return func(r *http.Request, v viewer) (json.RawMessage, *rest.Failure) {
+	return func(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 		if !v.admin {
-			return nil, rest.Fail(http.StatusForbidden, "forbidden", "this is only for the groups in gateway.auth.admins")
+			return nil, httpjson.Fail(http.StatusForbidden, "forbidden", "this is only for the groups in gateway.auth.admins")
 		}
 		return next(r, v)
 	}
 }
 
-func (c *Console) session(_ *http.Request, v viewer) (json.RawMessage, *rest.Failure) {
+func (c *Console) session(_ *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 	return rawjson.Marshal(struct {
 		User      string   `json:"user,omitempty"`
 		Groups    []string `json:"groups,omitempty"`

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/rest"
 )
 
 const (
@@ -29,7 +29,7 @@ type jobRow struct {
 	Updated  time.Time   `json:"updated"`
 }
 
-func (c *Console) jobs(r *http.Request, _ viewer) (json.RawMessage, *rest.Failure) {
+func (c *Console) jobs(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Failure) {
 	rows := []jobRow{}
 	if c.config.Jobs == nil {
 		return rawjson.Marshal(rows), nil
@@ -38,7 +38,7 @@ func (c *Console) jobs(r *http.Request, _ viewer) (json.RawMessage, *rest.Failur
 	defer cancel()
 	listed, err := c.config.Jobs.List(ctx, maxJobs)
 	if err != nil {
-		return nil, rest.Fail(http.StatusServiceUnavailable, "unavailable", "cannot list the jobs: %v", err)
+		return nil, httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "cannot list the jobs: %v", err)
 	}
 	for _, j := range listed {
 		row := jobRow{ID: j.ID, Service: j.Service, Task: j.Task, Owner: j.Owner, Operator: j.Operator, Status: j.Status, Created: j.Created, Updated: j.Updated}

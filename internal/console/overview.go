@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/console/history"
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/remote"
-	"github.com/toolfab/toolfab/internal/rest"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -45,7 +45,7 @@ type hostedCell struct {
 	Error string        `json:"error,omitempty"`
 }
 
-func (c *Console) overview(r *http.Request, v viewer) (json.RawMessage, *rest.Failure) {
+func (c *Console) overview(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 	o := overview{Services: c.serviceRows(v)}
 	if v.admin {
 		period, _ := time.ParseDuration(r.URL.Query().Get("period")) // the shortest, if there is none

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/rest"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 // tools answers with one page of the tools that fit q, service and kind.
-func (c *Console) tools(r *http.Request, v viewer) (json.RawMessage, *rest.Failure) {
+func (c *Console) tools(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 	view := c.config.Publisher.View(publish.Merged, v.Caller)
 	s := c.shelves.get(view, func() *shelf { return newShelf(view.Entries(publish.Tools)) })
 	query := r.URL.Query()
@@ -62,7 +62,7 @@ type toolDetail struct {
 	ResultGuardrails []service.ResultGuardrail `json:"result_guardrails,omitempty"`
 }
 
-func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *rest.Failure) {
+func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 	svc, task := r.URL.Query().Get("service"), r.URL.Query().Get("task")
 	for _, e := range c.config.Publisher.View(publish.Merged, v.Caller).Entries(publish.Tools) {
 		if e.Service != svc || e.Task != task {
@@ -76,5 +76,5 @@ func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *rest.Failur
 		d.Guardrails, d.ResultGuardrails = c.config.Guard.Rules(v.Caller, svc, e.Tool)
 		return rawjson.Marshal(d), nil
 	}
-	return nil, rest.Fail(http.StatusNotFound, "not_found", "there is no such tool among those that you may use")
+	return nil, httpjson.Fail(http.StatusNotFound, "not_found", "there is no such tool among those that you may use")
 }

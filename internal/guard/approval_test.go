@@ -36,8 +36,11 @@ func echo(args string) service.Request { return service.Request{Name: "echo", Ar
 
 func (g *gateway) decide(bearer, id, verb string, status int) {
 	g.t.Helper()
-	if got, body := g.http(http.MethodPost, "/approvals/"+id+"/"+verb, bearer, `{"reason":"Not today."}`); got != status {
-		g.t.Fatalf("%s: got %d %s, want %d", verb, got, body, status)
+	start := map[int]string{
+		200: `{"id":"` + id, 401: `{"error":"invalid_token",`, 403: `{"error":"forbidden",`, 404: `{"error":"not_found",`, 409: `{"error":"not_pending",`,
+	}[status]
+	if got, body := g.http(http.MethodPost, "/approvals/"+id+"/"+verb, bearer, `{"reason":"Not today."}`); got != status || !strings.HasPrefix(body, start) {
+		g.t.Fatalf("%s: got %d %s, want %d %s", verb, got, body, status, start)
 	}
 }
 

@@ -97,9 +97,9 @@ func (n *Node) guardRoutes(g *gateway.Gateway) {
 		g.Public("GET "+pattern, http.HandlerFunc(n.auth.ServeMetadata))
 	}
 	if desk := n.guard.Approvals(); desk != nil {
-		routes := desk.Handler(n.auth.SignIn)
-		g.Public(approval.Path, routes)
-		g.Public(approval.Path+"/", routes)
+		g.Door("GET "+approval.Path, desk.ServeList)
+		g.Door("POST "+approval.Path+"/{id}/approve", desk.ServeDecision(approval.Approved))
+		g.Door("POST "+approval.Path+"/{id}/deny", desk.ServeDecision(approval.Denied))
 	}
 }
 

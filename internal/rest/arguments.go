@@ -12,13 +12,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolfab/toolfab/internal/coerce"
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 // bodyArguments reads a POST's JSON object. An empty body is no arguments.
-func (d *Door) bodyArguments(r *http.Request) (json.RawMessage, *Failure) {
+func (d *Door) bodyArguments(r *http.Request) (json.RawMessage, *httpjson.Failure) {
 	if r.URL.RawQuery != "" {
 		return nil, badArguments("a POST takes its arguments as a JSON body: move them there from the URL")
 	}
@@ -33,14 +34,14 @@ func (d *Door) bodyArguments(r *http.Request) (json.RawMessage, *Failure) {
 	if body = bytes.Trim(body, " \t\r\n"); len(body) == 0 {
 		return nil, nil
 	}
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != jsonType {
-		return nil, Fail(http.StatusUnsupportedMediaType, "unsupported_media_type", "send the header Content-Type: application/json, as curl --json does")
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != httpjson.Type {
+		return nil, httpjson.Fail(http.StatusUnsupportedMediaType, "unsupported_media_type", "send the header Content-Type: application/json, as curl --json does")
 	}
 	return d.checked(body)
 }
 
 // queryArguments gives a GET's query the types of the tool's schema.
-func (d *Door) queryArguments(r *http.Request, t *service.Tool) (json.RawMessage, *Failure) {
+func (d *Door) queryArguments(r *http.Request, t *service.Tool) (json.RawMessage, *httpjson.Failure) {
 	if !t.ReadOnly() {
 		return nil, wrongMethod(http.MethodPost, "this task is not read-only: call it with POST and a JSON body")
 	}
@@ -66,7 +67,7 @@ func (d *Door) queryArguments(r *http.Request, t *service.Tool) (json.RawMessage
 	return d.checked(args.JSON())
 }
 
-func (d *Door) checked(args json.RawMessage) (json.RawMessage, *Failure) {
+func (d *Door) checked(args json.RawMessage) (json.RawMessage, *httpjson.Failure) {
 	err := rawjson.Check(args, d.limits.Depth)
 	if _, deep := errors.AsType[*rawjson.DepthError](err); deep {
 		return nil, badArguments("the arguments are nested more than %d deep (limits.depth)", d.limits.Depth)
@@ -79,6 +80,6 @@ func (d *Door) checked(args json.RawMessage) (json.RawMessage, *Failure) {
 	return args, nil
 }
 
-func (d *Door) tooLarge() *Failure {
-	return Fail(http.StatusRequestEntityTooLarge, "too_large", "the request is larger than %d bytes (limits.request)", d.limits.Request)
+func (d *Door) tooLarge() *httpjson.Failure {
+	return httpjson.Fail(http.StatusRequestEntityTooLarge, "too_large", "the request is larger than %d bytes (limits.request)", d.limits.Request)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/rawjson"
@@ -35,7 +36,7 @@ func New(publisher *publish.Publisher, limits inventory.Limits, settings func() 
 func (d *Door) Call(w http.ResponseWriter, r *http.Request, caller service.Caller) {
 	defer d.open.Add(-1)
 	if int(d.open.Add(1)) > d.limits.Calls {
-		Fail(http.StatusServiceUnavailable, "unavailable", "the gateway already has %d requests open (limits.calls): try again later", d.limits.Calls).Write(w)
+		httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "the gateway already has %d requests open (limits.calls): try again later", d.limits.Calls).Write(w)
 		return
 	}
 	if reply, failure := d.call(r, caller); failure != nil {
@@ -47,7 +48,7 @@ func (d *Door) Call(w http.ResponseWriter, r *http.Request, caller service.Calle
 
 // call checks what does not depend on the task first, and what does only if
 // the caller may see the task, so that no answer tells hidden from missing.
-func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *Failure) {
+func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *httpjson.Failure) {
 	if failure := CrossSite(r); failure != nil {
 		return nil, failure
 	}
@@ -55,7 +56,7 @@ func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *Fa
 	if parent := r.Header.Get("Traceparent"); parent != "" {
 		req.Meta = req.Meta.With("traceparent", rawjson.Quote(parent))
 	}
-	var failure *Failure
+	var failure *httpjson.Failure
 	switch r.Method {
 	case http.MethodGet:
 	case http.MethodPost:
@@ -91,14 +92,14 @@ func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *Fa
 }
 
 // missing admits that a service is down only to those who may know of it.
-func (d *Door) missing(scope publish.Scope, task string, caller service.Caller, err error) *Failure {
+func (d *Door) missing(scope publish.Scope, task string, caller service.Caller, err error) *httpjson.Failure {
 	if service.AsError(err).Code == service.CodeUnavailable && d.publisher.Sees(caller, string(scope)) {
 		return failureOf(err)
 	}
 	return notFound(scope, task, d.publisher.View(scope, caller).Entries(publish.Tools))
 }
 
-func notFound(scope publish.Scope, task string, visible []*publish.Entry) *Failure {
+func notFound(scope publish.Scope, task string, visible []*publish.Entry) *httpjson.Failure {
 	names := make([]string, len(visible))
 	for i, e := range visible {
 		names[i] = e.Task
@@ -107,14 +108,14 @@ func notFound(scope publish.Scope, task string, visible []*publish.Entry) *Failu
 	if hint == "" {
 		hint = ": /api/openapi.json lists the tasks that you may call"
 	}
-	return Fail(http.StatusNotFound, "not_found", "there is no task %.200q in a service %.200q%s", task, scope, hint)
+	return httpjson.Fail(http.StatusNotFound, "not_found", "there is no task %.200q in a service %.200q%s", task, scope, hint)
 }
 
 // CrossSite refuses what another site's page sends with no Origin, as it does
 // for a link or an image. The gateway has judged the requests that have one.
-func CrossSite(r *http.Request) *Failure {
+func CrossSite(r *http.Request) *httpjson.Failure {
 	if site := r.Header.Get("Sec-Fetch-Site"); site == "" || site == "same-origin" || site == "none" || r.Header.Get("Origin") != "" {
 		return nil
 	}
-	return Fail(http.StatusForbidden, "cross_site", "requests from other sites' pages are refused: paste the address into the browser yourself")
+	return httpjson.Fail(http.StatusForbidden, "cross_site", "requests from other sites' pages are refused: paste the address into the browser yourself")
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/toolfab/toolfab/internal/coerce"
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -94,7 +95,7 @@ func (d *Door) OpenAPI(w http.ResponseWriter, r *http.Request, caller service.Ca
 	for _, e := range d.publisher.View(publish.Merged, caller).Entries(publish.Tools) {
 		doc.add(e)
 	}
-	WriteJSON(w, rawjson.Marshal(doc))
+	httpjson.Write(w, rawjson.Marshal(doc))
 }
 
 func (doc *document) add(e *publish.Entry) {

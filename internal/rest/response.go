@@ -4,88 +4,45 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-const (
-	jsonType = "application/json"
-	// wholeType, in Accept, asks for the whole MCP result instead of its value.
-	wholeType = "application/vnd.toolfab.result+json"
-)
+// wholeType, in Accept, asks for the whole MCP result instead of its value.
+const wholeType = "application/vnd.toolfab.result+json"
 
-// A Failure is the body of an error, in the shape that sign-in uses too.
-type Failure struct {
-	Code        string `json:"error"`
-	Description string `json:"error_description"`
-	// Result is what a failed tool returned besides text.
-	Result json.RawMessage `json:"result,omitempty"`
-
-	status int
-	allow  string
+func badArguments(format string, args ...any) *httpjson.Failure {
+	return httpjson.Fail(http.StatusBadRequest, string(service.BadArguments), format, args...)
 }
 
-// Fail makes a failure.
-func Fail(status int, code, format string, args ...any) *Failure {
-	return &Failure{status: status, Code: code, Description: fmt.Sprintf(format, args...)}
+func wrongMethod(allow, advice string) *httpjson.Failure {
+	return &httpjson.Failure{Status: http.StatusMethodNotAllowed, Code: "method_not_allowed", Description: advice, Allow: allow}
 }
 
-// Write answers a request with the failure.
-func (f *Failure) Write(w http.ResponseWriter) {
-	if f.allow != "" {
-		w.Header().Set("Allow", f.allow)
-	}
-	write(w, f.status, jsonType, rawjson.Marshal(f))
-}
-
-// WriteJSON answers a request with a value.
-func WriteJSON(w http.ResponseWriter, value json.RawMessage) {
-	write(w, http.StatusOK, jsonType, value)
-}
-
-func write(w http.ResponseWriter, status int, contentType string, body json.RawMessage) {
-	header := w.Header()
-	header.Set("Content-Type", contentType)
-	header.Set("Content-Length", strconv.Itoa(len(body)+1))
-	header.Set("Cache-Control", "no-store")
-	header.Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that left needs no answer
-	_, _ = w.Write([]byte{'\n'})
-}
-
-func badArguments(format string, args ...any) *Failure {
-	return Fail(http.StatusBadRequest, string(service.BadArguments), format, args...)
-}
-
-func wrongMethod(allow, advice string) *Failure {
-	return &Failure{status: http.StatusMethodNotAllowed, Code: "method_not_allowed", Description: advice, allow: allow}
-}
-
-func failureOf(err error) *Failure {
+func failureOf(err error) *httpjson.Failure {
 	if errors.Is(err, service.ErrCannotAsk) {
-		return Fail(http.StatusUnprocessableEntity, "needs_client", "the task asked for something that only an MCP client can give: call it at /mcp")
+		return httpjson.Fail(http.StatusUnprocessableEntity, "needs_client", "the task asked for something that only an MCP client can give: call it at /mcp")
 	}
 	rpc := service.AsError(err)
-	f := &Failure{status: http.StatusBadGateway, Code: "service_error", Description: rpc.Message}
+	f := &httpjson.Failure{Status: http.StatusBadGateway, Code: "service_error", Description: rpc.Message}
 	switch rpc.Code {
 	case service.CodeInvalidParams:
-		f.status, f.Code = http.StatusBadRequest, string(service.BadArguments)
+		f.Status, f.Code = http.StatusBadRequest, string(service.BadArguments)
 	case service.CodeRefused:
-		f.status, f.Code = http.StatusForbidden, string(service.Forbidden)
+		f.Status, f.Code = http.StatusForbidden, string(service.Forbidden)
 	case service.CodeMissingCapability:
-		f.status, f.Code = http.StatusUnprocessableEntity, "needs_client"
+		f.Status, f.Code = http.StatusUnprocessableEntity, "needs_client"
 	case service.CodeOutcomeUnknown:
 		f.Code = "outcome_unknown"
 	case service.CodeUnavailable:
-		f.status, f.Code = http.StatusServiceUnavailable, "unavailable"
+		f.Status, f.Code = http.StatusServiceUnavailable, "unavailable"
 	case service.CodeTimeout:
-		f.status, f.Code = http.StatusGatewayTimeout, "timeout"
+		f.Status, f.Code = http.StatusGatewayTimeout, "timeout"
 	}
 	return f
 }
@@ -94,7 +51,7 @@ func writeReply(w http.ResponseWriter, r *http.Request, reply *service.Reply) {
 	whole := strings.Contains(r.Header.Get("Accept"), wholeType)
 	switch {
 	case reply.Failed():
-		f := Fail(refusalStatus(reply.Refusal), cmp.Or(string(reply.Refusal), "tool_error"), "%s", reply.Text())
+		f := httpjson.Fail(refusalStatus(reply.Refusal), cmp.Or(string(reply.Refusal), "tool_error"), "%s", reply.Text())
 		if f.Result = richValue(reply); whole {
 			f.Result = reply.Result.JSON()
 		}
@@ -103,13 +60,13 @@ func writeReply(w http.ResponseWriter, r *http.Request, reply *service.Reply) {
 		}
 		f.Write(w)
 	case whole:
-		write(w, http.StatusOK, wholeType, reply.Result.JSON())
+		httpjson.WriteAs(w, wholeType, reply.Result.JSON())
 	default:
 		value := richValue(reply)
 		if value == nil {
 			value = rawjson.Quote(reply.Text())
 		}
-		WriteJSON(w, value)
+		httpjson.Write(w, value)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/discover"
 	"github.com/toolfab/toolfab/internal/guard/approval"
+	"github.com/toolfab/toolfab/internal/httpjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -73,7 +74,7 @@ func (c *approvalCommands) decide(verb, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var r approval.Request
+			var r approval.Info
 			if err := exchange(cmd.Context(), c, http.MethodPost, "/"+url.PathEscape(args[0])+"/"+verb, rawjson.Marshal(decision), &r); err != nil {
 				return err
 			}
@@ -123,14 +124,14 @@ func exchange[Reply any](ctx context.Context, c *approvalCommands, method, path 
 	}
 	defer resp.Body.Close()
 	decoder := json.NewDecoder(io.LimitReader(resp.Body, 256<<20))
-	var failure approval.Failure
+	var failure httpjson.Failure
 	switch {
 	case resp.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("the gateway needs a valid token of your own: pass --auth, or set %s", auth.TokenVariable)
 	case resp.StatusCode == http.StatusOK && decoder.Decode(reply) == nil:
 		return nil
-	case decoder.Decode(&failure) == nil && failure.Error != "":
-		return errors.New(failure.Error)
+	case decoder.Decode(&failure) == nil && failure.Description != "":
+		return errors.New(oneLine(failure.Description))
 	}
 	return fmt.Errorf("%s answered with status %d, and not as a Toolfab gateway would: check --url", endpoint, resp.StatusCode)
 }

@@ -67,7 +67,7 @@ func (d *Desk) Close() {
 }
 
 // Pending lists, oldest first, the undecided requests that someone made or may decide.
-func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]*Request, error) {
+func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]Info, error) {
 	kv, err := d.bucket(ctx)
 	if err != nil {
 		return nil, err
@@ -77,10 +77,10 @@ func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]*Request, 
 		return nil, err
 	}
 	defer watcher.Stop() //nolint:errcheck // the list is complete by then
-	pending := []*Request{}
+	pending := []Info{}
 	for entry := range watcher.Updates() {
 		if entry == nil {
-			slices.SortFunc(pending, func(a, b *Request) int { return a.Created.Compare(b.Created) })
+			slices.SortFunc(pending, func(a, b Info) int { return a.Created.Compare(b.Created) })
 			return pending, nil
 		}
 		r, err := decode(entry)
@@ -88,12 +88,13 @@ func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]*Request, 
 			return nil, err
 		}
 		if r.Status == Pending && (r.User == viewer.User || r.MayDecide(viewer)) {
-			pending = append(pending, r)
+			pending = append(pending, r.Info)
 		}
 	}
 	return nil, errors.Join(errors.New("the broker stopped listing approvals"), ctx.Err())
 }
 
+// maxReason is in characters.
 const maxReason = 1000
 
 // Decide approves or denies a request. Its error may match [ErrNotFound],
@@ -110,7 +111,7 @@ func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decisio
 		case r.Status != Pending:
 			return nil, fmt.Errorf("%w: it is %s", ErrSettled, r.Status)
 		}
-		r.Status, r.DecidedBy, r.Reason = decision, by.User, reason[:min(len(reason), maxReason)]
+		r.Status, r.DecidedBy, r.Reason = decision, by.User, fmt.Sprintf("%.*s", maxReason, reason)
 		if err = d.put(ctx, r); !errors.Is(err, jetstream.ErrKeyExists) {
 			break
 		}

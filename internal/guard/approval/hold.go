@@ -98,10 +98,10 @@ func unavailable(err error) error {
 
 func (d *Desk) file(ctx context.Context, req *service.Request, terms Terms) (*Request, error) {
 	now := time.Now().UTC()
-	draft := Request{
-		Version: version, Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Task: req.Name,
+	draft := Request{Version: version, Info: Info{
+		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Task: req.Name,
 		Arguments: req.Args, Rule: terms.Rule, Approvers: terms.Approvers, Created: now, Expires: now.Add(terms.Expire),
-	}
+	}}
 	if len(req.Answers) > 0 {
 		draft.Answers = req.Answers.JSON()
 	}
@@ -117,7 +117,7 @@ func (d *Desk) file(ctx context.Context, req *service.Request, terms Terms) (*Re
 	})
 	if err == nil && isNew {
 		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Task)
-		d.announce(terms.Webhook, *r)
+		d.announce(terms.Webhook, r.Info)
 	}
 	return r, err
 }

@@ -26,9 +26,8 @@ const (
 	Expired  Status = "expired"
 )
 
-// A Request is one exact call that needs approval.
-type Request struct {
-	Version   int             `json:"v"`
+// Info is what the routes, the commands and the webhook show of a request.
+type Info struct {
 	ID        string          `json:"id"`
 	Status    Status          `json:"status"`
 	User      string          `json:"user"`
@@ -44,6 +43,12 @@ type Request struct {
 	Expires   time.Time       `json:"expires"`
 	DecidedBy string          `json:"decided_by,omitempty"`
 	Reason    string          `json:"reason,omitempty"`
+}
+
+// A Request is one exact call that needs approval, as it is stored.
+type Request struct {
+	Version int `json:"v"`
+	Info
 	// Closed means that the call has run, or that its caller knows of the
 	// denial. The same call then needs a new approval.
 	Closed bool `json:"closed,omitempty"`
@@ -57,7 +62,7 @@ type Request struct {
 
 // The reasons that a request cannot be decided.
 var (
-	ErrNotFound  = errors.New("no such approval")
+	ErrNotFound  = errors.New("no such approval: toolfab approval list shows those that are pending")
 	ErrForbidden = errors.New("you cannot decide this approval")
 	ErrSettled   = errors.New("the approval is no longer pending")
 )

@@ -21,11 +21,11 @@ const (
 // An announcement has the text that chat services show, then the request.
 type announcement struct {
 	Text string `json:"text"`
-	Request
+	Info
 }
 
 // announce posts a new request to the webhook, without its arguments.
-func (d *Desk) announce(webhook string, r Request) {
+func (d *Desk) announce(webhook string, r Info) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if webhook == "" || d.ctx.Err() != nil {

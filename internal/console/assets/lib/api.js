@@ -31,7 +31,7 @@ async function request(path, { headers = {}, ...options }) {
   if (response.ok) return parse(text);
   if (response.status === 401) signedOut();
   const body = response.headers.get("Content-Type") === "application/json" ? parse(text) : {};
-  const message = body.error_description ?? body.error ?? text.slice(0, 300);
+  const message = body.error_description ?? text.slice(0, 300);
   throw Object.assign(new Error(message || `The gateway answered ${response.status}.`), {
     status: response.status, code: body.error, result: body.result,
   });
