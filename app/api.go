@@ -15,8 +15,6 @@ import (
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/toolfab/toolfab/internal/mask"
 )
 
 const (
@@ -50,6 +48,11 @@ type API struct {
 	Retries int
 	// MaxResponse caps a response body, in bytes. Zero means 64 MiB.
 	MaxResponse int64
+	// RedactResponses puts [REDACTED] where a successful response repeats the
+	// credential, as an error always has. Set it if responses go to a model.
+	// A credential that could be data stays: one of fewer than 8 characters or
+	// 16 digits, and a password of lower-case letters only.
+	RedactResponses bool
 	// Client replaces the pooled client that all APIs share.
 	Client *http.Client
 }
@@ -113,10 +116,15 @@ func (a *API) call(ctx context.Context, method, path string, out any, options []
 
 // decodeJSON rounds no number, and leaves out alone if there is no body.
 func decodeJSON(body []byte, out any) error {
-	dec := json.NewDecoder(bytes.NewReader(body))
+	dec := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
 	dec.UseNumber()
-	if err := dec.Decode(out); !errors.Is(err, io.EOF) {
+	if err := dec.Decode(out); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
 		return err
+	}
+	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("more follows the first value")
 	}
 	return nil
 }
@@ -136,7 +144,7 @@ func (a *API) do(req *http.Request, sent *secrets) (*Response, error) {
 		defer cancel()
 		req = req.WithContext(ctx)
 	}
-	*sent = append(*sent, mask.QuerySecrets(a.BaseURL)...)
+	sent.learnFixed(a)
 	resp, err := a.fetch(req, sent)
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
@@ -148,6 +156,9 @@ func (a *API) do(req *http.Request, sent *secrets) (*Response, error) {
 		resp.Body = []byte(sent.redact(string(resp.Body)))
 		wait, _ := retryAfter(resp.Header)
 		return resp, &StatusError{sent.redact(describe(req)), resp.StatusCode, string(resp.Body), wait}
+	}
+	if a.RedactResponses {
+		sent.redactData(resp)
 	}
 	return resp, nil
 }
@@ -167,5 +178,6 @@ func (a *API) fetch(req *http.Request, sent *secrets) (*Response, error) {
 }
 
 // HTTPClient returns a client with the API's headers, credential and retries,
-// for streams and for other libraries. It has neither timeout nor size cap.
+// for streams and for other libraries. It has no timeout or size cap, and
+// redacts nothing.
 func (a *API) HTTPClient() *http.Client { return a.client(nil) }

@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ func TestRequests(t *testing.T) {
 		want    string
 	}{
 		{api.Get, "/items/{id}/{n}", []app.Option{app.Param("id", "a/b?c#{n} %"), app.Param("n", 1e6)}, "GET /v1/items/a%2Fb%3Fc%23%7Bn%7D%20%25/1000000?version=2"},
-		{api.Get, "items?a=1", []app.Option{app.Query("t", []string{"x&y", "z"}), app.Query("nil", (*int)(nil)), app.Query("e", ""), app.Query("n", new(0))}, "GET /v1/items?version=2&a=1&n=0&t=x%26y&t=z"},
+		{api.Get, "items?a=1", []app.Option{app.Query("t", []string{"x&y", "z"}), app.Query("nil", (*int)(nil)), app.Query("e", ""), app.Query("f", json.Number("")), app.Query("n", new(0))}, "GET /v1/items?version=2&a=1&n=0&t=x%26y&t=z"},
 		{api.Get, strings.TrimSuffix(api.BaseURL, "?version=2") + "next?page=2", nil, "GET /v1/next?page=2"},
 		{api.Post, "/a", []app.Option{app.JSON([]int{1})}, "POST /v1/a?version=2 application/json [1]"},
 		{api.Put, "/a", []app.Option{app.Form(url.Values{"k": {"a b"}})}, "PUT /v1/a?version=2 application/x-www-form-urlencoded k=a+b"},
@@ -96,6 +97,7 @@ func TestRetries(t *testing.T) {
 		status, retries, attempts int
 	}{
 		{"GET", "", "0", 503, 0, 3},
+		{"QUERY", "", "0", 503, 0, 3},
 		{"PUT", "", "Mon, 02 Jan 2006 15:04:05 GMT", 429, 4, 5},
 		{"GET", "", "", dropped, 1, 2},
 		{"GET", "", "0", 503, -1, 1},
@@ -223,5 +225,31 @@ func TestNoSpellingOfAStepUpIsSent(t *testing.T) {
 		if err := api.Get(t.Context(), "/items/{id}", nil, app.Param("id", value)); err == nil || !strings.Contains(err.Error(), "another path") {
 			t.Errorf("%s gave %v", value, err)
 		}
+	}
+}
+
+func TestOnlyAWholeJSONValueIsDecoded(t *testing.T) {
+	for body, want := range map[string]any{"\uFEFF1 \n": json.Number("1"), "404 page not found": nil, "1\n2\n": nil, "1]": nil} {
+		api := app.API{BaseURL: serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })}
+		var got any
+		if err := api.Get(t.Context(), "/", &got); (err == nil) != (want != nil) || err == nil && got != want {
+			t.Errorf("%q: got %v, %v", body, got, err)
+		}
+	}
+}
+
+func TestHTTPClientSignsOnlyForItsOrigin(t *testing.T) {
+	show := func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, credentials(r)) }
+	api := app.API{BaseURL: serve(t, show), Integration: app.Basic{Password: app.Secret{Value: "u:p"}}}
+	for address, want := range map[string]string{api.BaseURL: "Basic dTpw p", serve(t, show): ""} {
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+		resp, err := api.HTTPClient().Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := io.ReadAll(resp.Body); string(got) != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		resp.Body.Close()
 	}
 }

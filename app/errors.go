@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/toolfab/toolfab/internal/rawjson"
 )
 
 // ErrTooLarge means that a response was longer than [API.MaxResponse].
@@ -54,68 +50,4 @@ func (e *redactedError) Unwrap() error { return e.cause }
 
 func describe(req *http.Request) string {
 	return fmt.Sprintf("%s %s://%s%s", cmp.Or(req.Method, http.MethodGet), req.URL.Scheme, req.URL.Host, req.URL.EscapedPath())
-}
-
-// secrets are the credentials that one call has sent. Nil collects nothing.
-type secrets []string
-
-// learn notes what signing added to a request, and its standard credentials.
-func (s *secrets) learn(plain, signed *http.Request) {
-	if s == nil {
-		return
-	}
-	for name, values := range signed.Header {
-		added := !slices.Equal(values, plain.Header[name]) && !harmless(name)
-		if added || name == "Authorization" || name == "Cookie" {
-			s.add(values...)
-		}
-	}
-	if signed.URL.RawQuery != plain.URL.RawQuery {
-		before := plain.URL.Query()
-		for name, values := range signed.URL.Query() {
-			if !slices.Equal(values, before[name]) {
-				s.add(values...)
-			}
-		}
-	}
-	if username, password, ok := signed.BasicAuth(); ok {
-		s.add(cmp.Or(password, username)) // some APIs take a key as the username
-	}
-}
-
-func (s *secrets) add(values ...string) {
-	for _, value := range values {
-		*s = append(*s, value)
-		// A server may repeat only what follows "Bearer " or "session=".
-		for part := range strings.SplitSeq(value, "; ") {
-			if i := strings.IndexAny(part, " ="); i >= 0 {
-				*s = append(*s, part[i+1:])
-			}
-		}
-	}
-}
-
-// redact removes the secrets from text, as sent and as a URL or JSON has them.
-func (s *secrets) redact(text string) string {
-	const shortest = 4 // anything shorter is in every text, and guards nothing
-	var forms []string
-	for _, secret := range *s {
-		if len(secret) >= shortest {
-			quoted, html := string(rawjson.Quote(secret)), strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`)
-			quoted = quoted[1 : len(quoted)-1]
-			forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret),
-				quoted, html.Replace(quoted), strings.ReplaceAll(quoted, "/", `\/`))
-		}
-	}
-	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, form := range forms {
-		pairs = append(pairs, form, "[REDACTED]")
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
-}
-
-// harmless reports whether a header is known to hold no credential.
-func harmless(name string) bool {
-	return slices.Contains([]string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Range", "Traceparent", "User-Agent"}, name)
 }

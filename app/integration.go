@@ -78,7 +78,7 @@ type Basic struct {
 
 // Authorize implements [Integration].
 func (b Basic) Authorize(req *http.Request) error {
-	password, err := b.Password.Get(req.Context())
+	password, err := b.Password.lookup(req.Context()) // unlike a key it may be a plain word, which data keeps
 	if err != nil {
 		return err
 	}

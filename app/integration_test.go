@@ -74,7 +74,7 @@ func TestACredentialForEachUser(t *testing.T) {
 	t.Setenv("WEB_KEY__U1", "first")
 	api := &app.API{
 		BaseURL:     serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, credentials(r)) }),
-		Integration: app.APIKey{Key: app.Secret{Name: "WEB_KEY", PerUser: true, Help: "Keys are under Settings."}},
+		Integration: app.APIKey{Key: app.Secret{Name: "WEB_KEY", Value: "shared", PerUser: true, Help: "Keys are under Settings."}},
 	}
 	for user, want := range map[string]string{
 		"u1": "Bearer first",
@@ -139,6 +139,16 @@ func (s *issuer) burst(t *testing.T, issued int, apis ...*app.API) {
 	if wg.Wait(); s.issued != issued {
 		t.Errorf("%d tokens were issued, want %d", s.issued, issued)
 	}
+}
+
+func TestOAuth2RefreshesInAStoreWithNoLock(t *testing.T) {
+	s := new(issuer)
+	base := serve(t, s.ServeHTTP)
+	o := &app.OAuth2{Config: oauth2.Config{Endpoint: oauth2.Endpoint{TokenURL: base + "/token"}}, Token: app.Secret{Name: "T", Store: new(app.MemoryStore)}}
+	if err := o.SetToken(t.Context(), &oauth2.Token{RefreshToken: "refresh0"}); err != nil {
+		t.Fatal(err)
+	}
+	s.burst(t, 1, &app.API{BaseURL: base, Integration: o})
 }
 
 func TestOAuth2(t *testing.T) {

@@ -19,7 +19,8 @@ import (
 // new one. Use it by pointer.
 type OAuth2 struct {
 	Config oauth2.Config
-	// Token holds an [oauth2.Token] as JSON. Give it a Store that lasts.
+	// Token holds an [oauth2.Token] as JSON. Give it a Name, and a Store that
+	// lasts. Its Value is not used: see [OAuth2.SetToken].
 	Token Secret
 
 	refreshes singleflight.Group

@@ -34,7 +34,7 @@ func Param(name string, value any) Option {
 // all for nil, a nil pointer or the empty string.
 func Query(name string, value any) Option {
 	return Option{func(r *request) error {
-		if value == "" {
+		if v := reflect.ValueOf(value); v.Kind() == reflect.String && v.Len() == 0 {
 			return nil
 		}
 		texts, err := texts(value)

@@ -21,8 +21,8 @@ type Secret struct {
 	// Help tells someone who lacks the secret where to get one.
 	Help string
 	// Value is the secret itself, for a program that has it at hand. If it is
-	// set, no store is asked.
-	Value string
+	// set and PerUser is not, no store is asked. It is never printed or encoded.
+	Value string `json:"-"`
 }
 
 // A MissingCredentialError says which secret is absent, and how to supply it.
@@ -41,7 +41,15 @@ func (e *MissingCredentialError) Error() string {
 
 // Get returns the secret, or a [*MissingCredentialError].
 func (s Secret) Get(ctx context.Context) (string, error) {
-	if s.Value != "" {
+	value, err := s.lookup(ctx)
+	if err == nil {
+		noteSecret(ctx, value)
+	}
+	return value, err
+}
+
+func (s Secret) lookup(ctx context.Context) (string, error) {
+	if s.Value != "" && !s.PerUser {
 		return s.Value, nil
 	}
 	key, err := s.key(ctx)
@@ -70,6 +78,9 @@ func (s Secret) Set(ctx context.Context, value string) error {
 
 // String returns the name, so that printing a Secret does not show its Value.
 func (s Secret) String() string { return s.Name }
+
+// GoString does the same for the verb %#v.
+func (s Secret) GoString() string { return fmt.Sprintf("app.Secret{Name:%q}", s.Name) }
 
 func (s Secret) store() Store {
 	if s.Store == nil {

@@ -70,3 +70,16 @@ func TestFileStoreFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingSecretSaysWhereItGoes(t *testing.T) {
+	keyring.MockInit()
+	for want, store := range map[string]app.Store{
+		"set the environment variable ABSENT":                           nil,
+		`as in {"version":1,"secrets":[{"name":"ABSENT","value":"…"}]}`: app.FileStore{Path: filepath.Join(t.TempDir(), "secrets.json")},
+		`with the service "shop" and the account "ABSENT"`:              app.KeyringStore{Service: "shop"},
+	} {
+		if _, err := (app.Secret{Name: "ABSENT", Store: store}).Get(t.Context()); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

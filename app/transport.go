@@ -95,7 +95,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // sign returns a copy of the request for one attempt.
 func (t *transport) sign(req *http.Request, attempt int) (signed *http.Request, err error) {
-	ctx := req.Context()
+	ctx := t.sent.in(req.Context())
 	if t.api.Client != nil {
 		ctx = context.WithValue(ctx, oauth2.HTTPClient, t.api.Client) // a token endpoint needs the same proxy and roots
 	}
@@ -168,7 +168,7 @@ func backoff(req *http.Request, resp *http.Response, err error, retries int) (wa
 // mark that is not sent.
 func repeatable(req *http.Request) bool {
 	_, keyed := req.Header["Idempotency-Key"]
-	return keyed || slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete}, req.Method)
+	return keyed || slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY", http.MethodPut, http.MethodDelete}, req.Method)
 }
 
 func retryAfter(header http.Header) (time.Duration, bool) {

@@ -227,3 +227,10 @@ func FuzzSchema(f *testing.F) {
 		}
 	})
 }
+
+func TestDataDoesNotRepeatTheCredential(t *testing.T) {
+	api := st.NewAPI(t)
+	s := st.Start(t, "{graphql: '"+api.URL+"', schema: s, auth: {secret: k-0123456789}}", st.Files{"s": "type Query { token: String }"})
+	api.Answer(200, "application/json", `{"data":{"token":"k-0123456789"}}`)
+	st.Equal(t, s.Call("token", "{}").Value(), `{"token":"[REDACTED]"}`)
+}

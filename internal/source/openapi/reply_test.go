@@ -48,3 +48,12 @@ func TestCallsAreBounded(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestASuccessDoesNotRepeatTheCredential(t *testing.T) {
+	api := st.NewAPI(t)
+	s := st.Start(t, "{openapi: api.yaml, base_url: '"+api.URL+"', auth: {secret: k-0123456789, query: appid}, headers: {X-Version: '2022-11-28'}}", st.Files{"api.yaml": header + get("/x")})
+	api.Answer(200, "application/json", `{"next":"/x?appid=k-0123456789","since":"2022-11-28"}`)
+	st.Equal(t, s.Call("op", "{}").Value(), `{"next":"/x?appid=[REDACTED]","since":"2022-11-28"}`)
+	api.Handle(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Location", r.RequestURI) })
+	st.Equal(t, s.Call("op", "{}").Text(), "200 OK\nLocation: /x?appid=[REDACTED]")
+}

@@ -49,7 +49,7 @@ func (c Config) Client(baseURL string, integration app.Integration) app.API {
 	for name, value := range c.Spec.Headers {
 		header.Set(name, value)
 	}
-	return app.API{BaseURL: baseURL, Integration: integration, Header: header, Timeout: -1, MaxResponse: int64(c.Limits.Result)}
+	return app.API{BaseURL: baseURL, Integration: integration, Header: header, Timeout: -1, MaxResponse: int64(c.Limits.Result), RedactResponses: true}
 }
 
 // A Loader reads a description, and adds its tools to the set.

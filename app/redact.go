@@ -1,0 +1,172 @@
+package app
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/toolfab/toolfab/internal/mask"
+	"github.com/toolfab/toolfab/internal/rawjson"
+)
+
+// secrets are what one call has sent that must not come back. Nil collects nothing.
+//
+// An error loses whatever might be a credential. Data must stay right, so a
+// successful response loses only what is known to be one: a fixed header may
+// as well hold a version, which is a date like any other.
+type secrets struct {
+	mu              sync.Mutex // a token request may outlive its call
+	possible, known []string
+}
+
+type secretsKey struct{}
+
+// in returns a context in which [Secret.Get] notes what it gives out.
+func (s *secrets) in(ctx context.Context) context.Context {
+	if s == nil {
+		return ctx
+	}
+	return context.WithValue(ctx, secretsKey{}, s)
+}
+
+func noteSecret(ctx context.Context, value string) {
+	if s, ok := ctx.Value(secretsKey{}).(*secrets); ok {
+		s.add(true, strings.TrimSpace(value))
+	}
+}
+
+func (s *secrets) add(known bool, values ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.possible = append(s.possible, values...); known {
+		s.known = append(s.known, values...)
+	}
+}
+
+// learnFixed notes the credentials among an API's own headers and query.
+func (s *secrets) learnFixed(a *API) {
+	s.add(false, mask.QuerySecrets(a.BaseURL)...)
+	if base, err := url.Parse(a.BaseURL); err == nil {
+		for name, values := range base.Query() {
+			if name == "key" || mask.IsSecretName(name) {
+				s.add(true, values...)
+			}
+		}
+	}
+	for name, values := range a.Header {
+		if mask.IsSecretName(name) {
+			s.add(true, withParts(values)...)
+		}
+	}
+}
+
+// learn notes what signing added to a request, and its standard credentials.
+func (s *secrets) learn(plain, signed *http.Request) {
+	if s == nil {
+		return
+	}
+	for name, values := range signed.Header {
+		added := !slices.Equal(values, plain.Header[name]) && !harmless(name)
+		if added || name == "Authorization" || name == "Cookie" {
+			s.add(name != "Cookie" && mask.IsSecretName(name), withParts(values)...)
+		}
+	}
+	if signed.URL.RawQuery != plain.URL.RawQuery {
+		before := plain.URL.Query()
+		for name, values := range signed.URL.Query() {
+			if !slices.Equal(values, before[name]) {
+				s.add(mask.IsSecretName(name), values...)
+			}
+		}
+	}
+	if username, password, ok := signed.BasicAuth(); ok {
+		if len(password) <= 1 {
+			password = username // some APIs take a key as the username, and X or nothing after it
+		}
+		plainWord := !strings.ContainsFunc(password, func(r rune) bool { return !unicode.IsLower(r) })
+		s.add(!plainWord, password)
+	}
+}
+
+// withParts adds what follows "Bearer " or "session=", which a server may repeat alone.
+func withParts(values []string) []string {
+	all := slices.Clone(values)
+	for _, value := range values {
+		for part := range strings.SplitSeq(value, "; ") {
+			if i := strings.IndexAny(part, " ="); i >= 0 {
+				all = append(all, part[i+1:])
+			}
+		}
+	}
+	return all
+}
+
+// redact removes the secrets from the text of an error.
+func (s *secrets) redact(text string) string {
+	const shortest = 4 // anything shorter is in every text, and guards nothing
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return replacer(spellings(s.possible, func(secret string) bool { return len(secret) >= shortest })).Replace(text)
+}
+
+// redactData removes the known secrets from a successful response.
+func (s *secrets) redactData(resp *Response) {
+	s.mu.Lock()
+	forms := spellings(s.known, unlikeData)
+	s.mu.Unlock()
+	if forms == nil {
+		return
+	}
+	hide := replacer(forms)
+	if slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(resp.Body, []byte(form)) }) {
+		resp.Body = []byte(hide.Replace(string(resp.Body)))
+	}
+	for _, values := range resp.Header {
+		for i, value := range values {
+			if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(value, form) }) {
+				values[i] = hide.Replace(value)
+			}
+		}
+	}
+}
+
+// unlikeData reports whether a secret is too long to be in a response by chance.
+func unlikeData(secret string) bool {
+	const shortest, shortestNumber = 8, 16
+	return len(secret) >= shortestNumber || len(secret) >= shortest && strings.Trim(secret, "0123456789") != ""
+}
+
+// spellings lists the chosen secrets as sent and as a URL or JSON has them, longest first.
+func spellings(secrets []string, chosen func(string) bool) (forms []string) {
+	for _, secret := range secrets {
+		if chosen(secret) {
+			quoted := string(rawjson.Quote(secret))
+			quoted = quoted[1 : len(quoted)-1]
+			var html bytes.Buffer
+			json.HTMLEscape(&html, []byte(quoted))
+			forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), quoted, html.String(), strings.ReplaceAll(quoted, "/", `\/`))
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(forms)
+}
+
+func replacer(forms []string) *strings.Replacer {
+	var pairs []string
+	for _, form := range forms {
+		pairs = append(pairs, form, "[REDACTED]")
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// harmless reports whether a header is known to hold no credential.
+func harmless(name string) bool {
+	return slices.Contains([]string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Range", "Traceparent", "User-Agent"}, name)
+}
