@@ -8,19 +8,10 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/spf13/cobra"
-
-	"github.com/toolfab/toolfab/internal/cli/clientcmd"
-	"github.com/toolfab/toolfab/internal/cli/credentialcmd"
-	"github.com/toolfab/toolfab/internal/cli/guardcmd"
-	"github.com/toolfab/toolfab/internal/cli/jobcmd"
-	"github.com/toolfab/toolfab/internal/cli/nodecmd"
 	"github.com/toolfab/toolfab/internal/cli/term"
-	"github.com/toolfab/toolfab/internal/version"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -30,31 +21,6 @@ const (
 	exitFailure     = 1
 	exitInterrupted = 130
 )
-
-// Root returns the command tree of a program with the given name.
-func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
-	root := &cobra.Command{
-		Use:           name,
-		Short:         "Define, run, guard and call tools for AI agents",
-		Version:       version.String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.SetIn(t.In)
-	root.SetOut(t.Out)
-	root.SetErr(t.Err)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
-	root.AddCommand(slices.Concat(
-		clientcmd.Commands(t),
-		nodecmd.Commands(t, apps),
-		jobcmd.Commands(t, apps),
-		guardcmd.Commands(t, apps),
-		credentialcmd.Commands(t),
-	)...)
-	return root
-}
 
 // Run runs one command line, whose first word is the program, and returns its
 // exit code.
