@@ -54,11 +54,11 @@ func Listen(config Config) (*Gateway, error) {
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
 	if files := config.Settings.TLS; files != nil {
-		cert, err := tls.LoadX509KeyPair(files.Cert, files.Key)
-		if err != nil {
+		cert := &certificate{files: *files, log: config.Log}
+		if err := cert.refresh(); err != nil {
 			return nil, fmt.Errorf("gateway.tls: %w", err)
 		}
-		g.server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
+		g.server.TLSConfig = &tls.Config{GetCertificate: cert.get, MinVersion: tls.VersionTLS12}
 	}
 	var err error
 	address := config.Settings.Listen
