@@ -211,3 +211,18 @@ func TestUpstreamThatWantsALoginSaysHowAndRecovers(t *testing.T) {
 	locked.Store(false)
 	c.want("count", "1")
 }
+
+func TestEditWhileStartingIsReloaded(t *testing.T) {
+	g := serve(t, "services: {}")
+	g.write("services: {up: " + overHTTP(t, newEra) + "}")
+	g.Follow(nil)
+	g.await("service_up__task_echo", true)
+}
+
+func TestListenAfterCloseOpensNothing(t *testing.T) {
+	g := serve(t, "services: {}")
+	g.Close()
+	if url, err := g.Listen("127.0.0.1:0"); err == nil {
+		t.Errorf("it listens at %s", url)
+	}
+}

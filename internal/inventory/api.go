@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/glob"
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // API holds the keys of the services that are made from an API's description.
@@ -105,11 +106,7 @@ func graphQLFiles(dir string) (files []string) {
 
 func (a *API) stamp() {
 	files, _ := a.OperationFiles() // the service reports what is missing
-	for _, file := range append(files, a.OpenAPI, a.Schema) {
-		if info, err := os.Stat(file); err == nil {
-			a.Stamp += fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano())
-		}
-	}
+	a.Stamp = textfile.Stamp(append(files, a.OpenAPI, a.Schema)...)
 }
 
 func (a *API) checkAPI() error {

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -55,6 +56,14 @@ func (g *Gateway) check() error {
 		return fault("max_name", "must be at least %d", minName)
 	case g.TLS != nil && (g.TLS.Cert == "" || g.TLS.Key == ""):
 		return fault("tls", "needs both cert and key")
+	case g.TLS != nil && g.TLS.CA != "":
+		return fault("tls", "takes no ca, as the gateway does not check clients' certificates: sign callers in with gateway.auth")
+	}
+	for _, origin := range g.Origins {
+		// A browser extension's origin has a scheme of its own.
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || strings.Contains(origin, "*") || !strings.EqualFold(u.Scheme+"://"+u.Host, strings.TrimSuffix(origin, "/")) {
+			return fault("origins", "each is a scheme and a host with no path or wildcard, such as https://app.example")
+		}
 	}
 	return cmp.Or(checkAddress("listen", g.Listen), checkURL("public_url", g.PublicURL))
 }

@@ -36,6 +36,8 @@ type Inventory struct {
 	StateDir string `yaml:"-"`
 	// Warnings are faults that cost only one entry of an mcpServers file.
 	Warnings []string `yaml:"-"`
+	// Stamp is the [Stamp] that its files had just before they were read.
+	Stamp string `yaml:"-"`
 	// Empty means that the file holds nothing, as while an editor saves it.
 	Empty bool `yaml:"-"`
 

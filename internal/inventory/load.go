@@ -16,6 +16,7 @@ import (
 // with its line, and a missing file matches [fs.ErrNotExist].
 func Load(path string) (*Inventory, error) {
 	inv := Default()
+	inv.Stamp = Stamp(path)
 	text, err := textfile.Read(path, int64(inv.Limits.Config))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -36,7 +37,7 @@ func Load(path string) (*Inventory, error) {
 		}
 	}
 	inv.expanded = map[string]bool{}
-	d := &decoder{file: path, dir: dir, vars: newVariables(filepath.Join(filepath.Dir(path), ".env")), expanded: inv.expanded}
+	d := &decoder{file: path, dir: dir, vars: newVariables(dotenvOf(path)), expanded: inv.expanded}
 	if err := d.inventory(text, inv); err != nil {
 		return nil, err
 	}
@@ -49,6 +50,14 @@ func Load(path string) (*Inventory, error) {
 	}
 	return inv, nil
 }
+
+// Stamp changes when an inventory's file or its .env does.
+func Stamp(path string) string {
+	path, _ = filepath.Abs(path) // Load reports the error
+	return textfile.Stamp(path, dotenvOf(path))
+}
+
+func dotenvOf(path string) string { return filepath.Join(filepath.Dir(path), ".env") }
 
 func (d *decoder) inventory(text []byte, inv *Inventory) error {
 	root, err := yamljson.Parse(text, inv.Limits.Depth)

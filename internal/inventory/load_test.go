@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/textfile"
 )
 
@@ -74,32 +75,46 @@ gateway:
 func TestLoadNamesLineAndCause(t *testing.T) {
 	t.Setenv("SECRET", "hunter2")
 	for text, want := range map[string]string{
-		"services:\n  a:\n    comand: x":            `:3: services.a: unknown key "comand". Did you mean: command?`,
-		"public_url: x":                             `:1: unknown key "public_url", which belongs under gateway`,
-		"services:\n  a: {timeout: 1}":              `:2: services.a: needs one of these keys: command, url, server`,
-		"services:\n  a:":                           `:2: services.a: needs one of these keys`,
-		"services:\n  a: {command: ''}":             `:2: services.a.command: is empty`,
-		"services:\n  a: {command: x, server: y}":   `:2: services.a: has both command and server`,
-		"services:\n  a:\n    url: ${SECRET}":       `:3: services.a.url: must be a URL`,
-		"services:\n  a.b: {command: x}":            `:2: a service's name holds only letters, digits, - and _: change "a.b" to "a_b"`,
-		"services:\n  fastmcp: {command: x}":        `:2: the name "fastmcp" belongs to the built-in service`,
-		"services: [a]":                             `:1: services: expected keys and values`,
-		"\nname: ${UNSET_VARIABLE}":                 `:2: name: the variable UNSET_VARIABLE has no value`,
-		"name: ${env:X}":                            `:1: name: write a variable as ${VAR}`,
-		"name: [a]":                                 `:1: name: expected a single value but found a list`,
-		"gateway:\n  naming: shrot":                 `:2: gateway.naming: "shrot" is not one of norfab, short. Did you mean: short?`,
-		"gateway:\n  naming: short\n  listen: 8001": `:3: gateway.listen: must be a host and a port`,
-		"limits:\n  depth: ${SECRET}":               `:2: limits.depth: "${SECRET}" is not a whole number`,
-		"limits: {depth: 0}":                        `must be more than zero`,
-		"limits: {result: 5 parsecs}":               `is not a size`,
-		"limits: {call_time: -1s}":                  `is not a time`,
-		"limits: {config: 5}":                       `(limits.config)`,
-		"name: a\nname: b":                          `:2: the key "name" is already set on line 1`,
+		"services:\n  a:\n    comand: x":                               `:3: services.a: unknown key "comand". Did you mean: command?`,
+		"public_url: x":                                                `:1: unknown key "public_url", which belongs under gateway`,
+		"services:\n  a: {timeout: 1}":                                 `:2: services.a: needs one of these keys: command, url, server`,
+		"services:\n  a:":                                              `:2: services.a: needs one of these keys`,
+		"services:\n  a: {command: ''}":                                `:2: services.a.command: is empty`,
+		"services:\n  a: {command: x, server: y}":                      `:2: services.a: has both command and server`,
+		"services:\n  a:\n    url: ${SECRET}":                          `:3: services.a.url: must be a URL`,
+		"services:\n  a.b: {command: x}":                               `:2: a service's name holds only letters, digits, - and _: change "a.b" to "a_b"`,
+		"services:\n  fastmcp: {command: x}":                           `:2: the name "fastmcp" belongs to the built-in service`,
+		"services: [a]":                                                `:1: services: expected keys and values`,
+		"\nname: ${UNSET_VARIABLE}":                                    `:2: name: the variable UNSET_VARIABLE has no value`,
+		"name: ${env:X}":                                               `:1: name: write a variable as ${VAR}`,
+		"name: [a]":                                                    `:1: name: expected a single value but found a list`,
+		"gateway:\n  naming: shrot":                                    `:2: gateway.naming: "shrot" is not one of norfab, short. Did you mean: short?`,
+		"gateway:\n  naming: short\n  listen: 8001":                    `:3: gateway.listen: must be a host and a port`,
+		"limits:\n  depth: ${SECRET}":                                  `:2: limits.depth: "${SECRET}" is not a whole number`,
+		"services: {a: {url: 'http://a', env: {A: b}}}":                `services.a.env: has no meaning beside url: it goes with command or server or tasks`,
+		"services: {a: {command: a, protocol: 2025-11-05}}":            `Did you mean: 2025-11-25`,
+		"gateway: {tls: {cert: a, key: b, ca: c}}":                     `gateway.tls: takes no ca`,
+		"gateway: {origins: ['*']}":                                    `gateway.origins: each is a scheme and a host`,
+		"gateway: {origins: ['https://*.example']}":                    `gateway.origins: each is a scheme and a host`,
+		"gateway: {origins: ['https://app.example/page']}":             `gateway.origins: each is a scheme and a host`,
+		"limits: {depth: 0}":                                           `must be more than zero`,
+		"limits: {result: 5 parsecs}":                                  `is not a size`,
+		"limits: {call_time: -1s}":                                     `is not a time`,
+		"limits: {config: 5}":                                          `(limits.config)`,
+		"name: a\nname: b":                                             `:2: the key "name" is already set on line 1`,
 		"name: " + strings.Repeat("[", 300) + strings.Repeat("]", 300): `(limits.depth)`,
 	} {
 		_, err := load(t, text, "")
 		if err == nil || !strings.HasPrefix(err.Error(), "inventory.yaml:") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.60q:\n got %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestProtocolTakesEachRevision(t *testing.T) {
+	for _, revision := range mcp.Versions() {
+		if _, err := load(t, "services: {a: {command: a, protocol: "+revision+"}}", ""); err != nil {
+			t.Error(err)
 		}
 	}
 }

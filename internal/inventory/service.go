@@ -25,7 +25,7 @@ type Service struct {
 	Server  string            `yaml:"server" inv:"kind"`
 	// Transport is http or sse, and Protocol pins an MCP revision.
 	Transport string `yaml:"transport" enum:"http,sse"`
-	Protocol  string `yaml:"protocol"`
+	Protocol  string `yaml:"protocol" enum:"2026-07-28,2025-11-25,2025-06-18,2025-03-26,2024-11-05"`
 	// Isolation is shared, or caller for a session of its own to each caller.
 	Isolation   string        `yaml:"isolation" enum:"shared,caller"`
 	MaxSessions int           `yaml:"max_sessions"`
@@ -42,18 +42,6 @@ type Service struct {
 }
 
 func (s *Service) check() error {
-	switch {
-	case s.Command == "" && len(s.Args) > 0:
-		return fault("args", "only a service with a command takes args")
-	case s.Command != "" && s.Transport != "":
-		return fault("transport", "a command speaks over stdio: remove this key, or give a url")
-	case s.Command != "" && len(s.Headers) > 0:
-		return fault("headers", "a command has no headers: pass its settings in env")
-	case s.URL != "" && len(s.Env) > 0:
-		return fault("env", "a url has no environment: pass its settings in headers")
-	case s.Tasks != nil && len(s.Headers) > 0:
-		return fault("headers", "tasks have no headers: pass their settings in env")
-	}
 	for _, name := range slices.Sorted(maps.Keys(s.Tasks)) {
 		if name != mendName(name) {
 			return fault("tasks", "a task's name holds only letters, digits, - and _: change %q to %q", name, mendName(name))

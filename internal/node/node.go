@@ -48,9 +48,10 @@ type Node struct {
 	guardParts
 	contextParts
 
-	stopping atomic.Bool
-	stops    []func(context.Context)
-	stop     sync.Once
+	// lifecycle keeps Listen and Shutdown apart.
+	lifecycle sync.Mutex
+	stopping  atomic.Bool
+	stops     []func(context.Context)
 }
 
 // Start starts a node, and returns while its services are still starting. The
@@ -140,13 +141,15 @@ func (n *Node) onShutdown(stop func(context.Context)) { n.stops = append(n.stops
 // Shutdown takes no new calls, lets those under way finish until the context
 // ends, and then stops everything, child processes included.
 func (n *Node) Shutdown(ctx context.Context) {
-	n.stop.Do(func() {
-		n.stopping.Store(true)
-		n.releaseHeld()
-		for _, stop := range slices.Backward(n.stops) {
-			stop(ctx)
-		}
-	})
+	n.lifecycle.Lock()
+	defer n.lifecycle.Unlock()
+	if n.stopping.Swap(true) {
+		return
+	}
+	n.releaseHeld()
+	for _, stop := range slices.Backward(n.stops) {
+		stop(ctx)
+	}
 }
 
 // Close is Shutdown that waits for calls as long as worker.drain allows.

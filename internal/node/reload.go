@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -29,15 +27,15 @@ func (n *Node) Follow(now <-chan os.Signal) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var following sync.WaitGroup
-	loaded := n.fileState()
-	following.Go(func() { n.follow(ctx, now, loaded) })
+	following.Go(func() { n.follow(ctx, now) })
 	n.onShutdown(func(context.Context) {
 		cancel()
 		following.Wait()
 	})
 }
 
-func (n *Node) follow(ctx context.Context, now <-chan os.Signal, loaded string) {
+func (n *Node) follow(ctx context.Context, now <-chan os.Signal) {
+	path, loaded := n.Inventory().Path, n.Inventory().Stamp
 	seen, since := loaded, time.Now()
 	for ticks := time.Tick(pollEvery); ; {
 		select {
@@ -45,30 +43,20 @@ func (n *Node) follow(ctx context.Context, now <-chan os.Signal, loaded string) 
 			return
 		case <-now:
 		case <-ticks:
-			if state := n.fileState(); state != seen {
+			if state := inventory.Stamp(path); state != seen {
 				seen, since = state, time.Now()
 			}
 			if seen == loaded || time.Since(since) < stillFor {
 				continue
 			}
 		}
-		loaded = n.fileState()
+		loaded = inventory.Stamp(path)
 		if err := n.Reload(ctx); err != nil {
 			n.log.Error("the inventory was not reloaded, and the old one still serves", "error", err)
 		} else {
 			n.log.Info("reloaded the inventory")
 		}
 	}
-}
-
-func (n *Node) fileState() (state string) {
-	path := n.Inventory().Path
-	for _, path := range []string{path, filepath.Join(filepath.Dir(path), ".env")} {
-		if info, err := os.Stat(path); err == nil {
-			state += fmt.Sprintln(path, info.Size(), info.ModTime().UnixNano())
-		}
-	}
-	return state
 }
 
 // Reload starts what is new in the inventory's file, swaps it in with the new

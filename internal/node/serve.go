@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -15,6 +16,11 @@ import (
 // Listen serves HTTP until Shutdown, at an address or else at the inventory's.
 // It returns the gateway's URL, with no path.
 func (n *Node) Listen(address string) (string, error) {
+	n.lifecycle.Lock()
+	defer n.lifecycle.Unlock()
+	if n.stopping.Load() {
+		return "", errors.New("cannot listen after Close: start the inventory again")
+	}
 	settings := n.Inventory().Gateway
 	settings.Listen = cmp.Or(address, settings.Listen)
 	signIn, err := n.signIn(settings)

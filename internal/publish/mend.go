@@ -72,7 +72,7 @@ func firstBytes(field string) string {
 
 func mendMember(o rawjson.Object, name string, mend func(rawjson.Object) rawjson.Object) rawjson.Object {
 	if before := o.Object(name); before != nil {
-		if after := mend(before); !same(before, after) {
+		if after := mend(before); !after.Equal(before) {
 			return o.With(name, after.JSON())
 		}
 	}
@@ -93,16 +93,12 @@ func mendElements(o rawjson.Object, name, key string) rawjson.Object {
 		if after.Get(key) != nil {
 			kept = append(kept, after.JSON())
 		}
-		sound = sound && after.Get(key) != nil && same(before, after)
+		sound = sound && after.Get(key) != nil && after.Equal(before)
 	}
 	if sound {
 		return o
 	}
 	return o.With(name, rawjson.Array(kept...))
-}
-
-func same(a, b rawjson.Object) bool {
-	return slices.EqualFunc(a, b, func(a, b rawjson.Member) bool { return a.Name == b.Name && bytes.Equal(a.Value, b.Value) })
 }
 
 func mendSchema(schema rawjson.Object) rawjson.Object {

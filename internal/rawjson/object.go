@@ -3,6 +3,7 @@
 package rawjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 )
@@ -66,6 +67,11 @@ func (o Object) Without(names ...string) Object {
 		return o
 	}
 	return slices.DeleteFunc(slices.Clone(o), named)
+}
+
+// Equal reports whether two objects have the same members, byte for byte and in order.
+func (o Object) Equal(other Object) bool {
+	return slices.EqualFunc(o, other, func(a, b Member) bool { return a.Name == b.Name && bytes.Equal(a.Value, b.Value) })
 }
 
 // Size is the length of the encoded object, unless a name needs escapes.

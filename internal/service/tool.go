@@ -1,11 +1,9 @@
 package service
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -129,7 +127,5 @@ func (t *Tool) Repeatable() bool {
 
 // Same reports whether another tool, which may be nil, has the same definition.
 func (t *Tool) Same(other *Tool) bool {
-	return t == other || other != nil && slices.EqualFunc(t.Def, other.Def, func(a, b rawjson.Member) bool {
-		return a.Name == b.Name && bytes.Equal(a.Value, b.Value)
-	})
+	return t == other || other != nil && t.Def.Equal(other.Def)
 }
