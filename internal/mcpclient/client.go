@@ -104,8 +104,8 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	}
 	if status, ok := errors.AsType[*StatusError](err); ok && !config.SSE && status.maybeSSE() {
 		config.SSE = true
-		if c, err := connect(ctx, config); err == nil {
-			return c, nil
+		if c, err := connect(ctx, config); err == nil || NeedsSignIn(err) {
+			return c, err
 		}
 	}
 	return c, err

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -80,6 +81,36 @@ func (c ownedConn) Close() error {
 // shown leaves out the parts of a URL that may hold a secret.
 func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
 
+// patiently is do for a request that does no harm twice. It waits as long as a
+// busy server asks, unless that is too long or it asks too often.
+func (e *endpoint) patiently(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	const maxRepeats, longestWait = 3, 30 * time.Second
+	for repeats := 0; ; repeats++ {
+		resp, err := e.do(ctx, method, to, header, body)
+		if err != nil {
+			return nil, err
+		}
+		wait, asked := retryAfter(resp)
+		if !asked || wait > longestWait || repeats == maxRepeats {
+			return resp, nil
+		}
+		resp.Body.Close()
+		if err := sleep(ctx, wait); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// deliver posts a message. Not even a 429 shows that a tool did not run, as a
+// relay may have met it halfway, so the caller decides whether to call again.
+func (e *endpoint) deliver(ctx context.Context, to *url.URL, header http.Header, m *mcp.Message) (*http.Response, error) {
+	header["Content-Type"] = []string{"application/json"}
+	if m.Method == string(service.CallTool) {
+		return e.do(ctx, http.MethodPost, to, header, m.Encode())
+	}
+	return e.patiently(ctx, http.MethodPost, to, header, m.Encode())
+}
+
 // do sends a request, keeping its method and body across redirects within the origin.
 func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
 	maps.Copy(header, e.header)
@@ -103,6 +134,9 @@ func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header ht
 		}
 		if !e.owns(to) {
 			return nil, &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: e.explainRedirect(to)}
+		}
+		if resp.StatusCode == http.StatusSeeOther && method == http.MethodPost { // it has run
+			return nil, &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: "if the server has moved, use " + shown(to)}
 		}
 	}
 	return nil, &StatusError{Code: http.StatusFound, URL: shown(e.url), Detail: "it redirects in a loop"}
@@ -131,59 +165,6 @@ func (e *endpoint) failure(err error) error {
 		return service.Errorf(service.CodeOutcomeUnknown, "lost the connection to %s: %v", shown(e.url), err)
 	}
 	return fmt.Errorf("%s: %w", shown(e.url), err)
-}
-
-// A StatusError is an HTTP response that carries no JSON-RPC answer.
-type StatusError struct {
-	Code   int
-	URL    string
-	Detail string
-}
-
-func (e *StatusError) Error() string {
-	text := fmt.Sprintf("%s answered %d %s", e.URL, e.Code, http.StatusText(e.Code))
-	if e.Detail != "" {
-		text += ": " + e.Detail
-	}
-	return text
-}
-
-// NeedsSignIn reports whether the server wants other credentials.
-func (e *StatusError) NeedsSignIn() bool {
-	return e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden
-}
-
-// unknownSession also knows the 400 that servers made from the TypeScript SDK's
-// examples send in place of 404.
-func (e *StatusError) unknownSession() bool {
-	return e.Code == http.StatusNotFound || (e.Code == http.StatusBadRequest && strings.Contains(strings.ToLower(e.Detail), "session id"))
-}
-
-// passing reports whether the same request may well succeed later.
-func (e *StatusError) passing() bool {
-	return e.Code >= http.StatusBadGateway || e.Code == http.StatusConflict || e.Code == http.StatusTooManyRequests
-}
-
-func (e *StatusError) maybeSSE() bool {
-	return e.Code == http.StatusBadRequest || e.Code == http.StatusNotFound || e.Code == http.StatusMethodNotAllowed
-}
-
-func (e *endpoint) statusError(resp *http.Response, body []byte) *StatusError {
-	detail := strings.Join(strings.Fields(excerpt(string(body[:min(len(body), 1024)]))), " ")
-	if strings.HasPrefix(detail, "<") {
-		detail = "a web page, not MCP; check the URL's path"
-	}
-	return &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: detail}
-}
-
-// excerpt shortens what a server wrote. It cuts between words, since part of a
-// secret would no longer be recognised and masked.
-func excerpt(text string) string {
-	const most = 300
-	if len(text) <= most {
-		return text
-	}
-	return text[:strings.LastIndexAny(text[:most], " \t\n\"<>")+1] + "…"
 }
 
 func isEventStream(resp *http.Response) bool {

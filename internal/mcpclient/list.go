@@ -59,15 +59,16 @@ const defaultMaxItems = 50_100
 const listBytes = 4
 
 // list follows every page. Some servers send "" to mean done and then repeat
-// page one, so it stops at a cursor that it has seen and drops repeated items.
+// page one, so it drops repeated items, and stops at a page that has neither a
+// new item nor a new cursor.
 func (c *Client) list(ctx context.Context, method, field, key string) ([]service.Item, error) {
 	var items []service.Item
 	var params rawjson.Object
 	names, cursors := map[string]bool{}, map[string]bool{}
-	for size := 0; ; {
+	for pages, size := 1, 0; ; pages++ {
 		page, err := c.Request(ctx, method, params)
 		if rpc, ok := errors.AsType[*service.Error](err); ok {
-			if rpc.Code == service.CodeMethodNotFound || (params != nil && params.Text("cursor") == "" && rpc.Code == service.CodeInvalidParams) {
+			if (pages == 1 && rpc.Code == service.CodeMethodNotFound) || (string(params.Get("cursor")) == `""` && rpc.Code == service.CodeInvalidParams) {
 				return items, nil
 			}
 		}
@@ -77,6 +78,7 @@ func (c *Client) list(ctx context.Context, method, field, key string) ([]service
 		if size += page.Size(); size/listBytes > c.config.MaxResult {
 			return nil, fmt.Errorf("the server's pages of %s are larger than %d bytes (%d times limits.result)", field, listBytes*c.config.MaxResult, listBytes)
 		}
+		before := len(items)
 		defs, _ := rawjson.Elements(page.Get(field))
 		for _, raw := range defs {
 			def, _ := rawjson.Parse(raw)
@@ -87,14 +89,17 @@ func (c *Client) list(ctx context.Context, method, field, key string) ([]service
 				items = append(items, service.Item{Name: name, Def: raw})
 			}
 		}
-		if max(len(items), len(cursors)) > c.config.MaxItems {
+		if len(items) > c.config.MaxItems {
 			return nil, fmt.Errorf("the server lists more than %d %s (limits.tools)", c.config.MaxItems, field)
 		}
-		cursor, more := rawjson.Unquote(page.Get("nextCursor"))
-		if !more || cursors[cursor] || (cursor == "" && !c.stateless()) {
+		cursor := page.Get("nextCursor")
+		switch {
+		case rawjson.IsNull(cursor), string(cursor) == `""` && !c.stateless(), cursors[string(cursor)] && len(items) == before:
 			return items, nil
+		case pages > c.config.MaxItems:
+			return nil, fmt.Errorf("the server has more than %d pages of %s (limits.tools)", c.config.MaxItems, field)
 		}
-		cursors[cursor] = true
-		params = rawjson.Object{{Name: "cursor", Value: page.Get("nextCursor")}}
+		cursors[string(cursor)] = true
+		params = rawjson.Object{{Name: "cursor", Value: cursor}}
 	}
 }

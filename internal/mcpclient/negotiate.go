@@ -71,7 +71,7 @@ func (c *Client) probe(ctx context.Context) error {
 // conclusive reports whether the handshake would fail just as the probe did.
 func conclusive(err error) bool {
 	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.NeedsSignIn() || status.Code/100 == 3
+		return status.NeedsSignIn() || status.Busy() || status.Code/100 == 3
 	}
 	if rpc, ok := errors.AsType[*service.Error](err); ok {
 		return rpc.Code == service.CodeUnavailable

@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,14 +14,28 @@ import (
 
 const maxOpenQuestions = 1024
 
-// receiveText takes what a shared stream carries, and reports whether it was a
-// message. A broken response fails its request, which would otherwise hang.
-func (c *Client) receiveText(text []byte) bool {
+// receiveText takes a message, or a batch of them as revision 2025-03-26 allows,
+// and reports whether it found any.
+func (c *Client) receiveText(text []byte, about *exchange) (found bool) {
+	if !isBatch(text) {
+		return c.receiveOne(text, about)
+	}
+	batch, _ := rawjson.Elements(text)
+	for _, element := range batch {
+		found = c.receiveOne(element, about) || found
+	}
+	return found
+}
+
+func isBatch(text []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) }
+
+// receiveOne fails the request of a broken response, which would otherwise hang.
+func (c *Client) receiveOne(text []byte, about *exchange) bool {
 	m, err := mcp.Parse(text)
 	if err == nil {
-		c.receive(m, nil)
+		c.receive(m, about)
 	} else if id := mcp.ResponseID(text); id != nil {
-		c.receive(mcp.Message{ID: id, Error: service.Errorf(service.CodeInternal, "the server's reply is malformed: %v", err)}, nil)
+		c.receive(mcp.Message{ID: id, Error: service.Errorf(service.CodeInternal, "the server's reply is malformed: %v", err)}, about)
 	}
 	return err == nil
 }

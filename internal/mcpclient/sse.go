@@ -29,7 +29,7 @@ func (c *Client) openSSE(ctx context.Context) error {
 	t := &sse{endpoint: e}
 	c.transport = t
 	defer context.AfterFunc(ctx, func() { c.end(context.Cause(ctx)) })()
-	resp, err := e.do(c.life, http.MethodGet, e.url, http.Header{"Accept": {"text/event-stream"}}, nil)
+	resp, err := e.patiently(c.life, http.MethodGet, e.url, http.Header{"Accept": {"text/event-stream"}}, nil)
 	if err != nil {
 		return err
 	}
@@ -62,12 +62,12 @@ func (c *Client) readSSE(events *mcp.EventReader) error {
 		if err != nil {
 			return err
 		}
-		c.receiveText(data)
+		c.receiveText(data, nil)
 	}
 }
 
 func (t *sse) send(ctx context.Context, m *mcp.Message, _ *exchange) error {
-	resp, err := t.do(ctx, http.MethodPost, t.postTo, http.Header{"Content-Type": {"application/json"}}, m.Encode())
+	resp, err := t.deliver(ctx, t.postTo, http.Header{}, m)
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (t *stdio) read(r io.Reader) (stray []string) {
 		if err != nil {
 			return stray
 		}
-		if !t.c.receiveText(line) {
+		if !t.c.receiveText(line, nil) {
 			stray = append(stray[max(0, len(stray)-keptLines):], excerpt(string(line[:min(len(line), 1024)])))
 		}
 	}

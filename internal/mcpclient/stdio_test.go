@@ -36,6 +36,7 @@ func TestMain(m *testing.M) {
 func misbehave(quirk string) {
 	fmt.Println("Server starting...\n{\"level\":\"info\",\"id\":1}")
 	in, pages := bufio.NewScanner(os.Stdin), 0
+	big := `{"content":[{"type":"text","text":"` + strings.Repeat("x", 1<<20) + `"}]}`
 	for in.Scan() {
 		m, _ := rawjson.Parse([]byte(in.Text()))
 		respond := func(result string) { fmt.Printf(`{"result":%s,"jsonrpc":"2.0","id":%s}`+"\r\n", result, m.Get("id")) }
@@ -59,7 +60,9 @@ func misbehave(quirk string) {
 				"2": `{"tools":[{"name":"a"},{"name":"b"}],"nextCursor":"2"}`,
 			}[m.Object("params").Text("cursor")])
 		case "tools/call big":
-			respond(`{"content":[{"type":"text","text":"` + strings.Repeat("x", 1<<20) + `"}]}`)
+			respond(big)
+		case "tools/call batch":
+			fmt.Println(strings.ReplaceAll(batch, "ID", string(m.Get("id"))))
 		case "tools/call flood":
 			for range 40 {
 				fmt.Printf(`{"jsonrpc":"2.0","method":"notifications/message","params":{"data":%q}}`+"\n", strings.Repeat("x", 1<<20))
@@ -94,7 +97,7 @@ func quirky(quirk string, args ...string) mcpclient.Config {
 	return mcpclient.Config{Command: &proc.Command{Path: self, Args: args, Env: proc.Env(map[string]string{"QUIRK": quirk})}}
 }
 
-func connect(t *testing.T, config mcpclient.Config) *mcpclient.Client {
+func connect(t testing.TB, config mcpclient.Config) *mcpclient.Client {
 	t.Helper()
 	c, err := mcpclient.Connect(t.Context(), config)
 	if err != nil {
@@ -222,5 +225,16 @@ func TestSlowCallerHoldsUpNobodyAndQueuesLittle(t *testing.T) {
 func TestListOfAFullGatewayFitsTheDefaultLimit(t *testing.T) {
 	if items, err := connect(t, quirky("none")).Resources(t.Context()); len(items) != 50_010 {
 		t.Errorf("got %d: %v", len(items), err)
+	}
+}
+
+func BenchmarkLargeResultOverStdio(b *testing.B) {
+	c := connect(b, quirky("none"))
+	b.ReportAllocs()
+	b.SetBytes(1 << 20)
+	for b.Loop() {
+		if _, err := c.Call(b.Context(), &service.Request{Method: service.CallTool, Name: "big"}, nil); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

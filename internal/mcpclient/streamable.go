@@ -7,12 +7,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/mcp"
-	"github.com/toolfab/toolfab/internal/service"
 )
 
 // streamable is the Streamable HTTP transport: one POST a message.
@@ -21,8 +19,8 @@ type streamable struct {
 	c *Client
 
 	session  atomic.Pointer[string]
-	renewing sync.Mutex
-	plain    atomic.Bool // the last answer was no stream, so the next seldom is
+	renewing chan struct{} // full while the session is being replaced
+	plain    atomic.Bool   // the last answer was no stream, so the next seldom is
 	// stopWatch ends the session's stream of messages that belong to no request.
 	stopWatch atomic.Pointer[context.CancelFunc]
 }
@@ -32,52 +30,65 @@ func (c *Client) openStreamable() error {
 	if err != nil {
 		return err
 	}
-	t := &streamable{endpoint: e, c: c}
+	t := &streamable{endpoint: e, c: c, renewing: make(chan struct{}, 1)}
 	t.session.Store(new(string))
 	c.transport = t
 	return nil
 }
 
-func (t *streamable) send(ctx context.Context, m *mcp.Message, x *exchange) error {
-	session := *t.session.Load()
-	err := t.post(ctx, m, x)
-	if status, ok := errors.AsType[*StatusError](err); ok && status.unknownSession() && x != nil && session != "" && m.Method != mcp.Initialize {
+func (t *streamable) send(ctx context.Context, m *mcp.Message, x *exchange) (err error) {
+	session, ordinary := *t.session.Load(), x != nil && m.Method != mcp.Initialize
+	if ordinary && len(t.renewing) > 0 {
+		if session, err = t.renew(ctx, ""); err != nil {
+			return err
+		}
+	}
+	err = t.post(ctx, session, m, x)
+	if status, ok := errors.AsType[*StatusError](err); ok && status.unknownSession() && ordinary && session != "" {
 		// The server has forgotten the session, so the request did not run.
-		if err = t.renew(ctx, session); err == nil {
-			err = t.post(ctx, m, x)
+		if session, err = t.renew(ctx, session); err == nil {
+			err = t.post(ctx, session, m, x)
 		}
 	}
 	if err == nil && m.Method == mcp.Initialized && (t.c.config.Changed != nil || len(t.c.config.Capabilities) > len("{}")) {
-		t.watch()
+		t.watch(session)
 	}
 	return err
 }
 
-func (t *streamable) renew(ctx context.Context, expired string) error {
-	t.renewing.Lock()
-	defer t.renewing.Unlock()
-	if *t.session.Load() != expired {
-		return nil
+// renew returns a session whose handshake has ended. It makes a new one in place
+// of the expired one, if there is that and nobody else has replaced it.
+func (t *streamable) renew(ctx context.Context, expired string) (session string, err error) {
+	select {
+	case t.renewing <- struct{}{}:
+		defer func() { <-t.renewing }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
 	}
-	defer t.c.changed()
-	defer t.c.resources.lose()
-	defer t.c.logging.Store(false)
-	return t.c.initialize(ctx)
+	if expired != "" && *t.session.Load() == expired {
+		if err = t.c.initialize(ctx); err != nil {
+			t.session.Store(&expired) // the next request tries again
+		}
+		t.c.logging.Store(false)
+		t.c.resources.lose()
+		t.c.changed()
+	}
+	return *t.session.Load(), err
 }
 
 // sessionHeader is the header of a session-era request after the handshake.
-func (t *streamable) sessionHeader(accept string) http.Header {
+func (t *streamable) sessionHeader(session, accept string) http.Header {
 	header := http.Header{"Accept": {accept}}
 	if revision := t.c.Info().Protocol; revision != "" {
 		header[mcp.HeaderVersion] = []string{revision}
 	}
-	if session := *t.session.Load(); session != "" {
+	if session != "" {
 		header[mcp.HeaderSession] = []string{session}
 	}
 	return header
 }
 
-func (t *streamable) postHeader(m *mcp.Message, x *exchange) http.Header {
+func (t *streamable) postHeader(session string, m *mcp.Message, x *exchange) http.Header {
 	const accept = "application/json, text/event-stream"
 	header := http.Header{"Accept": {accept}}
 	switch {
@@ -88,13 +99,12 @@ func (t *streamable) postHeader(m *mcp.Message, x *exchange) http.Header {
 			header[mcp.HeaderName] = []string{mcp.EncodeHeader(name)}
 		}
 	case m.Method != mcp.Initialize:
-		header = t.sessionHeader(accept)
+		header = t.sessionHeader(session, accept)
 	}
-	header["Content-Type"] = []string{"application/json"}
 	return header
 }
 
-func (t *streamable) post(ctx context.Context, m *mcp.Message, x *exchange) error {
+func (t *streamable) post(ctx context.Context, session string, m *mcp.Message, x *exchange) error {
 	open, hangUp := ctx, context.CancelFunc(func() {})
 	if !t.plain.Load() {
 		// A context of its own lets a stream finish after the caller has its
@@ -102,21 +112,22 @@ func (t *streamable) post(ctx context.Context, m *mcp.Message, x *exchange) erro
 		open, hangUp = context.WithCancel(context.WithoutCancel(ctx))
 		defer context.AfterFunc(ctx, hangUp)()
 	}
-	header := t.postHeader(m, x)
-	resp, err := t.do(open, http.MethodPost, t.url, header, m.Encode())
+	header := t.postHeader(session, m, x)
+	resp, err := t.deliver(open, t.url, header, m)
 	if err != nil {
 		hangUp()
 		return cmp.Or(t.c.Err(), err)
 	}
 	if m.Method == mcp.Initialize && resp.StatusCode == http.StatusOK {
-		t.session.Store(new(resp.Header.Get(mcp.HeaderSession)))
+		session = resp.Header.Get(mcp.HeaderSession)
+		t.session.Store(new(session))
 	}
 	if x != nil && t.plain.Load() == isEventStream(resp) {
 		t.plain.Store(!isEventStream(resp))
 	}
 	if x != nil && isEventStream(resp) {
 		defer t.drain(resp.Body, hangUp)
-		return t.follow(ctx, resp.Body, x)
+		return t.follow(ctx, session, resp.Body, x)
 	}
 	defer hangUp()
 	defer resp.Body.Close()
@@ -136,6 +147,11 @@ func (t *streamable) readAnswer(resp *http.Response, x *exchange, hadSession boo
 		return t.failure(err)
 	}
 	m, malformed := mcp.Parse(body)
+	if malformed != nil && x != nil && resp.StatusCode == http.StatusOK {
+		if t.c.receiveText(body, x); x.flush() != nil {
+			return nil
+		}
+	}
 	expired := hadSession && resp.StatusCode != http.StatusOK && t.statusError(resp, body).unknownSession()
 	refused := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
 	if x == nil || malformed != nil || m.Method != "" || expired || refused {
@@ -161,104 +177,12 @@ func (t *streamable) drain(body io.ReadCloser, hangUp func()) {
 	}
 }
 
-// follow receives a request's stream up to its response, resuming it where the
-// server allows that.
-func (t *streamable) follow(ctx context.Context, body io.Reader, x *exchange) error {
-	events := mcp.NewEventReader(body, t.c.config.MaxResult)
-	err := t.readEvents(events, x)
-	for err != nil && !x.stateless && events.LastID != "" && ctx.Err() == nil {
-		if _, long := errors.AsType[*mcp.TooLongError](err); long || sleep(ctx, cmp.Or(events.Retry, time.Second)) != nil {
-			break
-		}
-		var resumed bool
-		if events, resumed, err = t.get(ctx, events, x, nil); !resumed {
-			break
-		}
-	}
-	if _, long := errors.AsType[*mcp.TooLongError](err); long {
-		return t.c.tooLarge()
-	}
-	if err != nil {
-		return cmp.Or[error](t.c.Err(), service.Errorf(service.CodeOutcomeUnknown, "%s ended its stream with no answer: %v", shown(t.url), err))
-	}
-	return nil
-}
-
-// readEvents receives messages until x has its response, or to the end if x is nil.
-func (t *streamable) readEvents(events *mcp.EventReader, x *exchange) error {
-	for {
-		_, data, err := events.Next()
-		if err != nil {
-			return err
-		}
-		if m, err := mcp.Parse(data); err == nil {
-			t.c.receive(m, x)
-		}
-		if x != nil && x.flush() != nil {
-			return nil
-		}
-	}
-}
-
-// get reads a stream from where an earlier one left off, if there was one.
-func (t *streamable) get(ctx context.Context, after *mcp.EventReader, x *exchange, answered func()) (events *mcp.EventReader, opened bool, err error) {
-	header := t.sessionHeader("text/event-stream")
-	if after.LastID != "" {
-		header.Set("Last-Event-ID", after.LastID)
-	}
-	resp, err := t.do(ctx, http.MethodGet, t.url, header, nil)
-	if answered != nil {
-		answered()
-	}
-	if err != nil {
-		return after, false, err
-	}
-	defer resp.Body.Close()
-	if !isEventStream(resp) {
-		return after, false, t.statusError(resp, nil)
-	}
-	events = mcp.NewEventReader(resp.Body, t.c.config.MaxResult)
-	events.LastID, events.Retry = after.LastID, after.Retry
-	return events, true, t.readEvents(events, x)
-}
-
-// watch keeps the session's optional stream open. It waits only a moment for
-// that, which is enough not to miss a question that the first call raises.
-func (t *streamable) watch() {
-	ctx, stop := context.WithCancel(t.c.life)
-	if previous := t.stopWatch.Swap(&stop); previous != nil {
-		(*previous)()
-	}
-	opening, opened := context.WithTimeout(ctx, 50*time.Millisecond)
-	defer opened()
-	t.c.spawn(func() {
-		events := &mcp.EventReader{}
-		for pause := time.Second; ; pause = min(2*pause, time.Minute) {
-			var worked bool
-			var err error
-			events, worked, err = t.get(ctx, events, nil, opened)
-			if worked {
-				pause = cmp.Or(events.Retry, time.Second)
-			} else if status, ok := errors.AsType[*StatusError](err); ok && !status.passing() {
-				return // the server offers no stream
-			}
-			if sleep(ctx, pause) != nil {
-				return
-			}
-			if worked {
-				t.c.changed() // a notice may have been missed, or the server replaced
-			}
-		}
-	})
-	<-opening.Done()
-}
-
 func (t *streamable) close() {
 	t.c.workers.Wait() // lets a cancellation go out first
-	if *t.session.Load() != "" {
+	if session := *t.session.Load(); session != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		if resp, err := t.do(ctx, http.MethodDelete, t.url, t.sessionHeader("application/json"), nil); err == nil {
+		if resp, err := t.do(ctx, http.MethodDelete, t.url, t.sessionHeader(session, "application/json"), nil); err == nil {
 			resp.Body.Close()
 		}
 		t.session.Store(new(string))

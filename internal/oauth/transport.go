@@ -36,6 +36,9 @@ func (e *SignInError) Error() string {
 	return fmt.Sprintf("the server asks you to sign in (401): run `%s`, with `--token -` if you have a token", login)
 }
 
+// NeedsSignIn lets a client that knows nothing of OAuth recognise the error.
+func (*SignInError) NeedsSignIn() bool { return true }
+
 // Transport returns a wrapper that adds the stored login for a server to
 // requests, and renews it as needed. It never asks a person: where one must sign
 // in, the error is a [*SignInError] that names target, or the address if that is

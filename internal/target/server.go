@@ -91,8 +91,8 @@ func (s *server) connect(ctx context.Context, e Endpoint) (*mcpclient.Client, er
 	} else if s.target.options.Transport != "" {
 		return nil, err
 	}
-	if c, err := mcpclient.Connect(ctx, config); err == nil {
-		return c, nil
+	if c, err := mcpclient.Connect(ctx, config); err == nil || mcpclient.NeedsSignIn(err) {
+		return c, err
 	}
 	return nil, err
 }
@@ -122,9 +122,8 @@ func (s *server) connectAsBefore(ctx context.Context, config mcpclient.Config) (
 
 // neverArrived reports whether an error says nothing about the server's era.
 func neverArrived(err error) bool {
-	_, refused := errors.AsType[*oauth.SignInError](err)
 	status, ok := errors.AsType[*mcpclient.StatusError](err)
-	return refused || ok && status.NeedsSignIn() || service.AsError(err).Code == service.CodeUnavailable
+	return mcpclient.NeedsSignIn(err) || ok && status.Busy() || service.AsError(err).Code == service.CodeUnavailable
 }
 
 func (s *server) call(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {

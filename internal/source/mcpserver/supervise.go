@@ -40,6 +40,7 @@ func (s *Service) supervise(ctx context.Context) {
 			s.fail(errors.New("the service has stopped"))
 			return
 		}
+		rest := restFor(err)
 		if err = s.mask(err); err.Error() != lastError {
 			s.config.Log.Warn("service failed, and will be tried again", "error", err)
 		}
@@ -49,10 +50,18 @@ func (s *Service) supervise(ctx context.Context) {
 			pause = firstPause
 		}
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-time.After(max(pause/2+rand.N(pause/2), rest)):
 		case <-ctx.Done():
 		}
 	}
+}
+
+// restFor is how long a busy server has asked to be left alone, within reason.
+func restFor(err error) time.Duration {
+	if status, ok := errors.AsType[*mcpclient.StatusError](err); ok {
+		return min(status.RetryAfter, 5*time.Minute)
+	}
+	return 0
 }
 
 // fail marks the service as down, and makes calls fail at once with the cause.
@@ -121,6 +130,9 @@ func (s *Service) serve(ctx context.Context, lastError string) (connected bool, 
 // beyondUse tells from a failure to list whether to connect anew. A busy server
 // may fail to list, and its calls must not die for that.
 func (s *Service) beyondUse(client *mcpclient.Client, err error) bool {
+	if status, ok := errors.AsType[*mcpclient.StatusError](err); ok && status.Busy() {
+		return false
+	}
 	if errors.Is(err, errSilent) {
 		return client.Idle() || s.timedOut.Swap(false)
 	}
