@@ -15,9 +15,11 @@ import (
 // path may follow it.
 const MetadataPath = "/.well-known/oauth-protected-resource"
 
-// Authenticate names a request's sender. Only its Authorization header counts:
+const realm = `Bearer realm="toolfab"`
+
+// authenticate names a request's sender. Only its Authorization header counts:
 // a token in a URL would end up in logs.
-func (a *Authenticator) Authenticate(r *http.Request) (service.Caller, error) {
+func (a *Authenticator) authenticate(r *http.Request) (service.Caller, error) {
 	return a.identify(r.Context(), bearerOf(r), audienceSuffix(r))
 }
 
@@ -38,10 +40,10 @@ func audienceSuffix(r *http.Request) string {
 	return ""
 }
 
-// SignIn is Authenticate that answers a request which it refuses. It ties the
+// SignIn names a request's sender, or answers it with a refusal. It ties the
 // context of a stream to its token, so that deleting the token ends the stream.
 func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request) (service.Caller, bool) {
-	caller, err := a.Authenticate(r)
+	caller, err := a.authenticate(r)
 	if err != nil {
 		a.refuse(w, r, err)
 		return service.Caller{}, false
@@ -61,7 +63,7 @@ func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error
 		httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "the token cannot be checked just now: the gateway's log says why").Write(w)
 		return
 	}
-	code, challenge := "unauthorized", `Bearer realm="toolfab"`
+	code, challenge := "unauthorized", realm
 	if !errors.Is(err, ErrNoToken) {
 		code = "invalid_token"
 		challenge += fmt.Sprintf(`, error="invalid_token", error_description=%q`, err)

@@ -21,6 +21,23 @@ func TestMetricsCountByOutcome(t *testing.T) {
 		`toolfab_service_up{service="gone"} 0`, `toolfab_service_up{service="up"} 1`, "go_goroutines ")
 }
 
+func TestMetricsAreForScrapersAndAdmins(t *testing.T) {
+	g := serve(t, "gateway: {auth: {tokens: true, admins: [leads], metrics_token: for-prometheus}}")
+	scraper := []string{"Authorization", "Bearer for-prometheus"}
+	g.expect("GET /metrics", "", 401, "unauthorized") // on loopback too, where a proxy may stand
+	g.expect("GET /metrics", "", 403, "metrics_token", g.bearer("ann")...)
+	g.expect("GET /metrics", "", 200, "toolfab_service_up", g.bearer("lee", "leads")...)
+	g.expect("GET /metrics", "", 200, "toolfab_service_up", append(scraper, "Host", "replica-2.example")...)
+	g.expect("GET /metrics", "", 403, "public_url", "Host", "replica-2.example")
+	g.expect("GET /api/openapi.json", "", 401, "invalid_token", scraper...)
+	g.expect("GET /api/openapi.json", "", 403, "public_url", append(scraper, "Host", "replica-2.example")...)
+
+	g.write("gateway: {auth: {metrics_token: for-prometheus}}")
+	check(t, g.Reload(t.Context()))
+	g.expect("GET /metrics", "", 401, "metrics_token", "Authorization", "Bearer other")
+	g.expect("GET /metrics", "", 200, "toolfab_service_up", scraper...)
+}
+
 func TestTraceContinuesFromClientThroughWorkerToUpstream(t *testing.T) {
 	const trace, clientSpan = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 	batches := make(chan []byte, 16)

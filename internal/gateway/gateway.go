@@ -24,6 +24,9 @@ type Config struct {
 	// SignIn names the caller, or writes a refusal and reports false. If it is
 	// nil, every caller is anonymous.
 	SignIn func(http.ResponseWriter, *http.Request) (service.Caller, bool)
+	// IsScrape picks the requests that may call the gateway by any name, as a
+	// scraper does that visits each replica. It may be nil.
+	IsScrape func(*http.Request) bool
 	// Ready reports whether each local service has had its first try at starting.
 	Ready func() bool
 	Log   *slog.Logger
@@ -101,14 +104,14 @@ func (g *Gateway) Door(pattern string, door Door) {
 	})
 }
 
-// ServeHTTP answers probes from anywhere, and all else from the gateway's own sites.
+// ServeHTTP answers probes and scrapes from anywhere, and all else from the gateway's own sites.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch probe := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"; {
 	case r.URL.Path == "/readyz" && !g.config.Ready():
 		http.Error(w, "not ready", http.StatusServiceUnavailable)
 	case probe:
 		fmt.Fprintln(w, "ok")
-	case g.sites.admit(w, r):
+	case g.config.IsScrape != nil && g.config.IsScrape(r), g.sites.admit(w, r):
 		g.mux.ServeHTTP(w, r)
 	}
 }

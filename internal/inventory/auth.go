@@ -12,6 +12,8 @@ type Auth struct {
 	OIDC   *OIDC `yaml:"oidc"`
 	// Admins are the groups that may see what every caller does.
 	Admins []string `yaml:"admins"`
+	// MetricsToken is a bearer token that opens /metrics and nothing else.
+	MetricsToken string `yaml:"metrics_token" inv:"secret,filled"`
 	// AllowAnonymous lets a gateway with no sign-in listen beyond loopback.
 	AllowAnonymous bool `yaml:"allow_anonymous"`
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/auth"
 	"github.com/toolfab/toolfab/internal/gateway"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/service"
@@ -28,7 +29,7 @@ func (n *Node) Listen(address string) (string, error) {
 		return "", err
 	}
 	ready := func() bool { return n.host.Settled() && !n.stopping.Load() }
-	g, err := gateway.Listen(gateway.Config{Settings: settings, Limits: n.Inventory().Limits, SignIn: signIn, Ready: ready, Log: n.log})
+	g, err := gateway.Listen(gateway.Config{Settings: settings, Limits: n.Inventory().Limits, SignIn: signIn, IsScrape: n.auth.IsScrape, Ready: ready, Log: n.log})
 	if err != nil {
 		return "", err
 	}
@@ -53,7 +54,7 @@ func (n *Node) routes(g *gateway.Gateway) {
 			n.door.ServeHTTP(w, r, publish.Scope(r.PathValue("service")), caller)
 		})
 	}
-	g.Public("GET /metrics", n.metrics)
+	g.Public("GET "+auth.MetricsPath, n.auth.GuardMetrics(n.metrics))
 	n.guardRoutes(g)
 	n.consoleRoutes(g)
 }
