@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,21 +17,25 @@ type Filter struct {
 	// Names are names with or without the app's prefix, or globs such as get_*.
 	Names []string
 	Tags  []string
+
+	only map[string]bool // exact names, if not nil
 }
 
-// Only is the filter that selects the given tools, such as those from
-// [Manager.Search].
+// Only is the filter that selects the given tools of a manager and no others,
+// such as those from [Manager.Search].
 func Only(tools ...*Tool) Filter {
-	names := make([]string, len(tools))
-	for i, t := range tools {
-		names[i] = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(t.Name())
+	only := make(map[string]bool, len(tools))
+	for _, t := range tools {
+		only[t.Name()] = true
 	}
-	return Filter{Names: names}
+	return Filter{only: only}
 }
 
 func passes(filters []Filter, e *entry) bool {
 	for _, f := range filters {
-		if (f.Names != nil && !slices.ContainsFunc(f.Names, e.matches)) || (f.Tags != nil && !slices.ContainsFunc(f.Tags, e.tagged)) {
+		if (f.only != nil && !f.only[e.Spec.Name]) ||
+			(f.Names != nil && !slices.ContainsFunc(f.Names, e.matches)) ||
+			(f.Tags != nil && !slices.ContainsFunc(f.Tags, e.tagged)) {
 			return false
 		}
 	}
@@ -54,6 +59,9 @@ func (e *entry) tagged(tag string) bool {
 // checkNames catches a misspelt name, which would quietly cost an agent a tool.
 func checkNames(filters []Filter, entries []*entry) error {
 	for _, f := range filters {
+		if f.only != nil {
+			return errors.New("tool.Only selects among a manager's tools: use a Filter with Names")
+		}
 		for _, name := range f.Names {
 			if strings.ContainsAny(name, "*?[") || slices.ContainsFunc(entries, func(e *entry) bool { return e.matches(name) }) {
 				continue

@@ -45,7 +45,9 @@ import (
 func Func[In, Out any](fn func(context.Context, In) (Out, error), description string, options ...Option) *Tool {
 	c := config{def: service.Definition{Description: description}}
 	for _, o := range options {
-		o.apply(&c)
+		if o != nil {
+			o.apply(&c)
+		}
 	}
 	goName, name := funcName(fn)
 	c.def.Name = cmp.Or(c.def.Name, name)
@@ -125,7 +127,10 @@ func (c *config) deriveInput(in reflect.Type) (err error) {
 }
 
 func (c *config) deriveOutput(out reflect.Type) (err error) {
-	if c.def.OutputSchema != nil || unstructured(out) {
+	if c.def.OutputSchema != nil && onlyContent(out) {
+		return fmt.Errorf("it has an output schema, and its result (%s) is never structured: return a value or a tool.Result", out)
+	}
+	if c.def.OutputSchema != nil || onlyContent(out) || out == reflect.TypeFor[Result]() || out == reflect.TypeFor[*Result]() {
 		return nil
 	}
 	derived, err := schema.For(out, schema.Output)

@@ -62,6 +62,8 @@ func TestResults(t *testing.T) {
 		`{"content":[{"type":"text","text":"[]"}],"structuredContent":[]}`:                                      returning([]int(nil), nil),
 		`{"content":[{"type":"text","text":"{}"}],"structuredContent":{}}`:                                      returning(map[string]int(nil), nil),
 		`{"content":[{"type":"image","data":"AQ==","mimeType":"image/png"}]}`:                                   returning(tool.Image([]byte{1}, "image/png"), nil),
+		`{"content":[{"type":"audio","data":"Ag==","mimeType":"audio/wav"}]}`:                                   returning(tool.Audio([]byte{2}, "audio/wav"), nil),
+		`{"content":[{"type":"text","text":"\"�\""}],"structuredContent":"�"}`:                                  returning(tool.Result{Structured: []byte("\"\xff\"")}, nil),
 		`{"content":[{"type":"text","text":"true"}],"structuredContent":true}`:                                  returning(&tool.Result{Structured: json.RawMessage("true")}, nil),
 		`{"content":[{"type":"text","text":"100% broken` + failed:                                               returning(0, errors.New("100% broken")),
 		`{"content":[{"type":"text","text":"t returned neither a value nor an error` + failed:                   returning((*none)(nil), nil),
@@ -71,6 +73,20 @@ func TestResults(t *testing.T) {
 		if got, _ := json.Marshal(call(t.Context(), t, managing(t, fn), "t", "")); string(got) != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+	}
+}
+
+func TestContentNeedsAType(t *testing.T) {
+	if got := call(t.Context(), t, managing(t, returning(tool.Content{Text: "hi"}, nil)), "t", ""); !got.IsError || !strings.Contains(got.Text(), "no Type") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestEmptyContentKeepsTheFieldsThatMCPRequires(t *testing.T) {
+	m := managing(t, returning([]tool.Content{tool.Text(""), tool.Image(nil, "image/png")}, nil))
+	got, err := m.Respond(t.Context(), tool.MCP, json.RawMessage(`{"name":"t"}`))
+	if want := `{"content":[{"type":"text","text":""},{"type":"image","mimeType":"image/png","data":""}]}`; err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 
@@ -123,7 +139,7 @@ func TestFailuresThatAreNotResults(t *testing.T) {
 			return 0, ctx.Err()
 		}, "", tool.Name("wait")))
 	_, err := m.Call(t.Context(), "t", nil)
-	if rpc, ok := errors.AsType[*tool.ProtocolError](err); !ok || rpc.Code != -32001 {
+	if rpc, ok := errors.AsType[*tool.ProtocolError](err); !ok || rpc.Code != -32001 || rpc.Error() != "no" {
 		t.Errorf("got %v", err)
 	}
 	if _, err := m.Call(t.Context(), "wiat", nil); !errors.Is(err, tool.ErrUnknownTool) || !strings.Contains(err.Error(), "wait?") {

@@ -141,6 +141,24 @@ func TestPrivateToolsMustBeNamed(t *testing.T) {
 	}
 }
 
+func TestOnlyIsExact(t *testing.T) {
+	m := withApps(t, webApp{"a"}, webApp{"A"})
+	if err := m.Add(taking[none](tool.Name("get_item"))); err != nil {
+		t.Fatal(err)
+	}
+	for _, one := range m.Tools() {
+		if got := names(m.Tools(tool.Only(one))); got != one.Name() {
+			t.Errorf("only %s gave %s", one.Name(), got)
+		}
+	}
+	if _, found := m.Get("A_GET_ITEM"); found || m.Tools(tool.Only()) != nil {
+		t.Errorf("got %t and %s", found, names(m.Tools(tool.Only())))
+	}
+	if err := m.RegisterApp(webApp{"b"}, tool.Only(webApp{}.ListTools()...)); err == nil {
+		t.Error("Only filtered an app")
+	}
+}
+
 func TestGuardrailsHoldWithoutAGateway(t *testing.T) {
 	m := managing(t, taking[itemArgs](
 		tool.Guardrail{Field: "item_id", Type: "contains", Match: []string{"admin"}, Message: "Not that one."},
@@ -173,6 +191,9 @@ func TestRespond(t *testing.T) {
 
 func TestLangChainInput(t *testing.T) {
 	get := withApps(t, webApp{"a"}).LangChainTools()[0]
+	if about := get.Description(); get.Name() != "a_get_item" || !strings.HasPrefix(about, "Fetches a") || !strings.Contains(about, `"required":["item_id"]`) {
+		t.Errorf("got %s: %s", get.Name(), about)
+	}
 	for input, want := range map[string]string{
 		`{"item_id":"7"}`: `{"item_id":"7"}`, "7": `{"item_id":"7"}`, `"7"`: `{"item_id":"7"}`,
 		"```json\n{\"item_id\":\"7\"}\n```": `{"item_id":"7"}`, "": "Error: invalid arguments for a_get_item: item_id: is required",

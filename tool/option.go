@@ -8,10 +8,11 @@ import (
 
 	"github.com/toolfab/toolfab/internal/guard/rail"
 	"github.com/toolfab/toolfab/internal/guard/redact"
+	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// An Option adds to what [Func] learns from a function.
+// An Option adds to what [Func] learns from a function. Nil adds nothing.
 type Option interface{ apply(*config) }
 
 type config struct {
@@ -50,7 +51,8 @@ func InputSchema(schema json.RawMessage) Option {
 	return option(func(c *config) { c.def.InputSchema = c.compact("input", schema) })
 }
 
-// OutputSchema replaces the schema derived from the result's type.
+// OutputSchema replaces the schema derived from the result's type. Nothing
+// here checks results against it, but MCP clients do.
 func OutputSchema(schema json.RawMessage) Option {
 	return option(func(c *config) { c.def.OutputSchema = c.compact("output", schema) })
 }
@@ -60,6 +62,9 @@ func (c *config) compact(which string, schema json.RawMessage) json.RawMessage {
 	if err := json.Compact(&buf, schema); err != nil {
 		c.fail("the %s schema is not JSON: %w", which, err)
 		return nil
+	}
+	if !rawjson.IsObject(buf.Bytes()) {
+		c.fail("the %s schema is not a JSON object", which)
 	}
 	return buf.Bytes()
 }

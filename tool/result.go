@@ -7,6 +7,7 @@ import (
 	"errors"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -72,13 +73,8 @@ type ProtocolError struct {
 // Error returns the message.
 func (e *ProtocolError) Error() string { return e.Message }
 
-func unstructured(out reflect.Type) bool {
-	switch out {
-	case reflect.TypeFor[string](), reflect.TypeFor[Content](), reflect.TypeFor[[]Content](),
-		reflect.TypeFor[Result](), reflect.TypeFor[*Result]():
-		return true
-	}
-	return false
+func onlyContent(out reflect.Type) bool {
+	return out == reflect.TypeFor[string]() || out == reflect.TypeFor[Content]() || out == reflect.TypeFor[[]Content]()
 }
 
 func failure(ctx context.Context, err error) (*service.Reply, error) {
@@ -135,12 +131,21 @@ func encodeResult(name string, r Result) *service.Reply {
 	}
 	type block struct {
 		Content
-		Text *string `json:"text,omitempty"` // MCP requires it even when empty
+		// MCP requires these even when they are empty.
+		Text *string `json:"text,omitempty"`
+		Data []byte  `json:"data,omitzero"`
 	}
 	blocks := make([]block, len(r.Content))
 	for i, c := range r.Content {
-		if blocks[i].Content = c; c.Type == "text" {
+		switch blocks[i].Content = c; c.Type {
+		case "":
+			return service.Failure("the result of %s has content with no Type: make it with tool.Text, Image or Audio", name)
+		case "text":
 			blocks[i].Text = &c.Text
+		case "image", "audio":
+			if blocks[i].Data = c.Data; c.Data == nil {
+				blocks[i].Data = []byte{}
+			}
 		}
 	}
 	encoded, err := marshal(struct {
@@ -150,7 +155,7 @@ func encodeResult(name string, r Result) *service.Reply {
 	if err != nil {
 		return service.Failure("the result of %s is not JSON: %v", name, err)
 	}
-	result, _ := rawjson.Parse(encoded)
+	result, _ := rawjson.Parse(encoded) // marshal made it valid
 	return &service.Reply{Result: result}
 }
 
@@ -165,5 +170,9 @@ func marshal(v any) (json.RawMessage, error) {
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
 	err := enc.Encode(v)
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+	encoded := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	if !utf8.Valid(encoded) { // encoding/json mends strings, but not raw JSON
+		encoded = bytes.ToValidUTF8(encoded, []byte("\uFFFD"))
+	}
+	return encoded, err
 }

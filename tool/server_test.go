@@ -16,7 +16,7 @@ import (
 
 // peer is a server of the official SDK, with names that model APIs refuse.
 func peer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "peer"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "peer"}, &mcp.ServerOptions{Instructions: "Find first."})
 	input := json.RawMessage(`{"type":"object","properties":{"$filter":{"type":"string"}}}`)
 	server.AddTool(&mcp.Tool{Name: "files.find", InputSchema: input}, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		var err error
@@ -38,6 +38,9 @@ func TestToolsOfAnMCPServer(t *testing.T) {
 		connection, err := tool.Connect(t.Context(), server)
 		if err != nil {
 			t.Fatal(err)
+		}
+		if got := connection.Instructions(); got != "Find first." {
+			t.Errorf("got the instructions %q", got)
 		}
 		m := withApps(t, connection)
 		reports := make(chan string, 1)
