@@ -1,9 +1,12 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,34 +15,52 @@ import (
 )
 
 // KeyValue opens a bucket on disk, which it first creates or brings in line
-// with the configuration. It sets Replicas itself.
+// with the configuration. It sets Replicas itself, and MaxBytes if the account
+// refuses the one that is given.
 func (b *Broker) KeyValue(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
-	return provide(ctx, b, config.Bucket, func(ctx context.Context) (jetstream.KeyValue, error) {
-		config.Replicas = b.replicas
+	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.KeyValue, error) {
 		return b.js.CreateOrUpdateKeyValue(ctx, config)
 	})
 }
 
 // ObjectStore is [Broker.KeyValue] for large values.
 func (b *Broker) ObjectStore(ctx context.Context, config jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
-	return provide(ctx, b, config.Bucket, func(ctx context.Context) (jetstream.ObjectStore, error) {
-		config.Replicas = b.replicas
+	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.ObjectStore, error) {
 		return b.js.CreateOrUpdateObjectStore(ctx, config)
 	})
 }
 
 // Stream is [Broker.KeyValue] for a stream.
 func (b *Broker) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	return provide(ctx, b, config.Name, func(ctx context.Context) (jetstream.Stream, error) {
-		config.Replicas = b.replicas
+	return provide(ctx, b, config.Name, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.Stream, error) {
 		return b.js.CreateOrUpdateStream(ctx, config)
 	})
 }
 
-func provide[Store any](ctx context.Context, b *Broker, name string, open func(context.Context) (Store, error)) (store Store, err error) {
+// The API errors of a store that the server would take in another shape.
+const (
+	errNoRoom       jetstream.ErrorCode = 10047
+	errNotClustered jetstream.ErrorCode = 10074
+	errNeedsSize    jetstream.ErrorCode = 10113
+	errTooLarge     jetstream.ErrorCode = 10122
+)
+
+// provide calls open, having set the two fields of its configuration.
+func provide[Store any](ctx context.Context, b *Broker, name string, replicas *int, size *int64, open func(context.Context) (Store, error)) (store Store, err error) {
+	*replicas = b.replicas
 	err = wire.Retry(ctx, func(ctx context.Context) (err error) {
+		store, err = open(ctx)
+		if refusedFor(err, errNotClustered) { // a lone leaf node names a cluster too
+			*replicas = 1
+			store, err = open(ctx)
+		}
+		if refusedFor(err, errNeedsSize, errTooLarge, errNoRoom) {
+			if *size, err = b.share(ctx, *replicas, *size); err == nil {
+				store, err = open(ctx)
+			}
+		}
 		// A lone server has no election to wait for.
-		if store, err = open(ctx); errors.Is(err, nats.ErrNoResponders) && !b.clustered && b.folder == nil {
+		if errors.Is(err, nats.ErrNoResponders) && !b.clustered && b.folder == nil {
 			return jetstream.ErrJetStreamNotEnabled
 		}
 		return err
@@ -50,5 +71,32 @@ func provide[Store any](ctx context.Context, b *Broker, name string, open func(c
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return store, fmt.Errorf("opening %s: %w: start the NATS server with --jetstream", name, err)
 	}
-	return store, fmt.Errorf("opening %s on the broker, which needs JetStream and as many servers as broker.replicas: %w", name, err)
+	return store, fmt.Errorf("opening %s on the broker, which needs JetStream, room for six streams, and as many servers as broker.replicas: %w", name, err)
+}
+
+func refusedFor(err error, codes ...jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, api.ErrorCode)
+}
+
+// share is the size of a store that leaves an account room for the others. It
+// is no more than wanted, unless that is zero.
+func (b *Broker) share(ctx context.Context, replicas int, wanted int64) (int64, error) {
+	const stores, unlimited = 8, 1 << 30 // six, and two to spare for later releases
+	account, err := b.js.AccountInfo(ctx)
+	if err != nil {
+		return wanted, err
+	}
+	limits, copies := account.Limits, int64(replicas)
+	if tier, ok := account.Tiers["R"+strconv.Itoa(replicas)]; ok {
+		limits, copies = tier.Limits, 1 // a tier counts each byte once
+	}
+	size := int64(unlimited)
+	if limits.MaxStore > 0 {
+		size = limits.MaxStore / copies / stores
+	}
+	if limits.StoreMaxStreamBytes > 0 {
+		size = min(size, limits.StoreMaxStreamBytes)
+	}
+	return min(size, cmp.Or(wanted, size)), nil
 }

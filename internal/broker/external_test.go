@@ -46,3 +46,17 @@ func TestCredentialsFileAndNoJetStream(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A leaf node does that.
+func TestALoneServerThatNamesACluster(t *testing.T) {
+	s := must(server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), Cluster: server.ClusterOpts{Name: "leaf"},
+	}))
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	inv := inventory.Default()
+	inv.Broker.URL = []string{s.ClientURL()}
+	if _, err := open(t, inv).KeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "notes"}); err != nil {
+		t.Error(err)
+	}
+}

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -101,7 +102,7 @@ func (d *Dispatcher) fetch(queue jetstream.Consumer) error {
 	}
 	ctx, cancel := context.WithTimeout(d.open, fetchWait)
 	defer cancel()
-	batch, err := queue.Fetch(min(room, fetchSize), jetstream.FetchContext(ctx))
+	batch, err := queue.Fetch(batchOf(queue, min(room, fetchSize)), jetstream.FetchContext(ctx))
 	if err != nil {
 		return err
 	}
@@ -112,6 +113,11 @@ func (d *Dispatcher) fetch(queue jetstream.Consumer) error {
 		return nil
 	}
 	return batch.Error()
+}
+
+// batchOf keeps a fetch within the server's max_request_batch.
+func batchOf(c jetstream.Consumer, wanted int) int {
+	return min(wanted, cmp.Or(c.CachedInfo().Config.MaxRequestBatch, wanted))
 }
 
 func (d *Dispatcher) take(m jetstream.Msg) {

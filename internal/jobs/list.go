@@ -52,10 +52,12 @@ func (c *Client) scan(ctx context.Context, from uint64) (map[string]*Job, error)
 	if err != nil {
 		return nil, err
 	}
+	// An account may have few consumers, and this one would linger.
+	defer c.js.DeleteConsumer(ctx, streamName, consumer.CachedInfo().Name) //nolint:errcheck // else it expires
 	found, recorded := map[string]*Job{}, map[string]bool{}
 	for left := int(consumer.CachedInfo().NumPending); left > 0 && ctx.Err() == nil; {
 		const batchSize = 100 // of at most half a megabyte each
-		batch, err := consumer.FetchNoWait(min(left, batchSize))
+		batch, err := consumer.FetchNoWait(batchOf(consumer, min(left, batchSize)))
 		if err != nil {
 			return nil, err
 		}

@@ -33,10 +33,9 @@ func pack[T any](ctx context.Context, c *Client, id string, shares int, value T)
 		return payload{JSON: data}, nil
 	}
 	p := payload{Blob: id + "." + newID()}
-	// The client's own chunks are 128 KiB, whatever the server takes.
-	chunk := uint32(min(c.conn.MaxPayload()/2, 128<<10))
+	meta := jetstream.ObjectMeta{Name: p.Blob, Opts: &jetstream.ObjectMetaOptions{ChunkSize: wire.ObjectChunk(c.conn)}}
 	return p, c.inBlobs(ctx, func(ctx context.Context, blobs jetstream.ObjectStore) error {
-		_, err := blobs.Put(ctx, jetstream.ObjectMeta{Name: p.Blob, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunk}}, bytes.NewReader(data))
+		_, err := blobs.Put(ctx, meta, bytes.NewReader(data))
 		return err
 	})
 }

@@ -41,6 +41,7 @@ func (d *Dispatcher) provision(ctx context.Context, s Storage) (jetstream.Consum
 		_, err = s.Provider.Stream(ctx, jetstream.StreamConfig{
 			Name: streamName, Subjects: []string{specPrefix + "*", heldPrefix + "*", recordPrefix + "*", eventPrefix + "*.*"},
 			MaxMsgsPerSubject: 1, MaxAge: s.Keep,
+			Discard:   jetstream.DiscardNew, // if the account bounds it, a full stream must not drop accepted jobs
 			RePublish: &jetstream.RePublish{Source: eventPrefix + "*.*", Destination: newsPrefix + "$1.$2", HeadersOnly: true},
 		})
 	}

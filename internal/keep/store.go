@@ -17,6 +17,7 @@ import (
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/wire"
 )
 
 const (
@@ -81,8 +82,12 @@ func (s *Store) put(ctx context.Context, handle string, l label, result []byte) 
 	if stored, err := labelOf(ctx, bucket, handle); err == nil {
 		return stored.Expires, nil
 	}
-	if err = makeRoom(ctx, bucket, len(result), int(s.settings().MaxSize)); err == nil {
-		_, err = bucket.Put(ctx, jetstream.ObjectMeta{Name: handle, Description: string(rawjson.Marshal(l))}, bytes.NewReader(result))
+	chunk := wire.ObjectChunk(s.broker.Conn())
+	meta := jetstream.ObjectMeta{Name: handle, Description: string(rawjson.Marshal(l)), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunk}}
+	// The broker frames each chunk, and deleting takes room for one more label.
+	const framing, labels = 128, 2048
+	if err = makeRoom(ctx, bucket, len(result)+len(result)/int(chunk)*framing+labels+2*len(meta.Description)); err == nil {
+		_, err = bucket.Put(ctx, meta, bytes.NewReader(result))
 	}
 	if err != nil {
 		s.forget()
@@ -91,14 +96,17 @@ func (s *Store) put(ctx context.Context, handle string, l label, result []byte) 
 }
 
 // makeRoom drops the oldest results if a new one would not fit.
-func makeRoom(ctx context.Context, bucket jetstream.ObjectStore, size, most int) error {
-	need := size + size/500 + 2048 // with its label and the broker's framing
+func makeRoom(ctx context.Context, bucket jetstream.ObjectStore, need int) error {
+	status, err := bucket.Status(ctx)
+	if err != nil {
+		return err
+	}
+	// A NATS account may grant less than the settings ask.
+	most := int(status.(*jetstream.ObjectBucketStatus).StreamInfo().Config.MaxBytes)
 	if need > most {
 		return fmt.Errorf("it is larger than the %d bytes that all kept results may take (gateway.results.max_size)", most)
-	}
-	status, err := bucket.Status(ctx)
-	if err != nil || int(status.Size())+need <= most {
-		return err
+	} else if int(status.Size())+need <= most {
+		return nil
 	}
 	objects, err := bucket.List(ctx)
 	if err != nil {
