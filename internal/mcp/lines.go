@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 )
 
 // A LineReader reads lines of any length up to a limit, in linear time.
@@ -34,9 +35,32 @@ func (*TooLongError) Error() string { return "message too long" }
 
 // Next returns the next line, which the caller may keep, without its ending.
 func (r *LineReader) Next() ([]byte, error) {
-	var line []byte
-	for {
-		chunk, ended, err := r.chunk()
+	chunk, ended, err := r.chunk()
+	switch {
+	case err != nil:
+		return nil, err
+	case ended && len(chunk) <= r.limit:
+		return bytes.Clone(bytes.TrimSuffix(chunk, []byte("\r"))), nil
+	}
+	// A long line is gathered in a used buffer, and then allocated once.
+	buffer := buffers.Get().(*[]byte)
+	line, err := r.gather(append((*buffer)[:0], chunk...), ended)
+	if cap(line) > maxBuffer {
+		return line, err
+	}
+	defer buffers.Put(buffer)
+	*buffer = line
+	return bytes.Clone(line), err
+}
+
+const maxBuffer = 8 << 20
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// gather appends the rest of a line to its start.
+func (r *LineReader) gather(line []byte, ended bool) ([]byte, error) {
+	for !ended && len(line) <= r.limit {
+		chunk, end, err := r.chunk()
 		if errors.Is(err, io.EOF) && len(line) > 0 {
 			return line, nil
 		}
@@ -46,14 +70,12 @@ func (r *LineReader) Next() ([]byte, error) {
 		if len(chunk) > cap(line)-len(line) {
 			line = slices.Grow(line, max(len(chunk), len(line)))
 		}
-		line = append(line, chunk...)
-		if len(line) > r.limit {
-			return nil, r.skip(line, ended)
-		}
-		if ended {
-			return bytes.TrimSuffix(line, []byte("\r")), nil
-		}
+		line, ended = append(line, chunk...), end
 	}
+	if len(line) > r.limit {
+		return nil, r.skip(line, ended)
+	}
+	return bytes.TrimSuffix(line, []byte("\r")), nil
 }
 
 // chunk returns buffered bytes up to the next line ending.
