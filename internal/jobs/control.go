@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,15 @@ func (c *Client) Get(ctx context.Context, id string) (*Job, error) {
 		return nil, err
 	}
 	return c.expand(ctx, r)
+}
+
+// Outline is [Client.Get] without the replies and questions, which may be large.
+func (c *Client) Outline(ctx context.Context, id string) (*Job, error) {
+	r, err := c.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return r.outline(), nil
 }
 
 // outline is the job without its payloads.
@@ -184,7 +194,7 @@ func (c *Client) Release(ctx context.Context, id string, pinned *service.Tool) e
 	}
 	s.pinTo(pinned)
 	// The request is written anew, since a blob expires by its own age.
-	req, err := unpack[service.Request](ctx, c, s.Request)
+	req, err := unpack[json.RawMessage](ctx, c, s.Request)
 	if err == nil {
 		s.Deadline = time.Now().Add(s.Timeout)
 		s.Request, err = pack(ctx, c, id, 1, req)

@@ -128,7 +128,7 @@ func (d *Dispatcher) take(m jetstream.Msg) {
 		r.delivery = m
 		return
 	}
-	r := &runner{Dispatcher: d, delivery: m, token: newID(), nudges: make(chan struct{}, 1)}
+	r := &runner{Dispatcher: d, delivery: m, token: NewID(), nudges: make(chan struct{}, 1)}
 	d.runners[id] = r
 	d.jobs.Go(func() {
 		err := r.run(m)

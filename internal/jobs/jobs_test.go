@@ -46,7 +46,9 @@ type lab struct {
 	dispatch   func() *jobs.Dispatcher
 }
 
-func newLab(t testing.TB, settings string) *lab {
+func newLab(t testing.TB, settings string) *lab { return newLabOf(t, settings, testapp.Lab()) }
+
+func newLabOf(t testing.TB, settings string, app tool.App) *lab {
 	path := filepath.Join(t.TempDir(), "inventory.yaml")
 	check(t, os.WriteFile(path, []byte("name: w\n"+settings), 0o600), nil)
 	inv := must(inventory.Load(path))
@@ -60,7 +62,7 @@ func newLab(t testing.TB, settings string) *lab {
 		t.Cleanup(c.Registry().Close)
 		return c
 	}
-	services := must(host.Start(inv, []tool.App{testapp.Lab()}, func(next service.Handler) service.Handler { return next }, quiet))
+	services := must(host.Start(inv, []tool.App{app}, func(next service.Handler) service.Handler { return next }, quiet))
 	t.Cleanup(func() { services.Shutdown(t.Context()) })
 	w := must(worker.New(dial().Conn(), inv, services, quiet))
 	t.Cleanup(func() { w.Close() })

@@ -84,3 +84,25 @@ func parseAny(m jetstream.Msg) (*record, error) {
 	s, err := parseSpec(m.Data())
 	return s.record(), err
 }
+
+// OnceHeld lists the jobs that were submitted held, whatever became of them.
+func (c *Client) OnceHeld(ctx context.Context) (ids []string, err error) {
+	err = c.inStream(ctx, func(ctx context.Context, _ jetstream.Stream) error {
+		stream, err := c.js.Stream(ctx, streamName) // Info on the shared handle would race
+		if err != nil {
+			return err
+		}
+		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(heldPrefix+"*"))
+		if err != nil {
+			return err
+		}
+		for subject := range info.State.Subjects {
+			ids = append(ids, strings.TrimPrefix(subject, heldPrefix))
+		}
+		return nil
+	})
+	if errors.Is(err, ErrUnknown) {
+		return nil, nil
+	}
+	return ids, err
+}

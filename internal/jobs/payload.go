@@ -32,7 +32,7 @@ func pack[T any](ctx context.Context, c *Client, id string, shares int, value T)
 	if len(data) <= int(min(c.conn.MaxPayload(), 1<<20))/4/shares {
 		return payload{JSON: data}, nil
 	}
-	p := payload{Blob: id + "." + newID()}
+	p := payload{Blob: id + "." + NewID()}
 	meta := jetstream.ObjectMeta{Name: p.Blob, Opts: &jetstream.ObjectMetaOptions{ChunkSize: wire.ObjectChunk(c.conn)}}
 	return p, c.inBlobs(ctx, func(ctx context.Context, blobs jetstream.ObjectStore) error {
 		_, err := blobs.Put(ctx, meta, bytes.NewReader(data))

@@ -13,7 +13,9 @@ import (
 	"github.com/toolfab/toolfab/internal/wire"
 )
 
-// format is the version of specs and records.
+// format is the version of specs and records. It rises only for a change that an
+// older release must not pass over. Any process may rewrite a job, and drops the
+// fields that it does not know, so a later release adds its own under "more".
 const format = 1
 
 var errUpgrade = errors.New("upgrade toolfab")
@@ -33,6 +35,8 @@ type spec struct {
 	Pin remote.Pin `json:"pin,omitempty"`
 	// Begun is set for a call that became a job while it ran.
 	Begun *remote.Place `json:"begun,omitempty"`
+
+	More json.RawMessage `json:"more,omitempty"`
 }
 
 // pinTo holds a job to one definition of its tool. Nil changes nothing.
@@ -51,6 +55,8 @@ type record struct {
 	// Dispatcher names the only runner that may assign workers.
 	Dispatcher string      `json:"dispatcher,omitempty"`
 	Runs       []runRecord `json:"runs"`
+
+	More json.RawMessage `json:"more,omitempty"`
 
 	revision uint64 // zero for one that is not stored
 }
@@ -84,6 +90,11 @@ func (r *runRecord) finish(outcome payload, failed bool) {
 
 // key names a run's current call at its worker.
 func (r *record) key(run int) string { return fmt.Sprintf("%s/%d/%d", r.ID, run, r.Runs[run].Call) }
+
+// FirstKey names a job's first call at its worker.
+func FirstKey(id string) string {
+	return (&record{Head: Head{ID: id}, Runs: make([]runRecord, 1)}).key(0)
+}
 
 // record is that of a job to which nothing has happened.
 func (s *spec) record() *record {

@@ -99,6 +99,11 @@ func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {
 		if first, err = r.client.load(ctx, r.spec.ID); err != nil {
 			return err
 		}
+		last, err := r.client.lastEventNumber(ctx, r.spec.ID)
+		if err != nil {
+			return err
+		}
+		r.events.Store(last)
 	}
 	r.record.Store(first)
 	if first.revision == 0 || first.Status.Ended() {

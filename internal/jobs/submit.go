@@ -76,7 +76,7 @@ func (c *Client) Submit(ctx context.Context, order Order) (id string, err error)
 	if target.Tool.Secret {
 		return "", fmt.Errorf("%s handles credentials, which a job must not store: run it and wait, instead of submitting it", order.Request.Name)
 	}
-	id = cmp.Or(order.ID, newID())
+	id = cmp.Or(order.ID, NewID())
 	return id, c.store(ctx, id, order, target)
 }
 
@@ -91,7 +91,7 @@ func (c *Client) Run(ctx context.Context, order Order, f *Follower) (*Job, error
 	if target.Tool.Secret {
 		return c.callDirectly(ctx, order, target), nil
 	}
-	id := newID()
+	id := NewID()
 	w, err := c.watch(id, f)
 	if err != nil {
 		return nil, err
@@ -178,7 +178,8 @@ func (c *Client) callDirectly(ctx context.Context, order Order, target *remote.T
 	return job
 }
 
-func newID() string {
+// NewID makes an id that nobody can guess.
+func NewID() string {
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
 	return hex.EncodeToString(id[:])

@@ -2,6 +2,7 @@ package remote_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -34,4 +35,15 @@ func BenchmarkRemoteCall(b *testing.B) {
 	})
 	b.ReportMetric(calls, "calls/s")
 	b.ReportMetric(calls/bare, "of-bare")
+}
+
+// BenchmarkLargeResult shows, in its allocations, how often a result is copied.
+func BenchmarkLargeResult(b *testing.B) {
+	l, reply := newLab(b), service.Text(strings.Repeat("a line of text\n", 1<<16))
+	l.host(l.inventory("edge", "side-door"), newStub(func(context.Context, *service.Request) (*service.Reply, error) { return reply, nil }))
+	b.SetBytes(int64(reply.Result.Size()))
+	b.ReportAllocs()
+	for b.Loop() {
+		must(l.call(b.Context(), service.Request{}))
+	}
 }

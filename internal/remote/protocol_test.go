@@ -33,3 +33,11 @@ func TestAStoppingServiceIsNotCalledUnknown(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAWorkerWithMoreToSayIsListed(t *testing.T) {
+	l := newLab(t)
+	conn := l.dial(l.inventory("edge", "side-door")).Conn()
+	must(wire.Denied(conn, wire.From("edge", wire.Offer, "net"), []byte(`{"instance":"A","state":"ready","novel":[]}`)))
+	must(wire.Denied(conn, wire.From("edge", wire.Beat), []byte(`{"protocol":1,"instance":"A","services":["net"],"novel":{}}`)))
+	l.until("the worker", func() bool { return len(l.registry.Hosts("net")) == 1 })
+}

@@ -20,8 +20,6 @@ const grace = time.Second
 // ErrNoBroker means that the connection is down, and has not come back in time.
 var ErrNoBroker = service.Errorf(service.CodeUnavailable, "the broker is not reachable: check that it is running")
 
-type rosterEntry struct{ Name, Instance string }
-
 // settle learns from another registry whom to expect, which spares a newcomer
 // the grace period. Then it does the same for later ones.
 func (r *Registry) settle() {
@@ -29,10 +27,10 @@ func (r *Registry) settle() {
 	defer stop()
 	ctx, cancel := context.WithTimeout(r.ctx, grace)
 	defer cancel()
-	var expected []rosterEntry
+	var expected []Place
 	m, err := r.conn.RequestWithContext(ctx, wire.Roster, nil)
 	told := (err == nil && json.Unmarshal(m.Data, &expected) == nil) || (r.opts.Alone && errors.Is(err, nats.ErrNoResponders))
-	missing := func(e rosterEntry) bool { return r.Instance(e.Name, e.Instance) == nil }
+	missing := func(e Place) bool { return r.Instance(e.Worker, e.Instance) == nil }
 	for ctx.Err() == nil && (!told || slices.ContainsFunc(expected, missing)) {
 		select {
 		case <-changes:
@@ -51,10 +49,10 @@ func (r *Registry) tellRoster(m *nats.Msg) {
 	if r.Settled(r.ctx) != nil {
 		return
 	}
-	entries := []rosterEntry{}
+	entries := []Place{}
 	for _, w := range r.Workers() {
 		if !w.doubted.Load() {
-			entries = append(entries, rosterEntry{w.Name, w.Instance})
+			entries = append(entries, Place{w.Name, w.Instance})
 		}
 	}
 	_ = m.Respond(rawjson.Marshal(entries)) // else the newcomer waits a little longer

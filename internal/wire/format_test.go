@@ -52,3 +52,25 @@ func TestVersionOneMessages(t *testing.T) {
 		t.Error("a frame of version 2 was read")
 	}
 }
+
+func TestMessagesMayGainFields(t *testing.T) {
+	const novel = `"novel":{"a":[1,null]}`
+	if e, err := ParseEnvelope([]byte(`{` + novel + `,"name":"cli","caller":{` + novel + `,"user":"u"}}` + "\n{}")); err != nil || e.Name != "cli" || e.Caller.User != "u" {
+		t.Errorf("got %+v, %v", e, err)
+	}
+	if reply, err := ParseOutcome([]byte(`{` + novel + `}` + "\n" + `{"isError":true}`)); err != nil || !reply.Failed() {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+}
+
+func TestAFrameOfALaterKindIsPassedOver(t *testing.T) {
+	p := Pipe{partial: append(make([]byte, 0, 4), "ab"...)}
+	for _, novel := range []Frame{{Kind: 99}, {Kind: 99, Total: 500}, {Kind: 99, Offset: 1, Total: 2, Body: []byte("x")}} {
+		if _, whole, err := p.Receive(novel, 100); whole || err != nil {
+			t.Errorf("%+v is whole: %v, %v", novel, whole, err)
+		}
+	}
+	if body, _, err := p.Receive(Frame{Kind: Outcome, Offset: 2, Total: 4, Body: []byte("cd")}, 100); string(body) != "abcd" {
+		t.Errorf("got %q, %v", body, err)
+	}
+}

@@ -7,6 +7,7 @@ import (
 )
 
 // Version is the revision of this protocol. A worker of a later one is not listed.
+// It need not rise for a new field or kind of frame, which older releases pass over.
 const Version = 1
 
 // A Kind says what a frame means.

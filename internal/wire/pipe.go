@@ -114,6 +114,8 @@ func (p *Pipe) Receive(f Frame, limit int) (body []byte, whole bool, err error) 
 			}
 		}
 		return nil, false, nil
+	case f.Kind < Request || f.Kind > Outcome: // a signal, perhaps of a later release
+		return nil, false, nil
 	case f.Total > limit:
 		return nil, false, ErrTooLarge
 	case len(f.Body) == f.Total:
