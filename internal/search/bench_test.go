@@ -110,3 +110,11 @@ func liveHeap() float64 {
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
 }
+
+func BenchmarkIndex(b *testing.B) {
+	tools := synthetic(10000)
+	b.ReportAllocs()
+	for b.Loop() {
+		search.New(tools)
+	}
+}

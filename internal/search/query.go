@@ -35,7 +35,7 @@ type Hit struct {
 // is positive, and only those whose position allow accepts if it is not nil.
 // Allow is asked in order of rank, and no more often than is needed.
 func (x *Index) Search(query string, limit int, allow func(position int) bool) ([]Hit, error) {
-	terms := distinct(newAnalyzer().terms(nil, query, true))
+	terms := termsOf(query)
 	if len(terms) == 0 {
 		return nil, ErrEmptyQuery
 	}
@@ -66,13 +66,13 @@ func (x *Index) score(terms []string) []float32 {
 	major := slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return strings.HasPrefix(term, minor) })
 	for _, term := range major {
 		// A tool is credited once for a term, by its best match.
-		for _, p := range x.postings[term] {
+		for _, p := range x.having(term) {
 			best[p.tool] = p.score
 		}
 		for _, relative := range x.relatives(term) {
 			// A rare relative of a common word is no better than that word.
-			postings := x.postings[relative]
-			share := relativeShare * min(1, x.rarity(len(x.postings[term]))/x.rarity(len(postings)))
+			postings := x.having(relative)
+			share := relativeShare * min(1, x.rarity(len(x.having(term)))/x.rarity(len(postings)))
 			for _, p := range postings {
 				best[p.tool] = max(best[p.tool], share*p.score)
 			}
@@ -85,7 +85,7 @@ func (x *Index) score(terms []string) []float32 {
 		if !strings.HasPrefix(term, minor) {
 			continue
 		}
-		for _, p := range x.postings[term] {
+		for _, p := range x.having(term) {
 			if scores[p.tool] > 0 || len(major) == 0 {
 				scores[p.tool] += minorShare * p.score
 			}
@@ -99,11 +99,11 @@ func (x *Index) score(terms []string) []float32 {
 // match, those one typing error away.
 func (x *Index) relatives(term string) (found []string) {
 	const shortest = 4
-	if len(term) < shortest || term[0] < 'a' || term[0] > 'z' {
+	if len(term) < shortest || !inLatin(term) {
 		return nil
 	}
 	for end := len(term) - 1; end >= shortest; end-- {
-		if x.postings[term[:end]] != nil {
+		if x.having(term[:end]) != nil {
 			found = append(found, term[:end])
 		}
 	}
@@ -112,7 +112,7 @@ func (x *Index) relatives(term string) (found []string) {
 			found = append(found, longer)
 		}
 	}
-	if found != nil || x.postings[term] != nil || len(term) == shortest {
+	if found != nil || x.having(term) != nil || len(term) == shortest {
 		return found
 	}
 	for _, other := range x.startingWith(term[:1]) {
@@ -124,9 +124,9 @@ func (x *Index) relatives(term string) (found []string) {
 }
 
 func (x *Index) startingWith(prefix string) []string {
-	from, _ := slices.BinarySearch(x.terms, prefix)
-	to, _ := slices.BinarySearch(x.terms, prefix+"\xff")
-	return x.terms[from:to]
+	from, _ := slices.BinarySearch(x.words, prefix)
+	to, _ := slices.BinarySearch(x.words, prefix+"\xff")
+	return x.words[from:to]
 }
 
 // oneSlipApart reports whether a letter was added, dropped, changed or swapped.
@@ -142,11 +142,11 @@ func oneSlipApart(a, b string) bool {
 	return levenshtein.ComputeDistance(a, b) == 1
 }
 
-func distinct(terms []string) (kept []string) {
-	for _, term := range terms {
-		if len(kept) < maxTerms && !slices.Contains(kept, term) {
-			kept = append(kept, term)
-		}
-	}
-	return kept
+func inLatin(term string) bool { return term != "" && 'a' <= term[0] && term[0] <= 'z' }
+
+// termsOf returns the distinct terms of a query.
+func termsOf(query string) []string {
+	a := newAnalyzer(0)
+	a.terms(nil, query, true)
+	return a.spellings[:min(len(a.spellings), maxTerms)]
 }

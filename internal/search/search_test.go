@@ -102,3 +102,14 @@ func FuzzSearch(f *testing.F) {
 		}
 	})
 }
+
+func TestEachCompoundNameIsSplit(t *testing.T) {
+	tools := catalog()
+	for _, name := range []string{"local_readfile", "remote_readfile"} {
+		tools = append(tools, service.NewTool(service.Definition{Name: name}))
+	}
+	hits, _ := search.New(tools).Search("read", 0, nil)
+	if want := []string{"readfile", "local_readfile", "remote_readfile"}; !slices.Equal(names(hits), want) {
+		t.Errorf("got %v, want %v", names(hits), want)
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/kljensen/snowball/english"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/toolfab/toolfab/internal/ident"
 )
@@ -19,44 +18,87 @@ const (
 	minor = "~"
 )
 
-// An analyzer turns text into terms, and remembers each word that it has met.
-type analyzer struct{ stems map[string]string }
+// A term is a stem, or a piece of unspaced text, by its number.
+type term int32
 
-func newAnalyzer() *analyzer { return &analyzer{map[string]string{}} }
+// An analyzer turns text into terms. It remembers each word that it has met, so
+// that meeting one again costs a lookup and no allocation.
+type analyzer struct {
+	spellings []string // of each term
+	numbers   map[string]term
+	words     map[string]word
+	// proseEnded is set once the descriptions are read, and only names follow.
+	proseEnded bool
+}
+
+type word struct {
+	term           term
+	minor, inProse bool
+}
+
+func newAnalyzer(size int) *analyzer {
+	return &analyzer{numbers: make(map[string]term, size), words: make(map[string]word, size)}
+}
 
 // terms appends the terms of a text, with its stop words only if asked.
-func (a *analyzer) terms(terms []string, text string, stopWords bool) []string {
-	for _, run := range runs(fold(text[:min(len(text), maxText)])) {
+func (a *analyzer) terms(terms []term, text string, stopWords bool) []term {
+	for run := range runs(fold(text[:min(len(text), maxText)])) {
 		if first, _ := utf8.DecodeRuneInString(run); unspaced(first) {
-			terms = appendGrams(terms, run)
-			continue
-		}
-		words := ident.Words(run)
-		if len(words) == 2 {
-			words = append(words, run) // GitHub is also written github
-		}
-		for _, word := range words {
-			if bare := strings.TrimRight(word, "0123456789"); len(bare) > 2 && bare != word {
-				terms = append(terms, a.stem(bare)) // OAuth2 is also OAuth
+			terms = a.appendGrams(terms, run)
+		} else if !strings.ContainsFunc(run[1:], unicode.IsUpper) {
+			terms = a.appendWord(terms, run, stopWords)
+		} else {
+			words := ident.Words(run)
+			if len(words) == 2 {
+				words = append(words, run) // GitHub is also written github
 			}
-			if term := a.stem(word); len(word) <= longestWord && (stopWords || !strings.HasPrefix(term, minor)) {
-				terms = append(terms, term)
+			for _, word := range words {
+				terms = a.appendWord(terms, word, stopWords)
 			}
 		}
 	}
 	return terms
 }
 
-func (a *analyzer) stem(word string) string {
-	word = strings.ToLower(word[:min(len(word), longestWord)])
-	stem, known := a.stems[word]
-	if !known {
-		if stem = minor + word; !isStopWord(word) {
-			stem = english.Stem(word, true)
-		}
-		a.stems[word] = stem
+func (a *analyzer) appendWord(terms []term, text string, stopWords bool) []term {
+	if len(text) > longestWord {
+		return terms
 	}
-	return stem
+	if last := text[len(text)-1]; '0' <= last && last <= '9' {
+		if bare := strings.TrimRight(text, "0123456789"); len(bare) > 2 {
+			terms = a.appendWord(terms, bare, stopWords) // OAuth2 is also OAuth
+		}
+		return append(terms, a.number(strings.ToLower(text))) // it has no ending to take off
+	}
+	if w := a.word(text); stopWords || !w.minor {
+		return append(terms, w.term)
+	}
+	return terms
+}
+
+func (a *analyzer) word(text string) word {
+	w, known := a.words[text]
+	if known {
+		return w
+	}
+	if lower := strings.ToLower(text); lower != text {
+		w = a.word(lower)
+	} else if isStopWord(text) {
+		w = word{a.number(minor + text), true, !a.proseEnded}
+	} else {
+		w = word{a.number(english.Stem(text, true)), false, !a.proseEnded}
+	}
+	a.words[text] = w
+	return w
+}
+
+func (a *analyzer) number(spelling string) term {
+	t, known := a.numbers[spelling]
+	if !known {
+		t, spelling = term(len(a.spellings)), strings.Clone(spelling) // or it would keep its whole text
+		a.spellings, a.numbers[spelling] = append(a.spellings, spelling), t
+	}
+	return t
 }
 
 // isStopWord adds to Snowball's list the modal verbs and the ends of
@@ -69,19 +111,19 @@ func isStopWord(word string) bool {
 	return english.IsStopWord(word)
 }
 
-// compounds finds the known words in a name that runs them together, as
-// readfile does.
-func (a *analyzer) compounds(name string) (terms []string) {
+// appendCompounds adds to the terms of a name the known words that it runs
+// together, as readfile does.
+func (a *analyzer) appendCompounds(terms []term, name string) []term {
 	const shortest = 4
-	words := ident.Words(strings.ToLower(name[:min(len(name), 4*longestWord)]))
-	words = slices.DeleteFunc(words, func(word string) bool { return a.stems[word] != "" })
-	own := a.terms(nil, name, false)
-	for _, word := range words {
-		for start := 0; start+shortest <= len(word); start++ {
-			for end := min(len(word), start+longestWord); end >= start+shortest; end-- {
-				if stem, known := a.stems[word[start:end]]; known && end-start < len(word) {
-					if !slices.Contains(own, stem) && !strings.HasPrefix(stem, minor) {
-						terms = append(terms, stem)
+	for run := range runs(strings.ToLower(name[:min(len(name), 4*longestWord)])) {
+		if len(run) <= shortest || a.words[run].inProse {
+			continue
+		}
+		for start := 0; start+shortest <= len(run); start++ {
+			for end := min(len(run), start+longestWord); end >= start+shortest; end-- {
+				if w, known := a.words[run[start:end]]; known && end-start < len(run) {
+					if !w.minor && !slices.Contains(terms, w.term) {
+						terms = append(terms, w.term)
 					}
 					start = end - 1
 					break
@@ -92,51 +134,17 @@ func (a *analyzer) compounds(name string) (terms []string) {
 	return terms
 }
 
-// fold removes the differences of width and of Latin accents.
-func fold(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return text
-	}
-	return norm.NFC.String(strings.Map(func(r rune) rune {
-		if r >= 0x300 && r <= 0x36f {
-			return -1
-		}
-		return r
-	}, norm.NFKD.String(text)))
-}
-
-// unspaced reports whether a character is of a script that does not put spaces
-// between words, or joins particles to them.
-func unspaced(r rune) bool {
-	return r >= 0xe00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai))
-}
-
-// runs splits text into stretches of letters and digits, each spaced or not.
-func runs(text string) (all []string) {
-	start, wasUnspaced := -1, false
-	for i, r := range text + " " {
-		letter := unicode.IsLetter(r) || unicode.IsDigit(r) || (r > unicode.MaxASCII && unicode.IsMark(r))
-		if start >= 0 && (!letter || unspaced(r) != wasUnspaced) {
-			all, start = append(all, text[start:i]), -1
-		}
-		if letter && start < 0 {
-			start, wasUnspaced = i, unspaced(r)
-		}
-	}
-	return all
-}
-
 // appendGrams stands in for a dictionary: it adds each pair of neighbouring
 // characters, and each ideograph, which may be a word by itself.
-func appendGrams(terms []string, run string) []string {
+func (a *analyzer) appendGrams(terms []term, run string) []term {
 	previous := -1
 	for i, r := range run {
 		end := i + utf8.RuneLen(r)
 		if previous >= 0 {
-			terms = append(terms, run[previous:end])
+			terms = append(terms, a.number(run[previous:end]))
 		}
 		if unicode.Is(unicode.Han, r) || end-i == len(run) {
-			terms = append(terms, run[i:end])
+			terms = append(terms, a.number(run[i:end]))
 		}
 		previous = i
 	}
