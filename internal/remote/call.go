@@ -74,7 +74,7 @@ func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request
 // Forget tells a worker to cancel a kept call, or that its outcome is stored.
 func (r *Registry) Forget(name, instance, key string) {
 	frame := wire.Frame{Kind: wire.Forget, Total: len(key), Body: []byte(key)}
-	_ = r.conn.Publish(wire.To(name, wire.Call, instance), frame.Encode()) // else it expires there
+	_ = r.conn.Publish(wire.To(name, wire.Call, instance), frame.Append(nil)) // else it expires there
 }
 
 func (r *Registry) begin(w *Worker, req *service.Request) *call {
@@ -96,7 +96,7 @@ func (r *Registry) begin(w *Worker, req *service.Request) *call {
 	return c
 }
 
-func (r *Registry) send(ctx context.Context, c *call, body []byte) {
+func (r *Registry) send(ctx context.Context, c *call, body wire.Message) {
 	// While the broker is away the client would queue the request, to run at
 	// some later time when nobody waits for it.
 	if c.worker.gone.Load() || r.ctx.Err() != nil || !r.conn.IsConnected() {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"reflect"
@@ -33,7 +34,7 @@ func TestVersionOneMessages(t *testing.T) {
 	writesBack[Announcement](t, stored.Announcement)
 	writesBack[service.Catalog](t, stored.Catalog)
 	for _, outcome := range stored.Outcomes {
-		if got := EncodeOutcome(ParseOutcome([]byte(outcome))); string(got) != outcome {
+		if got := bytes.Join(EncodeOutcome(ParseOutcome([]byte(outcome))), nil); string(got) != outcome {
 			t.Errorf("%q came back as %q", outcome, got)
 		}
 	}

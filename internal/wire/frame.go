@@ -40,9 +40,9 @@ const frameOverhead = 128
 
 var errFrame = errors.New("malformed frame")
 
-// Encode returns the frame's bytes.
-func (f Frame) Encode() []byte {
-	data := append(make([]byte, 0, 24+len(f.Caller)+len(f.Body)), Version, byte(f.Kind))
+// Append appends the frame's bytes to data.
+func (f Frame) Append(data []byte) []byte {
+	data = append(data, Version, byte(f.Kind))
 	for _, n := range [...]uint64{f.Call, uint64(f.Offset), uint64(f.Total), uint64(len(f.Caller))} {
 		data = binary.AppendUvarint(data, n)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // A request and an outcome are each a line of JSON, then the arguments or the
-// result as they are: the bulk is copied, and never encoded.
+// result as they are: the bulk is never encoded.
 
 // HeadRoom is what a message may hold beyond a limit on its bulk.
 const HeadRoom = 1 << 20
@@ -35,11 +35,11 @@ type Envelope struct {
 }
 
 // Encode returns the envelope's bytes.
-func (e Envelope) Encode() ([]byte, error) {
+func (e Envelope) Encode() (Message, error) {
 	args := e.Args
 	e.Args = nil
 	head, err := Marshal(&e)
-	return append(append(head, '\n'), args...), err
+	return Message{append(head, '\n'), args}, err
 }
 
 // ParseEnvelope reads an envelope, whose arguments alias data.
@@ -61,7 +61,7 @@ type outcomeHead struct {
 }
 
 // EncodeOutcome returns the bytes of what a handler returned.
-func EncodeOutcome(reply *service.Reply, failure error) []byte {
+func EncodeOutcome(reply *service.Reply, failure error) Message {
 	var head outcomeHead
 	var result rawjson.Object
 	if failure != nil {
@@ -78,9 +78,9 @@ func EncodeOutcome(reply *service.Reply, failure error) []byte {
 		}
 	}
 	if data = append(data, '\n'); result != nil {
-		data = result.Append(data)
+		return withObject(data, result)
 	}
-	return data
+	return Message{data}
 }
 
 // ParseOutcome reads what a handler returned. The result aliases data.

@@ -51,21 +51,28 @@ type Pipe struct {
 
 // Signal sends a frame that has no body, and that the protocol can do without.
 func (p *Pipe) Signal(kind Kind) {
-	_ = p.publish(Frame{Kind: kind, Caller: p.Caller, Call: p.Call}, "")
+	_ = p.publish(Frame{Kind: kind, Caller: p.Caller, Call: p.Call}, nil, 0, "")
 }
 
-func (p *Pipe) publish(f Frame, bounce string) error {
-	return p.Conn.PublishMsg(&nats.Msg{Subject: p.Subject, Reply: bounce, Data: f.Encode()})
+// frameBuffers can be used again at once, since the connection copies what it sends.
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// publish sends a frame whose body is up to size bytes of m, from the frame's offset.
+func (p *Pipe) publish(f Frame, m Message, size int, bounce string) error {
+	data := frameBuffers.Get().(*[]byte)
+	defer frameBuffers.Put(data)
+	*data = m.appendRange(f.Append((*data)[:0]), f.Offset, f.Offset+size)
+	return p.Conn.PublishMsg(&nats.Msg{Subject: p.Subject, Reply: bounce, Data: *data})
 }
 
 // Send sends a message. After an error, the other end does not have all of it.
-func (p *Pipe) Send(ctx context.Context, kind Kind, body []byte) error {
+func (p *Pipe) Send(ctx context.Context, kind Kind, m Message) error {
 	p.sending.Lock()
 	defer p.sending.Unlock()
-	frame := Frame{Kind: kind, Caller: p.Caller, Call: p.Call, Total: len(body), Body: body}
+	frame := Frame{Kind: kind, Caller: p.Caller, Call: p.Call, Total: m.size()}
 	size := min(chunkSize, max(int(p.Conn.MaxPayload())-frameOverhead, frameOverhead))
-	if len(body) <= size {
-		return p.publish(frame, p.Bounce)
+	if frame.Total <= size {
+		return p.publish(frame, m, size, p.Bounce)
 	}
 	if err := p.await(ctx, p.Lanes, nil, nil); err != nil {
 		return err
@@ -73,14 +80,13 @@ func (p *Pipe) Send(ctx context.Context, kind Kind, body []byte) error {
 	defer func() { <-p.Lanes }()
 	acks := make(chan struct{}, window)
 	p.acks.Store(&acks)
-	for sent, bounce := 0, p.Bounce; frame.Offset < len(body); sent, bounce = sent+1, "" {
+	for sent, bounce := 0, p.Bounce; frame.Offset < frame.Total; sent, bounce = sent+1, "" {
 		if sent >= window {
 			if err := p.await(ctx, nil, acks, time.After(ackTimeout)); err != nil {
 				return err
 			}
 		}
-		frame.Body = body[frame.Offset:min(frame.Offset+size, len(body))]
-		if err := p.publish(frame, bounce); err != nil {
+		if err := p.publish(frame, m, size, bounce); err != nil {
 			return err
 		}
 		frame.Offset += size

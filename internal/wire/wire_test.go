@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,17 +31,39 @@ func TestPayloadsCrossUntouched(t *testing.T) {
 	const odd = "{\"b\": 12345678901234567890,\n\"a\":\"<\\u00e9>\"}"
 	sent := Envelope{Request: service.Request{Name: "x", Args: []byte(odd), Meta: rawjson.Object{{Name: "m", Value: []byte("1")}}}, Timeout: time.Second}
 	data, err := sent.Encode()
-	if got, _ := ParseEnvelope(data); err != nil || !reflect.DeepEqual(*got, sent) {
+	if got, _ := ParseEnvelope(bytes.Join(data, nil)); err != nil || !reflect.DeepEqual(*got, sent) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, reply := range []*service.Reply{
 		service.Structured([]byte(odd)), service.Refuse(service.Forbidden, "no"), {Result: rawjson.Object{}},
 		{State: "s", Questions: map[string]service.Question{"q": {Method: service.Elicit, Params: []byte("{}")}}},
 	} {
-		if got, err := ParseOutcome(EncodeOutcome(reply, nil)); err != nil || !reflect.DeepEqual(got, reply) {
+		if got, err := ParseOutcome(bytes.Join(EncodeOutcome(reply, nil), nil)); err != nil || !reflect.DeepEqual(got, reply) {
 			t.Errorf("got %+v, %v; want %+v", got, err, reply)
 		}
 	}
+}
+
+func TestPartsMakeUpTheResultAndCopyNoBulk(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var result rawjson.Object
+		for i, size := range rapid.SliceOfN(rapid.IntRange(1, 2*bulk), 0, 4).Draw(t, "sizes") {
+			result = append(result, rawjson.Member{Name: strings.Repeat(`"`, i), Value: bytes.Repeat([]byte("1"), size)})
+		}
+		m, step := withObject([]byte("\n"), result), rapid.IntRange(100, 3*bulk).Draw(t, "step")
+		var got []byte
+		for at := 0; at < m.size(); at += step {
+			got = m.appendRange(got, at, at+step)
+		}
+		if string(got) != "\n"+string(result.JSON()) {
+			t.Fatalf("got %s", got)
+		}
+		for _, member := range result {
+			if len(member.Value) >= bulk && !slices.ContainsFunc(m, func(part []byte) bool { return &part[0] == &member.Value[0] }) {
+				t.Fatalf("%d bytes were copied", len(member.Value))
+			}
+		}
+	})
 }
 
 func TestALostChunkIsNoticed(t *testing.T) {
@@ -51,15 +74,15 @@ func TestALostChunkIsNoticed(t *testing.T) {
 }
 
 func FuzzFrame(f *testing.F) {
-	f.Add(Frame{Request, "caller", 7, 2, 9, []byte("{}\n{}")}.Encode())
+	f.Add(Frame{Request, "caller", 7, 2, 9, []byte("{}\n{}")}.Append(nil))
 	f.Add([]byte{Version, byte(Outcome), 0xff, 0xff})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		frame, err := ParseFrame(data)
 		if err != nil {
 			return
 		}
-		again, err := ParseFrame(frame.Encode())
-		if err != nil || !bytes.Equal(again.Encode(), frame.Encode()) || frame.Offset+len(frame.Body) > frame.Total {
+		again, err := ParseFrame(frame.Append(nil))
+		if err != nil || !bytes.Equal(again.Append(nil), frame.Append(nil)) || frame.Offset+len(frame.Body) > frame.Total {
 			t.Fatalf("%+v came back as %+v, %v", frame, again, err)
 		}
 		if reply, err := ParseOutcome(frame.Body); (reply == nil) == (err == nil) {

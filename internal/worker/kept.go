@@ -29,11 +29,11 @@ type keptRun struct {
 	cancel   context.CancelFunc
 	expires  time.Time
 	done     chan struct{}
-	outcome  []byte
+	outcome  wire.Message
 }
 
 // attach starts a kept call or joins it, and waits for its encoded outcome.
-func (w *Worker) attach(c *call, e *wire.Envelope) []byte {
+func (w *Worker) attach(c *call, e *wire.Envelope) wire.Message {
 	run := w.keep(c, e)
 	if run == nil {
 		return wire.EncodeOutcome(nil, service.Errorf(service.CodeOutcomeUnknown, "worker %s no longer holds the job's result: its outcome is unknown", w.name))

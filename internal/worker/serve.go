@@ -11,7 +11,7 @@ import (
 
 // serve answers a whole request.
 func (w *Worker) serve(c *call, body []byte) {
-	var outcome []byte
+	var outcome wire.Message
 	switch e, err := wire.ParseEnvelope(body); {
 	case err != nil:
 		outcome = wire.EncodeOutcome(nil, err)
@@ -32,12 +32,12 @@ func (w *Worker) serve(c *call, body []byte) {
 
 func (c *call) notify(n service.Notice) {
 	if body, err := wire.Verbatim(n); err == nil && c.ctx.Err() == nil {
-		_ = c.pipe.Send(c.ctx, wire.Notice, body) // the outcome matters more
+		_ = c.pipe.Send(c.ctx, wire.Notice, wire.Message{body}) // the outcome matters more
 	}
 }
 
 // run returns a request's encoded outcome.
-func (w *Worker) run(ctx context.Context, e *wire.Envelope) (outcome []byte) {
+func (w *Worker) run(ctx context.Context, e *wire.Envelope) (outcome wire.Message) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			w.log.Error("a call panicked", "service", e.Service, "task", e.Name, "panic", fault, "stack", string(debug.Stack()))
