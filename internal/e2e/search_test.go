@@ -111,5 +111,5 @@ gateway:
 	read := fmt.Sprintf(`{"handle":%q}`, a.keep(`{"count":300}`))
 	g.expect("POST /api/depot/read_result", read, 200, "next_offset")
 	g.expect("POST /api/depot/read_result", read, 429, "rate_limited")
-	same(t, audited(g), "crates ok, read_result limited, read_result ok, search_tools limited, search_tools ok")
+	same(t, audited(g), "crates ok, read_result ok, read_result rate_limited, search_tools ok, search_tools rate_limited")
 }

@@ -21,6 +21,14 @@ func TestMetricsCountByOutcome(t *testing.T) {
 		`toolfab_service_up{service="gone"} 0`, `toolfab_service_up{service="up"} 1`, "go_goroutines ")
 }
 
+func TestMetricsTellTasksAndRefusedPrompts(t *testing.T) {
+	g := serve(t, "services: {up: "+overHTTP(t, newEra)+"}\ngateway: {naming: short, tools: {guardrails: [{field: who, type: equals, match: root}]}}", newDepot())
+	g.post("/mcp/up", "prompts/get", "greet", `"arguments":{"who":"root"},`)
+	a := g.agent()
+	a.cancel(a.begin("depot_stocktake", "{}"))
+	contains(t, g.expect("GET /metrics", "", 200, ""), `method="prompts/get",outcome="refused"} 1`, `method="tools/call",outcome="task"} 1`)
+}
+
 func TestMetricsAreForScrapersAndAdmins(t *testing.T) {
 	g := serve(t, "gateway: {auth: {tokens: true, admins: [leads], metrics_token: for-prometheus}}")
 	scraper := []string{"Authorization", "Bearer for-prometheus"}

@@ -70,7 +70,7 @@ func (m *Metrics) histogram(l labels) *metrics.PrometheusHistogram {
 
 func outcome(reply *service.Reply, err error) string {
 	switch {
-	case errors.Is(err, service.ErrHidden):
+	case errors.Is(err, service.ErrHidden), err != nil && service.AsError(err).Code == service.CodeRefused:
 		return "refused"
 	case errors.Is(err, context.Canceled):
 		return "cancelled"
@@ -80,6 +80,8 @@ func outcome(reply *service.Reply, err error) string {
 		return "error"
 	case reply.Refusal != "":
 		return "refused"
+	case reply.Task != nil:
+		return "task"
 	case reply.NeedsInput():
 		return "input_required"
 	case reply.Failed():

@@ -74,7 +74,7 @@ func (t *Tracer) span(kind trace.SpanKind, next service.Handler) service.Handler
 		reply, err := next(ctx, traced.Request)
 		result := outcome(reply, err)
 		span.SetAttributes(attribute.String("toolfab.outcome", result))
-		if result != "ok" && result != "input_required" {
+		if result != "ok" && result != "input_required" && result != "task" {
 			span.SetStatus(codes.Error, result)
 		}
 		return reply, err

@@ -20,16 +20,16 @@ type Outcome string
 // The outcomes of a call.
 const (
 	OK         Outcome = "ok"
-	Failed     Outcome = "failed"     // the tool reported an error
-	Error      Outcome = "error"      // a protocol error, or a timeout
-	Cancelled  Outcome = "cancelled"  // the caller left
-	Unanswered Outcome = "unanswered" // the caller never answered a question
-	Hidden     Outcome = "hidden"     // policy or the lock hides it from the caller
-	Rejected   Outcome = "rejected"   // a guardrail refused its arguments
-	Limited    Outcome = "limited"    // over a rate limit
-	Held       Outcome = "held"       // the caller left while it waited for approval
-	Joined     Outcome = "joined"     // an identical call used the approval
-	Tasked     Outcome = "task"       // it went on as a task, whose job has the result
+	Failed     Outcome = "tool_error"   // the tool reported an error
+	Error      Outcome = "error"        // a protocol error, or a timeout
+	Cancelled  Outcome = "cancelled"    // the caller left
+	Unanswered Outcome = "unanswered"   // the caller never answered a question
+	Hidden     Outcome = "hidden"       // policy or the lock hides it from the caller
+	Rejected   Outcome = "rejected"     // a guardrail refused its arguments
+	Limited    Outcome = "rate_limited" // over a rate limit
+	Held       Outcome = "held"         // the caller left while it waited for approval
+	Joined     Outcome = "joined"       // an identical call used the approval
+	Tasked     Outcome = "task"         // it went on as a task, whose job has the result
 	Denied     Outcome = "denied"
 	Expired    Outcome = "expired"
 	Withheld   Outcome = "withheld" // it ran, but its result was not delivered
