@@ -23,7 +23,9 @@ func check(b *testing.B, err error) {
 
 // BenchmarkSearchTools reports the SDK client's call to search_tools as a share
 // of its listing the same 10,000 tools from the same gateway. The target is at
-// most 0.1. The first search, which builds the index, is reported apart.
+// most 0.1. The index is built when a client connects, so two first searches are
+// reported apart: one after a pause, as an agent's is, and one at once, which
+// waits for the index.
 func BenchmarkSearchTools(b *testing.B) {
 	type arguments struct {
 		ID string `json:"id" description:"Which record to use."`
@@ -35,35 +37,44 @@ func BenchmarkSearchTools(b *testing.B) {
 	}
 	inv := inventory.Default()
 	inv.Gateway.Search = true
-	n, err := node.Start(b.Context(), node.Options{Inventory: inv, Apps: []tool.App{tool.NewApp("many", tools...)}})
-	check(b, err)
-	b.Cleanup(n.Close)
-	url, err := n.Listen("127.0.0.1:0")
-	check(b, err)
-	connect := func(path string) *mcp.ClientSession {
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(b.Context(), &mcp.StreamableClientTransport{Endpoint: url + path}, nil)
+	start := func() (url string) {
+		n, err := node.Start(b.Context(), node.Options{Inventory: inv, Apps: []tool.App{tool.NewApp("many", tools...)}})
+		check(b, err)
+		b.Cleanup(n.Close)
+		url, err = n.Listen("127.0.0.1:0")
+		check(b, err)
+		return url
+	}
+	connect := func(url string) *mcp.ClientSession {
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(b.Context(), &mcp.StreamableClientTransport{Endpoint: url}, nil)
 		check(b, err)
 		b.Cleanup(func() { session.Close() })
 		return session
 	}
-	lister, searcher := connect("/mcp/many"), connect("/mcp")
-	search := func() {
-		result, err := searcher.CallTool(b.Context(), &mcp.CallToolParams{Name: "search_tools", Arguments: json.RawMessage(`{"query":"fetch the history of kind7 records"}`)})
+	search := func(session *mcp.ClientSession) time.Duration {
+		began := time.Now()
+		result, err := session.CallTool(b.Context(), &mcp.CallToolParams{Name: "search_tools", Arguments: json.RawMessage(`{"query":"fetch the history of kind7 records"}`)})
 		if err != nil || result.IsError {
 			b.Fatal(result, err)
 		}
+		return time.Since(began)
 	}
 
+	url := start()
+	patient := connect(start() + "/mcp")
+	hasty := connect(url + "/mcp")
+	atOnce := search(hasty)
+	lister := connect(url + "/mcp/many")
 	began := time.Now()
 	for _, err := range lister.Tools(b.Context(), nil) {
 		check(b, err)
 	}
 	listing := time.Since(began)
-	search()
-	first := time.Since(began) - listing
+	first := search(patient)
 	for b.Loop() {
-		search()
+		search(patient)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(listing), "search/list")
 	b.ReportMetric(float64(first)/float64(listing), "first/list")
+	b.ReportMetric(float64(atOnce)/float64(listing), "first-at-once/list")
 }

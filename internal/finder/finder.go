@@ -42,10 +42,10 @@ type finder struct {
 }
 
 // List returns what stands for the tools: the two, and those that are pinned.
-// The first search builds the index.
-func List(tools []*publish.Entry, pinned inventory.Selection) []*publish.Entry {
+func List(tools []*publish.Entry, pinned inventory.Selection, ahead *Ahead) []*publish.Entry {
 	f := &finder{tools: tools}
 	f.index = sync.OnceValue(f.newIndex)
+	ahead.start(func() { f.index() })
 	var listed []*publish.Entry
 	for _, e := range tools {
 		if n := len(f.services); n == 0 || f.services[n-1] != e.Service {

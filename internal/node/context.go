@@ -15,9 +15,10 @@ import (
 	"github.com/toolfab/toolfab/internal/task"
 )
 
-// contextParts are nil on a standalone node.
+// contextParts fit a large catalog and large results to an agent's context.
 type contextParts struct {
-	results *keep.Store
+	results *keep.Store // nil on a standalone node
+	indexes finder.Ahead
 }
 
 // openKeeper returns nil if there is no broker to keep results in.
@@ -37,7 +38,7 @@ func (n *Node) showMenu() {
 		List: func(scope publish.Scope, tools []*publish.Entry) []*publish.Entry {
 			listed := tools
 			if settings.Search && scope == publish.Merged {
-				listed = finder.List(tools, settings.Pinned)
+				listed = finder.List(tools, settings.Pinned, &n.indexes)
 			}
 			if slices.ContainsFunc(tools, func(e *publish.Entry) bool { return keeps(e.Service, e.Tool) }) {
 				listed = append(listed, n.results.Tool(n.guard.Allows))

@@ -105,6 +105,7 @@ func (n *Node) startGateway(ctx context.Context) error {
 	}
 	tasks := n.startTasks(&config)
 	n.publisher = publish.New(config)
+	n.onShutdown(func(context.Context) { n.indexes.Close() })
 	n.showMenu()
 	n.door = mcpdoor.New(n.publisher, inv.Limits)
 	n.door.UseTasks(tasks)
