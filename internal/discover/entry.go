@@ -41,7 +41,7 @@ type OAuth struct {
 	Off                    bool
 	ClientID, ClientSecret string
 	Scopes                 []string
-	CallbackPort           int
+	RedirectURI            string
 }
 
 // An Entry is one server in one file.

@@ -38,3 +38,14 @@ func TestBooleanAuthIsNoToken(t *testing.T) {
 		}
 	}
 }
+
+func TestRedirectIsTheOneThatTheEditorRegistered(t *testing.T) {
+	for oauth, want := range map[string]string{
+		`{"callbackPort": 3118}`:                         "http://localhost:3118/callback",
+		`{"redirectUri": "http://127.0.0.1:19876/back"}`: "http://127.0.0.1:19876/back",
+	} {
+		if got := entryOf(t, `"url": "https://h", "oauth": `+oauth).Written.OAuth.RedirectURI; got != want {
+			t.Errorf("%s gives %s", oauth, got)
+		}
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -204,10 +203,10 @@ func (e *Entry) fillRemote(f *fields) {
 	for _, scope := range append(scopes.elements(), scopes) {
 		s.OAuth.Scopes = append(s.OAuth.Scopes, strings.Fields(scope.text())...)
 	}
-	s.OAuth.CallbackPort = int(oauth.field("callbackPort").number())
-	if u, err := url.Parse(oauth.field("redirectUri").text()); err == nil && u.Port() != "" {
-		s.OAuth.CallbackPort, _ = strconv.Atoi(u.Port())
+	if port := oauth.field("callbackPort").text(); port != "" {
+		s.OAuth.RedirectURI = "http://localhost:" + port + "/callback" // what Claude Code has its clients registered with
 	}
+	s.OAuth.RedirectURI = cmp.Or(oauth.field("redirectUri", "redirectUrl", "callbackUrl").text(), s.OAuth.RedirectURI)
 }
 
 func isWebURL(address string) bool {

@@ -1,12 +1,14 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +19,8 @@ import (
 // patience is how long a person has to sign in.
 const patience = 5 * time.Minute
 
+const exampleRedirect = "http://127.0.0.1:8123/callback"
+
 // A callback is the loopback address to which the browser returns.
 type callback struct {
 	listener net.Listener
@@ -25,12 +29,17 @@ type callback struct {
 	used bool
 }
 
-func listen(port int) (*callback, error) {
-	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+// listen takes a client's redirect URI, or else any free port.
+func listen(address string) (*callback, error) {
+	u, err := url.Parse(cmp.Or(address, "http://127.0.0.1:0"))
+	if err != nil || u.Scheme != "http" || u.Port() == "" || !slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname()) {
+		return nil, fmt.Errorf("the redirect URI %q must be a port on this machine, as in %s", address, exampleRedirect)
+	}
+	listener, err := net.Listen("tcp", u.Host)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for the browser's return: %w", err)
 	}
-	return &callback{listener: listener, address: "http://" + listener.Addr().String() + "/callback"}, nil
+	return &callback{listener: listener, address: cmp.Or(address, "http://"+listener.Addr().String()+"/callback")}, nil
 }
 
 func (c *callback) close() { c.listener.Close() }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,8 +23,9 @@ type Options struct {
 	ClientCredentials bool
 	// Scopes replace those that the server suggests.
 	Scopes []string
-	// CallbackPort fixes the loopback port, for a client registered with one.
-	CallbackPort int
+	// RedirectURI is the loopback address that the client was registered with.
+	// If it is empty, any free port serves.
+	RedirectURI string
 	// NoResource leaves out the resource parameter, which some issuers refuse.
 	NoResource bool
 
@@ -49,10 +49,14 @@ func Login(ctx context.Context, address string, refusal *SignInError, o Options)
 	}
 	f := &flow{Options: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
 	// An earlier login lends its client and its scopes, but never to another issuer.
-	if earlier, err := s.load(ctx); err == nil && earlier.Issuer == r.Issuers[0] {
+	switch earlier, _ := s.load(ctx); { // one that cannot be read is replaced
+	case earlier.Issuer == r.Issuers[0]:
 		f.inherit(earlier)
+	case earlier.Preset && earlier.ClientID == f.ClientID && !f.hasDocument():
+		return "", fmt.Errorf("the client %q belongs to the issuer %s, and the server now names %s: if that is right, run `toolfab logout %s` first",
+			f.ClientID, earlier.Issuer, r.Issuers[0], s.server)
 	}
-	g := grant{Issuer: r.Issuers[0], Preset: f.ClientID != "", CallbackPort: f.CallbackPort, ClientCredentials: f.ClientCredentials}
+	g := grant{Issuer: r.Issuers[0], Preset: f.ClientID != "", RedirectURI: f.RedirectURI, ClientCredentials: f.ClientCredentials}
 	if !f.NoResource {
 		g.Resource = r.Name
 	}
@@ -81,9 +85,15 @@ func (f *flow) inherit(earlier grant) {
 	f.held = earlier.Scopes
 	if f.ClientID == "" && earlier.Preset {
 		f.ClientID, f.ClientSecret, f.ClientCredentials = earlier.ClientID, earlier.ClientSecret, earlier.ClientCredentials
-		f.CallbackPort = cmp.Or(f.CallbackPort, earlier.CallbackPort)
+		f.RedirectURI = cmp.Or(f.RedirectURI, earlier.RedirectURI)
 		f.NoResource = f.NoResource || earlier.Resource == ""
 	}
+}
+
+// hasDocument reports whether the client's id is the address of its metadata,
+// which any issuer can read.
+func (f *flow) hasDocument() bool {
+	return strings.HasPrefix(f.ClientID, "https://") && f.ClientSecret == ""
 }
 
 func (f *flow) scopes() []string {
@@ -115,7 +125,7 @@ func (f *flow) asClient(ctx context.Context, g *grant) error {
 }
 
 func (f *flow) asPerson(ctx context.Context, g *grant) error {
-	back, err := listen(f.CallbackPort)
+	back, err := listen(f.RedirectURI)
 	if err != nil {
 		return err
 	}
@@ -124,7 +134,9 @@ func (f *flow) asPerson(ctx context.Context, g *grant) error {
 	config.NewTokenSource = func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 		g.ClientID, g.ClientSecret, g.Scopes = c.ClientID, c.ClientSecret, c.Scopes
 		g.TokenURL, g.AuthStyle = c.Endpoint.TokenURL, c.Endpoint.AuthStyle
-		g.take(token)
+		if g.take(token); g.ClientSecret == "" {
+			g.AuthStyle = oauth2.AuthStyleInParams
+		}
 		return oauth2.StaticTokenSource(token), nil
 	}
 	handler, err := auth.NewAuthorizationCodeHandler(config)
@@ -144,7 +156,9 @@ func (f *flow) asPerson(ctx context.Context, g *grant) error {
 	case err == nil || ctx.Err() != nil:
 		return ctx.Err()
 	case f.ClientID == "" && !back.used:
-		return fmt.Errorf("%w; if the server gave you a client or a token, run toolfab login with --client-id or --token -", tokenError(err))
+		return fmt.Errorf("%w\nIf %s does not let clients register themselves, register one there with the redirect URI %s,\n"+
+			"and run toolfab login with `--client-id ID --redirect-uri %[3]s`. If you have a token, use `--token -`",
+			tokenError(err), g.Issuer, cmp.Or(f.RedirectURI, exampleRedirect))
 	default:
 		return tokenError(err)
 	}
@@ -159,37 +173,21 @@ func (f *flow) handlerConfig(back *callback) *auth.AuthorizationCodeHandlerConfi
 			return back.authorize(ctx, args.URL, f.Options)
 		},
 	}
-	if f.NoResource {
-		config.Client = &http.Client{Timeout: f.client.Timeout, Transport: withoutResource{f.client.Transport}}
+	config.Client = &http.Client{Timeout: f.client.Timeout, Transport: mending{f.client.Transport, f.NoResource}}
+	if f.ClientID == "" {
+		// Each sign-in registers anew, since the callback's port differs.
+		config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
+			ClientName: "Toolfab", RedirectURIs: []string{back.address}, TokenEndpointAuthMethod: "none",
+			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
+			Scope: strings.Join(f.scopes(), " "),
+		}}
+		return config
 	}
-	if strings.HasPrefix(f.ClientID, "https://") {
-		config.ClientIDMetadataDocumentConfig = &auth.ClientIDMetadataDocumentConfig{URL: f.ClientID}
-	} else if f.ClientID != "" {
-		// The SDK reads the server's metadata again, which could name another issuer by then.
-		config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: f.ClientID, Issuer: f.resource.Issuers[0]}
-		if f.ClientSecret != "" {
-			config.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: f.ClientSecret}
-		}
+	// The address of a metadata document is sent as any other id is. The SDK reads
+	// the server's metadata again, which could name another issuer by then.
+	config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: f.ClientID, Issuer: f.resource.Issuers[0]}
+	if f.ClientSecret != "" {
+		config.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: f.ClientSecret}
 	}
-	// Each sign-in registers anew, since the callback's port differs.
-	config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
-		ClientName: "Toolfab", RedirectURIs: []string{back.address}, TokenEndpointAuthMethod: "none",
-		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-		Scope: strings.Join(f.scopes(), " "),
-	}}
 	return config
-}
-
-// withoutResource takes the resource parameter out of the SDK's token request.
-type withoutResource struct{ next http.RoundTripper }
-
-func (t withoutResource) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req = req.Clone(req.Context()); req.ParseForm() == nil && req.PostForm.Has("resource") {
-		req.PostForm.Del("resource")
-		form := req.PostForm.Encode()
-		req.Body, req.GetBody, req.ContentLength = io.NopCloser(strings.NewReader(form)), nil, int64(len(form))
-	} else if len(req.PostForm) > 0 && req.GetBody != nil {
-		req.Body, _ = req.GetBody()
-	}
-	return t.next.RoundTrip(req)
 }

@@ -180,21 +180,21 @@ func TestLoginOutlastsAnOutageButNotRevocation(t *testing.T) {
 	f.mustRefuse("expired or was revoked")
 }
 
-func TestWiderScopeKeepsTheOldScopesClientAndPort(t *testing.T) {
+func TestWiderScopeKeepsTheOldScopesClientAndRedirect(t *testing.T) {
 	f := setUp(t)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	port := free.Addr().(*net.TCPAddr).Port
+	redirect := "http://localhost:" + strconv.Itoa(free.Addr().(*net.TCPAddr).Port) + "/oauth/back"
 	free.Close()
 	f.With(func(s *oauthtest.State) { s.Scope = "read" })
-	f.login(Options{ClientID: "preset", CallbackPort: port, NoResource: true})
+	f.login(Options{ClientID: "preset", RedirectURI: redirect, NoResource: true})
 	f.With(func(s *oauthtest.State) { s.Scope = "write" })
 	f.mustRefuse("--scope write")
 	f.login(Options{})
 	f.mustPost()
-	for name, want := range map[string]string{"client_id": "preset", "resource": "", "redirect_uri": "http://127.0.0.1:" + strconv.Itoa(port) + "/callback"} {
+	for name, want := range map[string]string{"client_id": "preset", "resource": "", "redirect_uri": redirect} {
 		if got := slices.Compact(f.sent(name)); !slices.Equal(got, []string{want}) {
 			t.Errorf("%s: %q", name, got)
 		}

@@ -41,6 +41,7 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 		return resource{}, err
 	}
 	origin := u.Scheme + "://" + u.Host
+	const maxRedirects = 5
 	guarded := *client
 	guarded.CheckRedirect = func(req *http.Request, via []*http.Request) error {
 		if !mayFetch(origin, req.URL.String()) || len(via) > maxRedirects {

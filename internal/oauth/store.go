@@ -35,10 +35,10 @@ type grant struct {
 	Scopes       []string         `json:"scopes,omitempty"`
 	ClientID     string           `json:"client_id,omitempty"`
 	ClientSecret string           `json:"client_secret,omitempty"`
-	// Preset means that the user named the client, and CallbackPort its port.
-	Preset            bool `json:"preset,omitempty"`
-	CallbackPort      int  `json:"callback_port,omitempty"`
-	ClientCredentials bool `json:"client_credentials,omitempty"`
+	// Preset means that the user named the client, and RedirectURI is as they gave it.
+	Preset            bool   `json:"preset,omitempty"`
+	RedirectURI       string `json:"redirect_uri,omitempty"`
+	ClientCredentials bool   `json:"client_credentials,omitempty"`
 }
 
 const storeVersion = 1

@@ -15,8 +15,6 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 )
 
-const maxRedirects = 5
-
 var errRevoked = errors.New("the authorization server refused the credentials")
 
 func (g *grant) renewable() bool { return g.RefreshToken != "" || g.ClientCredentials }
@@ -38,13 +36,7 @@ func (g *grant) fetch(ctx context.Context) error {
 	}
 	client := newClient()
 	defer client.CloseIdleConnections()
-	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-		if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host || len(via) > maxRedirects {
-			return errors.New("the token endpoint redirects to another origin, or in a loop")
-		}
-		return nil
-	}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: client.Timeout, Transport: confined{client.Transport}}))
 	if err != nil {
 		return tokenError(err)
 	}
@@ -53,7 +45,7 @@ func (g *grant) fetch(ctx context.Context) error {
 }
 
 func (g *grant) take(token *oauth2.Token) {
-	g.AccessToken, g.Expiry = token.AccessToken, token.Expiry
+	g.AccessToken, g.Expiry = token.AccessToken, token.Expiry.UTC()
 	g.RefreshToken = cmp.Or(token.RefreshToken, g.RefreshToken)
 	if scope, _ := token.Extra("scope").(string); scope != "" {
 		g.Scopes = strings.Fields(scope)

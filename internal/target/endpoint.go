@@ -67,7 +67,7 @@ func (e Endpoint) Presets(o oauth.Options) oauth.Options {
 	if len(o.Scopes) == 0 {
 		o.Scopes = e.OAuth.Scopes
 	}
-	o.CallbackPort = cmp.Or(o.CallbackPort, e.OAuth.CallbackPort)
+	o.RedirectURI = cmp.Or(o.RedirectURI, e.OAuth.RedirectURI)
 	return o
 }
 

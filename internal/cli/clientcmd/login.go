@@ -2,7 +2,6 @@ package clientcmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,6 +33,7 @@ func loginCommand(t term.IO) *cobra.Command {
 system keyring, or else in a private file, for list, call, connect and serve.`,
 		Example: `  toolfab login https://mcp.example/mcp
   toolfab login tickets --no-browser
+  toolfab login tickets --client-id ID --redirect-uri http://127.0.0.1:8123/callback
   toolfab login tickets --client-credentials --client-id ci --client-secret - < secret.txt
   toolfab login http://localhost:8001/mcp --token - < token.txt`,
 		Args:              cobra.ExactArgs(1),
@@ -46,9 +46,11 @@ system keyring, or else in a private file, for list, call, connect and serve.`,
 	flags.StringVar(&l.ClientSecret, "client-secret", "", "that client's `secret`; - reads it from stdin")
 	flags.BoolVar(&l.ClientCredentials, "client-credentials", false, "sign in as the client itself, with no browser")
 	flags.StringSliceVar(&l.Scopes, "scope", nil, "ask for this `scope` (repeatable)")
-	flags.IntVar(&l.CallbackPort, "callback-port", 0, "return to http://127.0.0.1:`PORT`/callback (default: any free port)")
+	flags.StringVar(&l.RedirectURI, "redirect-uri", "", "the loopback `address` that the client is registered with (default: any free port)")
 	flags.BoolVar(&l.NoResource, "no-resource", false, "leave out the resource parameter, for an issuer that refuses it")
-	cmd.MarkFlagsMutuallyExclusive("token", "client-id")
+	for _, name := range []string{"no-browser", "client-id", "client-secret", "client-credentials", "scope", "redirect-uri", "no-resource"} {
+		cmd.MarkFlagsMutuallyExclusive("token", name)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		e, err := l.remote(cmd.Context(), args[0])
 		if err != nil {
@@ -139,15 +141,11 @@ func (l *login) run(ctx context.Context, e target.Endpoint, hasToken bool) (plac
 
 // secret returns a flag's value, or for - a line from stdin.
 func (l *login) secret(ctx context.Context, what, value string) (string, error) {
-	if value == "-" {
-		prompt := ""
-		if l.t.Interactive() {
-			prompt = "Paste the " + what + ": "
-		}
-		value, _ = l.person.Line(ctx, prompt, true) // what failed to be read is empty
-	}
-	if value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")); value == "" {
-		return "", errors.Join(ctx.Err(), fmt.Errorf("the %s is empty", what))
+	switch value = strings.TrimSpace(value); value {
+	case "-":
+		return l.person.Secret(ctx, what)
+	case "":
+		return "", fmt.Errorf("the %s is empty", what)
 	}
 	return value, nil
 }

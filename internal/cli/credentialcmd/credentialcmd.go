@@ -2,13 +2,10 @@
 package credentialcmd
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -69,7 +66,7 @@ func (o *options) set(cmd *cobra.Command, args []string) error {
 	if err := o.checkPerUser(inv, args[0]); err != nil {
 		return err
 	}
-	secret, err := o.readSecret(cmd.Context())
+	secret, err := question.At(o.IO).Secret(cmd.Context(), "secret")
 	if err != nil {
 		return err
 	}
@@ -82,21 +79,6 @@ func (o *options) set(cmd *cobra.Command, args []string) error {
 	}
 	fmt.Fprintf(o.Err, "Stored the secret of %q for %s.\n", args[1], args[0])
 	return nil
-}
-
-func (o *options) readSecret(ctx context.Context) (string, error) {
-	prompt := ""
-	if o.Interactive() {
-		prompt = "Secret: "
-	}
-	line, err := question.At(o.IO).Line(ctx, prompt, true)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return "", err
-	}
-	if secret := strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); secret != "" {
-		return secret, nil
-	}
-	return "", errors.New("the secret is empty: type it, or send it to stdin")
 }
 
 // delete also serves a service that has left the inventory.

@@ -38,6 +38,22 @@ func (p *Person) Line(ctx context.Context, prompt string, secret bool) (string, 
 	return p.line(ctx, prompt, secret)
 }
 
+// Secret reads a secret that is typed unseen, or is the first line of the input.
+func (p *Person) Secret(ctx context.Context, what string) (string, error) {
+	prompt := ""
+	if p.t.Interactive() {
+		prompt = "Paste the " + what + ": "
+	}
+	line, err := p.Line(ctx, prompt, true)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	if secret := strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); secret != "" {
+		return secret, nil
+	}
+	return "", fmt.Errorf("the %s is empty: type it, or send it to stdin", what)
+}
+
 func (p *Person) line(ctx context.Context, prompt string, secret bool) (string, error) {
 	fmt.Fprint(p.t.Err, term.Escape(prompt))
 	read := func() (string, error) { return readLine(p.t.In) }

@@ -41,6 +41,11 @@ type State struct {
 	Lifetime int
 	// Down makes the token endpoint fail.
 	Down bool
+	// Moved is where the token endpoint redirects to, if it is not empty.
+	Moved string
+	// Strict is an issuer that lets no client register itself, and takes a
+	// secret only by HTTP basic.
+	Strict bool
 	// Requests are the forms that /authorize and /token have taken.
 	Requests []url.Values
 }
@@ -50,10 +55,7 @@ func New(protected http.Handler) *Server {
 	s := &Server{state: State{Lifetime: 3600}, codes: map[string]url.Values{}, access: map[string]string{}, refresh: map[string]string{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/.well-known/oauth-protected-resource/mcp", s.document(`{"resource": "URL/mcp", "authorization_servers": ["URL/issuer"]}`))
-	mux.HandleFunc("/.well-known/oauth-authorization-server/issuer", s.document(`{"issuer": "URL/issuer",
-		"authorization_endpoint": "URL/authorize", "token_endpoint": "URL/token", "registration_endpoint": "URL/register",
-		"response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"],
-		"token_endpoint_auth_methods_supported": ["client_secret_post"]}`))
+	mux.HandleFunc("/.well-known/oauth-authorization-server/issuer", s.metadata)
 	mux.HandleFunc("/register", s.document(`{"client_id": "registered", "token_endpoint_auth_method": "none"}`))
 	mux.HandleFunc("/authorize", s.authorize)
 	mux.HandleFunc("/token", s.token)
@@ -92,6 +94,17 @@ func (s *Server) document(text string) http.HandlerFunc {
 	}
 }
 
+func (s *Server) metadata(w http.ResponseWriter, r *http.Request) {
+	clients := `"registration_endpoint": "URL/register", "token_endpoint_auth_methods_supported": ["client_secret_post"]`
+	s.With(func(state *State) {
+		if state.Strict {
+			clients = `"token_endpoint_auth_methods_supported": ["client_secret_basic", "none"]`
+		}
+	})
+	s.document(`{"issuer": "URL/issuer", "authorization_endpoint": "URL/authorize", "token_endpoint": "URL/token",
+		"response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"], `+clients+`}`)(w, r)
+}
+
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -122,6 +135,8 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 	scope, ok := s.redeem(r)
 	w.Header().Set("Content-Type", "application/json")
 	switch {
+	case s.state.Moved != "":
+		http.Redirect(w, r, s.state.Moved, http.StatusTemporaryRedirect)
 	case s.state.Down:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	case !ok:
@@ -136,6 +151,9 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) redeem(r *http.Request) (scope string, ok bool) {
+	if _, secret, basic := r.BasicAuth(); basic && secret == "" {
+		return "", false // a client with no secret must not claim one
+	}
 	switch r.FormValue("grant_type") {
 	case "authorization_code":
 		asked := s.codes[r.FormValue("code")]
