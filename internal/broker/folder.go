@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/textfile"
 )
 
@@ -70,9 +71,7 @@ func (f *folder) connect(ctx context.Context, opts []nats.Option) (*nats.Conn, e
 		} else if err == nil {
 			return conn, nil
 		}
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
+		if service.Sleep(ctx, 10*time.Millisecond) != nil {
 			return nil, fmt.Errorf("the process that holds %s does not answer (%w): %w", f.dir, err, ctx.Err())
 		}
 	}

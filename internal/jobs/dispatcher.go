@@ -12,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const (
@@ -87,7 +89,7 @@ func (d *Dispatcher) consume(storage Storage) {
 			queue, storage.Guest = nil, true // the broker may have come back empty
 		}
 		if err != nil {
-			pause(d.open, retryPause)
+			_ = service.Sleep(d.open, retryPause)
 		}
 	}
 }
@@ -97,7 +99,7 @@ func (d *Dispatcher) fetch(queue jetstream.Consumer) error {
 	room := maxJobs - len(d.runners)
 	d.mu.Unlock()
 	if room == 0 || !d.client.conn.IsConnected() {
-		pause(d.open, retryPause)
+		_ = service.Sleep(d.open, retryPause)
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(d.open, fetchWait)
@@ -150,7 +152,7 @@ func (d *Dispatcher) take(m jetstream.Msg) {
 
 // hold tells the broker that the jobs in hand are not abandoned.
 func (d *Dispatcher) hold() {
-	for pause(d.open, ackWait/4) {
+	for service.Sleep(d.open, ackWait/4) == nil {
 		if !d.client.conn.IsConnected() {
 			continue
 		}
@@ -164,13 +166,3 @@ func (d *Dispatcher) hold() {
 
 // retryPause is the wait before something that just failed is tried again.
 const retryPause = 200 * time.Millisecond
-
-// pause reports false if the context ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -133,7 +133,7 @@ func (d *driver) attend(ctx context.Context, run runRecord, key string) error {
 	case errors.Is(err, remote.ErrNotSent) || errors.Is(err, remote.ErrLost):
 		return d.idle(ctx) // and ask again: the worker knows the key
 	case remote.NotRun(err) && !run.midway() && run.Tries < maxTries:
-		pause(d.open, retryPause)
+		_ = service.Sleep(d.open, retryPause)
 		return d.again(ctx, run, key, 1)
 	case err != nil && service.AsError(err).Code == service.CodeTimeout && time.Until(d.spec.Deadline) < overtime:
 		return d.fail(ctx, run, service.CodeTimeout, "worker %s did not answer within the job's timeout of %v, and was told to stop", run.Worker, d.spec.Timeout)

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/wire"
@@ -143,10 +142,7 @@ func (d *Directory) fetch(w *Worker, name, digest string) {
 			d.log.Warn("cannot list a remote service", "error", err)
 		}
 		if d.registry.catalogs.get(digest) == nil && w.Info().Services[name].Digest == digest {
-			select { // asking again at once would fail alike
-			case <-time.After(wire.Pulse / 3):
-			case <-ctx.Done():
-			}
+			_ = service.Sleep(ctx, wire.Pulse/3) // asking again at once would fail alike
 		}
 		d.mu.Lock()
 		delete(d.fetching, id)

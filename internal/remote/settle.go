@@ -23,20 +23,13 @@ var ErrNoBroker = service.Errorf(service.CodeUnavailable, "the broker is not rea
 // settle learns from another registry whom to expect, which spares a newcomer
 // the grace period. Then it does the same for later ones.
 func (r *Registry) settle() {
-	changes, stop := service.Changes(r.Watch)
-	defer stop()
 	ctx, cancel := context.WithTimeout(r.ctx, grace)
 	defer cancel()
 	var expected []Place
 	m, err := r.conn.RequestWithContext(ctx, wire.Roster, nil)
 	told := (err == nil && json.Unmarshal(m.Data, &expected) == nil) || (r.opts.Alone && errors.Is(err, nats.ErrNoResponders))
 	missing := func(e Place) bool { return r.Instance(e.Worker, e.Instance) == nil }
-	for ctx.Err() == nil && (!told || slices.ContainsFunc(expected, missing)) {
-		select {
-		case <-changes:
-		case <-ctx.Done():
-		}
-	}
+	_ = service.Until(ctx, r.Watch, func() bool { return told && !slices.ContainsFunc(expected, missing) }) // or the grace is over
 	sub, err := r.conn.QueueSubscribe(wire.Roster, "registries", r.tellRoster)
 	close(r.settled)
 	if err == nil {
@@ -73,10 +66,8 @@ func (r *Registry) Settled(ctx context.Context) error {
 		if recovered && r.conn.IsConnected() && r.conn.FlushWithContext(ctx) == nil {
 			return r.barrier(ctx)
 		}
-		select {
-		case <-time.After(grace / 20):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := service.Sleep(ctx, grace/20); err != nil {
+			return err
 		}
 	}
 	return nats.ErrConnectionClosed

@@ -65,19 +65,10 @@ func (r *Registry) Resolve(ctx context.Context, svc, task string, workers []stri
 
 // started waits while all the hosts of a service are still starting it.
 func (r *Registry) started(ctx context.Context, svc string) error {
-	changes, stop := service.Changes(r.Watch)
-	defer stop()
-	for {
+	return service.Until(ctx, r.Watch, func() bool {
 		hosts := r.Hosts(svc)
-		if len(hosts) == 0 || slices.ContainsFunc(hosts, func(w *Worker) bool { return w.Info().Services[svc].State != service.Starting }) {
-			return nil
-		}
-		select {
-		case <-changes:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
+		return len(hosts) == 0 || slices.ContainsFunc(hosts, func(w *Worker) bool { return w.Info().Services[svc].State != service.Starting })
+	})
 }
 
 func (r *Registry) resolve(ctx context.Context, svc, task string, names []string) (*Target, error) {

@@ -2,7 +2,6 @@ package task
 
 import (
 	"errors"
-	"time"
 
 	"github.com/toolfab/toolfab/internal/guard/call"
 	"github.com/toolfab/toolfab/internal/jobs"
@@ -36,9 +35,7 @@ func (t *Tasks) await(id string) *jobs.Job {
 		if err == nil || errors.Is(err, jobs.ErrUnknown) {
 			return job
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-t.life.Done():
+		if service.Sleep(t.life, retryPause) != nil {
 			return nil
 		}
 	}

@@ -112,9 +112,7 @@ func (t *Tasks) attend(id string) {
 	t.attended[id] = true
 	t.work.Go(func() {
 		for t.settle(t.life, id) != nil {
-			select {
-			case <-time.After(retryPause):
-			case <-t.life.Done():
+			if service.Sleep(t.life, retryPause) != nil {
 				return
 			}
 		}

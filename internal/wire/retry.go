@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const (
@@ -37,10 +39,8 @@ func Retry(ctx context.Context, request func(context.Context) error) error {
 		if ctx.Err() == nil && time.Since(start) > patience {
 			return fmt.Errorf("%w (%v)", ErrNoStore, err) //nolint:errorlint // one try's timeout is not the caller's
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := service.Sleep(ctx, wait); err != nil {
+			return err
 		}
 	}
 }

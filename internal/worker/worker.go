@@ -125,21 +125,11 @@ func (w *Worker) Drain(ctx context.Context) error {
 
 // await waits for a condition, which it tests with the mutex held.
 func (w *Worker) await(ctx context.Context, condition func() bool) error {
-	idle, stop := service.Changes(w.idle.Watch)
-	defer stop()
-	for {
+	return service.Until(ctx, w.idle.Watch, func() bool {
 		w.mu.Lock()
-		met := condition()
-		w.mu.Unlock()
-		if met {
-			return nil
-		}
-		select {
-		case <-idle:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
+		defer w.mu.Unlock()
+		return condition()
+	})
 }
 
 func (w *Worker) isDraining() bool {
