@@ -39,7 +39,7 @@ func Compile(source string) (*Pattern, error) {
 func (p *Pattern) String() string { return p.source }
 
 // Match reports whether the pattern occurs in the text.
-func (p *Pattern) Match(t Text) bool { return p.MayMatch(t) && p.re.MatchString(t.Value) }
+func (p *Pattern) Match(t Text) bool { return p.MayMatch(t) && p.re.Match(t.value) }
 
 func explain(source string, err error) error {
 	fault, ok := errors.AsType[*syntax.Error](err)

@@ -30,7 +30,8 @@ func TestReplaceReadsPython(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := r.Replace(NewText(c.text)); got != c.want {
+		var got []byte
+		if !r.Replace(&got, NewText(c.text)) || string(got) != c.want {
 			t.Errorf("%s on %q: got %q, want %q", c.match, c.text, got, c.want)
 		}
 	}
@@ -72,11 +73,32 @@ func FuzzMayMatch(f *testing.F) {
 		if text = strings.ToValidUTF8(text, "?"); err != nil || !p.re.MatchString(text) {
 			return
 		}
-		if !p.MayMatch(NewText(text)) || !p.MayMatch(NewJSON(rawjson.Quote(string(rawjson.Quote(text))))) {
+		var encoded Text
+		encoded.ResetJSON(rawjson.Quote(string(rawjson.Quote(text))))
+		if !p.MayMatch(NewText(text)) || !p.MayMatch(encoded) {
 			t.Errorf("%q is ruled out of %q by %q", source, text, p.needs)
 		}
 		if got, want := slices.Collect(p.matches(NewText(text))), p.re.FindAllStringSubmatchIndex(text, -1); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q in %q: got %v, want %v", source, text, got, want)
+		}
+	})
+}
+
+// A replacement with no reference or escape in it comes out as it was written.
+func FuzzReplacer(f *testing.F) {
+	for _, seed := range []string{"plain", `\1\g<k>${1}$1`, "$", "$$ ${", `\g<`, "$k", `\`} {
+		f.Add(seed)
+	}
+	p, _ := Compile(`(?P<k>☃)`)
+	f.Fuzz(func(t *testing.T, replacement string) {
+		r, err := p.Replacer(replacement)
+		if err != nil {
+			return
+		}
+		var got []byte
+		r.Replace(&got, NewText("☃"))
+		if !strings.Contains(replacement, `\`) && !strings.Contains(string(got), "☃") && string(got) != replacement {
+			t.Errorf("%q gave %q", replacement, got)
 		}
 	})
 }

@@ -1,7 +1,9 @@
 package pattern
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -9,7 +11,7 @@ import (
 // A Replacer is a pattern with the text that takes the place of its matches.
 type Replacer struct {
 	*Pattern
-	template string // as for regexp.Expand
+	template []byte // as for regexp.Expand
 }
 
 // Replacer reads a replacement in which \1, \g<name> or ${1} stands for a
@@ -35,7 +37,7 @@ func (p *Pattern) Replacer(replacement string) (*Replacer, error) {
 		out.WriteString(text)
 		rest = rest[size:]
 	}
-	return &Replacer{p, out.String()}, nil
+	return &Replacer{p, []byte(out.String())}, nil
 }
 
 // reference reads the name of a group at the start of text.
@@ -56,46 +58,47 @@ func reference(text string, bareDollar bool) (group string, size int) {
 }
 
 // Replace rewrites every match that is not empty, and says if there was one.
-func (r *Replacer) Replace(t Text) (string, bool) {
+// If so, the new text has taken the place of what the buffer held.
+func (r *Replacer) Replace(buffer *[]byte, t Text) bool {
 	if !r.MayMatch(t) {
-		return t.Value, false
+		return false
 	}
-	var out []byte
-	end := 0
+	out, end := *buffer, 0
 	for m := range r.matches(t) {
 		if m[0] < m[1] {
-			if out == nil {
-				out = make([]byte, 0, len(t.Value)+len(r.template))
+			if end == 0 {
+				out = Room(out, len(t.value))
 			}
-			out = r.re.ExpandString(append(out, t.Value[end:m[0]]...), r.template, t.Value, m)
+			out = r.re.Expand(append(out, t.value[end:m[0]]...), r.template, t.value, m)
 			end = m[1]
 		}
 	}
-	if end == 0 {
-		return t.Value, false
+	if end > 0 {
+		*buffer = append(out, t.value[end:]...)
 	}
-	return string(append(out, t.Value[end:]...)), true
+	return end > 0
 }
 
 // ReplaceValue is Replace for a JSON member, given as its encoded name and
 // value, whose name has a word that the pattern needs. If a match runs from
 // the name into the value, it returns the text that the value becomes.
-func (r *Replacer) ReplaceValue(name, value string) (string, bool) {
-	if r.needs == nil || !r.MayMatch(NewText(name)) {
-		return "", false
+func (r *Replacer) ReplaceValue(encodedName Text, value []byte) ([]byte, bool) {
+	if r.needs == nil || !r.MayMatch(encodedName) {
+		return nil, false
 	}
+	name := encodedName.value
 	for _, colon := range []string{":", ": "} {
-		head := name + colon + value[:len(value)-len(strings.TrimPrefix(value, `"`))]
-		member := name + colon + value
-		for _, m := range r.re.FindAllStringSubmatchIndex(member, -1) {
-			if m[0] < len(name) && m[1] > len(head) {
-				text := string(r.re.ExpandString([]byte(member[:m[0]]), r.template, member, m))
-				if rest, kept := strings.CutPrefix(text, name); kept {
-					return strings.Trim(rest, `: "`), true
+		member := slices.Concat(name, []byte(colon), value)
+		head := len(member) - len(bytes.TrimPrefix(value, []byte(`"`)))
+		for _, m := range r.re.FindAllSubmatchIndex(member, -1) {
+			if m[0] < len(name) && m[1] > head {
+				text := r.re.Expand(slices.Clone(member[:m[0]]), r.template, member, m)
+				if rest, kept := bytes.CutPrefix(text, name); kept {
+					return bytes.Trim(rest, `: "`), true
 				}
-				return strings.Trim(text[m[0]:], `"`), true
+				return bytes.Trim(text[m[0]:], `"`), true
 			}
 		}
 	}
-	return "", false
+	return nil, false
 }

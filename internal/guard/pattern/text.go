@@ -1,55 +1,67 @@
 package pattern
 
 import (
+	"bytes"
 	"iter"
 	"regexp/syntax"
 	"slices"
 	"strings"
 )
 
-// A Text is a string made ready to meet many patterns. Most are ruled out by a
-// search for a word that they need, which is far quicker than running them.
+// A Text is made ready to meet many patterns. Most are ruled out by a search
+// for a word that they need, which is far quicker than running them.
 type Text struct {
-	Value   string
-	lower   string
-	aligned bool // lower has its ASCII at the same offsets as Value
-	opaque  bool // nothing can be ruled out
+	value, lower []byte
+	aligned      bool // lower has its ASCII at the same offsets as value
+	opaque       bool // nothing can be ruled out
 }
 
 // NewText prepares a string.
 func NewText(value string) Text {
-	t := Text{Value: value, lower: value, aligned: true}
-	for i := range len(value) {
-		if c := value[i]; 'A' <= c && c <= 'Z' {
-			lower := []byte(value)
-			for i, c := range lower {
-				if 'A' <= c && c <= 'Z' {
-					lower[i] += 'a' - 'A'
-				}
-			}
-			t.lower = string(lower)
-			break
-		}
-	}
-	// The long s and the Kelvin sign are the only others that match an ASCII letter.
-	if strings.Contains(value, "\u017f") || strings.Contains(value, "\u212a") {
-		t.lower, t.aligned = strings.NewReplacer("\u017f", "s", "\u212a", "k").Replace(t.lower), false
-	}
+	both := append(make([]byte, 0, 2*len(value)), value...)
+	t := Text{lower: both[len(both):]}
+	t.Reset(both)
 	return t
 }
 
-// NewJSON prepares encoded JSON, so that [Pattern.MayMatch] answers for every
-// string inside it.
-func NewJSON(data []byte) Text {
-	t := NewText(string(data))
+// Reset prepares a value in the room of the last one. The value must not
+// change while the text is in use.
+func (t *Text) Reset(value []byte) {
+	lower := append(Room(t.lower, len(value)), value...)
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	*t = Text{value: value, lower: lower, aligned: true}
+	// The long s and the Kelvin sign are the only others that match an ASCII letter.
+	for _, pair := range [][2]string{{"\u017f", "s"}, {"\u212a", "k"}} {
+		if bytes.Contains(t.lower, []byte(pair[0])) {
+			t.lower, t.aligned = bytes.ReplaceAll(t.lower, []byte(pair[0]), []byte(pair[1])), false
+		}
+	}
+}
+
+// ResetJSON is Reset for encoded JSON, so that [Pattern.MayMatch] answers for
+// every string inside it.
+func (t *Text) ResetJSON(data []byte) {
+	t.Reset(data)
 	for rest, found := t.lower, true; found && !t.opaque; {
-		if _, rest, found = strings.Cut(rest, `\u`); len(rest) >= 4 {
-			code := rest[:4]
+		if _, rest, found = bytes.Cut(rest, []byte(`\u`)); len(rest) >= 4 {
+			code := string(rest[:4])
 			printable := code >= "0020" && code < "007f" && !slices.Contains([]string{"0022", "0026", "0027", "003c", "003e"}, code)
 			t.opaque = printable || code == "017f" || code == "212a"
 		}
 	}
-	return t
+}
+
+// Room empties a buffer, or replaces it if it cannot hold so many bytes. A new
+// one has some to spare, as the next rule's text may be a little longer.
+func Room(buffer []byte, size int) []byte {
+	if cap(buffer) < size {
+		return make([]byte, 0, size+size/16)
+	}
+	return buffer[:0]
 }
 
 // MayMatch reports false only if the pattern cannot occur in the text.
@@ -58,7 +70,7 @@ func (p *Pattern) MayMatch(t Text) bool {
 		return true
 	}
 	for _, word := range p.needs {
-		if strings.Contains(t.lower, word) {
+		if bytes.Contains(t.lower, []byte(word)) {
 			return true
 		}
 	}
@@ -128,16 +140,16 @@ func leading(re *syntax.Regexp) string {
 // match to the next place that the lead occurs, and the engine skips the rest.
 func (p *Pattern) matches(t Text) iter.Seq[[]int] {
 	if p.lead == "" || !t.aligned {
-		return slices.Values(p.re.FindAllStringSubmatchIndex(t.Value, -1))
+		return slices.Values(p.re.FindAllSubmatchIndex(t.value, -1))
 	}
 	return func(yield func([]int) bool) {
 		for from := 0; ; {
-			skip := strings.Index(t.lower[from:], p.lead)
+			skip := bytes.Index(t.lower[from:], []byte(p.lead))
 			if skip < 0 {
 				return
 			}
 			from += skip
-			groups := p.re.FindStringSubmatchIndex(t.Value[from:])
+			groups := p.re.FindSubmatchIndex(t.value[from:])
 			for i := range groups {
 				if groups[i] >= 0 {
 					groups[i] += from

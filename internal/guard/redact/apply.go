@@ -21,28 +21,25 @@ type verdict struct {
 	keep     *Rule // a limit that it passed, which lets it be stored
 }
 
-// A part is a member of a message, ready to meet the patterns.
+// A part is a member of a message, ready to meet the patterns. Rules write it
+// to two buffers in turn, so that many rules need no more room than two.
 type part struct {
 	text           pattern.Text
 	framed, exempt bool
 	encoded        bool // it may hold base64
+	latest, spare  []byte
 }
 
-func newPart(m rawjson.Member) part {
+func (p *part) load(m rawjson.Member) {
 	switch m.Name {
 	case "isError", "ttlMs", "progress", "total", "maxTokens", "temperature":
-		if m.Value[0] != '"' && m.Value[0] != '{' && m.Value[0] != '[' {
-			return part{exempt: true}
-		}
+		p.exempt = m.Value[0] != '"' && m.Value[0] != '{' && m.Value[0] != '['
 	case "level", "cacheScope", "mode":
-		if len(m.Value) <= len(`"emergency"`) {
-			return part{exempt: true}
-		}
+		p.exempt = len(m.Value) <= len(`"emergency"`)
 	case "content", "contents", "messages", "completion", "requestedSchema":
-		encoded := bytes.Contains(m.Value, []byte(`"blob"`)) || bytes.Contains(m.Value, []byte(`"data"`))
-		return part{text: pattern.NewJSON(m.Value), framed: true, encoded: encoded}
+		p.framed, p.encoded = true, bytes.Contains(m.Value, []byte(`"blob"`)) || bytes.Contains(m.Value, []byte(`"data"`))
 	}
-	return part{text: pattern.NewJSON(m.Value)}
+	p.text.ResetJSON(m.Value)
 }
 
 // apply runs the rules in order over a result, or the params of a notice or question.
@@ -54,6 +51,7 @@ func (f *Filter) apply(message rawjson.Object) (v verdict, err error) {
 	}()
 	v.message = message
 	var parts []part
+	var room scratch
 	for _, rule := range f.Rules {
 		if rule.Type == typeLimit {
 			if over := v.message.Size() > rule.Limit; over && !rule.Keep {
@@ -64,10 +62,13 @@ func (f *Filter) apply(message rawjson.Object) (v verdict, err error) {
 			}
 			continue
 		}
-		for _, m := range v.message[len(parts):] {
-			parts = append(parts, newPart(m))
+		if parts == nil {
+			parts = make([]part, len(message))
+			for i, m := range message {
+				parts[i].load(m)
+			}
 		}
-		switch matched, err := v.rewrite(rule, parts); {
+		switch matched, err := v.rewrite(rule, parts, &room); {
 		case err != nil:
 			return v, fmt.Errorf("%s: %w", rule.Name, err)
 		case matched && rule.Type == typeWithhold:
@@ -82,27 +83,27 @@ func (f *Filter) apply(message rawjson.Object) (v verdict, err error) {
 	return v, nil
 }
 
-func (v *verdict) rewrite(rule *Rule, parts []part) (matched bool, err error) {
+func (v *verdict) rewrite(rule *Rule, parts []part, room *scratch) (matched bool, err error) {
 	for _, r := range rule.replacers {
 		for i := range parts {
 			p := &parts[i]
 			if p.exempt || !p.encoded && !r.MayMatch(p.text) {
 				continue
 			}
-			out, err := rewrite(r, v.message[i].Value, p.framed, 0)
-			switch {
+			switch found, err := room.rewrite(&p.spare, r, v.message[i].Value, p.framed); {
 			case err != nil:
 				return false, fmt.Errorf("%s is not valid JSON", v.message[i].Name)
-			case out == nil:
+			case !found:
 				continue
 			case rule.Type == typeWithhold:
 				return true, nil
-			case !jsontext.Value(out).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
+			case !jsontext.Value(p.spare).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
 				return false, fmt.Errorf("its replacement breaks the JSON of %s", v.message[i].Name)
 			}
 			v.message, matched = slices.Clone(v.message), true
-			v.message[i].Value = out
-			*p = newPart(v.message[i])
+			p.latest, p.spare = p.spare, p.latest
+			v.message[i].Value = p.latest
+			p.load(v.message[i])
 		}
 	}
 	return matched, nil

@@ -68,6 +68,25 @@ func TestRewrites(t *testing.T) {
 	}
 }
 
+// Rules share buffers, and none may see what another left in them.
+func TestRulesTogetherAgreeWithEachInTurn(t *testing.T) {
+	all := []guardrail{replace(`a+`, "bb"), replace(`b`, `c"`), replace(`(?i)C`, ""), replace(`("k": ?)"\w*"`, `\1"a"`), replace(`\d`, "A\n")}
+	rapid.Check(t, func(t *rapid.T) {
+		word := rapid.Map(rapid.StringMatching(`[abcC1k"\n]{0,6}`), rawjson.Quote)
+		value := fmt.Appendf(nil, `{"k":%s,"l":[%s,12,{%s:%s}]}`, word.Draw(t, "k"), word.Draw(t, "l"), word.Draw(t, "key"), word.Draw(t, "value"))
+		want := service.Structured(value)
+		want.Result = want.Result.With("contents", fmt.Appendf(nil, `[{"blob":%s}]`, rawjson.Marshal(value)))
+		rules := rapid.SliceOfN(rapid.SampledFrom(all), 2, 6).Draw(t, "rules")
+		got, err := deliver(filter(t, rules...), want, nil)
+		for _, rule := range rules {
+			want, _ = deliver(filter(t, rule), want, nil)
+		}
+		if err != nil || string(got.Result.JSON()) != string(want.Result.JSON()) {
+			t.Fatalf("got %s, %v; want %s", rawjson.Marshal(got), err, rawjson.Marshal(want))
+		}
+	})
+}
+
 func TestRulesRunInOrder(t *testing.T) {
 	limit, withhold := guardrail{Type: "limit", Limit: 80, Message: "big"}, guardrail{Type: "regex", Match: []string{"aaa"}, Message: "no"}
 	for want, rules := range map[string][]guardrail{
@@ -153,16 +172,18 @@ func TestNoNestingOrEncodingHidesASecret(t *testing.T) {
 	})
 }
 
+// Whatever the content, it stays JSON, and its text keeps nothing that the rule is against.
 func FuzzRewrite(f *testing.F) {
-	f.Add([]byte(`[{"type":"text","_meta":{"a1":[2]},"blob":"YTE=","text":"{\"a\":\"1\"}"}]`))
-	rules := filter(f, replace(`a|\d`, `"\\`))
+	f.Add([]byte(`[{"type":"text","_meta":{"a1":[2]},"blob":"YTE=","text":"{\"a@\":\"1\"}"}]`))
+	f.Add([]byte(`[{"type":"text","text":"[\"@\" @"}]`))
+	rules := filter(f, replace(`a|\d`, `"\\`), replace(`@`, ""))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		result, err := rawjson.Parse(fmt.Appendf(nil, `{"content":%s}`, content))
 		if err != nil {
 			return
 		}
-		if reply, err := deliver(rules, &service.Reply{Result: result}, nil); err != nil || !json.Valid(reply.Result.JSON()) {
-			t.Errorf("%s: got %v, %v", content, reply, err)
+		if reply, err := deliver(rules, &service.Reply{Result: result}, nil); err != nil || !json.Valid(reply.Result.JSON()) || strings.Contains(reply.Text(), "@") {
+			t.Errorf("%s: got %s, %v", content, rawjson.Marshal(reply), err)
 		}
 	})
 }

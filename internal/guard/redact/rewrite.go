@@ -18,55 +18,68 @@ import (
 // maxEmbedding bounds JSON inside strings inside JSON. Deeper JSON is read as text.
 const maxEmbedding = 8
 
+// A scratch is the room in which one string after another is rewritten, by one
+// rule after another. What a rewriter's methods return lies in it, and lasts
+// until the next string.
+type scratch struct {
+	unquoted, binary, replaced []byte
+	subject, key               pattern.Text // key is the last name, encoded
+	embedding                  int
+	inner                      *scratch // for the JSON in a string
+}
+
 // A rewriter applies one pattern to one JSON document, leaving all other bytes alone.
 type rewriter struct {
 	*pattern.Replacer
-	embedding int
+	*scratch
 	// dataDepth is the depth from which keys and numbers are the tool's data
 	// rather than the protocol's frame, or -1 while inside the frame.
 	dataDepth int
 	framed    bool
-	key       []byte            // the last name, encoded
+	frameKey  string
 	renamed   map[string]string // keeps keys apart that redact to the same text
 	uses      map[string]int
 }
 
-// rewrite returns nil if the pattern is nowhere in the document.
-func rewrite(r *pattern.Replacer, doc []byte, framed bool, embedding int) ([]byte, error) {
-	w := rewriter{Replacer: r, embedding: embedding, framed: framed}
+// rewrite reports whether the pattern is in the document. If so, the new
+// document has taken the place of what out held.
+func (s *scratch) rewrite(out *[]byte, r *pattern.Replacer, doc []byte, framed bool) (bool, error) {
+	w := rewriter{Replacer: r, scratch: s, framed: framed}
 	if framed {
 		w.dataDepth = -1
 	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(doc), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	var out []byte
 	for copied := 0; ; {
-		old, replacement, err := w.next(dec)
+		old, text, matched, err := w.next(dec)
 		switch end := int(dec.InputOffset()); {
-		case errors.Is(err, io.EOF) && out == nil:
-			return w.acrossMembers(doc), nil
+		case errors.Is(err, io.EOF) && copied == 0:
+			return w.acrossMembers(out, doc), nil
 		case errors.Is(err, io.EOF):
-			return append(out, doc[copied:]...), nil
+			*out = append(*out, doc[copied:]...)
+			return true, nil
 		case err != nil:
-			return nil, err
-		case replacement != nil:
-			out, copied = append(append(out, doc[copied:end-len(old)]...), replacement...), end
+			return false, err
+		case matched:
+			if copied == 0 {
+				*out = pattern.Room(*out, len(doc))
+			}
+			*out, _ = jsontext.AppendQuote(append(*out, doc[copied:end-len(old)]...), text) // it mends invalid UTF-8
+			copied = end
 		}
 	}
 }
 
 // acrossMembers serves a pattern that is written against JSON's own text.
-func (w *rewriter) acrossMembers(doc []byte) []byte {
+func (w *rewriter) acrossMembers(out *[]byte, doc []byte) bool {
 	if w.framed || !strings.Contains(strings.ReplaceAll(w.String(), `[^"`, ""), `"`) {
-		return nil
+		return false
 	}
-	if text, matched := w.Replace(pattern.NewText(string(doc))); matched {
-		return append([]byte{}, text...)
-	}
-	return nil
+	w.subject.Reset(doc)
+	return w.Replace(out, w.subject)
 }
 
-// next reads a token, and returns what replaces it or nil.
-func (w *rewriter) next(dec *jsontext.Decoder) (old, replacement []byte, err error) {
+// next reads a token, and returns the text of the string that replaces it.
+func (w *rewriter) next(dec *jsontext.Decoder) (old, text []byte, matched bool, err error) {
 	depth := dec.StackDepth()
 	container, count := dec.StackIndex(depth)
 	isKey := container == '{' && count%2 == 0
@@ -75,77 +88,85 @@ func (w *rewriter) next(dec *jsontext.Decoder) (old, replacement []byte, err err
 	}
 	if kind := dec.PeekKind(); kind != '"' && kind != '0' {
 		_, err := dec.ReadToken()
-		return nil, nil, err
+		return nil, nil, false, err
 	}
 	if old, err = dec.ReadValue(); err != nil {
-		return nil, nil, err
+		return nil, nil, false, err
 	}
-	text, isString := rawjson.Unquote(old)
-	var matched bool
+	if isKey {
+		w.key.Reset(old)
+	}
 	switch inFrame := w.dataDepth < 0; {
 	case isKey && inFrame:
-		if w.key = append(w.key[:0], old...); isData(text) {
+		if w.frameKey, _ = rawjson.Unquote(old); isData(w.frameKey) {
 			w.dataDepth = depth
 		}
 	case isKey:
-		w.key = append(w.key[:0], old...)
-		text, matched = w.name(text)
-	case inFrame && isString:
-		text, matched = w.frameText(text)
+		text, matched = w.name(w.unquote(old))
+	case inFrame && old[0] == '"':
+		text, matched = w.frameText(w.unquote(old))
 	case !inFrame:
-		text, matched = w.value(old, container == '{')
+		if text, matched = w.text(w.unquote(old)); !matched && container == '{' {
+			text, matched = w.ReplaceValue(w.key, old)
+		}
 	}
-	if !matched {
-		return nil, nil, nil
+	return old, text, matched, nil
+}
+
+// unquote gives the text of a string or a number.
+func (s *scratch) unquote(value []byte) []byte {
+	switch {
+	case value[0] != '"':
+		return value
+	case bytes.IndexByte(value, '\\') < 0:
+		return value[1 : len(value)-1]
 	}
-	return old, rawjson.Quote(text), nil
+	s.unquoted, _ = jsontext.AppendUnquote(pattern.Room(s.unquoted, len(value)), value) // it mends invalid UTF-8
+	return s.unquoted
 }
 
 // isData picks the keys of the frame under which a tool may put anything.
 func isData(key string) bool { return key == "_meta" || key == "structuredContent" || key == "input" }
 
-func (w *rewriter) name(old string) (string, bool) {
-	name, matched := w.Replace(pattern.NewText(old))
-	if matched && w.renamed[old] == "" {
+func (w *rewriter) name(old []byte) ([]byte, bool) {
+	replaced, matched := w.plain(old)
+	if !matched {
+		return nil, false
+	}
+	name, known := w.renamed[string(old)]
+	if !known {
 		if w.renamed == nil {
 			w.renamed, w.uses = map[string]string{}, map[string]int{}
 		}
-		w.uses[name]++
-		if w.renamed[old] = name; w.uses[name] > 1 {
-			w.renamed[old] = fmt.Sprintf("%s (%d)", name, w.uses[name])
+		name = string(replaced)
+		if w.uses[name]++; w.uses[name] > 1 {
+			name = fmt.Sprintf("%s (%d)", name, w.uses[name])
 		}
+		w.renamed[string(old)] = name
 	}
-	return w.renamed[old], matched
-}
-
-func (w *rewriter) value(encoded []byte, isMember bool) (string, bool) {
-	text, isString := rawjson.Unquote(encoded)
-	if !isString {
-		text = string(encoded)
-	}
-	if text, matched := w.text(text); matched || !isMember {
-		return text, matched
-	}
-	return w.ReplaceValue(string(w.key), string(encoded))
+	return []byte(name), true
 }
 
 // frameText spares the protocol's own words, and looks inside base64.
-func (w *rewriter) frameText(text string) (string, bool) {
-	switch key, _ := rawjson.Unquote(w.key); key {
+func (w *rewriter) frameText(text []byte) ([]byte, bool) {
+	switch w.frameKey {
 	case "type", "role", "audience", "mode", "format":
-		if slices.Contains(strings.Fields(frameWords), text) {
-			return "", false
+		if slices.Contains(strings.Fields(frameWords), string(text)) {
+			return nil, false
 		}
 	case "blob", "data":
-		decoded, err := base64.StdEncoding.DecodeString(text)
-		if err != nil {
+		var err error
+		if w.binary, err = base64.StdEncoding.AppendDecode(w.binary[:0], text); err != nil {
 			break
 		}
-		if bytes.IndexByte(decoded, 0) >= 0 {
-			return "", false // an image or the like, which a rewrite would ruin
+		if bytes.IndexByte(w.binary, 0) >= 0 {
+			return nil, false // an image or the like, which a rewrite would ruin
 		}
-		text, matched := w.text(string(decoded))
-		return base64.StdEncoding.EncodeToString([]byte(text)), matched
+		if text, matched := w.text(w.binary); matched {
+			w.binary = base64.StdEncoding.AppendEncode(w.binary[:0], text)
+			return w.binary, true
+		}
+		return nil, false
 	}
 	return w.text(text)
 }
@@ -155,11 +176,20 @@ const frameWords = "text image audio resource resource_link tool_use tool_result
 
 // text rewrites a string. JSON inside it is rewritten as JSON, so that its
 // escapes hide nothing and it agrees with the structured content that it repeats.
-func (w *rewriter) text(text string) (string, bool) {
-	if start := strings.TrimSpace(text); w.embedding < maxEmbedding && start != "" && strings.ContainsAny(start[:1], `{["`) {
-		if out, err := rewrite(w.Replacer, []byte(text), false, w.embedding+1); err == nil {
-			return string(out), out != nil
+func (w *rewriter) text(text []byte) ([]byte, bool) {
+	if start := bytes.TrimSpace(text); w.embedding < maxEmbedding && len(start) > 0 && bytes.ContainsAny(start[:1], `{["`) {
+		if w.inner == nil {
+			w.inner = &scratch{embedding: w.embedding + 1}
+		}
+		if matched, err := w.inner.rewrite(&w.replaced, w.Replacer, text, false); err == nil {
+			return w.replaced, matched
 		}
 	}
-	return w.Replace(pattern.NewText(text))
+	return w.plain(text)
+}
+
+func (w *rewriter) plain(text []byte) ([]byte, bool) {
+	w.subject.Reset(text)
+	matched := w.Replace(&w.replaced, w.subject)
+	return w.replaced, matched
 }
