@@ -51,6 +51,8 @@ func TestRewrites(t *testing.T) {
 		{password(), `{"contents":[{"blob":"cGFzc3dvcmQgYQ=="},{"blob":"AHBhc3N3b3JkIGE="}]}`, `{"contents":[{"blob":"cGFzc3dvcmQgW1hd"},{"blob":"AHBhc3N3b3JkIGE="}]}`},
 		{password(), `{"content":[{"text":"{\"a\":\"password\\tb\", \"c\":1}"}]}`, `{"content":[{"text":"{\"a\":\"password\\t[X]\", \"c\":1}"}]}`},
 		{password(), `{"content":[{"text":"[info] password a"}]}`, `{"content":[{"text":"[info] password [X]"}]}`},
+		{replace(`\d{4} \d{4}`, "X"), `{"content":[{"text":"[1] 4111 1111"}]}`, `{"content":[{"text":"[1] X"}]}`},
+		{password(), `{"content":[{"text":"[1]\n[\"password\\tb\"]"}]}`, `{"content":[{"text":"[1]\n[\"password\\t[X]\"]"}]}`},
 		{replace(`text|type`, "X"), `{"content":[{"type":"text","text":"text"}],"isError":false}`, `{"content":[{"type":"text","text":"X"}],"isError":false}`},
 		{replace(`\d{16}`, "X"), `{"structuredContent":{"card":4111111111111111}}`, `{"structuredContent":{"card":"X"}}`},
 		{replace(`\w+@x`, "X"), `{"structuredContent":{"a@x":1,"b@x":2}}`, `{"structuredContent":{"X":1,"X (2)":2}}`},

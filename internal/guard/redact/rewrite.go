@@ -18,6 +18,10 @@ import (
 // maxEmbedding bounds JSON inside strings inside JSON. Deeper JSON is read as text.
 const maxEmbedding = 8
 
+// errProse is for text such as [1] 4111 1111, which only happens to be a row of
+// JSON values. Lines of objects or lists are JSON.
+var errProse = errors.New("not JSON")
+
 // A scratch is the room in which one string after another is rewritten, by one
 // rule after another. What a rewriter's methods return lies in it, and lasts
 // until the next string.
@@ -86,7 +90,10 @@ func (w *rewriter) next(dec *jsontext.Decoder) (old, text []byte, matched bool, 
 	if w.framed && isKey && depth <= w.dataDepth {
 		w.dataDepth = -1
 	}
-	if kind := dec.PeekKind(); kind != '"' && kind != '0' {
+	switch kind := dec.PeekKind(); {
+	case depth == 0 && count > 0 && (kind == '"' || kind == '0'):
+		return nil, nil, false, errProse
+	case kind != '"' && kind != '0':
 		_, err := dec.ReadToken()
 		return nil, nil, false, err
 	}
