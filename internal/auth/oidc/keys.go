@@ -52,10 +52,7 @@ func (v *Verifier) refresh(ctx context.Context, since time.Time) (*keySet, error
 		return nil, context.Cause(ctx)
 	}
 	set.tried = time.Now()
-	keys, err := v.fetch(ctx)
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
+	keys, err := v.fetch(context.WithoutCancel(ctx)) // or callers who leave could start any number
 	if set.err = err; err == nil {
 		set.keys, set.fetched = keys, set.tried
 	}

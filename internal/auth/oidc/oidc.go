@@ -87,7 +87,9 @@ func (v *Verifier) isIssuer(name string) bool {
 
 func (v *Verifier) identify(ctx context.Context, token string) (*identity, error) {
 	now, set, digest := time.Now(), v.keys.Load(), sha256.Sum256([]byte(token))
-	due := now.Sub(set.fetched) > keysFresh && (now.Sub(set.tried) > keysFresh/10 || now.Sub(set.fetched) > keysUsable)
+	// While the old keys are usable, only one request waits for new ones.
+	age := now.Sub(set.fetched)
+	due := age > keysUsable || age > keysFresh && now.Sub(set.tried) > keysFresh/10 && len(v.fetching) == 0
 	v.mu.RLock()
 	id := v.verified[digest]
 	v.mu.RUnlock()
