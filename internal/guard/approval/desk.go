@@ -68,30 +68,14 @@ func (d *Desk) Close() {
 
 // Pending lists, oldest first, the undecided requests that someone made or may decide.
 func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]Info, error) {
-	kv, err := d.bucket(ctx)
-	if err != nil {
-		return nil, err
-	}
-	watcher, err := kv.Watch(ctx, requestKey+"*", jetstream.IgnoreDeletes())
-	if err != nil {
-		return nil, err
-	}
-	defer watcher.Stop() //nolint:errcheck // the list is complete by then
 	pending := []Info{}
-	for entry := range watcher.Updates() {
-		if entry == nil {
-			slices.SortFunc(pending, func(a, b Info) int { return a.Created.Compare(b.Created) })
-			return pending, nil
-		}
-		r, err := decode(entry)
-		if err != nil {
-			return nil, err
-		}
+	err := d.each(ctx, func(r *Request) {
 		if r.Status == Pending && (r.User == viewer.User || r.MayDecide(viewer)) {
 			pending = append(pending, r.Info)
 		}
-	}
-	return nil, errors.Join(errors.New("the broker stopped listing approvals"), ctx.Err())
+	})
+	slices.SortFunc(pending, func(a, b Info) int { return a.Created.Compare(b.Created) })
+	return pending, err
 }
 
 // maxReason is in characters.

@@ -3,30 +3,16 @@ package approval
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/guard/call"
-	"github.com/toolfab/toolfab/internal/guard/policy"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
-
-const (
-	// maxArguments is more than a person can read, and less than a NATS message.
-	maxArguments = 256 << 10
-	// maxFiled is how many new approvals one user may ask for in a minute.
-	maxFiled = 60
-)
-
-var errTooMany = errors.New("too many approvals")
 
 // Terms are what a rule demands of a call.
 type Terms struct {
@@ -50,9 +36,9 @@ func (d *Desk) Hold(ctx context.Context, req *service.Request, terms Terms, next
 		return refuse(c, req, call.Rejected, "This call needs approval, and its arguments are over the %d bytes that can be shown to an approver.", maxArguments)
 	}
 	r, err := d.file(ctx, req, terms)
-	if errors.Is(err, errTooMany) {
+	if over, ok := errors.AsType[*overLimit](err); ok {
 		c.Outcome = call.Limited
-		return service.Throttle(req, time.Minute/maxFiled, fmt.Sprintf("You have asked for over %d approvals in a minute.", maxFiled))
+		return service.Throttle(req, over.wait, over.limit)
 	} else if err != nil {
 		return nil, unavailable(err)
 	}
@@ -94,32 +80,6 @@ func refuse(c *call.Call, req *service.Request, outcome call.Outcome, format str
 
 func unavailable(err error) error {
 	return service.Errorf(service.CodeUnavailable, "the call has not run: it needs approval, and the broker failed: %v", err)
-}
-
-func (d *Desk) file(ctx context.Context, req *service.Request, terms Terms) (*Request, error) {
-	now := time.Now().UTC()
-	draft := Request{Version: version, Info: Info{
-		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Task: req.Name,
-		Arguments: req.Args, Rule: terms.Rule, Approvers: terms.Approvers, Created: now, Expires: now.Add(terms.Expire),
-	}}
-	if len(req.Answers) > 0 {
-		draft.Answers = req.Answers.JSON()
-	}
-	// Groups choose the redactions of a shared result, and new approvers need a new request.
-	names := []string{draft.User, string(draft.Method), draft.Service, draft.Task, req.State}
-	digest := call.Digest(names, draft.Arguments, draft.Answers, rawjson.Marshal(slices.Sorted(slices.Values(req.Caller.Groups))), rawjson.Marshal(terms.Approvers))
-	r, isNew, err := d.join(ctx, hex.EncodeToString(digest), draft, func() error {
-		quota := policy.NewQuota(inventory.RateLimit{Calls: maxFiled, Per: time.Minute})
-		if spent, _ := d.filed.Take(draft.User, []*policy.Quota{quota}, now); spent != nil {
-			return errTooMany
-		}
-		return nil
-	})
-	if err == nil && isNew {
-		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Task)
-		d.announce(terms.Webhook, r.Info)
-	}
-	return r, err
 }
 
 // run uses up an approval. The identical calls in the room share the result.

@@ -64,6 +64,30 @@ func (d *Desk) get(ctx context.Context, id string) (*Request, error) {
 	return decode(entry)
 }
 
+// each visits every stored request.
+func (d *Desk) each(ctx context.Context, visit func(*Request)) error {
+	kv, err := d.bucket(ctx)
+	if err != nil {
+		return err
+	}
+	watcher, err := kv.Watch(ctx, requestKey+"*", jetstream.IgnoreDeletes())
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop() //nolint:errcheck // the list is complete by then
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			return nil
+		}
+		r, err := decode(entry)
+		if err != nil {
+			return err
+		}
+		visit(r)
+	}
+	return errors.Join(errors.New("the broker stopped listing approvals"), ctx.Err())
+}
+
 // put writes a request unless it has changed since it was read, in which case
 // the error matches [jetstream.ErrKeyExists].
 func (d *Desk) put(ctx context.Context, r *Request) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/guard/policy"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -48,6 +49,32 @@ func TestStoredVersions(t *testing.T) {
 	}
 	if _, err := d.get(t.Context(), "new"); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOpenRequestsCannotFillTheStore(t *testing.T) {
+	d := newDesk(t)
+	file := func(user string, n int, expire time.Duration) (*Request, error) {
+		d.filed = policy.Meter{} // as if a minute had passed
+		req := &service.Request{Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: service.Caller{User: user}}
+		return d.file(t.Context(), req, Terms{Approval: inventory.Approval{Expire: expire}})
+	}
+	expired, err := file("alice", -1, time.Nanosecond)
+	for n := 0; n < maxOpen && err == nil; n++ {
+		_, err = file("alice", n, time.Hour)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := file("alice", maxOpen, time.Hour); err == nil {
+		t.Error("there is no bound on one user's open requests")
+	}
+	_, retry := file("alice", 0, time.Hour)
+	if _, other := file("bob", 0, time.Hour); retry != nil || other != nil {
+		t.Errorf("a retry got %v, and another user %v", retry, other)
+	}
+	if r, err := d.get(t.Context(), expired.ID); err != nil || r.Status != Expired || r.Arguments != nil {
+		t.Errorf("an expired request is %+v, %v", r, err)
 	}
 }
 
