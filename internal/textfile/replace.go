@@ -14,6 +14,19 @@ func Replace(path string, data []byte, durable bool) error {
 	return place(path, data, durable, os.Rename)
 }
 
+// Share is a durable [Replace] for a file that holds no secret. It keeps the
+// file's permissions, and a new one is for anyone to read.
+func Share(path string, data []byte) error {
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	return place(path, data, true, func(aside, path string) error {
+		_ = os.Chmod(aside, mode) // some file systems have no modes
+		return os.Rename(aside, path)
+	})
+}
+
 // Create is [Replace] that leaves a file that exists alone, so that processes
 // which race to make it all read the same content afterwards.
 func Create(path string, data []byte) error {

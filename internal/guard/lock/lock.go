@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -91,15 +90,8 @@ func (l *Lock) Updated(services service.Directory) *Lock {
 	return next
 }
 
-// Write replaces the file in one step.
-func (l *Lock) Write(path string) error {
-	aside := fmt.Sprintf("%s.%d", path, os.Getpid())
-	defer os.Remove(aside)
-	if err := os.WriteFile(aside, readable(rawjson.Marshal(l)), 0o644); err != nil {
-		return err
-	}
-	return os.Rename(aside, path)
-}
+// Write replaces the file in one step. The gateway may run as another user.
+func (l *Lock) Write(path string) error { return textfile.Share(path, readable(rawjson.Marshal(l))) }
 
 // readable indents JSON, and escapes what a reader could not see in it.
 func readable(value json.RawMessage) []byte {

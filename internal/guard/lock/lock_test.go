@@ -3,8 +3,10 @@ package lock
 import (
 	"bytes"
 	"context"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -48,6 +50,21 @@ func TestVersionOneReadsAndWritesBack(t *testing.T) {
 	got, _ := os.ReadFile(path)
 	if want, _ := os.ReadFile("testdata/v1.lock"); !bytes.Equal(got, bytes.ReplaceAll(want, []byte("\r"), nil)) {
 		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestWriteKeepsPermissions(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "toolfab.lock")
+	for _, want := range []fs.FileMode{0o644, 0o640} {
+		if err := new(Lock).Write(path); err != nil {
+			t.Fatal(err)
+		}
+		if info, _ := os.Stat(path); info.Mode() != want && runtime.GOOS != "windows" {
+			t.Errorf("got %v, want %v", info.Mode(), want)
+		}
+		if err := os.Chmod(path, 0o640); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
