@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
@@ -154,7 +153,7 @@ func (p Param) Value(args json.RawMessage) (string, bool) {
 	if text, ok := rawjson.Unquote(value); ok {
 		return text, true
 	}
-	return canonicalNumber(string(value)), !rawjson.IsNull(value)
+	return rawjson.PlainNumber(string(value)), !rawjson.IsNull(value)
 }
 
 // Agrees reports whether a request's headers repeat the argument faithfully.
@@ -164,8 +163,8 @@ func (p Param) Agrees(header http.Header, args json.RawMessage) bool {
 		return len(values) == 0 && !present
 	}
 	got, ok := DecodeHeader(header.Get(p.Header))
-	if p.find(args)[0] != '"' {
-		got = canonicalNumber(got)
+	if p.find(args)[0] != '"' && json.Valid([]byte(got)) { // a proxy may read 042 as another number
+		got = rawjson.PlainNumber(got)
 	}
 	return ok && got == want
 }
@@ -176,12 +175,4 @@ func (p Param) find(value json.RawMessage) json.RawMessage {
 		value = object.Get(name)
 	}
 	return value
-}
-
-// canonicalNumber writes 42.0 and 4.2e1 as 42, and leaves other text alone.
-func canonicalNumber(text string) string {
-	if f, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, ".eE") {
-		return strconv.FormatFloat(f, 'f', -1, 64)
-	}
-	return text
 }

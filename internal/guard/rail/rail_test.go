@@ -3,7 +3,6 @@ package rail
 import (
 	"encoding/json"
 	"fmt"
-	"math/big"
 	"strings"
 	"testing"
 
@@ -170,18 +169,4 @@ func TestDefaultsAreJudgedWhereTheyApply(t *testing.T) {
 			t.Errorf("%s on %s: got %v, %v", c.spec, c.args, broken, err)
 		}
 	}
-}
-
-func FuzzPlainNumber(f *testing.F) {
-	for _, seed := range []string{"-0.0", "1.50", "120e-4", "1E+3", "007", ".5", "1e", "--1", "1e-401"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if plain := plainNumber(text); plain != text && plain != "0" {
-			was, ok := new(big.Rat).SetString(strings.ReplaceAll(text, "_", ""))
-			if is, _ := new(big.Rat).SetString(plain); !ok || is == nil || is.Cmp(was) != 0 || !json.Valid([]byte(plain)) {
-				t.Errorf("%q became %q", text, plain)
-			}
-		}
-	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/guard/pattern"
+	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -47,7 +48,7 @@ func Compile(name string, g service.Guardrail) (*Rule, error) {
 			r.words = append(r.words, strings.ToLower(match))
 		default:
 			word := strings.ToLower(tidy(match, ""))
-			if r.words = append(r.words, word, plainNumber(word)); g.Field != "*" {
+			if r.words = append(r.words, word, rawjson.PlainNumber(word)); g.Field != "*" {
 				r.words = append(r.words, booleans(word)...)
 			}
 			r.words = slices.Compact(r.words)
@@ -105,6 +106,6 @@ func (r *Rule) permits(value string) bool {
 
 // permitsNumber judges a JSON number by its value, however it or the rule spells that.
 func (r *Rule) permitsNumber(text string) bool {
-	plain := plainNumber(text)
-	return r.permits(plain) || r.Type == "equals" && slices.ContainsFunc(r.words, func(word string) bool { return plainNumber(word) == plain })
+	plain := rawjson.PlainNumber(text)
+	return r.permits(plain) || r.Type == "equals" && slices.ContainsFunc(r.words, func(word string) bool { return rawjson.PlainNumber(word) == plain })
 }
