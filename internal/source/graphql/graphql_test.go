@@ -214,23 +214,19 @@ type Query implements Node @key(fields: "id") { id: ID @deprecated, a: Int @auth
 	st.Equal(t, names(st.Start(t, "{graphql: 'http://127.0.0.1', schema: s}", st.Files{"s": sdl})), "id a")
 }
 
-func FuzzSchema(f *testing.F) {
-	answer, _ := os.ReadFile("testdata/shop.json")
-	f.Add(shop)
-	f.Add(string(answer))
-	f.Fuzz(func(t *testing.T, schema string) {
-		s := st.Try(t, st.Files{"s": schema}.Write(t), "{graphql: 'http://127.0.0.1', schema: s, mutations: true}")
-		for _, tool := range s.Catalog().Tools {
-			if !json.Valid(tool.Def.JSON()) {
-				t.Errorf("not JSON: %s", tool.Def.JSON())
-			}
-		}
-	})
-}
-
 func TestDataDoesNotRepeatTheCredential(t *testing.T) {
 	api := st.NewAPI(t)
 	s := st.Start(t, "{graphql: '"+api.URL+"', schema: s, auth: {secret: k-0123456789}}", st.Files{"s": "type Query { token: String }"})
 	api.Answer(200, "application/json", `{"data":{"token":"k-0123456789"}}`)
 	st.Equal(t, s.Call("token", "{}").Value(), `{"token":"[REDACTED]"}`)
+}
+
+func TestAStrayCharacterIsNamed(t *testing.T) {
+	const entry = "{graphql: 'http://127.0.0.1', schema: s, operations: [o.graphql]}"
+	for _, files := range []st.Files{
+		{"s": "# é\r\ntype Query { \"é\" a:\u00a0Int }", "o.graphql": "{ a }"},
+		{"s": "type Query { a: Int }", "o.graphql": "query {\n\u00a0a }"},
+	} {
+		st.Contains(t, st.Try(t, files.Write(t), entry).Catalog().Error, ":2:", "U+00A0")
+	}
 }

@@ -33,7 +33,7 @@ func readOperations(ctx context.Context, set *webapi.Toolset, schema *ast.Schema
 			return nil, err
 		}
 		document, syntaxErr := parser.ParseQuery(&ast.Source{Name: file, Input: string(text)})
-		if err = cmp.Or(err, syntaxErr); err != nil {
+		if err = cmp.Or(err, nameStray(syntaxErr, text)); err != nil {
 			set.LeaveOut(filepath.Base(file), err)
 			continue
 		}

@@ -32,7 +32,7 @@ func loadSchema(ctx context.Context, set *webapi.Toolset) (*ast.Schema, error) {
 	}
 	document, err := parser.ParseSchemas(validator.Prelude, &ast.Source{Name: name, Input: string(text)})
 	if err != nil {
-		return nil, fmt.Errorf("%s is no GraphQL schema: %w", name, err)
+		return nil, fmt.Errorf("%s is no GraphQL schema: %w", name, nameStray(err, text))
 	}
 	tolerate(document)
 	schema, err := validator.ValidateSchemaDocument(document)

@@ -64,7 +64,7 @@ func (l *loader) addBody(op operation, r *request, sig *signature) error {
 	if media == nil {
 		return err
 	}
-	best.required, best.description = declared.get("required").isTrue(), declared.get("description").text()
+	best.required, best.description = declared.get("required").isSet(), declared.get("description").text()
 	for _, entry := range media.get("encoding").all() {
 		if best.parts[entry.name], err = partOf(entry); err != nil {
 			return fmt.Errorf("the body property %s: %w", entry.name, err)

@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"encoding/json"
+	"math"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -40,18 +41,7 @@ func plainKeywords(parts composition, output bool) rawjson.Object {
 	}
 	keep(func(n *node) bool { return n != nil }, "const", "default")
 	keep((*node).isTrue, "uniqueItems", "deprecated")
-	keep(isCount, "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
-	keep(func(n *node) bool {
-		step, err := strconv.ParseFloat(n.text(), 64)
-		return n.isNumber() && err == nil && step > 0
-	}, "multipleOf")
-	for _, names := range [][2]string{{"minimum", "exclusiveMinimum"}, {"maximum", "exclusiveMaximum"}} {
-		if bound := parts.get(names[0]); bound.isNumber() && parts.get(names[1]).isTrue() {
-			add(names[1], bound.compact())
-		} else {
-			keep((*node).isNumber, names[:]...)
-		}
-	}
+	k = append(k, bounds(parts)...)
 	if choices := parts.get("enum"); choices.isArray() && len(choices.all()) > 0 {
 		add("enum", enumValue(choices, is(k, "string") && len(typesOf(parts)) == 1))
 	}
@@ -63,9 +53,41 @@ func plainKeywords(parts composition, output bool) rawjson.Object {
 	return withPattern(k, parts.get("pattern").text())
 }
 
-func isCount(n *node) bool {
-	_, err := strconv.ParseUint(n.text(), 10, 31)
-	return n.isNumber() && err == nil
+// bounds converts the keywords whose values are numbers.
+func bounds(parts composition) (k rawjson.Object) {
+	add := func(name string, value json.RawMessage) { k = append(k, rawjson.Member{Name: name, Value: value}) }
+	for _, name := range []string{"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"} {
+		if raw, n := number(parts.get(name)); raw != nil && n >= 0 && n <= math.MaxInt32 && n == math.Trunc(n) {
+			add(name, rawjson.Marshal(int(n)))
+		}
+	}
+	if raw, step := number(parts.get("multipleOf")); step > 0 {
+		add("multipleOf", raw)
+	}
+	for _, names := range [][2]string{{"minimum", "exclusiveMinimum"}, {"maximum", "exclusiveMaximum"}} {
+		inclusive, _ := number(parts.get(names[0]))
+		exclusive, _ := number(parts.get(names[1]))
+		if parts.get(names[1]).isSet() {
+			inclusive, exclusive = nil, inclusive
+		}
+		if inclusive != nil {
+			add(names[0], inclusive)
+		}
+		if exclusive != nil {
+			add(names[1], exclusive)
+		}
+	}
+	return k
+}
+
+// number reads a number, in quotes or not, as its digits and its rough value.
+func number(n *node) (json.RawMessage, float64) {
+	text := strings.TrimSpace(n.text())
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || !json.Valid([]byte(text)) {
+		return nil, 0
+	}
+	return json.RawMessage(text), value
 }
 
 func typesOf(parts composition) (types []string) {

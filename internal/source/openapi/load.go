@@ -8,6 +8,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/portable"
@@ -88,8 +90,8 @@ func (d *document) operations() (all []operation) {
 		}
 		for _, n := range item.all() {
 			if slices.Contains([]string{"get", "head", "options", "query", "post", "put", "patch", "delete", "trace"}, n.name) {
-				op := operation{node: n, item: item, method: strings.ToUpper(n.name), path: entry.name, id: n.get("operationId").text()}
-				name := cmp.Or(op.id, op.routeName())
+				op := operation{node: n, item: item, method: strings.ToUpper(n.name), path: entry.name, id: strings.TrimSpace(n.get("operationId").text())}
+				name := op.ownName()
 				if taken[name] {
 					name += "_" + op.routeName()
 				}
@@ -101,6 +103,14 @@ func (d *document) operations() (all []operation) {
 		all[i].name = d.set.Rename(name, all[i].route(), cmp.Or(all[i].id, name))
 	}
 	return all
+}
+
+// ownName is the operationId, unless mending would leave it no letter.
+func (op operation) ownName() string {
+	if strings.ContainsFunc(op.id, func(r rune) bool { return r < utf8.RuneSelf && unicode.IsLetter(r) }) {
+		return op.id
+	}
+	return op.routeName()
 }
 
 func (op operation) routeName() string {

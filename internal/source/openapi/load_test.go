@@ -191,3 +191,8 @@ func TestNothingOfTheDocumentIsKept(t *testing.T) {
 	}
 	s.Tool("post_x_p")
 }
+
+func TestAnOperationIDInAnotherScriptGivesWayToTheRoute(t *testing.T) {
+	s, _ := publish(t, `paths: {/users: {get: {operationId: 获取用户}, post: {operationId: " addUser "}}}`)
+	st.Equal(t, strings.Join(s.Catalog().ToolNames(), " "), "get_users addUser")
+}

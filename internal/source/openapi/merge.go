@@ -65,7 +65,7 @@ func (c *converter) merge(n *node) (schema, error) {
 	m.properties()
 	m.containers()
 	m.unions()
-	if parts.get("nullable").isTrue() || parts.get("x-nullable").isTrue() || c.output {
+	if parts.get("nullable").isSet() || parts.get("x-nullable").isSet() || c.output {
 		m.Object = jsonschema.AllowNull(m.Object)
 	}
 	return m.schema, cmp.Or(m.err, c.spend(costOfSchema))
@@ -135,9 +135,9 @@ func (m *merger) properties() {
 func (m *merger) hidden(property *node) bool {
 	parts, _ := m.compose(property) // converting it reports the error
 	if m.output {
-		return parts.get("writeOnly").isTrue()
+		return parts.get("writeOnly").isSet()
 	}
-	return parts.get("readOnly").isTrue()
+	return parts.get("readOnly").isSet()
 }
 
 // property joins what several parts say about one property.

@@ -3,6 +3,7 @@ package openapi
 import (
 	"encoding/json"
 	"strconv"
+	"strings"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
@@ -72,6 +73,9 @@ func (n *node) isFalse() bool      { return n.starts('f') }
 func (n *node) isNumber() bool {
 	return n.starts('-') || n != nil && '0' <= n.raw[0] && n.raw[0] <= '9'
 }
+
+// isSet reports whether a flag is true, in quotes or not.
+func (n *node) isSet() bool { return n.isTrue() || n.isString() && strings.EqualFold(n.text(), "true") }
 
 // text is a string, or a number as written: YAML makes one of version: 2.0.
 func (n *node) text() string {

@@ -96,7 +96,7 @@ func (l *loader) addParameter(p *node, f field, sig *signature) (err error) {
 		s.Object = s.With("description", rawjson.Quote(text))
 	}
 	sig.refs = append(sig.refs, s.refs...)
-	sig.args = append(sig.args, argument{f, s.Object, f.in == inPath || p.get("required").isTrue()})
+	sig.args = append(sig.args, argument{f, s.Object, f.in == inPath || p.get("required").isSet()})
 	return err
 }
 

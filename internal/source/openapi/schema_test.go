@@ -122,3 +122,11 @@ components:
 		t.Error(s.Log())
 	}
 }
+
+func TestRulesInQuotesStillHold(t *testing.T) {
+	s, _ := publish(t, `paths: {/x: {get: {operationId: op, parameters: [
+  {name: n, in: query, required: "true", schema: {type: number, minimum: "1", exclusiveMinimum: "true", maximum: NaN, multipleOf: "0.01"}},
+  {name: s, in: query, required: "false", schema: {type: string, minLength: "2", maxLength: 20.0}}]}}}`)
+	st.Equal(t, s.Tool("op").InputSchema(), `{"type":"object","properties":{"n":{"type":"number","multipleOf":0.01,"exclusiveMinimum":1},`+
+		`"s":{"type":"string","minLength":2,"maxLength":20}},"required":["n"],"additionalProperties":false}`)
+}

@@ -31,14 +31,14 @@ func defaultStyle(in string) string {
 
 // styleOf reads the style of a parameter, or of a body's encoding entry.
 func styleOf(p *node, in string, swagger bool) (style, error) {
-	s := style{kind: defaultStyle(in), reserved: p.get("allowReserved").isTrue() && in != inPath}
+	s := style{kind: defaultStyle(in), reserved: p.get("allowReserved").isSet() && in != inPath}
 	if swagger {
 		format := p.get("collectionFormat").text()
 		s.explode, s.delimiter = format == "multi", map[string]string{"ssv": " ", "tsv": "\t", "pipes": "|"}[format]
 		return s, nil
 	}
 	named := cmp.Or(p.get("style").text(), s.kind)
-	s.explode = p.get("explode").isTrue() || p.get("explode") == nil && (named == "form" || named == "cookie")
+	s.explode = p.get("explode").isSet() || p.get("explode") == nil && (named == "form" || named == "cookie")
 	s.delimiter = map[string]string{"spaceDelimited": " ", "pipeDelimited": "|"}[named]
 	switch {
 	case named == "simple" || named == "form" || named == "cookie" || s.delimiter != "":

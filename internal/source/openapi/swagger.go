@@ -41,7 +41,7 @@ func (l *loader) addBodyParameter(p *node, consumes []string, r *request, sig *s
 			best = c
 		}
 	}
-	best.required, best.description = p.get("required").isTrue(), p.get("description").text()
+	best.required, best.description = p.get("required").isSet(), p.get("description").text()
 	return best.addTo(r, sig)
 }
 
@@ -60,7 +60,7 @@ func (l *loader) addForm(form []*node, consumes []string, r *request, sig *signa
 			return fmt.Errorf("the parameter %s: %w", name, err)
 		}
 		properties, c.refs = append(properties, rawjson.Member{Name: name, Value: s.JSON()}), append(c.refs, s.refs...)
-		if p.get("required").isTrue() {
+		if p.get("required").isSet() {
 			c.required, required = true, append(required, name)
 		}
 		how, _ := styleOf(p, inBody, true) // every collectionFormat is a style

@@ -85,7 +85,7 @@ func (l *loader) describeRequest(op operation, r *request, sig *signature) error
 
 func (op operation) description() string {
 	notice := ""
-	if op.get("deprecated").isTrue() {
+	if op.get("deprecated").isSet() {
 		notice = "Deprecated."
 	}
 	for _, n := range []*node{op.node, op.item} {
