@@ -3,8 +3,6 @@ package discover
 import (
 	"strings"
 	"time"
-
-	"github.com/toolfab/toolfab/internal/mask"
 )
 
 // A Transport is a way to reach a server.
@@ -69,28 +67,21 @@ type Entry struct {
 // QualifiedName is source:name.
 func (e Entry) QualifiedName() string { return e.Source + ":" + e.Name }
 
-// Summary is the transport, then the command line or the URL as written, less
-// any user and password in it.
+// Summary is the transport, then the command line or the URL. It is as written,
+// which is what FastMCP gives scripts, less any user and password in the URL.
 func (e Entry) Summary() string {
-	s := e.Written
-	if s.Transport == Stdio {
-		return "stdio: " + strings.Join(append([]string{s.Command}, s.Args...), " ")
-	}
-	return string(s.Transport) + ": " + withoutUser(s.URL)
+	return e.summary(func(words ...string) string { return strings.Join(words, " ") })
 }
 
-// withoutUser works on the text, since an address with variables does not parse.
-// A token may stand in the user's place.
-func withoutUser(address string) string {
-	start := 0
-	if i := strings.Index(address, "://"); i >= 0 {
-		start = i + len("://")
+// MaskedSummary is [Entry.Summary] for people: see [Masked].
+func (e Entry) MaskedSummary() string { return e.summary(Masked) }
+
+func (e Entry) summary(join func(...string) string) string {
+	s := e.Written
+	if s.Transport == Stdio {
+		return "stdio: " + join(append([]string{s.Command}, s.Args...)...)
 	}
-	host := address[start : start+strings.IndexAny(address[start:]+"/", "/?#")]
-	if i := strings.LastIndexByte(host, '@'); i >= 0 {
-		return address[:start] + mask.Hidden + address[start+i:]
-	}
-	return address
+	return string(s.Transport) + ": " + join(withoutUser(s.URL))
 }
 
 // TransportOf guesses the transport of a URL: SSE if a path segment says so.

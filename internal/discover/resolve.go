@@ -113,7 +113,7 @@ func (x *expander) remote(s *Server) {
 		x.warn("headersHelper is not run: put its headers in the entry")
 	}
 	if !isWebURL(s.URL) {
-		x.err = cmp.Or(x.err, fmt.Errorf("the url %s does not expand to an http:// or https:// address", withoutUser(x.Written.URL)))
+		x.err = cmp.Or(x.err, fmt.Errorf("the url %s does not expand to an http:// or https:// address", Masked(withoutUser(x.Written.URL))))
 	}
 }
 

@@ -35,7 +35,7 @@ func Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		_, _ = io.Copy(io.Discard, in)
 	}()
 	var report sync.Once
-	k := &keeper{idle: spec.Idle, status: Status{ID: spec.id(), Target: fmt.Sprintf("%.200s", spec.Label), PID: os.Getpid(), Started: time.Now()}}
+	k := &keeper{idle: spec.Idle, status: Status{ID: spec.id(), Target: fmt.Sprintf("%.200s", spec.Label), PID: os.Getpid(), Started: time.Now().UTC()}}
 	err := k.run(ctx, starting, spec, func() { report.Do(func() { fmt.Fprintln(out, `""`) }) })
 	if err != nil {
 		report.Do(func() { fmt.Fprintf(out, "%s\n", rawjson.Quote(err.Error())) })
@@ -169,7 +169,7 @@ func (k *keeper) relay(ctx context.Context, l link, door *mcpdoor.Door) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.users--; k.users == 0 {
-		k.status.Expires = time.Now().Add(k.idle)
+		k.status.Expires = time.Now().Add(k.idle).UTC()
 		k.timer.Reset(k.idle)
 	}
 }

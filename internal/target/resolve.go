@@ -68,7 +68,7 @@ func (t *Target) addCommand() error {
 	if err != nil {
 		return fmt.Errorf("invalid --command: %w", err)
 	}
-	t.addProgram(t.options.Env.Dir+"\x00"+t.options.Command, Endpoint{label: t.options.Command}, func() (proc.Command, error) {
+	t.addProgram(t.options.Env.Dir+"\x00"+t.options.Command, Endpoint{label: discover.Masked(words...)}, func() (proc.Command, error) {
 		return proc.Command{Path: words[0], Args: words[1:]}, nil
 	})
 	return nil

@@ -23,7 +23,7 @@ work as the target of list and call. No server is started.`,
 		Args:    cobra.NoArgs,
 	}
 	scan := sourceFlag(t, cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, in which arguments and queries are not masked")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		entries, err := scan()
 		if err != nil {
@@ -90,7 +90,7 @@ func printEntries(t term.IO, entries []discover.Entry) error {
 			p.line(0, faint, "Config: "+e.Path)
 			p.blank()
 		}
-		p.line(2, plain, fmt.Sprintf("%-*s  %s", width, e.Name, e.Summary()))
+		p.line(2, plain, fmt.Sprintf("%-*s  %s", width, e.Name, e.MaskedSummary()))
 	}
 	return p.Flush()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -19,7 +20,7 @@ func keepAliveCommand(t term.IO) *cobra.Command {
 		Use:   "keep-alive",
 		Short: "List or stop the servers that --keep-alive left running",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return listKept(t, false) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	list := &cobra.Command{Use: "list", Short: "List the kept servers", Args: cobra.NoArgs}
 	asJSON := list.Flags().Bool("json", false, "print JSON")
@@ -51,7 +52,7 @@ func listKept(t term.IO, asJSON bool) error {
 		if !s.Expires.IsZero() {
 			left = time.Until(s.Expires).Round(time.Second).String()
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", s.ID, s.PID, time.Since(s.Started).Round(time.Second), left, term.Escape(s.Target))
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", s.ID, s.PID, time.Since(s.Started).Round(time.Second), left, term.Escape(strings.Join(strings.Fields(s.Target), " ")))
 	}
 	return table.Flush()
 }

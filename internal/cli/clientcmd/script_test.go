@@ -96,7 +96,7 @@ func TestScripts(t *testing.T) {
 				ts.Value(issuerKey{}).(*oauthtest.Server).Revoke(len(args) > 0)
 			},
 			"expand": func(ts *testscript.TestScript, _ bool, args []string) {
-				text := strings.NewReplacer("@URL@", ts.Getenv("URL"), "@PRIVATE@", ts.Getenv("PRIVATE")).Replace(ts.ReadFile(args[0]))
+				text := strings.NewReplacer("@URL@", ts.Getenv("URL"), "@PRIVATE@", ts.Getenv("PRIVATE"), "@WORK@", filepath.ToSlash(ts.Getenv("WORK"))).Replace(ts.ReadFile(args[0]))
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
 			},
 		},
