@@ -1,9 +1,15 @@
 package credential
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 
@@ -32,6 +38,39 @@ func (v Vault) Set(ctx context.Context, scheme, user, secret string) (existed bo
 		return secret, nil
 	})
 	return existed, err
+}
+
+// A Stored says whose secret there is, and for what.
+type Stored struct {
+	Service string `json:"service"`
+	User    string `json:"user"`
+	Scheme  string `json:"scheme,omitempty"`
+}
+
+// List names the secrets of the vault's service, or of all if it has none.
+func (v Vault) List(ctx context.Context) ([]Stored, error) {
+	// A store cannot list, but it does refuse a file that is damaged or too new.
+	if _, err := v.file().Get(ctx, app.StoreKey{}); !errors.Is(err, app.ErrNoSecret) && err != nil {
+		return nil, err
+	}
+	var file struct{ Secrets []app.StoreKey }
+	data, err := os.ReadFile(v.file().Path)
+	if len(data) > 0 {
+		err = json.Unmarshal(data, &file)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	all := []Stored{}
+	for _, key := range file.Secrets {
+		if service, scheme, _ := strings.Cut(key.Name, "/"); v.Service == "" || v.Service == service {
+			all = append(all, Stored{service, key.User, scheme})
+		}
+	}
+	slices.SortFunc(all, func(a, b Stored) int {
+		return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.User, b.User), cmp.Compare(a.Scheme, b.Scheme))
+	})
+	return all, nil
 }
 
 func (v Vault) file() app.FileStore {

@@ -11,15 +11,18 @@ import (
 
 	"github.com/toolfab/toolfab/internal/broker"
 	"github.com/toolfab/toolfab/internal/cli/question"
+	"github.com/toolfab/toolfab/internal/cli/render"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/credential"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/suggest"
 )
 
 type options struct {
 	term.IO
 	inventory, scheme string
+	json              bool
 }
 
 // Commands returns the credential command.
@@ -27,7 +30,7 @@ func Commands(t term.IO) []*cobra.Command {
 	o := &options{IO: t}
 	cmd := &cobra.Command{
 		Use:   "credential",
-		Short: "Store the secrets that users have for services",
+		Short: "Store, list and delete the secrets that users have for services",
 		Long: `Store the secrets that users have for services whose auth has per_user: true.
 
 Run it beside the inventory of the worker that hosts the service. A change takes effect at once.`,
@@ -35,19 +38,20 @@ Run it beside the inventory of the worker that hosts the service. A change takes
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().StringVarP(&o.inventory, "inventory", "i", "inventory.yaml", "the inventory `file`")
-	cmd.PersistentFlags().StringVar(&o.scheme, "scheme", "", "the `name` under the service's auth.schemes")
-	cmd.AddCommand(&cobra.Command{
+	set := &cobra.Command{
 		Use:     "set SERVICE USER",
 		Short:   "Store a user's secret, read from the terminal or stdin",
 		Example: "  toolfab credential set github ann < ann.token",
 		Args:    serviceAndUser,
 		RunE:    o.set,
-	}, &cobra.Command{
-		Use:   "delete SERVICE USER",
-		Short: "Remove a user's secret",
-		Args:  serviceAndUser,
-		RunE:  o.delete,
-	})
+	}
+	remove := &cobra.Command{Use: "delete SERVICE USER", Short: "Remove a user's secret", Args: serviceAndUser, RunE: o.delete}
+	for _, sub := range []*cobra.Command{set, remove} {
+		sub.Flags().StringVar(&o.scheme, "scheme", "", "the `name` under the service's auth.schemes")
+	}
+	list := &cobra.Command{Use: "list [SERVICE]", Short: "List who has a secret, but not the secrets", Args: cobra.MaximumNArgs(1), RunE: o.list}
+	list.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	cmd.AddCommand(set, list, remove)
 	return []*cobra.Command{cmd}
 }
 
@@ -79,6 +83,28 @@ func (o *options) set(cmd *cobra.Command, args []string) error {
 	}
 	fmt.Fprintf(o.Err, "Stored the secret of %q for %s.\n", args[1], args[0])
 	return nil
+}
+
+func (o *options) list(cmd *cobra.Command, args []string) error {
+	inv, err := inventory.Load(o.inventory)
+	if err != nil {
+		return err
+	}
+	vault := credential.Vault{StateDir: inv.StateDir}
+	if len(args) > 0 {
+		vault.Service = args[0]
+	}
+	stored, err := vault.List(cmd.Context())
+	switch {
+	case err != nil:
+	case o.json:
+		err = o.PrintJSON(rawjson.Marshal(stored))
+	case len(stored) == 0:
+		fmt.Fprintln(o.Err, "No secrets. Store one with: toolfab credential set SERVICE USER")
+	default:
+		_, err = fmt.Fprint(o.Out, term.Escape(render.Table(rawjson.Marshal(stored), "")))
+	}
+	return err
 }
 
 // delete also serves a service that has left the inventory.
