@@ -3,6 +3,7 @@ package clientcmd
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,22 +30,24 @@ func toolCall(ctx context.Context, server *target.Target, name string, base rawj
 	lister := "toolfab list"
 	for _, listed := range known {
 		names = append(names, listed.Name)
-		prefix, searches := strings.CutSuffix(listed.Name, "search_tools") // a file's servers each have one
-		own, fits := strings.CutPrefix(name, prefix)
-		if !searches || !fits || named(known, prefix+"call_tool") == nil {
+	}
+	for _, f := range findersIn(known) {
+		own, fits := strings.CutPrefix(name, f.prefix)
+		if !fits {
 			continue
 		}
-		found, err := searchFor(ctx, server, listed.Name, own)
-		if err != nil {
+		const few = 5
+		found, err := f.find(ctx, server, own, few)
+		if err != nil && !errors.Is(err, errRefused) {
 			return "", nil, fmt.Errorf("searching for the tool %q: %w", name, err)
 		}
-		if tool := named(found, own); tool != nil {
+		if tool := named(found, name); tool != nil {
 			args, err := toolArgs(tool, base, words)
-			return prefix + "call_tool", rawjson.Object{{Name: "name", Value: rawjson.Quote(own)}, {Name: "arguments", Value: args}}.JSON(), err
+			return f.callName(), rawjson.Object{{Name: "name", Value: rawjson.Quote(own)}, {Name: "arguments", Value: args}}.JSON(), err
 		}
-		lister = "toolfab call TARGET " + listed.Name + " query=WORDS"
+		lister = "toolfab list --search WORDS"
 		for _, tool := range found {
-			names = append(names, prefix+tool.Name)
+			names = append(names, tool.Name)
 		}
 	}
 	return "", nil, notFound("tool", name, slices.Compact(slices.Sorted(slices.Values(names))), lister)
@@ -55,23 +58,6 @@ func named(tools []*service.Tool, name string) *service.Tool {
 		return tools[i]
 	}
 	return nil
-}
-
-// searchFor returns what a server's search_tools finds, which is nothing if it
-// refuses the query.
-func searchFor(ctx context.Context, server *target.Target, searcher, query string) (found []*service.Tool, err error) {
-	args := rawjson.Object{{Name: "query", Value: rawjson.Quote(query)}}.JSON()
-	reply, err := server.Call(ctx, service.Request{Method: service.CallTool, Name: searcher, Args: args}, service.Decline)
-	if err != nil {
-		return nil, err
-	}
-	defs, _ := rawjson.Elements(reply.Result.Object("structuredContent").Get("tools"))
-	for _, def := range defs {
-		if tool, err := service.ParseTool(def); err == nil {
-			found = append(found, tool)
-		}
-	}
-	return found, nil
 }
 
 func toolArgs(tool *service.Tool, base rawjson.Object, words []string) (json.RawMessage, error) {

@@ -49,7 +49,8 @@ func demoTools() []demoTool {
 				result.StructuredContent = json.RawMessage(fmt.Sprintf(`{"result":%d}`, in.A+in.B))
 				return result
 			}},
-		{"create_item", "", `"properties":{"name":{"type":"string"},"tags":{"type":"array"},"size":{"enum":["small","$(big)"]}}`, echo},
+		{"create_item", "", `"properties":{"name":{"type":"string"},"tags":{"type":"array"},"size":{"enum":["small","$(big)"]},` +
+			`"fragile":{"type":"boolean"},"weight":{"type":"number"},"box":{"type":"object"}}`, echo},
 		{"search", "", `"properties":{"query":{"type":"string"},"limit":{"anyOf":[{"type":"integer"},{"type":"null"}],"default":null},` +
 			`"tags":{"type":"array","default":[]}},"required":["query"]`, echo},
 		{"get_forecast", "Tell tomorrow's weather.", `"properties":{"city":{"type":"string"}}`,

@@ -2,6 +2,7 @@ package clientcmd
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -29,6 +30,8 @@ type listOptions struct {
 type listing struct {
 	tools                         []*service.Tool
 	resources, templates, prompts []service.Item
+	// ranked means that the server has done the search.
+	ranked bool
 }
 
 func listCommand(t term.IO) *cobra.Command {
@@ -60,6 +63,9 @@ func listCommand(t term.IO) *cobra.Command {
 		if cmd.Flags().Changed("search") && strings.TrimSpace(o.search) == "" {
 			return search.ErrEmptyQuery
 		}
+		if o.limit < 0 {
+			return errors.New("--limit must be a number of tools, or 0 for all")
+		}
 		return o.run(cmd.Context(), r, first(args))
 	}
 	return cmd
@@ -78,7 +84,6 @@ func (o listOptions) run(ctx context.Context, r *reach, spec string) error {
 	if err != nil {
 		return err
 	}
-	o.remember(server, l)
 	switch err := o.narrow(&l); {
 	case err != nil:
 		return err
@@ -103,6 +108,12 @@ func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listin
 	if err == nil && o.prompts {
 		l.prompts, err = server.Prompts(ctx, "")
 	}
+	if err != nil {
+		return l, err
+	}
+	if o.remember(server, l); o.search != "" {
+		l.tools, l.ranked, err = o.reveal(ctx, server, l.tools)
+	}
 	return l, err
 }
 
@@ -113,7 +124,10 @@ func (o listOptions) narrow(l *listing) error {
 			*items = slices.DeleteFunc(*items, func(item service.Item) bool { return !glob.Any(o.names, item.Name) })
 		}
 	}
-	if o.search == "" {
+	if l.ranked && o.limit > 0 {
+		l.tools = l.tools[:min(len(l.tools), o.limit)]
+	}
+	if o.search == "" || l.ranked {
 		return nil
 	}
 	hits, err := search.New(l.tools).Search(o.search, o.limit, nil)
