@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/guard/audit"
 	"github.com/toolfab/toolfab/internal/guard/call"
 	"github.com/toolfab/toolfab/internal/jobs"
+	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/mcpclient"
 	"github.com/toolfab/toolfab/internal/node"
 	"github.com/toolfab/toolfab/internal/service"
@@ -222,4 +224,28 @@ func TestOpenTasksAreBounded(t *testing.T) {
 	bob.begin("depot_ship", "{}")
 	ann.cancel(id)
 	ann.begin("depot_ship", "{}")
+}
+
+// The extension lets a server decline to push, as long as it says so.
+func TestAListenerIsToldThatTasksArePolled(t *testing.T) {
+	t.Parallel()
+	g := serve(t, "gateway: {naming: short}", newDepot())
+	id := g.agent().begin("depot_ship", "{}")
+	listen := func(capabilities string) string {
+		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{"notifications":{"taskIds":[%q],"toolsListChanged":true},"_meta":{%q:%q,%q:{%s}}}}`,
+			mcp.Listen, id, mcp.MetaVersion, newEra, mcp.MetaCapabilities, capabilities)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, g.url+"/mcp", strings.NewReader(body))
+		check(t, err)
+		req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {newEra}, "Mcp-Method": {mcp.Listen}}
+		response, err := http.DefaultClient.Do(req)
+		check(t, err)
+		defer response.Body.Close()
+		lines := bufio.NewScanner(response.Body)
+		for lines.Scan() && !strings.Contains(lines.Text(), "jsonrpc") {
+			continue
+		}
+		return lines.Text()
+	}
+	contains(t, listen(mcp.TasksCapability), service.Subscribed, `"notifications":{"toolsListChanged":true}`)
+	contains(t, listen(""), "-32021", "io.modelcontextprotocol/tasks")
 }
