@@ -13,6 +13,8 @@ type parser struct {
 	stages []*command
 	// pending is the option whose value comes next, or the toggle whose may.
 	pending *node
+	// names are the commands and keys that were read, spelt in full.
+	names []string
 }
 
 func (p *parser) current() *command { return p.stages[len(p.stages)-1] }
@@ -47,12 +49,14 @@ func (p *parser) read(ctx context.Context, w word) error {
 		return nil
 	}
 	next, err := c.child(ctx, w.text)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case next.kind == keyword:
+	}
+	p.names = append(p.names, next.name)
+	switch next.kind {
+	case keyword:
 		c.node = next
-	case next.kind == toggle:
+	case toggle:
 		c.options[next.name], p.pending = []string{"true"}, next
 	default:
 		p.pending = next

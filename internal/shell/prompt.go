@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"time"
+	"unicode/utf8"
 
 	xterm "golang.org/x/term"
 
@@ -24,6 +25,8 @@ const (
 	// keyTimeout bounds what a key press may wait for a worker's catalog.
 	keyTimeout = 2 * time.Second
 	maxLine    = 16 << 20
+	// maxTyped is the length, in characters, past which the editor drops keys.
+	maxTyped = 4096
 )
 
 // Run reads lines until the input ends. At a terminal it edits them, with the
@@ -34,7 +37,7 @@ func (s *Shell) Run(ctx context.Context, historyFile string) (err error) {
 	} else {
 		err = s.script(ctx)
 	}
-	if errors.Is(err, errExit) || errors.Is(err, io.EOF) {
+	if errors.Is(err, errExit) {
 		return nil
 	}
 	return err
@@ -67,7 +70,8 @@ func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error 
 		io.Reader
 		io.Writer
 	}{&keyboard{in: in.until(ctx)}, s.t.Out}, prompt)
-	editor.History = loadHistory(historyFile)
+	history := loadHistory(historyFile)
+	editor.History = history
 	editor.AutoCompleteCallback = func(line string, at int, key rune) (string, int, bool) {
 		return s.press(ctx, editor, line, at, key)
 	}
@@ -75,11 +79,14 @@ func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error 
 	for {
 		line, err := readLine(editor, fd)
 		if err != nil {
-			fmt.Fprintln(s.t.Out)
+			if fmt.Fprintln(s.t.Out); errors.Is(err, io.EOF) {
+				return nil
+			}
 			return err
 		}
 		command, stop := signal.NotifyContext(ctx, os.Interrupt)
-		err = s.line(command, line)
+		history.save(command, s.root)
+		err = s.typed(command, line)
 		if command.Err() != nil && err != nil {
 			fmt.Fprintln(s.t.Err)
 			err = term.ErrInterrupted
@@ -89,6 +96,14 @@ func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error 
 		}
 		s.complain(s.t.Err, err)
 	}
+}
+
+// typed runs a line from the editor, unless that may have lost its end.
+func (s *Shell) typed(ctx context.Context, line string) error {
+	if utf8.RuneCountInString(line) >= maxTyped {
+		return fmt.Errorf("the prompt takes fewer than %d characters, so nothing was run: pass the line with -c or on standard input", maxTyped)
+	}
+	return s.line(ctx, line)
 }
 
 func readLine(editor *xterm.Terminal, fd int) (string, error) {

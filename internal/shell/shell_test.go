@@ -2,11 +2,14 @@ package shell
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	xterm "golang.org/x/term"
 
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -44,18 +47,52 @@ func FuzzSplit(f *testing.F) {
 	})
 }
 
-func TestKeys(t *testing.T) {
+func newShell(t testing.TB) *Shell {
 	inv := inventory.Default()
 	inv.Name, inv.Path, inv.StateDir = "hub", "inventory.yaml", t.TempDir()
 	n, err := fabnode.Start(t.Context(), fabnode.Options{Inventory: inv, Apps: []tool.App{testapp.Nornir()}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer n.Close()
+	t.Cleanup(n.Close)
 	if err := n.Jobs().Registry().Settled(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	s := New(term.IO{}, n.Broker().Conn(), n.Jobs())
+	return New(term.IO{Out: io.Discard, Err: io.Discard}, n.Broker().Conn(), n.Jobs())
+}
+
+// FuzzLine holds completion to the parser: Tab never spoils a line.
+func FuzzLine(f *testing.F) {
+	for _, seed := range []string{"sh fa t", `nornir cli commands "a b" host `, "man tree show.f", "show workers | i", "run nornir cli {", "é|"} {
+		f.Add(seed)
+	}
+	s := newShell(f)
+	f.Fuzz(func(t *testing.T, line string) {
+		choices, typed, err := suggestions(t.Context(), s.root, line)
+		if longer := extend(line, typed, choices); err == nil && longer != line {
+			if _, _, err := suggestions(t.Context(), s.root, longer); err != nil || !strings.HasPrefix(longer, line[:typed.start]) {
+				t.Errorf("Tab made %q of %q: %v", longer, line, err)
+			}
+		}
+	})
+}
+
+func TestALineThatTheEditorCutIsNotRun(t *testing.T) {
+	pasted := "nornir cli commands " + strings.Repeat("é", 2*maxTyped) + "\r"
+	line, err := xterm.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{strings.NewReader(pasted), io.Discard}, prompt).ReadLine()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := newShell(t).typed(t.Context(), line); err == nil || !strings.Contains(err.Error(), "nothing was run") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestKeys(t *testing.T) {
+	s := newShell(t)
 	for _, c := range []struct{ typed, line, shown string }{
 		{"sh\t", "show ", ""},
 		{"sh fa t\t", "sh fa tools ", ""},
@@ -84,11 +121,15 @@ func TestKeys(t *testing.T) {
 
 func TestHistoryKeepsSecretsOffTheDisk(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history")
-	h := loadHistory(path)
-	for _, line := range []string{"show workers", "show workers", "fastmcp au cr t s3cret", "db login password s3cret", " net s3cret", "show jobs"} {
+	h, s := loadHistory(path), newShell(t)
+	for _, line := range []string{
+		"show workers", "show workers", "fastmcp au cr t s3cret", "run fastmcp au cr t s3cret",
+		"nornir cli commands password=s3cret", "nornir cli tkoen s3cret", " search s3cret", "show jobs",
+	} {
 		h.Add(line)
+		h.save(t.Context(), s.root)
 	}
-	if saved, _ := os.ReadFile(path); string(saved) != "show workers\nshow jobs\n" || h.Len() != 5 || loadHistory(path).At(0) != "show jobs" {
+	if saved, _ := os.ReadFile(path); string(saved) != "show workers\nshow jobs\n" || h.Len() != 7 || loadHistory(path).At(0) != "show jobs" {
 		t.Errorf("saved %q of %q", saved, h.lines)
 	}
 }
