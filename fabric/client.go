@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	neturl "net/url"
 
 	"github.com/nats-io/nats.go"
 
@@ -24,6 +25,8 @@ var (
 	ErrCancelled = jobs.ErrCancelled
 	// ErrEnded means that it is too late to answer or cancel a job.
 	ErrEnded = jobs.ErrEnded
+	// ErrNotAsked means that a question is settled, perhaps by another client.
+	ErrNotAsked = jobs.ErrNotAsked
 )
 
 // maxMessage stands above the limits that each worker sets for itself.
@@ -39,7 +42,9 @@ type Client struct {
 // The options give the credential, such as nats.Token or nats.UserCredentials.
 func Connect(url string, options ...nats.Option) (*Client, error) {
 	conn, err := nats.Connect(url, append(wire.Persistence(), options...)...)
-	if errors.Is(err, nats.ErrAuthorization) {
+	if _, malformed := errors.AsType[*neturl.Error](err); malformed { // which quotes any password
+		return nil, errors.New("the broker's URL must look like nats://host:4222")
+	} else if errors.Is(err, nats.ErrAuthorization) {
 		return nil, fmt.Errorf("the broker refused the credential: %w", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("connecting to the broker: %w", err)
@@ -74,7 +79,8 @@ func (c *Client) Close() error {
 // RunJob runs a job and returns its results by worker. A task that fails, or a
 // worker that does not answer, is a [Result] with Failed set. An error means
 // that there is nothing to show: a name or an argument was wrong, no worker
-// took the job in time, or the context ended, which cancels the job.
+// took the job in time, or the context ended, which cancels the job. Only
+// [ErrCancelled] comes with results.
 //
 // The task is told that nobody can answer its questions: see [Client.Submit].
 func (c *Client) RunJob(ctx context.Context, job Job) (map[string]Result, error) {

@@ -20,6 +20,8 @@ type Job struct {
 	Workers Workers
 	// Timeout covers both waiting and running. Zero means ten minutes.
 	Timeout time.Duration
+
+	_ [0]func() // so that no program compares jobs, and a field may be a slice
 }
 
 // Workers is [Any], [All], or names with commas between them. Empty means any.

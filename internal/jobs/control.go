@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/remote"
@@ -196,7 +195,7 @@ func (c *Client) Release(ctx context.Context, id string, pinned *service.Tool) e
 	// The request is written anew, since a blob expires by its own age.
 	req, err := unpack[json.RawMessage](ctx, c, s.Request)
 	if err == nil {
-		s.Deadline = time.Now().Add(s.Timeout)
+		s.Deadline = now().Add(s.Timeout)
 		s.Request, err = pack(ctx, c, id, 1, req)
 	}
 	if err == nil {

@@ -95,7 +95,7 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 		return ErrUnknown
 	}
 	d.unsent, err = d.advance(ctx, run, func(run *runRecord) {
-		run.Worker, run.Instance, run.Started = w.Name, w.Instance, time.Now()
+		run.Worker, run.Instance, run.Started = w.Name, w.Instance, now()
 	})
 	return err
 }

@@ -25,6 +25,9 @@ var (
 	ErrNotAsked  = errors.New("the job is not waiting for that answer")
 )
 
+// now is the time to store or to show.
+func now() time.Time { return time.Now().UTC() }
+
 // A Status is how far a job has come.
 type Status string
 

@@ -85,7 +85,7 @@ func (r runRecord) finished() bool { return !r.Finished.IsZero() }
 func (r runRecord) midway() bool { return r.Outcome.JSON != nil || r.Outcome.Blob != "" }
 
 func (r *runRecord) finish(outcome payload, failed bool) {
-	r.Outcome, r.Answers, r.Asking, r.Failed, r.Finished = outcome, payload{}, false, failed, time.Now()
+	r.Outcome, r.Answers, r.Asking, r.Failed, r.Finished = outcome, payload{}, false, failed, now()
 }
 
 // key names a run's current call at its worker.
@@ -121,7 +121,7 @@ func (r *record) clone() *record {
 func (r *record) sumUp() {
 	some := func(test func(runRecord) bool) bool { return slices.ContainsFunc(r.Runs, test) }
 	open := some(func(run runRecord) bool { return !run.finished() })
-	switch r.Updated = time.Now(); {
+	switch r.Updated = now(); {
 	case r.Status == Cancelled:
 	case !open && some(func(run runRecord) bool { return run.Failed }):
 		r.Status = Failed

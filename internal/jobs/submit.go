@@ -136,7 +136,7 @@ func (c *Client) check(ctx context.Context, order Order) (*remote.Target, error)
 }
 
 func (o Order) head(id string) Head {
-	return Head{id, o.Request.Service, o.Request.Name, o.Owner, o.Request.Caller.Operator, time.Now(), o.Note}
+	return Head{id, o.Request.Service, o.Request.Name, o.Owner, o.Request.Caller.Operator, now(), o.Note}
 }
 
 func (c *Client) store(ctx context.Context, id string, order Order, target *remote.Target) (err error) {
@@ -169,7 +169,7 @@ func (c *Client) callDirectly(ctx context.Context, order Order, target *remote.T
 	}
 	job := &Job{Head: order.head(""), Status: Completed}
 	for i, outcome := range c.registry.CallEach(ctx, workers, &order.Request) {
-		job.Updated = time.Now()
+		job.Updated = now()
 		job.Runs = append(job.Runs, Run{Worker: workers[i].Name, Started: job.Created, Finished: job.Updated, Outcome: outcome})
 		if outcome.Failed() {
 			job.Status = Failed

@@ -69,23 +69,27 @@ func Report(t term.IO, job *jobs.Job, verbose bool) (json.RawMessage, error) {
 	return values.JSON(), failure
 }
 
+// JobDetails is one job in full, less the note that its submitter keeps for itself.
+func JobDetails(job jobs.Job) json.RawMessage {
+	job.Note = nil
+	return rawjson.Marshal(job)
+}
+
 // JobRows lists jobs for a table.
 func JobRows(list []*jobs.Job) json.RawMessage {
 	type row struct {
-		ID      string      `json:"id"`
-		Service string      `json:"service"`
-		Task    string      `json:"task"`
-		Status  jobs.Status `json:"status"`
-		Workers []string    `json:"workers"`
-		Owner   string      `json:"owner"`
-		Created string      `json:"created"`
+		ID       string      `json:"id"`
+		Service  string      `json:"service"`
+		Task     string      `json:"task"`
+		Status   jobs.Status `json:"status"`
+		Workers  []string    `json:"workers"`
+		Owner    string      `json:"owner"`
+		Operator bool        `json:"operator"`
+		Created  string      `json:"created"`
 	}
 	rows := []row{}
 	for _, job := range list {
-		r := row{job.ID, job.Service, job.Task, job.Status, []string{}, job.Owner, job.Created.Format(time.RFC3339)}
-		if job.Operator {
-			r.Owner = "(operator)"
-		}
+		r := row{job.ID, job.Service, job.Task, job.Status, []string{}, job.Owner, job.Operator, job.Created.Format(time.RFC3339)}
 		for _, run := range job.Runs {
 			if run.Worker != "" {
 				r.Workers = append(r.Workers, run.Worker)

@@ -24,6 +24,7 @@ func (s *Shell) showWorkers(ctx context.Context, _ *command) (*output, error) {
 		Name     string   `json:"name"`
 		Status   string   `json:"status"`
 		Services []string `json:"services"`
+		NotReady []string `json:"not_ready"`
 		MaxCalls int      `json:"max_calls"`
 		Version  string   `json:"version"`
 		Started  string   `json:"started"`
@@ -31,17 +32,16 @@ func (s *Shell) showWorkers(ctx context.Context, _ *command) (*output, error) {
 	rows := []row{}
 	for _, w := range s.jobs.Registry().Workers() {
 		info := w.Info()
-		r := row{w.Name, "alive", []string{}, info.MaxCalls, info.Version, info.Started.Format(time.RFC3339)}
+		r := row{w.Name, "alive", []string{}, []string{}, info.MaxCalls, info.Version, info.Started.Format(time.RFC3339)}
 		if info.Draining {
 			r.Status = "draining"
 		} else if !w.Available() {
 			r.Status = "unreachable"
 		}
 		for _, name := range slices.Sorted(maps.Keys(info.Services)) {
-			if state := info.Services[name].State; state != service.Ready {
-				name += " (" + string(state) + ")"
+			if r.Services = append(r.Services, name); info.Services[name].State != service.Ready {
+				r.NotReady = append(r.NotReady, name)
 			}
-			r.Services = append(r.Services, name)
 		}
 		rows = append(rows, r)
 	}
@@ -73,7 +73,7 @@ func (s *Shell) showJobs(ctx context.Context, c *command) (*output, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &output{value: rawjson.Marshal(job)}, nil
+		return &output{value: JobDetails(*job)}, nil
 	}
 	limit, err := strconv.Atoi(cmp.Or(c.last("limit"), "20"))
 	if err != nil || limit < 1 {

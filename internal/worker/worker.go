@@ -54,7 +54,7 @@ func New(conn *nats.Conn, inv *inventory.Inventory, services service.Directory, 
 		conn: conn, services: services, inv: inv, log: log,
 		beat: wire.Heartbeat{
 			Protocol: wire.Version, Instance: rand.Text()[:16], Version: version.String(),
-			Started: time.Now(), MaxCalls: inv.Worker.MaxCalls,
+			Started: time.Now().UTC(), MaxCalls: inv.Worker.MaxCalls,
 		},
 		slots: make(chan struct{}, inv.Worker.MaxCalls), lanes: wire.NewLanes(),
 		draining: make(chan struct{}), calls: map[callID]*call{}, stopLoop: func() {},

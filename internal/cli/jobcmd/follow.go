@@ -12,7 +12,6 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/render"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/jobs"
-	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/shell"
 )
@@ -62,7 +61,7 @@ func (o *operator) showCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return o.print(rawjson.Marshal(job), asJSON)
+		return o.print(shell.JobDetails(*job), asJSON)
 	})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd

@@ -2,14 +2,12 @@
 package jobcmd
 
 import (
-	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/shell"
-	"github.com/toolfab/toolfab/internal/suggest"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -22,16 +20,6 @@ func Commands(t term.IO, apps []tool.App) []*cobra.Command {
 		Long: `Run tasks as jobs, which outlive their clients.
 
 Jobs are operator access: they pass none of the gateway's guards.`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			var known []string
-			for _, sub := range cmd.Commands() {
-				known = append(known, sub.Name())
-			}
-			return fmt.Errorf("unknown command %q for job%s", args[0], suggest.Hint(args[0], known))
-		},
 	}
 	o.addFlags(job)
 	job.AddCommand(o.runCommand(), o.submitCommand(), o.waitCommand(), o.showCommand(), o.cancelCommand(), o.listCommand())
