@@ -24,6 +24,22 @@ type tokenCommands struct {
 	inv  *inventory.Inventory
 }
 
+// A tokenRow is a token in --json. It says user, as audit and approval do,
+// where the tasks keep NorFab's username.
+type tokenRow struct {
+	ID       string    `json:"id"`
+	User     string    `json:"user"`
+	Groups   []string  `json:"groups"`
+	Created  time.Time `json:"created"`
+	Expires  time.Time `json:"expires,omitzero"`
+	Expired  bool      `json:"expired"`
+	LastUsed time.Time `json:"last_used,omitzero"`
+}
+
+func rowOf(i token.Info) tokenRow {
+	return tokenRow{i.ID, i.User, append([]string{}, i.Groups...), i.Created, i.Expires, i.Expired(), i.LastUsed}
+}
+
 func tokenCommand(t term.IO) *cobra.Command {
 	cmd := group("token", "Create, list, check and delete bearer tokens")
 	c := &tokenCommands{t: t, path: inventoryFlag(cmd)}
@@ -79,7 +95,7 @@ func (c *tokenCommands) create() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringSliceVar(&groups, "group", nil, "a `group` that the user is in; may be repeated")
-	cmd.Flags().StringVar(&expire, "expire", "", "how long it works, such as 12h or 30d (default: for good)")
+	cmd.Flags().StringVar(&expire, "expire", "", "how long it works, as a `duration` such as 12h or 30d (default: for good)")
 	return cmd
 }
 
@@ -96,7 +112,11 @@ func (c *tokenCommands) list() *cobra.Command {
 			}
 			infos = slices.DeleteFunc(infos, func(i token.Info) bool { return len(args) > 0 && i.User != args[0] })
 			if asJSON {
-				return c.t.PrintJSON(rawjson.Marshal(infos))
+				rows := make([]tokenRow, len(infos))
+				for i, info := range infos {
+					rows[i] = rowOf(info)
+				}
+				return c.t.PrintJSON(rawjson.Marshal(rows))
 			}
 			if len(infos) == 0 {
 				fmt.Fprintln(c.t.Err, "No tokens. Make one with: toolfab token create USER")
@@ -122,7 +142,8 @@ func (c *tokenCommands) print(infos []token.Info) error {
 }
 
 func (c *tokenCommands) check() *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	cmd := &cobra.Command{
 		Use:   "check [TOKEN]",
 		Short: "Say whose a token is, or fail if it does not work",
 		Long:  "Say whose a token is, or fail if it does not work.\n\nWith no argument the token is read from stdin, which keeps it out of the shell's history.",
@@ -140,11 +161,16 @@ func (c *tokenCommands) check() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if asJSON {
+				return c.t.PrintJSON(rawjson.Marshal(rowOf(info)))
+			}
 			_, err = fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("valid: id %s, user %s, groups [%s], expires %s",
 				info.ID, info.User, strings.Join(info.Groups, ","), when(info.Expires))))
 			return err
 		}),
 	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
 }
 
 func (c *tokenCommands) delete() *cobra.Command {
