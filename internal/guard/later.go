@@ -89,3 +89,6 @@ func (g *Guard) Settle(ctx context.Context, c call.Call, req *service.Request) (
 	}
 	return refusal, err
 }
+
+// Ended records how a call that went on as a task came out.
+func (g *Guard) Ended(c *call.Call, req *service.Request) { g.recorder.End(c, req) }

@@ -87,8 +87,8 @@ function start(session) {
 }
 
 async function boot() {
-  document.documentElement.dataset.theme = localStorage.getItem("toolfab.theme") ?? "";
   try {
+    document.documentElement.dataset.theme = localStorage.getItem("toolfab.theme") ?? "";
     if (!exactNumbers) throw new Error("This browser would round large numbers in arguments and results: update it to use the console.");
     start(await get("console/session"));
     onSignedOut(() => location.reload());

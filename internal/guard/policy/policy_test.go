@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"net/url"
+	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,4 +55,22 @@ func TestMeterTakesFromAllOrNone(t *testing.T) {
 			t.Errorf("call %d: got %v", i, spent)
 		}
 	}
+}
+
+// No spelling of a URI that a server would tidy into a rejected one gets past the rule.
+func FuzzRespelledURI(f *testing.F) {
+	for _, seed := range []string{"a/../secret/x", "%73ecret/x", `a\..\secret\x`, "./secret//x?q#f", "a%3f/../secret/x"} {
+		f.Add(seed)
+	}
+	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"file:///secret/*"}}, Action: inventory.Reject}}
+	f.Fuzz(func(t *testing.T, rest string) {
+		uri := "file:///" + rest
+		parsed, err := url.Parse(uri)
+		if err != nil || !strings.HasPrefix(path.Clean(parsed.Path), "/secret/") {
+			return
+		}
+		if Decide(rules, service.Caller{}, Locate(new(service.Catalog), service.ReadResource, "files", uri)) == nil {
+			t.Errorf("%q passed", uri)
+		}
+	})
 }

@@ -1,7 +1,9 @@
 package rail
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -134,12 +136,18 @@ func TestNoNestingOrEncodingHidesAValue(t *testing.T) {
 	})
 }
 
+// Any JSON can be judged, and a denied word is found wherever the value holds it.
 func FuzzJudge(f *testing.F) {
 	f.Add([]byte(`{"a":[{"b":"[\"x\"]"}],"a.0":1e400}`))
-	rules := append(rule(f, "a.*.b contains x"), rule(f, "* !regex ^.")...)
-	f.Fuzz(func(t *testing.T, args []byte) {
-		if _, err := Judge(rules, args); err != nil && err.Error() != errEmbedding.Error() && json.Valid(args) {
-			t.Errorf("%s: %v", args, err)
+	f.Add([]byte(`{"a":{"\u0078":"{\"b"}}`))
+	rules, anywhere := append(rule(f, "a.*.b contains x"), rule(f, "* !regex ^.")...), rule(f, "* contains x")
+	f.Fuzz(func(t *testing.T, value []byte) {
+		args := rawjson.Object{{Name: "v", Value: value}}.JSON()
+		if _, err := Judge(rules, value); err != nil && !errors.Is(err, errEmbedding) && json.Valid(value) {
+			t.Errorf("%s: %v", value, err)
+		}
+		if broken, err := Judge(anywhere, args); broken == nil && err == nil && json.Valid(value) && bytes.ContainsAny(value, "xX") {
+			t.Errorf("%s passed", value)
 		}
 	})
 }
