@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -132,6 +133,9 @@ func (t *Target) addEntry(entry discover.Entry, login string, apply func(Endpoin
 
 // isFile tells a path from the name of a server, which may hold a slash too.
 func isFile(spec string) bool {
+	if source, _, ok := strings.Cut(spec, ":"); ok && slices.Contains(discover.Sources(), source) {
+		return false // as in cursor:next.js
+	}
 	info, err := os.Stat(spec)
 	if err == nil && info.IsDir() {
 		return filepath.Base(spec) != spec || spec == "." || spec == ".."
