@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -152,11 +153,26 @@ services:
 
 func FuzzDecode(f *testing.F) {
 	f.Add("services: {a: {command: '${A:-${B}}', args: [$$, 1]}}\nlimits: {result: 1.5kib}", "B=\"x\\\"\"\nC='")
+	f.Add(`{"mcpServers": {"a b": {"command": "x", "args": ["${A}"]}, /* c */ "fastmcp": {"url": "http://a/sse"},}}`, "A=1")
+	f.Add(`broker: {listen: ":1", workers: [{name: a, token: b, services: [c]}]}
+services:
+  p: {openapi: p.yaml, include: {methods: [get]}, names: {a: b}, auth: {schemes: {k: {secret: s}}}}
+  g: {graphql: "http://g", scalars: {M: number}, auth: {client_id: c, secret: s, token_url: "http://t"}}
+  n: {tasks: {c: {args: {h: {enum: [r]}}, run: [ssh, "{h}"], allow_dash: h, timeout: 1d}}}
+gateway:
+  auth: {tokens: true, oidc: {issuer: "https://i", audience: a}}
+  tools:
+    policy: [{tasks: ["c*"], action: approve, approvers: [l]}]
+    guardrails: [{field: a.b, type: regex, match: '(?i)^s'}]
+    result_guardrails: [{type: replace, match: '(a)', replace: '\1'}, {type: limit, limit: 1KB, keep: true}]`, "")
 	f.Fuzz(func(t *testing.T, text, dotenv string) {
 		vars := &variables{file: func() (map[string]string, error) { return textfile.ParseEnv(".env", dotenv) }}
 		d := &decoder{file: "f", vars: vars, expanded: map[string]bool{}}
-		if err := d.inventory([]byte(text), Default()); err != nil && !strings.HasPrefix(err.Error(), "f:") {
+		inv := Default()
+		if err := d.inventory([]byte(text), inv); err != nil && !strings.HasPrefix(err.Error(), "f:") {
 			t.Errorf("an error with no line: %v", err)
+		} else if err == nil && !json.Valid(inv.Masked()) {
+			t.Errorf("it is shown as %s", inv.Masked())
 		}
 	})
 }

@@ -149,3 +149,22 @@ func FuzzLines(f *testing.F) {
 		}
 	})
 }
+
+// FuzzEvents holds that how the bytes of a stream arrive changes none of its events.
+func FuzzEvents(f *testing.F) {
+	f.Add([]byte("\ufeffevent: a\r\ndata: 1\rdata:2\n\n: beat\n\nid: 7\nretry: 9\ndata: last"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		read := func(r io.Reader) (all []string) {
+			for events := mcp.NewEventReader(r, 64); ; {
+				kind, data, err := events.Next()
+				if errors.Is(err, io.EOF) {
+					return all
+				}
+				all = append(all, fmt.Sprint(kind, data, err, events.LastID, events.Retry))
+			}
+		}
+		if whole, trickled := read(bytes.NewReader(data)), read(iotest.OneByteReader(bytes.NewReader(data))); !slices.Equal(whole, trickled) {
+			t.Errorf("%q gives %q at once, and %q a byte at a time", data, whole, trickled)
+		}
+	})
+}

@@ -46,7 +46,8 @@ func mendItem(def rawjson.Object, name string) rawjson.Object {
 // mendFields drops the standard fields that have the wrong type, such as null.
 func mendFields(def rawjson.Object) rawjson.Object {
 	for _, m := range def {
-		if starts := firstBytes(m.Name); starts != "" && strings.IndexByte(starts, m.Value[0]) < 0 {
+		starts := firstBytes(m.Name)
+		if starts != "" && strings.IndexByte(starts, m.Value[0]) < 0 || (m.Name == "audience" || m.Name == "sizes") && !isStrings(m.Value) {
 			def = def.Without(m.Name)
 		}
 	}
@@ -60,7 +61,7 @@ func firstBytes(field string) string {
 		return `"`
 	case "inputSchema", "outputSchema", "annotations", "execution", "_meta":
 		return "{"
-	case "icons", "arguments", "audience", "sizes":
+	case "icons", "arguments":
 		return "["
 	case "required", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
 		return "tf"
@@ -68,6 +69,11 @@ func firstBytes(field string) string {
 		return "0123456789"
 	}
 	return ""
+}
+
+func isStrings(value json.RawMessage) bool {
+	elements, err := rawjson.Elements(value)
+	return err == nil && !slices.ContainsFunc(elements, func(e json.RawMessage) bool { return e[0] != '"' })
 }
 
 func mendMember(o rawjson.Object, name string, mend func(rawjson.Object) rawjson.Object) rawjson.Object {
@@ -102,11 +108,8 @@ func mendElements(o rawjson.Object, name, key string) rawjson.Object {
 }
 
 func mendSchema(schema rawjson.Object) rawjson.Object {
-	if required := schema.Get("required"); required != nil {
-		names, err := rawjson.Elements(required)
-		if err != nil || slices.ContainsFunc(names, func(name json.RawMessage) bool { return name[0] != '"' }) {
-			schema = schema.Without("required")
-		}
+	if required := schema.Get("required"); required != nil && !isStrings(required) {
+		schema = schema.Without("required")
 	}
 	if !rawjson.IsObject(schema.Get("properties")) {
 		return schema.Without("properties")
