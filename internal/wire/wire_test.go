@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"reflect"
 	"slices"
@@ -87,6 +88,33 @@ func FuzzFrame(f *testing.F) {
 		}
 		if reply, err := ParseOutcome(frame.Body); (reply == nil) == (err == nil) {
 			t.Fatalf("an outcome is %v and %v", reply, err)
+		} else if err == nil && !json.Valid(reply.Result.JSON()) {
+			t.Fatalf("a worker got %s past the gateway", reply.Result.JSON())
+		}
+	})
+}
+
+// FuzzChunks sends pieces of one message in any order: three bytes say each
+// piece's offset, length and claimed total.
+func FuzzChunks(f *testing.F) {
+	f.Add([]byte{0, 4, 9, 4, 5, 9})
+	f.Add([]byte{0, 4, 9, 0, 2, 6, 4, 5, 9, 0, 1, 255})
+	f.Fuzz(func(t *testing.T, pieces []byte) {
+		const limit = 200
+		message := make([]byte, 512)
+		for i := range message {
+			message[i] = byte(i)
+		}
+		var p Pipe
+		for ; len(pieces) >= 3; pieces = pieces[3:] {
+			from := int(pieces[0])
+			frame, err := ParseFrame(Frame{Kind: Outcome, Offset: from, Total: int(pieces[2]), Body: message[from : from+int(pieces[1])]}.Append(nil))
+			if err != nil {
+				continue
+			}
+			if body, whole, _ := p.Receive(frame, limit); cap(p.partial) > limit || (whole && !bytes.Equal(body, message[:frame.Total])) {
+				t.Fatalf("%+v made %v", frame, body)
+			}
 		}
 	})
 }
