@@ -93,7 +93,7 @@ func TestDecline(t *testing.T) {
 func TestEventsHaveLogsAndTimesAreUTC(t *testing.T) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "chatty"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "log"}, func(ctx context.Context, req *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
-		return &mcp.CallToolResult{}, nil, req.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "warning", Data: "mind the gap"})
+		return &mcp.CallToolResult{}, nil, req.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "warning", Data: "mind the gap"}) //nolint:staticcheck // deprecated, but servers still log
 	})
 	upstream := httptest.NewServer(testserver.Handler(server, true))
 	t.Cleanup(upstream.Close)

@@ -42,3 +42,16 @@ func TestAResultThatFindsNoRoomFailsItsJob(t *testing.T) {
 		t.Errorf("got %s, %v", job.Status, err)
 	}
 }
+
+func TestAFullStoreRefusesNewJobsAndKeepsOldOnes(t *testing.T) {
+	t.Parallel()
+	l, ctx := newLab(t, ""), t.Context()
+	first := must(l.Run(ctx, order("echo", map[string]any{"text": "x"}), nil))
+	config := must(l.broker.JetStream().Stream(ctx, "toolfab_jobs")).CachedInfo().Config
+	config.MaxBytes = 20_000
+	must(l.broker.Stream(ctx, config))
+	if _, err := l.Submit(ctx, order("echo", map[string]any{"text": strings.Repeat("x", 19_400)})); err == nil || !strings.Contains(err.Error(), "maximum bytes") {
+		t.Errorf("got %v", err)
+	}
+	must(l.Request(ctx, first.ID))
+}

@@ -2,10 +2,12 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/coerce"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -152,6 +154,17 @@ func summary(description string) string {
 	return first
 }
 
+// Timeout reads a job's timeout. Zero is refused, since an order takes it for the default.
+func Timeout(text string) (time.Duration, error) {
+	timeout, err := inventory.ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q %w", text, err)
+	} else if timeout == 0 {
+		return 0, errors.New("a job needs a time above zero, such as 30 or 2h")
+	}
+	return timeout, nil
+}
+
 func (s *Shell) runTask(ctx context.Context, svc string, t *service.Tool, c *command) (*output, error) {
 	input := coerce.New(t.InputSchema())
 	ctl := controlsOf(input.Params())
@@ -171,8 +184,8 @@ func (s *Shell) runTask(ctx context.Context, svc string, t *service.Tool, c *com
 	}
 	if text := c.last(ctl.timeout); text != "" {
 		var err error
-		if order.Timeout, err = inventory.ParseDuration(text); err != nil {
-			return nil, fmt.Errorf("%s: %q %w", ctl.timeout, text, err)
+		if order.Timeout, err = Timeout(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", ctl.timeout, err)
 		}
 	}
 	if c.on(ctl.nowait) {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/coerce"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/shell"
 )
@@ -32,9 +31,9 @@ func (f *orderFlags) add(cmd *cobra.Command, jsonHelp string) {
 }
 
 func (f *orderFlags) order(ctx context.Context, s *session, args []string) (jobs.Order, error) {
-	timeout, err := inventory.ParseDuration(f.timeout)
+	timeout, err := shell.Timeout(f.timeout)
 	if err != nil {
-		return jobs.Order{}, fmt.Errorf("--timeout: %q %w", f.timeout, err)
+		return jobs.Order{}, fmt.Errorf("--timeout: %w", err)
 	} else if f.workers == "" {
 		return jobs.Order{}, errors.New("--workers is empty: give any, all or names")
 	}
