@@ -32,6 +32,9 @@ import (
 //	minimum, maximum, exclusiveMinimum, exclusiveMaximum, multipleOf
 //	minLength, maxLength, pattern, format, minItems, maxItems, title
 //
+// On a slice, the tags about a single value apply to its elements. A tag that
+// does not suit the field's type is an error.
+//
 // A field is required unless it is a pointer, has a default, or is marked
 // omitempty or omitzero. Arguments are checked before fn runs. A number that
 // is read into an interface value is a [json.Number], so none is rounded.

@@ -19,8 +19,11 @@ import (
 type checker struct{ complete bool }
 
 func (c checker) check(n *node, value json.RawMessage) (json.RawMessage, *Error) {
-	if n == nil {
+	if n == nil || n.orNull && rawjson.IsNull(value) {
 		return nil, nil
+	}
+	if n.ref != nil {
+		return c.check(n.ref, value)
 	}
 	if n.never {
 		return nil, problem("is not allowed")

@@ -34,6 +34,7 @@ type search struct {
 type tree struct {
 	Name     string  `json:"name"`
 	Children []*tree `json:"children"`
+	Weight   int     `json:"weight" default:"7"`
 }
 
 func TestInputSchema(t *testing.T) {
@@ -66,8 +67,21 @@ func TestOutputSchemaAcceptsWhatIsWritten(t *testing.T) {
 func TestRecursiveTypeIsCheckedAtAnyDepth(t *testing.T) {
 	derived, _ := schema.For(reflect.TypeFor[tree](), schema.Input)
 	err := compile(t, string(derived)).Validate(json.RawMessage(`{"name":"a","children":[{"name":1,"children":[]}]}`))
-	if err == nil || !strings.Contains(err.Error(), "name: type") {
+	if err == nil || !strings.Contains(err.Error(), "children[0].name: must be a string") {
 		t.Errorf("got %v", err)
+	}
+	got, err := compile(t, string(derived)).Complete(json.RawMessage(`{"name":"a","weight":1,"children":[null,{"name":"b","children":[{"name":"c","children":[],"weight":2.0}]}]}`))
+	if want := `{"name":"a","weight":1,"children":[null,{"name":"b","children":[{"name":"c","children":[],"weight":2}],"weight":7}]}`; err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestARuleOnAListAppliesToItsItems(t *testing.T) {
+	got, err := schema.For(reflect.TypeFor[struct {
+		Hosts []string `json:"hosts,omitempty" pattern:"^r" maxItems:"2"`
+	}](), schema.Input)
+	if want := `{"hosts":{"type":"array","items":{"type":"string","pattern":"^r"},"maxItems":2}}`; err != nil || !strings.Contains(string(got), want) {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 
@@ -77,6 +91,12 @@ func TestTypesWithoutASchema(t *testing.T) {
 		"keys must be strings":               map[bool]int{},
 		`the minimum tag "x"`: struct {
 			N int `minimum:"x"`
+		}{},
+		"the maximum tag does not apply to a string": struct {
+			N int `json:",string" maximum:"9"`
+		}{},
+		"the maxLength tag does not apply to an integer": struct {
+			N []int `maxLength:"3"`
 		}{},
 		"the default 0: must be at least 1": struct {
 			N int `minimum:"1" default:"0"`

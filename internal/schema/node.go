@@ -17,6 +17,10 @@ type node struct {
 	enum     []json.RawMessage // nil for no rule
 	fallback json.RawMessage   // the default
 
+	// ref stands for the whole schema, but for a null if orNull is set.
+	ref    *node
+	orNull bool
+
 	bounds  []bound
 	pattern *regexp.Regexp
 	length  span
@@ -35,7 +39,9 @@ func (n *node) allows(kind string) bool { return n != nil && slices.Contains(n.t
 
 // A compiler builds nodes from valid JSON.
 type compiler struct {
-	partial bool // some keyword is left to the full validator
+	partial  bool // some keyword is left to the full validator
+	defs     map[string]json.RawMessage
+	compiled map[string]*node
 }
 
 func (c *compiler) compile(raw json.RawMessage) (*node, error) {
@@ -49,18 +55,24 @@ func (c *compiler) compile(raw json.RawMessage) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &node{length: span{most: math.MaxInt}, count: span{most: math.MaxInt}, fallback: keywords.Get("default")}
-	if keywords.Get("$ref") != nil {
-		// Draft-07 ignores whatever stands beside a reference.
-		c.partial = true
-		return n, nil
+	n := new(node)
+	return n, c.fill(n, keywords)
+}
+
+func (c *compiler) fill(n *node, keywords rawjson.Object) (err error) {
+	n.length, n.count, n.fallback = span{most: math.MaxInt}, span{most: math.MaxInt}, keywords.Get("default")
+	if ref, orNull := reference(keywords); ref != "" || keywords.Get("$ref") != nil {
+		// What stands beside a reference depends on the draft: draft-07 ignores it.
+		c.partial, n.orNull = true, orNull
+		n.ref, err = c.follow(ref)
+		return err
 	}
 	for _, k := range keywords {
 		if err := c.keyword(n, k, keywords); err != nil {
-			return nil, fmt.Errorf("%s: %w", k.Name, err)
+			return fmt.Errorf("%s: %w", k.Name, err)
 		}
 	}
-	return n, nil
+	return nil
 }
 
 func (c *compiler) keyword(n *node, k rawjson.Member, all rawjson.Object) (err error) {

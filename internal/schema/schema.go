@@ -34,7 +34,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
 	raw = bytes.TrimSpace(raw)
-	var c compiler
+	c := newCompiler(raw)
 	root, err := c.compile(raw)
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
@@ -58,7 +58,7 @@ func (s *Schema) Validate(args json.RawMessage) error {
 // Complete is Validate that also returns the arguments ready for use: with
 // the defaults of absent properties added, and 5.0 written as 5 where the
 // schema asks for an integer. It refuses a declared name in another case. It
-// does none of this behind a $ref or in a union.
+// does none of this in a union, or behind a $ref that does not lead to $defs.
 func (s *Schema) Complete(args json.RawMessage) (json.RawMessage, error) {
 	return s.run(args, checker{complete: true})
 }

@@ -37,7 +37,7 @@ func TestErrorsNameTheField(t *testing.T) {
 	s := compile(t, `{"type":"object","additionalProperties":false,"$defs":{"p":{"properties":{"x":{"type":"integer"}}}},"properties":{
 		"host":{"enum":["r1","r2"]}, "name":{"type":"string","pattern":"^a","maxLength":2},
 		"id":{"type":"integer","maximum":9007199254740992}, "exact":{"anyOf":[{"const":9007199254740993}]},
-		"price":{"multipleOf":0.01}, "both":{"const":"long","enum":["a","long"]}, "point":{"$ref":"#/$defs/p"},
+		"price":{"multipleOf":0.01}, "both":{"const":"long","enum":["a","long"]}, "point":{"$ref":"#/$defs/p"}, "merged":{"allOf":[{"$ref":"#/$defs/p"}]},
 		"rows":{"items":{"required":["k"],"properties":{"k":{"type":["string","null"]}}}}}}`)
 	for args, want := range map[string]string{
 		``: "", `null`: "", `{"both":"long"}`: "", `{"name":"aé","price":19.99,"exact":9007199254740993,"id":9007199254740992}`: "",
@@ -49,7 +49,8 @@ func TestErrorsNameTheField(t *testing.T) {
 		`{"exact":9007199254740992}`:  "exact: matches none of the allowed forms",
 		`{"id":1.5}`:                  "id: must be an integer, not 1.5",
 		`{"id":1e999999}`:             "id: the number has too many digits",
-		`{"point":{"x":"1"}}`:         "point.x: type:",
+		`{"point":{"x":"1"}}`:         "point.x: must be an integer, not a string",
+		`{"merged":{"x":"1"}}`:        "merged.x: type:",
 		`{"rows":[{"k":null},{}]}`:    "rows[1].k: is required",
 		`{"rows":[{"k":1}]}`:          "rows[0].k: must be a string or null, not a number",
 		`{"host":"r1","host":"evil"}`: "invalid JSON",
@@ -136,6 +137,9 @@ func TestAgreesWithTheFullValidator(t *testing.T) {
 func FuzzComplete(f *testing.F) {
 	f.Add(`{"properties":{"a":{"type":"integer","minimum":0},"b":{"default":[]}}}`, ` {"a" : 1e2} `)
 	f.Add(`{"$ref":"#"}`, `{}`)
+	f.Add(`{"$ref":"#/$defs/a","$defs":{"a":{"items":{"anyOf":[{"$ref":"#/$defs/a"},{"type":"null"}]},"type":"array"}}}`, `[[null,[]]]`)
+	f.Add(`{"$ref":"#/$defs/a","$defs":{"a":{"anyOf":[{"$ref":"#/$defs/a"},{"type":"null"}]}}}`, `1`)
+	f.Add(`{"allOf":[{"$ref":"#"}]}`, `{}`)
 	f.Add(`{"properties":null,"items":null,"enum":null}`, `[1]`)
 	f.Fuzz(func(t *testing.T, text, args string) {
 		s, err := schema.Compile(json.RawMessage(text))
