@@ -115,3 +115,14 @@ func ExampleAsk() {
 	// 1 of 1 uploaded
 	// ops deployed to eu
 }
+
+func ExampleConnect() {
+	ctx, m := context.Background(), tool.NewManager()
+	files, err := tool.Connect(ctx, tool.Server{Name: "files", Command: []string{"mcp-server-filesystem", "/srv/docs"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer files.Close()
+	err = m.RegisterApp(files) // files_read_text_file, …
+	fmt.Println(len(m.Tools()), err)
+}
