@@ -45,6 +45,9 @@ type Gateway struct {
 	server   http.Server
 }
 
+// inUseOnWindows is WSAEADDRINUSE, which syscall does not name.
+const inUseOnWindows = syscall.Errno(10048)
+
 // Listen binds the gateway's address. Add routes, then call Serve.
 func Listen(config Config) (*Gateway, error) {
 	g := &Gateway{config: config, budget: budget{limit: largeRequests * int64(config.Limits.Request)}}
@@ -65,7 +68,7 @@ func Listen(config Config) (*Gateway, error) {
 	}
 	var err error
 	address := config.Settings.Listen
-	if g.listener, err = net.Listen("tcp", address); errors.Is(err, syscall.EADDRINUSE) {
+	if g.listener, err = net.Listen("tcp", address); errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, inUseOnWindows) {
 		return nil, fmt.Errorf("%s is already in use: stop what listens there, or choose another address with --listen or gateway.listen", address)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w", address, err)
