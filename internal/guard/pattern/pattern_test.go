@@ -86,7 +86,7 @@ func FuzzMayMatch(f *testing.F) {
 
 // A replacement with no reference or escape in it comes out as it was written.
 func FuzzReplacer(f *testing.F) {
-	for _, seed := range []string{"plain", `\1\g<k>${1}$1`, "$", "$$ ${", `\g<`, "$k", `\`} {
+	for _, seed := range []string{"plain", `\1\g<k>${1}$1`, "$", "$$ ${", `\g<`, "$k", `\`, "$00", "${+1}"} {
 		f.Add(seed)
 	}
 	p, _ := Compile(`(?P<k>☃)`)

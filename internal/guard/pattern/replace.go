@@ -21,7 +21,9 @@ func (p *Pattern) Replacer(replacement string) (*Replacer, error) {
 	bareDollar := !strings.Contains(replacement, `\`)
 	for rest := replacement; rest != ""; {
 		if group, size := reference(rest, bareDollar && p.re.NumSubexp() > 0); size > 0 {
-			if n, err := strconv.Atoi(group); p.re.SubexpIndex(group) < 0 && (err != nil || n < 0 || n > p.re.NumSubexp()) {
+			if n, err := strconv.Atoi(group); err == nil && 0 <= n && n <= p.re.NumSubexp() {
+				group = strconv.Itoa(n) // Expand would take 01 for a name
+			} else if p.re.SubexpIndex(group) < 0 {
 				return nil, fmt.Errorf("%s names a group that the pattern '%.200s' does not have: put ( ) around the part to keep", rest[:size], p)
 			}
 			out.WriteString("${" + group + "}")
@@ -74,7 +76,8 @@ func (r *Replacer) Replace(buffer *[]byte, t Text) bool {
 		}
 	}
 	if end > 0 {
-		*buffer = append(out, t.value[end:]...)
+		out = append(out, t.value[end:]...)
+		*buffer = out
 	}
 	return end > 0
 }
