@@ -2,13 +2,13 @@
 package policy
 
 import (
-	"net/url"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/yosida95/uritemplate/v3"
 
+	"github.com/toolfab/toolfab/internal/guard/rail"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -21,8 +21,8 @@ type Target struct {
 	Names []string
 	// Tool is the tool itself or a prompt's owner. It may be nil.
 	Tool *service.Tool
-	// plain stands in for Names if a server may tidy the URI before it reads it.
-	plain []string
+	// Each of plain stands in for Names if a server tidies the URI before it reads it.
+	plain [][]string
 }
 
 // Locate finds a request's target in its service's catalog.
@@ -40,8 +40,10 @@ func Locate(catalog *service.Catalog, method service.Method, svc, name string) T
 			break
 		}
 		t.Names = withTemplates(catalog, name)
-		if plain := plainURI(name); plain != name {
-			t.plain = withTemplates(catalog, plain)
+		for _, plain := range plainURIs(name) {
+			if plain != name {
+				t.plain = append(t.plain, withTemplates(catalog, plain))
+			}
 		}
 	}
 	return t
@@ -57,31 +59,35 @@ func withTemplates(catalog *service.Catalog, uri string) []string {
 	return names
 }
 
-// plainURI undoes the respellings that leave a URI's resource the same.
-func plainURI(uri string) string {
+// plainURIs undoes the respellings that leave a URI's resource the same. A
+// folder comes both with and without its last slash.
+func plainURIs(uri string) []string {
 	uri, _, _ = strings.Cut(strings.TrimSpace(uri), "#")
 	uri, _, _ = strings.Cut(uri, "?")
-	if decoded, err := url.PathUnescape(uri); err == nil {
-		uri = decoded
-	}
+	uri = rail.DecodeURI(uri)
 	scheme, rest, ok := strings.Cut(strings.ReplaceAll(uri, `\`, "/"), "://")
 	if !ok {
-		return uri
+		return []string{uri}
 	}
 	host, file, ok := strings.Cut(rest, "/")
-	if ok {
-		file = path.Clean("/" + file)
+	plain := strings.ToLower(scheme + "://" + host)
+	if !ok {
+		return []string{plain}
 	}
-	return strings.ToLower(scheme+"://"+host) + file
+	plain += path.Clean("/" + file)
+	if _, last := path.Split(file); last == "" || last == "." || last == ".." {
+		return []string{plain, strings.TrimSuffix(plain, "/") + "/"}
+	}
+	return []string{plain}
 }
 
 // In reports whether any spelling of the target is in a scope.
 func (t Target) In(s *inventory.Scope) bool {
-	return s.Covers(t.Service, t.Names...) || t.plain != nil && s.Covers(t.Service, t.plain...)
+	return s.Covers(t.Service, t.Names...) || slices.ContainsFunc(t.plain, func(names []string) bool { return s.Covers(t.Service, names...) })
 }
 
 // Decide returns the first rule that matches, or nil, which allows. Of a URI
-// with two spellings it takes the stricter decision.
+// with several spellings it takes the strictest decision.
 func Decide(rules []inventory.PolicyRule, c service.Caller, t Target) *inventory.PolicyRule {
 	first := func(names []string) *inventory.PolicyRule {
 		for i := range rules {
@@ -92,9 +98,9 @@ func Decide(rules []inventory.PolicyRule, c service.Caller, t Target) *inventory
 		return nil
 	}
 	rule := first(t.Names)
-	if t.plain != nil {
-		if other := first(t.plain); strictness(other) > strictness(rule) {
-			return other
+	for _, names := range t.plain {
+		if other := first(names); strictness(other) > strictness(rule) {
+			rule = other
 		}
 	}
 	return rule

@@ -57,9 +57,20 @@ func TestMeterTakesFromAllOrNone(t *testing.T) {
 	}
 }
 
+func TestLenientServersReadingsAreJudged(t *testing.T) {
+	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"file:///secret/*", "file:///key"}}, Action: inventory.Reject}}
+	for rest, rejected := range map[string]bool{
+		"%73ecret/": true, "a/../secret/x/..": true, "%73ecret/%zz/../x": true, "sec\tret/x": true, "key/": true, "%73ecret": false, "100%": false,
+	} {
+		if rule := Decide(rules, service.Caller{}, Locate(new(service.Catalog), service.ReadResource, "files", "file:///"+rest)); (rule != nil) != rejected {
+			t.Errorf("%q: got %v", rest, rule)
+		}
+	}
+}
+
 // No spelling of a URI that a server would tidy into a rejected one gets past the rule.
 func FuzzRespelledURI(f *testing.F) {
-	for _, seed := range []string{"a/../secret/x", "%73ecret/x", `a\..\secret\x`, "./secret//x?q#f", "a%3f/../secret/x"} {
+	for _, seed := range []string{"a/../secret/x", "%73ecret/x", `a\..\secret\x`, "./secret//x?q#f", "a%3f/../secret/x", "%73ecret/ "} {
 		f.Add(seed)
 	}
 	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"file:///secret/*"}}, Action: inventory.Reject}}

@@ -1,9 +1,10 @@
 package rail
 
 import (
+	"encoding/hex"
 	"encoding/json"
-	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -33,7 +34,7 @@ func inputs(req *service.Request) (whole, partial []json.RawMessage) {
 	switch req.Method {
 	case service.ReadResource, service.Subscribe:
 		whole = append(whole, single("uri", rawjson.Quote(req.Name)))
-		if decoded, err := url.PathUnescape(req.Name); err == nil && decoded != req.Name {
+		if decoded := DecodeURI(req.Name); decoded != req.Name {
 			partial = append(partial, single("uri", rawjson.Quote(decoded)))
 		}
 	case service.Complete:
@@ -60,6 +61,25 @@ func inputs(req *service.Request) (whole, partial []json.RawMessage) {
 		}
 	}
 	return whole, partial
+}
+
+// DecodeURI reads a URI as lenient parsers do. They drop tabs and line ends,
+// and a % that starts no escape does not keep them from decoding the others.
+func DecodeURI(uri string) string {
+	if !strings.ContainsAny(uri, "%\t\n\r") {
+		return uri
+	}
+	var out strings.Builder
+	for rest := strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(uri); rest != ""; rest = rest[1:] {
+		c := rest[0]
+		if c == '%' && len(rest) > 2 {
+			if decoded, err := hex.DecodeString(rest[1:3]); err == nil {
+				c, rest = decoded[0], rest[2:]
+			}
+		}
+		out.WriteByte(c)
+	}
+	return out.String()
 }
 
 func single(name string, value json.RawMessage) json.RawMessage {
