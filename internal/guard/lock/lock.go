@@ -4,6 +4,7 @@ package lock
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func Read(path string) (*Lock, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			path = fmt.Sprintf("%s:%d", path, 1+bytes.Count(text[:syntax.Offset], []byte("\n")))
 		}
-		return nil, fmt.Errorf("%s: not a lock file: restore it, or delete it and run toolfab lock", path)
+		return nil, fmt.Errorf("%s: not a lock file (%w): restore it, or delete it and run toolfab lock", path, cmp.Or(err, errors.New("it has no version")))
 	}
 	for _, tools := range l.Services {
 		for name, def := range tools {

@@ -80,7 +80,7 @@ func TestDrift(t *testing.T) {
 }
 
 func TestReadRefuses(t *testing.T) {
-	for text, want := range map[string]string{`{"version":2,"services":[]}`: "upgrade toolfab", "{\n<<<<<<<": "lock:2: not a lock file", "": "not a lock file", "{}": "not a lock file"} {
+	for text, want := range map[string]string{`{"version":2,"services":[]}`: "upgrade toolfab", "{\n<<<<<<<": "lock:2: not a lock file (invalid character '<'", "": "not a lock file", "{}": "it has no version"} {
 		path := filepath.Join(t.TempDir(), "toolfab.lock")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
