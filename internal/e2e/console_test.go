@@ -97,5 +97,11 @@ func TestConsoleShowsWhatTheLockHolds(t *testing.T) {
 	locked := `{"version":1,"services":{"nornir":{"cli":{"name":"cli","description":"As it was."},"old":{"name":"old"}}}}`
 	check(t, os.WriteFile(filepath.Join(filepath.Dir(g.path), "toolfab.lock"), []byte(locked), 0o600))
 	g.await("service_nornir__task_cli", false)
+	request := service.Request{Method: service.CallTool, Service: "nornir", Name: "cli", Args: []byte(`{"commands":["show clock"]}`)}
+	id, err := g.Jobs().Submit(t.Context(), jobs.Order{Request: request, Held: true})
+	check(t, err)
+	if listed := g.expect("GET /console/jobs", "", 200, id); strings.Contains(listed, "toolfab.lock") {
+		t.Errorf("the lock is named as the rule of a job that exists: %s", listed)
+	}
 	contains(t, g.expect("GET /console/lock", "", 200, `"held":2`), `"kind":"changed"`, `"kind":"new"`, `-  \"description\": \"As it was.\"`)
 }

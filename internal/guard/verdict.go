@@ -95,10 +95,11 @@ func (g *Guard) Explain(req *service.Request) Explanation {
 	return p.explain(req)
 }
 
-// Outline is [Guard.Explain] for a request whose arguments are not known.
+// Outline is [Guard.Explain] for a request whose arguments are not known. It
+// leaves out the lock, which may have changed since the request was made.
 func (g *Guard) Outline(c service.Caller, method service.Method, svc, name string) Explanation {
 	p := g.plan(c, method, svc, name)
-	p.defaults = nil
+	p.defaults, p.withheld = nil, false
 	return p.explain(&service.Request{Method: method, Service: svc, Name: name, Caller: c})
 }
 

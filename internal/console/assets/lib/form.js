@@ -52,7 +52,7 @@ function editor(schema, root) {
   return [h("textarea.mono.tall", { ...plain, rows: 2 }), (typed) => json(typed, type), type ? `${type}, as JSON` : "text or JSON"];
 }
 
-const caption = ({ name, required }, hint) => [h("span.name", name), h("span.muted", hint), required && h("span.required", "required")];
+const caption = ({ name, required }, hint) => [h("span.name", name), hint && h("span.muted", hint), required && h("span.required", "required")];
 
 function field(property, root) {
   const [control, meaning, hint] = editor(property.schema, root);

@@ -12,6 +12,7 @@ const outcomes = {
   joined: ["good", "An identical call used the approval"],
   task: ["good", "It went on as a task, whose job has the result"],
   tool_error: ["bad", "The tool reported an error"],
+  bad_arguments: ["warn", "Its arguments do not fit the schema"],
   error: ["bad", "A protocol error or a timeout"],
   cancelled: ["", "The caller left"],
   unanswered: ["", "The caller never answered a question"],
