@@ -68,7 +68,7 @@ func TestCallToolIsADirectCall(t *testing.T) {
 	id := ann.begin("call_tool", `{"name":"depot_ship"}`)
 	ann.until(id, "shipped")
 	g.awaitAudit(id, call.OK)
-	contains(t, audited(g), "ship hidden, ship ok, ship task")
+	contains(t, audited(g), "ship hidden, ship ok, ship task", "crates bad_arguments, crates bad_arguments")
 }
 
 func TestSearchFollowsReloadsInBothEras(t *testing.T) {

@@ -133,7 +133,7 @@ func (q *auditQuery) print(out io.Writer, e audit.Event) error {
 		if e.Approver != "" {
 			notes += ", decided by " + e.Approver
 		}
-		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-12s  %-12s  %8.1fms  %-28s  %s",
+		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-12s  %-13s  %8.1fms  %-28s  %s",
 			when(e.Time), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Task, strings.TrimSpace(notes+" "+string(e.Arguments)))))
 	}
 	_, err := fmt.Fprintln(out, line)

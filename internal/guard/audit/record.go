@@ -114,6 +114,10 @@ func outcome(ctx context.Context, c *call.Call, reply *service.Reply, err error)
 		return call.Cancelled, 0
 	case err != nil:
 		return call.Error, service.AsError(err).Code
+	case reply.Refusal == service.BadArguments:
+		return call.Invalid, 0
+	case reply.Refusal == service.RateLimited:
+		return call.Limited, 0
 	case reply.Failed():
 		return call.Failed, 0
 	}

@@ -20,16 +20,17 @@ type Outcome string
 // The outcomes of a call.
 const (
 	OK         Outcome = "ok"
-	Failed     Outcome = "tool_error"   // the tool reported an error
-	Error      Outcome = "error"        // a protocol error, or a timeout
-	Cancelled  Outcome = "cancelled"    // the caller left
-	Unanswered Outcome = "unanswered"   // the caller never answered a question
-	Hidden     Outcome = "hidden"       // policy or the lock hides it from the caller
-	Rejected   Outcome = "rejected"     // a guardrail refused its arguments
-	Limited    Outcome = "rate_limited" // over a rate limit
-	Held       Outcome = "held"         // the caller left while it waited for approval
-	Joined     Outcome = "joined"       // an identical call used the approval
-	Tasked     Outcome = "task"         // it went on as a task, whose job has the result
+	Failed     Outcome = "tool_error"    // the tool reported an error
+	Invalid    Outcome = "bad_arguments" // they do not fit the schema
+	Error      Outcome = "error"         // a protocol error, or a timeout
+	Cancelled  Outcome = "cancelled"     // the caller left
+	Unanswered Outcome = "unanswered"    // the caller never answered a question
+	Hidden     Outcome = "hidden"        // policy or the lock hides it from the caller
+	Rejected   Outcome = "rejected"      // a guardrail refused its arguments
+	Limited    Outcome = "rate_limited"  // over a rate limit
+	Held       Outcome = "held"          // the caller left while it waited for approval
+	Joined     Outcome = "joined"        // an identical call used the approval
+	Tasked     Outcome = "task"          // it went on as a task, whose job has the result
 	Denied     Outcome = "denied"
 	Expired    Outcome = "expired"
 	Withheld   Outcome = "withheld" // it ran, but its result was not delivered
@@ -37,7 +38,7 @@ const (
 
 // Outcomes lists every outcome.
 func Outcomes() []Outcome {
-	return []Outcome{OK, Failed, Error, Cancelled, Unanswered, Hidden, Rejected, Limited, Held, Joined, Denied, Expired, Withheld, Tasked}
+	return []Outcome{OK, Failed, Invalid, Error, Cancelled, Unanswered, Hidden, Rejected, Limited, Held, Joined, Denied, Expired, Withheld, Tasked}
 }
 
 // A Call is the guards' record of a call. Only the goroutine that handles the
