@@ -3,6 +3,7 @@ package portable
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -61,14 +62,24 @@ func useless(k rawjson.Member) bool {
 	case "$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveRef", "$comment", "$vocabulary",
 		"$defs", "definitions", "dependencies", "unevaluatedItems", "unevaluatedProperties":
 		return true
-	case "description", "title", "format", "pattern":
+	case "description", "title", "format", "pattern", "contentEncoding", "contentMediaType":
 		return kind != "string"
-	case "properties", "patternProperties":
+	case "properties", "patternProperties", "dependentRequired", "dependentSchemas":
 		return kind != "object"
+	case "uniqueItems", "deprecated", "readOnly", "writeOnly":
+		return kind != "boolean"
+	case "examples":
+		return kind != "array"
 	case "enum", "required", "allOf", "anyOf", "oneOf", "prefixItems":
 		return len(list(k.Value)) == 0
-	case "minimum", "maximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems":
+	case "minimum", "maximum":
 		return kind != "number"
+	case "multipleOf":
+		step, err := strconv.ParseFloat(string(k.Value), 64)
+		return err != nil || step <= 0
+	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains":
+		count, err := strconv.ParseFloat(string(k.Value), 64)
+		return err != nil || count < 0 || count != math.Trunc(count)
 	}
 	return false
 }
@@ -112,7 +123,11 @@ func (n *normalizer) define(ref string) string {
 		return ""
 	}
 	wanted := cmp.Or(pointer[strings.LastIndex(pointer, "/")+1:], "root")
-	name := NameRule{}.free(wanted, func(name string) bool { _, taken := n.defs[name]; return taken })
+	taken := func(name string) bool { _, has := n.defs[name]; return has }
+	if taken(NameRule{}.mend(wanted)) {
+		wanted += "_" + strconv.Itoa(len(n.defs)) // or each "items" would try the hashes of all before it
+	}
+	name := NameRule{}.free(wanted, taken)
 	n.names[ref], n.defs[name] = name, nil
 	n.pending = append(n.pending, rawjson.Member{Name: name, Value: target})
 	return name

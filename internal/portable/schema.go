@@ -12,8 +12,7 @@ import (
 
 // A Schema is an input schema in the portable form: an object with properties
 // and no union at its root, legal argument names, items on every array, and
-// references to $defs only. It is safe
-// for concurrent use.
+// references to $defs only. It is safe for concurrent use.
 type Schema struct {
 	root     rawjson.Object // with the original argument names
 	defs     map[string]rawjson.Object
