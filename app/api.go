@@ -132,7 +132,7 @@ func decodeJSON(body []byte, out any) error {
 // Do sends a prepared request, which has a whole URL, with the API's
 // credential, retries, timeout and size cap. A body can be sent again only if
 // the request has GetBody. With a [*StatusError] it also returns the response,
-// from whose body the credential has been removed.
+// from which the credential has been removed.
 func (a *API) Do(req *http.Request) (*Response, error) {
 	return a.do(req, new(secrets))
 }
@@ -153,12 +153,12 @@ func (a *API) do(req *http.Request, sent *secrets) (*Response, error) {
 		return nil, &redactedError{sent.redact(describe(req) + ": " + err.Error()), err}
 	}
 	if resp.StatusCode < 200 || resp.StatusCode > 299 {
-		resp.Body = []byte(sent.redact(string(resp.Body)))
 		wait, _ := retryAfter(resp.Header)
-		return resp, &StatusError{sent.redact(describe(req)), resp.StatusCode, string(resp.Body), wait}
+		hide(sent.inErrors(), resp)
+		return resp, &StatusError{sent.redact(describe(req)), resp.StatusCode, resp.Header, string(resp.Body), wait}
 	}
 	if a.RedactResponses {
-		sent.redactData(resp)
+		hide(sent.inData(), resp)
 	}
 	return resp, nil
 }

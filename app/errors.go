@@ -18,6 +18,7 @@ type StatusError struct {
 	// Request is the method and the URL, without its query.
 	Request    string
 	StatusCode int
+	Header     http.Header
 	Body       string
 	// RetryAfter is how long the server asked to be left alone, or zero.
 	RetryAfter time.Duration

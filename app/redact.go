@@ -108,39 +108,37 @@ func withParts(values []string) []string {
 	return all
 }
 
-// redact removes the secrets from the text of an error.
-func (s *secrets) redact(text string) string {
+// inErrors lists the texts that an error must not hold.
+func (s *secrets) inErrors() []string {
 	const shortest = 4 // anything shorter is in every text, and guards nothing
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return replacer(spellings(s.possible, func(secret string) bool { return len(secret) >= shortest })).Replace(text)
+	return spellings(s.possible, func(secret string) bool { return len(secret) >= shortest })
 }
 
-// redactData removes the known secrets from a successful response.
-func (s *secrets) redactData(resp *Response) {
+// inData lists the known secrets that are too long to be in a response by chance.
+func (s *secrets) inData() []string {
+	const shortest, shortestNumber = 8, 16
 	s.mu.Lock()
-	forms := spellings(s.known, unlikeData)
-	s.mu.Unlock()
-	if forms == nil {
-		return
-	}
-	hide := replacer(forms)
+	defer s.mu.Unlock()
+	return spellings(s.known, func(secret string) bool {
+		return len(secret) >= shortestNumber || len(secret) >= shortest && strings.Trim(secret, "0123456789") != ""
+	})
+}
+
+// redact removes the secrets from the text of an error.
+func (s *secrets) redact(text string) string { return replace(s.inErrors(), text) }
+
+// hide removes texts from a response. It copies no body that has none of them.
+func hide(forms []string, resp *Response) {
 	if slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(resp.Body, []byte(form)) }) {
-		resp.Body = []byte(hide.Replace(string(resp.Body)))
+		resp.Body = []byte(replace(forms, string(resp.Body)))
 	}
 	for _, values := range resp.Header {
 		for i, value := range values {
-			if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(value, form) }) {
-				values[i] = hide.Replace(value)
-			}
+			values[i] = replace(forms, value)
 		}
 	}
-}
-
-// unlikeData reports whether a secret is too long to be in a response by chance.
-func unlikeData(secret string) bool {
-	const shortest, shortestNumber = 8, 16
-	return len(secret) >= shortestNumber || len(secret) >= shortest && strings.Trim(secret, "0123456789") != ""
 }
 
 // spellings lists the chosen secrets as sent and as a URL or JSON has them, longest first.
@@ -158,12 +156,17 @@ func spellings(secrets []string, chosen func(string) bool) (forms []string) {
 	return slices.Compact(forms)
 }
 
-func replacer(forms []string) *strings.Replacer {
+func replace(forms []string, text string) string {
 	var pairs []string
 	for _, form := range forms {
-		pairs = append(pairs, form, "[REDACTED]")
+		if strings.Contains(text, form) {
+			pairs = append(pairs, form, "[REDACTED]")
+		}
 	}
-	return strings.NewReplacer(pairs...)
+	if pairs == nil {
+		return text
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // harmless reports whether a header is known to hold no credential.

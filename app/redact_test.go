@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -73,5 +74,16 @@ func TestASecretIsNotPrinted(t *testing.T) {
 	encoded, err := json.Marshal(api.Integration)
 	if got := fmt.Sprintf("%v %+v %#v %s", api, api, api, encoded); err != nil || strings.Contains(got, "s3cr3t") || strings.Count(got, "KEY") != 4 {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestAStatusErrorHasTheHeadersLessTheCredential(t *testing.T) {
+	api := app.API{Integration: app.APIKey{Key: app.Secret{Value: secret}}, BaseURL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Refused", r.Header.Get("Authorization")+" has expired")
+		w.WriteHeader(http.StatusForbidden)
+	})}
+	err := api.Get(t.Context(), "/", nil)
+	if status, ok := errors.AsType[*app.StatusError](err); !ok || status.Header.Get("X-Refused") != "[REDACTED] has expired" {
+		t.Errorf("got %#v", err)
 	}
 }
