@@ -26,12 +26,13 @@ type runner struct {
 	apps []tool.App
 
 	path, logLevel, logFormat string
+	log                       *slog.Logger // set by run
 }
 
 func (r *runner) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&r.path, "inventory", "i", "inventory.yaml", "the inventory `file`")
-	cmd.Flags().StringVar(&r.logLevel, "log-level", "info", "debug, info, warn or error")
-	cmd.Flags().StringVar(&r.logFormat, "log-format", "text", "text or json")
+	cmd.Flags().StringVar(&r.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
+	cmd.Flags().StringVar(&r.logFormat, "log-format", "text", "the log's `format`: text or json")
 }
 
 // load reads the inventory. If it is optional, the default file may be missing,
@@ -62,17 +63,27 @@ func (r *runner) logger() (*slog.Logger, error) {
 	return nil, fmt.Errorf("unknown --log-format %q: use text or json", r.logFormat)
 }
 
+// announce tells a person how far the start has come. A JSON log gets a record
+// in place of the text, so that each of its lines is JSON.
+func (r *runner) announce(ctx context.Context, text, event string, details ...slog.Attr) {
+	if r.logFormat == "json" {
+		r.log.LogAttrs(ctx, slog.LevelInfo, event, details...)
+	} else {
+		fmt.Fprintln(r.t.Err, text)
+	}
+}
+
 // run keeps a node up until serve returns. It then lets calls finish, unless
 // someone pressed Ctrl-C.
 func (r *runner) run(ctx context.Context, options node.Options, serve func(context.Context, *node.Node) error) (err error) {
-	if options.Log, err = r.logger(); err != nil {
+	if r.log, err = r.logger(); err != nil {
 		return err
 	}
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 	tuneCollector()
-	options.Apps = r.apps
+	options.Apps, options.Log = r.apps, r.log
 	n, err := node.Start(ctx, options)
 	if err != nil {
 		return err

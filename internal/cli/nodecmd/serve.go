@@ -4,6 +4,7 @@ package nodecmd
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ The inventory is reloaded when it changes and on SIGHUP. SIGTERM lets calls fini
 				if stdio {
 					return n.ServeStdio(ctx, t.In, t.Out)
 				}
-				return serveHTTP(ctx, t, n, listen)
+				return r.serveHTTP(ctx, n, listen)
 			})
 		},
 	}
@@ -52,20 +53,20 @@ The inventory is reloaded when it changes and on SIGHUP. SIGTERM lets calls fini
 	return cmd
 }
 
-func serveHTTP(ctx context.Context, t term.IO, n *node.Node, address string) error {
-	url, err := n.Listen(address)
+func (r *runner) serveHTTP(ctx context.Context, n *node.Node, address string) error {
+	own, err := n.Listen(address)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(t.Err, "Serving MCP at %s/mcp\n", url)
-	settings, console := &n.Inventory().Gateway, url
-	if url = settings.Root(url); settings.Auth.Enabled() {
-		console = url // with sign-in off it refuses any proxy
+	settings := &n.Inventory().Gateway
+	public, console := settings.Root(own), own
+	if settings.Auth.Enabled() {
+		console = public // with sign-in off it refuses any proxy
 	}
-	fmt.Fprintf(t.Err, "The console is at %s/\n", console)
+	r.announce(ctx, fmt.Sprintf("Serving MCP at %s/mcp\nThe console is at %s/", own, console), "listening", slog.String("url", own+"/mcp"))
 	if n.Settle(ctx) == nil {
-		tools := n.Publisher().View(publish.Merged, service.Caller{Operator: true}).Entries(publish.Tools)
-		fmt.Fprintf(t.Err, "Ready with %d tools. Try: toolfab list %s/mcp\n", len(tools), url)
+		tools := len(n.Publisher().View(publish.Merged, service.Caller{Operator: true}).Entries(publish.Tools))
+		r.announce(ctx, fmt.Sprintf("Ready with %d tools. Try: toolfab list %s/mcp", tools, public), "ready", slog.Int("tools", tools))
 	}
 	debug.FreeOSMemory() // what starting left behind
 	<-ctx.Done()

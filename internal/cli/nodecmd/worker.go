@@ -3,7 +3,6 @@ package nodecmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +30,7 @@ A worker only dials out, so it needs no open port. SIGTERM lets calls finish.`,
 			inv.Name = cmp.Or(name, inv.Name)
 			return r.run(cmd.Context(), node.Options{Inventory: inv, WorkerOnly: true}, func(ctx context.Context, n *node.Node) error {
 				if n.Settle(ctx) == nil {
-					fmt.Fprintln(t.Err, "Worker ready.")
+					r.announce(ctx, "Worker ready.", "ready")
 				}
 				<-ctx.Done()
 				return nil
