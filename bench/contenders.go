@@ -33,9 +33,7 @@ func (l *lab) contenders(ctx context.Context, only string) ([]*contender, error)
 		contender
 		command func(address, port string) []string
 	}{
-		{contender{name: "floor", eras: both}, func(address, _ string) []string {
-			return []string{l.self, "-role", "floor", address, strings.TrimSuffix(l.upstream, "/mcp")}
-		}},
+		{contender{name: "floor", eras: both}, l.floor(l.upstream)},
 		{contender{name: "toolfab", eras: both, prefix: toolfabPrefix}, l.serve(overHTTP)},
 		{contender{name: "toolfab, stdio upstream", eras: both, prefix: toolfabPrefix}, l.serve(overStdio)},
 		{contender{name: "toolfab, remote worker", eras: both, prefix: toolfabPrefix}, l.serve(fmt.Sprintf("broker: {listen: %q, token: bench-token-on-loopback}\n", hub))},
@@ -85,6 +83,12 @@ func (c *contender) warm(ctx context.Context) error {
 	})
 	c.idle = memory(c.process, "VmRSS")
 	return err
+}
+
+func (l *lab) floor(upstream string) func(address, port string) []string {
+	return func(address, _ string) []string {
+		return []string{l.self, "-role", "floor", address, strings.TrimSuffix(upstream, "/mcp")}
+	}
 }
 
 func (l *lab) serve(inventory string) func(address, port string) []string {
