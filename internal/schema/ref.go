@@ -44,8 +44,8 @@ func (c *compiler) follow(ref string) (*node, error) {
 	if n, known := c.compiled[name]; known {
 		return n, nil
 	}
-	keywords, err := rawjson.Parse(c.defs[name])
-	if onward, _ := reference(keywords); err != nil || onward != "" {
+	keywords, _ := rawjson.Parse(c.defs[name]) // it may be absent, true or false
+	if onward, _ := reference(keywords); keywords == nil || onward != "" {
 		c.compiled[name] = nil
 		return nil, nil
 	}
