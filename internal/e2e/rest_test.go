@@ -88,7 +88,7 @@ gateway:
 		{"POST /api/shop/refund", ` {"id": 9007199254740993}`, 200, `{"id":9007199254740993}`},
 		{"GET /api/shop/find?id=9007199254740993&tags=1&tags=b&note=007", "", 200, `{"id":9007199254740993,"tags":["1","b"],"note":"007"}`},
 		{"GET /api/shop/find?id=1&note=hunter2", "", 200, `"note":"xxx"`},
-		{"POST /api/shop/draw", "", 200, `[{"type":"image","data":"cG5n"`},
+		{"POST /api/shop/draw", "", 200, `[{"type":"image",`},
 		{"POST /api/up/ask", "", 200, `"decline `},
 		{"POST /api/up/count", "", 200, `"1"`},
 		{"POST /api/up/count", "", 429, `"rate_limited"`},

@@ -33,8 +33,8 @@ export function barChart(label, points, lines, format) {
 
 /** Draws the lines, the first on top, with gaps where a value is zero. */
 export function lineChart(label, points, lines, format) {
-  // A stroke of no length shows a lone point as a dot.
-  const path = (y, key) => points.map((point, x) => (point[key] ? `${points[x - 1]?.[key] ? "L" : "M"}${x + 0.5} ${y(point[key])}h0` : "")).join("");
+  // Each point is a short dash, so that a lone one shows.
+  const path = (y, key) => points.map((point, x) => (point[key] ? `${points[x - 1]?.[key] ? "L" : "M"}${x + 0.2} ${y(point[key])}h0.6` : "")).join("");
   const peak = Math.max(1, ...points.flatMap((point) => lines.map((line) => point[line.key])));
   return chart({ label, points, lines, format, peak, draw: (y) => lines.toReversed().map((line) => svg(`path.line.${line.tone}`, { d: path(y, line.key) })) });
 }
