@@ -50,6 +50,9 @@ func toolCall(ctx context.Context, server *target.Target, name string, base rawj
 			names = append(names, tool.Name)
 		}
 	}
+	if prompts, _ := server.Prompts(ctx, name); slices.ContainsFunc(prompts, func(p service.Item) bool { return p.Name == name }) {
+		return "", nil, fmt.Errorf("tool %q not found, but a prompt has that name: add --prompt", name)
+	}
 	return "", nil, notFound("tool", name, slices.Compact(slices.Sorted(slices.Values(names))), lister)
 }
 
