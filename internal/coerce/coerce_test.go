@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/toolfab/toolfab/internal/rawjson"
 )
 
 func TestSpecValue(t *testing.T) {
@@ -79,7 +81,13 @@ func FuzzValue(f *testing.F) {
 	f.Fuzz(func(t *testing.T, schema, text string) {
 		s := New(json.RawMessage(schema))
 		s.Params()
-		if value, err := s.Value(text); err == nil && !json.Valid(value) {
+		value, err := s.Value(text)
+		if err != nil {
+			return
+		}
+		kind := typeOf(value)
+		asked := slices.Contains(s.Types(), kind) || kind == "integer" && slices.Contains(s.Types(), "number")
+		if !json.Valid(value) || !asked && string(value) != string(rawjson.Quote(text)) {
 			t.Errorf("%q became %q", text, value)
 		}
 	})

@@ -204,3 +204,20 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// The files that are not JSON reach the same reader, as JSON.
+func FuzzOtherFormats(f *testing.F) {
+	f.Add("extensions:\n  a: &x {cmd: b, args: [0755], envs: {A: ~}}\n  c: *x\n")
+	f.Add("[mcp_servers.a]\ncommand = 'b'\nenv = {A = 1979-05-27}\nstartup_timeout_sec = 1.5\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, parse := range []func([]byte) (*node, error){parseYAML, parseTOML} {
+			doc, err := parse([]byte(text))
+			if err != nil || doc == nil {
+				continue
+			}
+			if !doc.isObject() || !json.Valid(doc.raw) {
+				t.Errorf("became %s", doc.raw)
+			}
+		}
+	})
+}

@@ -1,7 +1,13 @@
 package render_test
 
 import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/toolfab/toolfab/internal/cli/render"
 	"github.com/toolfab/toolfab/internal/yamljson"
@@ -30,4 +36,17 @@ func TestLayouts(t *testing.T) {
 			t.Errorf("got\n%s\nwant\n%s", c[0], c[1])
 		}
 	}
+}
+
+func FuzzYAML(f *testing.F) {
+	f.Add("a: b\n- 1", "0o7")
+	f.Fuzz(func(t *testing.T, name, text string) {
+		want := map[string][]string{strings.ToValidUTF8(name, ""): {strings.ToValidUTF8(text, "")}}
+		value, _ := json.Marshal(want)
+		out, err := render.YAML(value)
+		var got map[string][]string
+		if err := errors.Join(err, yaml.Unmarshal([]byte(out), &got)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s became %q, which reads as %q: %v", value, out, got, err)
+		}
+	})
 }
