@@ -2,9 +2,6 @@ package approval
 
 import (
 	"context"
-	"errors"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -13,19 +10,18 @@ import (
 // for it. Every claim gets the same answer, so a gateway may finish what another
 // began, and only one is the first.
 func (d *Desk) Claim(ctx context.Context, id string) (r *Request, first bool, err error) {
-	for range maxTries {
+	err = contend(ctx, func() (err error) {
+		first = false
 		switch r, err = d.get(ctx, id); {
 		case err != nil || r.Claimed:
-			return r, false, err
+			return err
 		case r.Status == Pending:
-			return nil, false, &HeldError{r}
+			return &HeldError{r}
 		}
-		r.Claimed, r.Granted = true, r.Status == Approved && !r.Closed
-		if err = d.close(ctx, *r); !errors.Is(err, jetstream.ErrKeyExists) {
-			break
-		}
-	}
-	return r, err == nil, err
+		r.Claimed, r.Granted, first = true, r.Status == Approved && !r.Closed, true
+		return d.close(ctx, *r)
+	})
+	return r, first && err == nil, err
 }
 
 // Withdraw denies a caller's own request and closes it, so that the same call

@@ -2,7 +2,6 @@ package approval
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -23,11 +22,12 @@ import (
 type Desk struct {
 	service.Signal
 
-	broker *broker.Broker
-	log    *slog.Logger
-	sub    *nats.Subscription
-	kv     atomic.Pointer[jetstream.KeyValue]
-	filed  policy.Meter
+	broker  *broker.Broker
+	log     *slog.Logger
+	sub     *nats.Subscription
+	streams nats.JetStreamManager
+	kv      atomic.Pointer[jetstream.KeyValue]
+	filed   policy.Meter
 
 	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc
@@ -41,6 +41,9 @@ type Desk struct {
 func NewDesk(b *broker.Broker, log *slog.Logger) (*Desk, error) {
 	d := &Desk{broker: b, log: log, rooms: map[string]*room{}}
 	var err error
+	if d.streams, err = b.Conn().JetStream(); err != nil {
+		return nil, err
+	}
 	d.sub, err = b.Conn().Subscribe(changedSubject, func(m *nats.Msg) {
 		d.mu.Lock()
 		room := d.rooms[string(m.Data)]
@@ -84,22 +87,20 @@ const maxReason = 1000
 // Decide approves or denies a request. Its error may match [ErrNotFound],
 // [ErrForbidden] or [ErrSettled]. A caller may deny their own request.
 func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decision Status, reason string) (r *Request, err error) {
-	for range maxTries {
+	err = contend(ctx, func() (err error) {
 		switch r, err = d.get(ctx, id); {
 		case err != nil:
-			return nil, err
+			return err
 		case r.User == by.User && decision != Denied:
-			return nil, fmt.Errorf("%w: the call is your own, so another person among %s must", ErrForbidden, strings.Join(r.Approvers, ", "))
+			return fmt.Errorf("%w: the call is your own, so another person among %s must", ErrForbidden, strings.Join(r.Approvers, ", "))
 		case r.User != by.User && !r.MayDecide(by):
-			return nil, fmt.Errorf("%w: you are not among its approvers", ErrForbidden)
+			return fmt.Errorf("%w: you are not among its approvers", ErrForbidden)
 		case r.Status != Pending:
-			return nil, fmt.Errorf("%w: it is %s", ErrSettled, r.Status)
+			return fmt.Errorf("%w: it is %s", ErrSettled, r.Status)
 		}
 		r.Status, r.DecidedBy, r.Reason = decision, by.User, fmt.Sprintf("%.*s", maxReason, reason)
-		if err = d.put(ctx, r); !errors.Is(err, jetstream.ErrKeyExists) {
-			break
-		}
-	}
+		return d.put(ctx, r)
+	})
 	if err != nil {
 		return nil, err
 	}

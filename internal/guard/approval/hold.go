@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/toolfab/toolfab/internal/guard/call"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -95,11 +93,11 @@ func (d *Desk) run(ctx context.Context, req *service.Request, r *Request, room *
 		c.Outcome = call.Joined
 		return room.reply, room.err
 	}
-	err := error(jetstream.ErrKeyExists)
+	err := error(errOvertaken)
 	if !r.Closed {
 		err = d.close(ctx, *r)
 	}
-	if errors.Is(err, jetstream.ErrKeyExists) {
+	if errors.Is(err, errOvertaken) {
 		return r.Refuse(c, req)
 	} else if err != nil {
 		return nil, unavailable(err)

@@ -7,12 +7,22 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/wire"
+)
+
+const (
+	bucketName  = "toolfab_approvals"
+	idLength    = 12
+	readTimeout = 5 * time.Second
 )
 
 // The keys of the bucket.
@@ -31,7 +41,7 @@ func (d *Desk) bucket(ctx context.Context) (jetstream.KeyValue, error) {
 		return *kv, nil
 	}
 	kv, err := d.broker.KeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: "toolfab_approvals", TTL: inventory.MaxApproval + 24*time.Hour, MaxBytes: 128 << 20,
+		Bucket: bucketName, TTL: inventory.MaxApproval + 24*time.Hour, MaxBytes: 128 << 20,
 	})
 	if err == nil {
 		d.kv.Store(&kv)
@@ -39,10 +49,10 @@ func (d *Desk) bucket(ctx context.Context) (jetstream.KeyValue, error) {
 	return kv, err
 }
 
-func decode(entry jetstream.KeyValueEntry) (*Request, error) {
-	r := &Request{revision: entry.Revision()}
-	if err := json.Unmarshal(entry.Value(), r); err != nil || r.Version != version {
-		return nil, fmt.Errorf("%s is not of version %d, which this release reads: upgrade toolfab", entry.Key(), version)
+func decode(stored []byte, revision uint64) (*Request, error) {
+	r := &Request{revision: revision}
+	if err := json.Unmarshal(stored, r); err != nil || r.Version != version {
+		return nil, fmt.Errorf("a stored approval is not of version %d, which this release reads: upgrade toolfab", version)
 	}
 	if !r.Closed && r.Status != Denied && !r.joinable() {
 		r.Status = Expired
@@ -50,18 +60,33 @@ func decode(entry jetstream.KeyValueEntry) (*Request, error) {
 	return r, nil
 }
 
+// read asks the leader for a key, or fails with [ErrNotFound]. The bucket's own
+// Get asks any replica, which may not have the last write yet.
+func (d *Desk) read(ctx context.Context, key string) (stored *nats.RawStreamMsg, err error) {
+	if _, err := d.bucket(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	err = wire.Retry(ctx, func(ctx context.Context) (err error) {
+		stored, err = d.streams.GetLastMsg("KV_"+bucketName, "$KV."+bucketName+"."+key, nats.Context(ctx))
+		return err
+	})
+	if errors.Is(err, nats.ErrMsgNotFound) {
+		return nil, ErrNotFound
+	}
+	return stored, err
+}
+
 func (d *Desk) get(ctx context.Context, id string) (*Request, error) {
-	kv, err := d.bucket(ctx)
+	if id == "" || len(id) > idLength || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") != "" {
+		return nil, ErrNotFound // it could be a wildcard
+	}
+	stored, err := d.read(ctx, requestKey+id)
 	if err != nil {
 		return nil, err
 	}
-	entry, err := kv.Get(ctx, requestKey+id)
-	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
-		return nil, ErrNotFound
-	} else if err != nil {
-		return nil, err
-	}
-	return decode(entry)
+	return decode(stored.Data, stored.Sequence)
 }
 
 // each visits every stored request.
@@ -79,7 +104,7 @@ func (d *Desk) each(ctx context.Context, visit func(*Request)) error {
 		if entry == nil {
 			return nil
 		}
-		r, err := decode(entry)
+		r, err := decode(entry.Value(), entry.Revision())
 		if err != nil {
 			return err
 		}
@@ -89,7 +114,7 @@ func (d *Desk) each(ctx context.Context, visit func(*Request)) error {
 }
 
 // put writes a request unless it has changed since it was read, in which case
-// the error matches [jetstream.ErrKeyExists].
+// the error matches errOvertaken.
 func (d *Desk) put(ctx context.Context, r *Request) error {
 	kv, err := d.bucket(ctx)
 	if err != nil {
@@ -108,17 +133,30 @@ func (d *Desk) close(ctx context.Context, r Request) error {
 	return d.put(ctx, &r)
 }
 
-// maxTries bounds the retries of a write that others are racing for.
-const maxTries = 20
+// errOvertaken means that another write came between a read and a write.
+var errOvertaken = jetstream.ErrKeyRevisionMismatch
+
+// contend repeats a read and a write that others are racing for. It pauses
+// between tries, as a cluster refuses a write while another is under way.
+func contend(ctx context.Context, try func() error) error {
+	for pause := time.Millisecond; ; pause *= 2 {
+		if err := try(); !errors.Is(err, errOvertaken) || pause > time.Second {
+			return err
+		}
+		if err := service.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
 
 // join finds the open request for a call's digest, or files the draft as that
 // if mayFile agrees. It reports whether the request is new.
 func (d *Desk) join(ctx context.Context, digest string, draft Request, mayFile func() error) (r *Request, isNew bool, err error) {
-	for range maxTries {
-		if r, isNew, err = d.tryJoin(ctx, digest, draft, mayFile); !errors.Is(err, jetstream.ErrKeyExists) {
-			break
-		}
-	}
+	mayFile = sync.OnceValue(mayFile)
+	err = contend(ctx, func() (err error) {
+		r, isNew, err = d.tryJoin(ctx, digest, draft, mayFile)
+		return err
+	})
 	return r, isNew, err
 }
 
@@ -128,9 +166,9 @@ func (d *Desk) tryJoin(ctx context.Context, digest string, draft Request, mayFil
 		return nil, false, err
 	}
 	var revision uint64
-	switch index, err := kv.Get(ctx, callKey+digest); {
+	switch index, err := d.read(ctx, callKey+digest); {
 	case err == nil:
-		draft.ID, revision = string(index.Value()), index.Revision()
+		draft.ID, revision = string(index.Data), index.Sequence
 		r, err := d.get(ctx, draft.ID)
 		if errors.Is(err, ErrNotFound) { // whoever chose the id has not written it yet
 			return &draft, true, d.put(ctx, &draft)
@@ -138,13 +176,13 @@ func (d *Desk) tryJoin(ctx context.Context, digest string, draft Request, mayFil
 		if err != nil || r.joinable() {
 			return r, false, err
 		}
-	case !errors.Is(err, jetstream.ErrKeyNotFound):
+	case !errors.Is(err, ErrNotFound):
 		return nil, false, err
 	}
 	if err := mayFile(); err != nil {
 		return nil, false, err
 	}
-	draft.ID = strings.ToLower(rand.Text()[:12])
+	draft.ID = strings.ToLower(rand.Text()[:idLength])
 	if _, err := kv.Update(ctx, callKey+digest, []byte(draft.ID), revision); err != nil {
 		return nil, false, err
 	}

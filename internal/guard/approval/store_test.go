@@ -16,9 +16,9 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-func newDesk(t *testing.T) *Desk {
+func newDesk(t *testing.T, urls ...string) *Desk {
 	inv, log := inventory.Default(), slog.New(slog.DiscardHandler)
-	inv.StateDir = t.TempDir()
+	inv.StateDir, inv.Broker.URL = t.TempDir(), urls
 	b, err := broker.Open(t.Context(), inv, log)
 	if err != nil {
 		t.Fatal(err)
@@ -46,6 +46,11 @@ func TestStoredVersions(t *testing.T) {
 	}
 	if r, err := d.get(t.Context(), "old"); err != nil || r.Status != Expired || string(r.Arguments) != `{"host":"r1"}` {
 		t.Errorf("got %+v, %v", r, err)
+	}
+	for _, id := range []string{"*", ">", "", "o d", "none"} {
+		if r, err := d.get(t.Context(), id); !errors.Is(err, ErrNotFound) {
+			t.Errorf("%q found %v, %v", id, r, err)
+		}
 	}
 	if _, err := d.get(t.Context(), "new"); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
 		t.Errorf("got %v", err)

@@ -1,0 +1,88 @@
+package approval
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// cluster starts three NATS servers, and returns their URLs.
+func cluster(t *testing.T) (urls []string) {
+	var ports []int
+	var routes []string
+	for range 3 {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		ports, routes = append(ports, listener.Addr().(*net.TCPAddr).Port), append(routes, "nats://"+listener.Addr().String())
+		listener.Close()
+	}
+	for _, port := range ports {
+		s, err := server.NewServer(&server.Options{
+			ServerName: fmt.Sprint("n", port), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
+			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: port}, Routes: server.RoutesFromStr(strings.Join(routes, ",")),
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.Start()
+		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+		urls = append(urls, s.ClientURL())
+	}
+	return urls
+}
+
+// A cluster reports a lost race with another code, and may answer a read from a replica that lags.
+func TestRacingGatewaysOnAClusterRunACallOnce(t *testing.T) {
+	t.Parallel()
+	var desks []*Desk
+	for _, url := range cluster(t) {
+		desks = append(desks, newDesk(t, url))
+	}
+	terms := Terms{Approvers: []string{"lee"}, Approval: inventory.Approval{Expire: time.Hour}}
+	for n := range 5 {
+		var runs atomic.Int32
+		var calls sync.WaitGroup
+		ids := make(chan string, len(desks))
+		for _, d := range desks {
+			var once sync.Once
+			req := &service.Request{Method: service.CallTool, Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: service.Caller{User: "alice"}}
+			req.Meta = req.Meta.With("progressToken", []byte("1"))
+			req.Sink = func(n service.Notice) { once.Do(func() { ids <- strings.Fields(n.Params.Text("message"))[3] }) }
+			calls.Go(func() {
+				defer once.Do(func() { ids <- "none" })
+				reply, err := d.Hold(t.Context(), req, terms, func(context.Context, *service.Request) (*service.Reply, error) {
+					runs.Add(1)
+					return service.Text("ran"), nil
+				})
+				if err != nil || reply.Failed() && !strings.Contains(reply.Text(), "used by an identical call") {
+					t.Errorf("got %s, %v", rawjson.Marshal(reply), err)
+				}
+			})
+		}
+		id := <-ids
+		if second, third := <-ids, <-ids; second != id || third != id {
+			t.Errorf("identical calls wait for %s, %s and %s", id, second, third)
+			t.Cleanup(calls.Wait)
+			return
+		}
+		if _, err := desks[0].Decide(t.Context(), id, service.Caller{User: "lee"}, Approved, ""); err != nil {
+			t.Fatal(err)
+		}
+		if calls.Wait(); runs.Load() != 1 {
+			t.Errorf("it ran %d times", runs.Load())
+		}
+	}
+}
