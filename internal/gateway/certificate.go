@@ -11,7 +11,7 @@ import (
 
 // A certificate follows its files, so that a renewal needs no restart.
 type certificate struct {
-	files inventory.TLS
+	files inventory.KeyPair
 	log   *slog.Logger
 
 	mu      sync.Mutex

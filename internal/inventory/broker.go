@@ -17,6 +17,13 @@ type Broker struct {
 	Replicas int `yaml:"replicas"`
 }
 
+// TLS names the files for one end of a TLS connection.
+type TLS struct {
+	Cert string `yaml:"cert" inv:"path"`
+	Key  string `yaml:"key" inv:"path"`
+	CA   string `yaml:"ca" inv:"path"`
+}
+
 // A WorkerCredential lets one worker host the named services, and no more.
 type WorkerCredential struct {
 	Name     string   `yaml:"name"`

@@ -9,9 +9,9 @@ import (
 
 // Gateway says how services are published.
 type Gateway struct {
-	Listen    string `yaml:"listen"`
-	PublicURL string `yaml:"public_url"`
-	TLS       *TLS   `yaml:"tls"`
+	Listen    string   `yaml:"listen"`
+	PublicURL string   `yaml:"public_url"`
+	TLS       *KeyPair `yaml:"tls"`
 	// Origins are the web pages, besides its own, that may call the gateway.
 	Origins []string `yaml:"origins"`
 	Naming  string   `yaml:"naming" enum:"norfab,short"`
@@ -27,6 +27,13 @@ type Gateway struct {
 	Tools    Rules    `yaml:"tools"`
 	Approval Approval `yaml:"approval"`
 	Audit    Audit    `yaml:"audit"`
+}
+
+// A KeyPair names the files of a server's certificate. It has no ca, since
+// clients sign in with tokens and not with certificates.
+type KeyPair struct {
+	Cert string `yaml:"cert" inv:"path,required,filled"`
+	Key  string `yaml:"key" inv:"path,required,filled"`
 }
 
 // Root is the gateway's URL as clients know it, with no /mcp: public_url, or else own.
@@ -51,13 +58,8 @@ func (g *Gateway) check() error {
 			return rule.At.Errorf("an approve rule needs sign-in, to tell the caller from the approver: set gateway.auth.tokens or gateway.auth.oidc")
 		}
 	}
-	switch {
-	case g.MaxName < minName:
+	if g.MaxName < minName {
 		return fault("max_name", "must be at least %d", minName)
-	case g.TLS != nil && (g.TLS.Cert == "" || g.TLS.Key == ""):
-		return fault("tls", "needs both cert and key")
-	case g.TLS != nil && g.TLS.CA != "":
-		return fault("tls", "takes no ca, as the gateway does not check clients' certificates: sign callers in with gateway.auth")
 	}
 	for _, origin := range g.Origins {
 		// A browser extension's origin has a scheme of its own.

@@ -99,10 +99,3 @@ type Position struct {
 }
 
 func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
-
-// TLS names the files for one end of a TLS connection.
-type TLS struct {
-	Cert string `yaml:"cert" inv:"path"`
-	Key  string `yaml:"key" inv:"path"`
-	CA   string `yaml:"ca" inv:"path"`
-}

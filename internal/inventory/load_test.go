@@ -94,7 +94,7 @@ func TestLoadNamesLineAndCause(t *testing.T) {
 		"limits:\n  depth: ${SECRET}":                                  `:2: limits.depth: "${SECRET}" is not a whole number`,
 		"services: {a: {url: 'http://a', env: {A: b}}}":                `services.a.env: has no meaning beside url: it goes with command or server or tasks`,
 		"services: {a: {command: a, protocol: 2025-11-05}}":            `Did you mean: 2025-11-25`,
-		"gateway: {tls: {cert: a, key: b, ca: c}}":                     `gateway.tls: takes no ca`,
+		"gateway: {tls: {cert: a, key: b, ca: c}}":                     `gateway.tls: unknown key "ca"`,
 		"gateway: {origins: ['*']}":                                    `gateway.origins: each is a scheme and a host`,
 		"gateway: {origins: ['https://*.example']}":                    `gateway.origins: each is a scheme and a host`,
 		"gateway: {origins: ['https://app.example/page']}":             `gateway.origins: each is a scheme and a host`,
