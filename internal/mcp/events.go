@@ -24,7 +24,8 @@ func NewEventReader(r io.Reader, limit int) *EventReader {
 
 // Next returns the type and data of the next event that has data.
 func (r *EventReader) Next() (kind string, data []byte, err error) {
-	for {
+	// An id counts once its event is whole: resuming after half of one would skip it.
+	for id := r.LastID; ; {
 		line, err := r.lines.Next()
 		if err == io.EOF && len(data) > 0 { //nolint:errorlint // a bare EOF only: some servers omit the last blank line
 			return kind, data, nil
@@ -33,7 +34,7 @@ func (r *EventReader) Next() (kind string, data []byte, err error) {
 			return "", nil, err
 		}
 		if len(line) == 0 {
-			if len(bytes.TrimSpace(data)) > 0 {
+			if r.LastID = id; len(bytes.TrimSpace(data)) > 0 {
 				return kind, data, nil
 			}
 			kind, data = "", nil
@@ -45,7 +46,7 @@ func (r *EventReader) Next() (kind string, data []byte, err error) {
 		case "event":
 			kind = string(value)
 		case "id":
-			r.LastID = string(value)
+			id = string(value)
 		case "retry":
 			if ms, err := strconv.ParseUint(string(value), 10, 31); err == nil {
 				r.Retry = time.Duration(ms) * time.Millisecond

@@ -160,7 +160,7 @@ func FuzzEvents(f *testing.F) {
 				if errors.Is(err, io.EOF) {
 					return all
 				}
-				all = append(all, fmt.Sprint(kind, data, err, events.LastID, events.Retry))
+				all = append(all, fmt.Sprint(kind, string(data), err, events.LastID, events.Retry))
 			}
 		}
 		if whole, trickled := read(bytes.NewReader(data)), read(iotest.OneByteReader(bytes.NewReader(data))); !slices.Equal(whole, trickled) {

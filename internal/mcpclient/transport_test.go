@@ -106,6 +106,20 @@ func TestStreamIsResumedThroughAnOutage(t *testing.T) {
 	contains(t, call(briefly(t), c, "a"), `"after b"`)
 }
 
+func TestEventThatWasCutOffIsAskedForAgain(t *testing.T) {
+	c := connect(t, overHTTP(t, map[string]func(turn){
+		"tools/call": func(u turn) {
+			u.stream("id: a\nretry: 1\ndata:\n\nid: b\ndata: {\"jsonrpc")
+			_ = http.NewResponseController(u.ResponseWriter).Flush()
+			panic(http.ErrAbortHandler)
+		},
+		"GET": func(u turn) {
+			u.stream(`data: {"jsonrpc":"2.0","id":2,"result":{"structuredContent":"after ` + u.r.Header.Get("Last-Event-ID") + `"}}` + "\n\n")
+		},
+	}))
+	contains(t, call(briefly(t), c, "a"), `"after a"`)
+}
+
 func TestStreamThatCannotBeResumedFailsItsCall(t *testing.T) {
 	for _, status := range []int{http.StatusNotFound, http.StatusBadGateway} {
 		c := connect(t, overHTTP(t, map[string]func(turn){
