@@ -175,6 +175,22 @@ func TestAKeyRunsOnce(t *testing.T) {
 	}
 }
 
+func TestWhoeverJoinsAKeyLearnsItsProgress(t *testing.T) {
+	l := newLab(t)
+	l.host(l.inventory("far", "sesame"), newStub(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		req.Notify(service.NewProgress(1, 2, "lifting"))
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}))
+	for range 2 { // the second comes after the only report
+		ctx, leave := context.WithTimeout(t.Context(), 30*time.Second)
+		req := &service.Request{Method: service.CallTool, Service: "net", Name: "cli", Sink: func(service.Notice) { leave() }}
+		if _, err := l.registry.CallOnce(ctx, l.registry.Hosts("net")[0], req, "key", time.Time{}); !errors.Is(err, context.Canceled) {
+			t.Errorf("no progress came: %v", err)
+		}
+	}
+}
+
 func TestADeadWorkerFailsItsCallAndIsUnlisted(t *testing.T) {
 	l := newLab(t)
 	inv := l.inventory("edge", "side-door")

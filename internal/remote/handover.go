@@ -93,6 +93,11 @@ func (d *Directory) here(ctx context.Context, req *service.Request, handle servi
 			<-call.done
 			finish(call.reply, call.err)
 		}()
+		// Until the job is stored, either of them may be the one that lasts.
+		call.sink.Store(new(func(n service.Notice) {
+			notify(n)
+			req.Notify(n)
+		}))
 		if h.Record(at, req) == nil {
 			call.sink.Store(&notify)
 			return nil, ErrHandedOver

@@ -2,7 +2,7 @@ package worker
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/service"
@@ -25,11 +25,14 @@ type keeper struct {
 }
 
 type keptRun struct {
-	listener atomic.Pointer[call] // the latest to ask
-	cancel   context.CancelFunc
-	expires  time.Time
-	done     chan struct{}
-	outcome  wire.Message
+	cancel  context.CancelFunc
+	expires time.Time
+	done    chan struct{}
+	outcome wire.Message
+
+	mu       sync.Mutex
+	listener *call           // the latest to ask
+	progress *service.Notice // the latest report
 }
 
 // attach starts a kept call or joins it, and waits for its encoded outcome.
@@ -38,6 +41,7 @@ func (w *Worker) attach(c *call, e *wire.Envelope) wire.Message {
 	if run == nil {
 		return wire.EncodeOutcome(nil, service.Errorf(service.CodeOutcomeUnknown, "worker %s no longer holds the job's result: its outcome is unknown", w.name))
 	}
+	run.listen(c)
 	select {
 	case <-run.done:
 		return run.outcome
@@ -53,12 +57,10 @@ func (w *Worker) keep(c *call, e *wire.Envelope) *keptRun {
 		return nil
 	}
 	if run := w.kept.runs[e.Key]; run != nil {
-		run.listener.Store(c)
 		return run
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
-	run := &keptRun{cancel: cancel, expires: time.Now().Add(e.Timeout).Add(holdOutcome), done: make(chan struct{})}
-	run.listener.Store(c)
+	run := &keptRun{cancel: cancel, expires: time.Now().Add(e.Timeout).Add(holdOutcome), done: make(chan struct{}), listener: c}
 	w.kept.add(e.Key, run)
 	e.Sink = run.notify
 	go func() {
@@ -75,9 +77,25 @@ func (k *keeper) add(key string, run *keptRun) {
 	k.runs[key] = run
 }
 
+// listen makes a call the one that hears of the run. A new one gets the latest
+// progress, which may have come while nobody listened.
+func (run *keptRun) listen(c *call) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.listener != c && run.progress != nil {
+		c.notify(*run.progress)
+	}
+	run.listener = c
+}
+
 func (run *keptRun) notify(n service.Notice) {
-	if c := run.listener.Load(); c != nil {
-		c.notify(n)
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if n.Method == service.Progress {
+		run.progress = &n
+	}
+	if run.listener != nil {
+		run.listener.notify(n)
 	}
 }
 
