@@ -5,6 +5,7 @@ package yamljson
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,9 @@ func errorAt(n *yaml.Node, format string, args ...any) error {
 // aliases and merge keys are resolved, and keys are unique scalars. Empty text
 // gives a null. Its errors are of type [*Error].
 func Parse(text []byte, maxDepth int) (*yaml.Node, error) {
+	if err := checkComments(text); err != nil {
+		return nil, err
+	}
 	root := &yaml.Node{Kind: yaml.ScalarNode, Line: 1}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
@@ -49,6 +53,22 @@ func Parse(text []byte, maxDepth int) (*yaml.Node, error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// checkComments refuses JSON with a comment, which YAML would take for part of a key.
+func checkComments(text []byte) error {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return nil
+	}
+	fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{})))
+	if !ok {
+		return nil
+	}
+	before, rest := text[:fault.Offset-1], text[fault.Offset-1:]
+	if !bytes.HasPrefix(rest, []byte("//")) && !bytes.HasPrefix(rest, []byte("/*")) {
+		return nil
+	}
+	return &Error{Line: 1 + bytes.Count(before, []byte("\n")), Message: "JSON has no comments: remove this one, or start it with #"}
 }
 
 // syntaxError adds the fix for the slips that people make most.

@@ -43,6 +43,7 @@ func TestConvertRefuses(t *testing.T) {
 		"a: 1\nb: *":                         `line 2: not valid YAML: * starts an alias`,
 		`a: "\s"`:                            "single quotes",
 		"a: {{ env.B }}":                     "a key must be text",
+		"{\n// note\n\"a\": 1}":              "line 2: JSON has no comments",
 		"a: &x [*x]":                         "inside its own anchor",
 		"[[[[[[[[[[[1]]]]]]]]]]]":            "deeper than 10",
 		"- &x [[[[[[1]]]]]]\n- [[[[[*x]]]]]": "line 2: nested deeper than 10",
