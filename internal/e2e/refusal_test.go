@@ -117,3 +117,12 @@ func TestHiddenServiceIsNotSaidToBeDown(t *testing.T) {
 	g := serve(t, "services: {gone: {command: no-such-program}}\ngateway: {tools: {policy: [{service: gone, action: reject}]}}")
 	contains(t, g.post("/mcp", "tools/call", "service_gone__task_x", ""), "unknown tool")
 }
+
+func TestHiddenServiceLooksLikeNone(t *testing.T) {
+	up := overHTTP(t, newEra)
+	g := serve(t, fmt.Sprintf("services: {hidden: %s, part: %[1]s}\ngateway: {tools: {policy: [{service: part, task: echo}, {action: reject}]}}", up))
+	if hidden, none := g.post("/mcp/hidden", "tools/list", "", ""), g.post("/mcp/absent", "tools/list", "", ""); hidden != strings.Replace(none, "absent", "hidden", 1) {
+		t.Errorf("got %s, unlike %s", hidden, none)
+	}
+	contains(t, g.post("/mcp/part", "tools/list", "", ""), `"echo"`)
+}

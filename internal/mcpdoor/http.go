@@ -17,7 +17,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request, scope publish.S
 	defer out.close()
 	x := &exchange{Message: &mcp.Message{}, scope: scope, caller: caller, header: r.Header, send: out.send, gone: r.Context().Done()}
 	switch {
-	case !d.publisher.Has(scope):
+	case !d.publisher.Shows(scope, caller):
 		out.refuse(http.StatusNotFound, nil, service.Errorf(service.CodeUnavailable, "no service %.100q is running", scope))
 	case r.Method == http.MethodPost:
 		d.post(r, x, out)

@@ -102,6 +102,16 @@ func (p *Publisher) Has(scope Scope) bool {
 	return scope == Merged || p.config.Services.Get(string(scope)) != nil
 }
 
+// Shows reports whether a caller may know that a scope exists. That goes for a
+// service that is starting, as it is not yet known what the caller may use of it.
+func (p *Publisher) Shows(scope Scope, c service.Caller) bool {
+	if scope == Merged {
+		return true
+	}
+	s := p.config.Services.Get(string(scope))
+	return s != nil && (len(p.View(scope, c).visible) > 0 || p.Sees(c, string(scope)) || s.Catalog().State == service.Starting)
+}
+
 // Settle waits until a scope's services have had their first try at starting.
 func (p *Publisher) Settle(ctx context.Context, scope Scope) error {
 	for _, name := range p.serviceNames(scope) {
