@@ -1,6 +1,8 @@
 package manual
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/yamljson"
 )
 
 const root = "../.."
@@ -62,7 +65,8 @@ func (p page) anchors() (anchors []string) {
 	return anchors
 }
 
-func TestInventoriesLoad(t *testing.T) {
+func TestInventoriesLoadAndFitTheSchema(t *testing.T) {
+	schema := must(inventorySchema().Resolve(nil))
 	for _, p := range pages() {
 		for _, name := range p.find(`\$\{(\w+)\}`) {
 			if os.Getenv(name) == "" {
@@ -74,7 +78,12 @@ func TestInventoriesLoad(t *testing.T) {
 			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			if _, err := inventory.Load(path); err != nil {
+			var value any
+			if err := json.Unmarshal(must(yamljson.Convert([]byte(text), 20)), &value); err != nil {
+				t.Fatal(err)
+			}
+			_, err := inventory.Load(path)
+			if err = errors.Join(err, schema.Validate(value)); err != nil {
 				t.Errorf("%s: %v\n%s", p, err, text)
 			}
 		}
