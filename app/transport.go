@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
+
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const (
@@ -85,10 +87,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return resp, err
 		}
 		discard(resp)
-		select {
-		case <-time.After(wait):
-		case <-req.Context().Done():
-			return nil, context.Cause(req.Context())
+		if err := service.Sleep(req.Context(), wait); err != nil {
+			return nil, err
 		}
 	}
 }

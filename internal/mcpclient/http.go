@@ -95,7 +95,7 @@ func (e *endpoint) patiently(ctx context.Context, method string, to *url.URL, he
 			return resp, nil
 		}
 		resp.Body.Close()
-		if err := sleep(ctx, wait); err != nil {
+		if err := service.Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}

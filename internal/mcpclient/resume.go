@@ -35,7 +35,7 @@ func (t *streamable) follow(ctx context.Context, session string, body io.Reader,
 			return t.c.tooLarge()
 		}
 		resumable := !x.stateless && s.events.LastID != "" && !lasting(err) && failures < maxFailedResumes && t.c.Err() == nil
-		if !resumable || sleep(ctx, s.retry()) != nil {
+		if !resumable || service.Sleep(ctx, s.retry()) != nil {
 			return cmp.Or[error](t.c.Err(), service.Errorf(service.CodeOutcomeUnknown, "%s ended its stream with no answer: %v", shown(t.url), err))
 		}
 		var opened bool
@@ -67,7 +67,7 @@ func (t *streamable) watch(session string) {
 			case lasting(err):
 				s.events.LastID = "" // the server has forgotten that event
 			}
-			if sleep(ctx, pause) != nil {
+			if service.Sleep(ctx, pause) != nil {
 				return
 			}
 			if opened {

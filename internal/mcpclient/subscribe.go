@@ -42,20 +42,11 @@ func (c *Client) watchLists() {
 				return
 			}
 			c.changed()
-			if sleep(c.life, pause) != nil {
+			if service.Sleep(c.life, pause) != nil {
 				return
 			}
 		}
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // subscribe relays a resource's updates until the context or the connection ends.

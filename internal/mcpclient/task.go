@@ -84,7 +84,7 @@ func (c *Client) follow(ctx context.Context, req *service.Request, id string, wa
 			return nil, err
 		}
 	}
-	for said, reports := "", 0; sleep(ctx, wait) == nil; {
+	for said, reports := "", 0; service.Sleep(ctx, wait) == nil; {
 		task, err := c.insist(ctx, mcp.GetTask, params, capabilities)
 		if err != nil {
 			return nil, err
@@ -155,7 +155,7 @@ func (c *Client) insist(ctx context.Context, method string, params rawjson.Objec
 			return nil, service.Errorf(service.CodeOutcomeUnknown, "lost track of the server's task, whose outcome is unknown: %v", err)
 		case !isAway(err):
 			return nil, fmt.Errorf("%s: %v", method, err) //nolint:errorlint // a cause such as a sign-in would have the call made again
-		case sleep(ctx, usualPoll/4) != nil:
+		case service.Sleep(ctx, usualPoll/4) != nil:
 			return nil, context.Cause(ctx)
 		}
 	}

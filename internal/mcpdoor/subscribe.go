@@ -48,13 +48,8 @@ func (d *Door) subscribe(ctx context.Context, work *sync.WaitGroup, x *exchange,
 func (s *subscription) renew(ctx context.Context) {
 	// The resource may have changed while nobody followed it.
 	missed := service.Notice{Method: service.ResourceUpdated, Params: rawjson.Object{{Name: "uri", Value: rawjson.Quote(s.uri)}}}
-	for {
-		select {
-		case <-time.After(resubscribeAfter):
-			_ = s.follow(ctx, func() { s.send(missed) }) // it is tried again
-		case <-ctx.Done():
-			return
-		}
+	for service.Sleep(ctx, resubscribeAfter) == nil {
+		_ = s.follow(ctx, func() { s.send(missed) }) // it is tried again
 	}
 }
 

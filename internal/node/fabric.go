@@ -9,6 +9,7 @@ import (
 	"github.com/toolfab/toolfab/internal/builtin"
 	"github.com/toolfab/toolfab/internal/jobs"
 	"github.com/toolfab/toolfab/internal/remote"
+	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/worker"
 )
 
@@ -75,9 +76,7 @@ func (n *Node) openBroker(ctx context.Context) (err error) {
 		if !warned {
 			n.log.Warn("waiting for the broker", "error", err)
 		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
+		if service.Sleep(ctx, 250*time.Millisecond) != nil {
 			return err
 		}
 	}

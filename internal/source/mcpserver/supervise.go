@@ -49,10 +49,7 @@ func (s *Service) supervise(ctx context.Context) {
 		} else if time.Since(began) > steadyAfter {
 			pause = firstPause
 		}
-		select {
-		case <-time.After(max(pause/2+rand.N(pause/2), rest)):
-		case <-ctx.Done():
-		}
+		_ = service.Sleep(ctx, max(pause/2+rand.N(pause/2), rest)) // the loop sees the context end
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"math/big"
 	"slices"
 	"strings"
@@ -35,10 +36,13 @@ type shape struct {
 	Defs       map[string]*shape `json:"$defs"`
 }
 
-func compileInput(raw json.RawMessage) *input {
+func compileInput(t *service.Tool, log *slog.Logger) *input {
 	in := &input{}
-	in.schema, _ = schema.Compile(raw)
-	_ = json.Unmarshal(raw, &in.root) // a schema that is true or false has no shape
+	var err error
+	if in.schema, err = schema.Compile(t.InputSchema()); err != nil {
+		log.Warn("the schema cannot be checked, so only the API judges this tool's arguments", "tool", t.Name, "error", err)
+	}
+	_ = json.Unmarshal(t.InputSchema(), &in.root) // a schema that is true or false has no shape
 	return in
 }
 

@@ -77,10 +77,7 @@ func Start(kind string, config Config, load Loader) *Service {
 			}
 			// A document that is slow to refuse must not keep a processor busy.
 			wait := max(pause/2+rand.N(pause/2), min(10*time.Since(began), longestPause))
-			select {
-			case <-time.After(wait):
-			case <-ctx.Done():
-			}
+			_ = service.Sleep(ctx, wait) // the loop sees the context end
 		}
 	})
 	return s

@@ -73,7 +73,7 @@ func (s *Toolset) Add(t Tool) error {
 		return fmt.Errorf("the tools' definitions grow past %d bytes (limits.document): choose some with include", s.Limits.Document)
 	}
 	s.listed = append(s.listed, t.Tool)
-	s.tools[t.Name] = &entry{t, sync.OnceValue(func() *input { return compileInput(t.InputSchema()) })}
+	s.tools[t.Name] = &entry{t, sync.OnceValue(func() *input { return compileInput(t.Tool, s.Log) })}
 	return nil
 }
 
