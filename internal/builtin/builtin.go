@@ -64,7 +64,7 @@ func New(config Config) service.Service {
 		private.Private, private.Secret = true, true
 		tasks = append(tasks, Task{&private, t.Handle})
 	}
-	catalog := &service.Catalog{State: service.Ready, Kind: "builtin"}
+	catalog := &service.Catalog{State: service.Ready, Kind: service.Builtin}
 	for _, t := range tasks {
 		catalog.Tools = append(catalog.Tools, t.Tool)
 		b.tasks[t.Tool.Name] = task{t.Handle, sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(t.Tool.InputSchema()) })}

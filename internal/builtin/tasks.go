@@ -81,7 +81,7 @@ type status struct {
 
 type serviceStatus struct {
 	State   service.State `json:"state"`
-	Kind    string        `json:"kind"`
+	Kind    service.Kind  `json:"kind"`
 	Tools   int           `json:"tools"`
 	Workers []string      `json:"workers"`
 	Error   string        `json:"error,omitempty"`

@@ -24,7 +24,7 @@ type overview struct {
 
 type serviceRow struct {
 	Name    string        `json:"name"`
-	Kind    string        `json:"kind,omitempty"`
+	Kind    service.Kind  `json:"kind,omitempty"`
 	State   service.State `json:"state"`
 	Tools   int           `json:"tools"`
 	Workers []string      `json:"workers,omitempty"`

@@ -46,7 +46,7 @@ type Node struct {
 	tracer    *telemetry.Tracer
 	fabricParts
 	guardParts
-	contextParts
+	menuParts
 
 	// lifecycle keeps Listen and Shutdown apart.
 	lifecycle sync.Mutex

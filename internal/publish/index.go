@@ -52,7 +52,7 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			continue
 		}
 		catalog := s.Catalog()
-		if catalog.Kind != "builtin" { // which says what is wrong, so it always stays
+		if catalog.Kind != service.Builtin { // which says what is wrong, so it always stays
 			if len(catalog.Tools) > room {
 				p.warn(name, fmt.Sprintf("its %d tools would make more than %d (limits.tools)", len(catalog.Tools), p.config.MaxTools))
 				continue

@@ -27,7 +27,7 @@ func ShapeOf(c *service.Catalog, t *service.Tool) Shape {
 	return Shape{Relayed: isRelayed(c), Bare: isBare(def)}
 }
 
-func isRelayed(c *service.Catalog) bool { return c.Kind == "mcp" }
+func isRelayed(c *service.Catalog) bool { return c.Kind == service.MCP }
 
 func isBare(def rawjson.Object) bool {
 	schema := def.Get("outputSchema")

@@ -15,14 +15,26 @@ const (
 	Down     State = "down"
 )
 
+// A Kind says what makes a service.
+type Kind string
+
+// The kinds of service.
+const (
+	App     Kind = "app"
+	MCP     Kind = "mcp"
+	OpenAPI Kind = "openapi"
+	GraphQL Kind = "graphql"
+	Command Kind = "command"
+	Builtin Kind = "builtin"
+)
+
 // A Catalog is what a service offers at one moment. It never changes once
 // published, so its address identifies it. It crosses the broker as JSON.
 type Catalog struct {
 	State State `json:"state"`
 	// Error is the last failure to start or to stay up. It holds no secret.
-	Error string `json:"error,omitempty"`
-	// Kind is app, mcp, openapi, graphql, command or builtin.
-	Kind         string `json:"kind,omitempty"`
+	Error        string `json:"error,omitempty"`
+	Kind         Kind   `json:"kind,omitempty"`
 	Instructions string `json:"instructions,omitempty"`
 
 	Tools     []*Tool `json:"tools,omitempty"`
@@ -94,4 +106,17 @@ func (c *Catalog) ToolNames() []string {
 		names[i] = t.Name
 	}
 	return names
+}
+
+// Lacks is the error for a request that a service of tools alone cannot answer.
+func (c *Catalog) Lacks(req *Request) *Error {
+	switch req.Method {
+	case CallTool:
+		return Unknown("tool", req.Name, c.ToolNames())
+	case GetPrompt:
+		return Unknown("prompt", req.Name, nil)
+	case ReadResource, Subscribe:
+		return Unknown("resource", req.Name, nil)
+	}
+	return Errorf(CodeMethodNotFound, "%s does not answer %s", req.Service, req.Method)
 }

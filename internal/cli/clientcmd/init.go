@@ -12,12 +12,11 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
+	"github.com/toolfab/toolfab/internal/cli/flags"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/discover"
 	"github.com/toolfab/toolfab/internal/rawjson"
 )
-
-const defaultInventory = "inventory.yaml"
 
 func initCommand(t term.IO) *cobra.Command {
 	cmd := &cobra.Command{
@@ -28,7 +27,7 @@ so commands, addresses and secrets stay in the editors' own files.`,
 		Args: cobra.NoArgs,
 	}
 	scan := sourceFlag(t, cmd)
-	path := cmd.Flags().StringP("inventory", "i", defaultInventory, "the `file` to write")
+	path := cmd.Flags().StringP("inventory", "i", flags.DefaultInventory, "the `file` to write")
 	force := cmd.Flags().Bool("force", false, "replace the file if it exists")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		entries, err := scan()
@@ -40,7 +39,7 @@ so commands, addresses and secrets stay in the editors' own files.`,
 			return err
 		}
 		next := []string{"toolfab", "serve"}
-		if *path != defaultInventory {
+		if *path != flags.DefaultInventory {
 			next = append(next, "-i", *path)
 		}
 		fmt.Fprintf(t.Err, "Wrote %s with %d of your servers. Next: %s\n", *path, len(entries), shellquote.Join(next...))

@@ -19,8 +19,6 @@ func keepAliveCommand(t term.IO) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keep-alive",
 		Short: "List or stop the servers that --keep-alive left running",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	list := &cobra.Command{Use: "list", Short: "List the kept servers", Args: cobra.NoArgs}
 	asJSON := list.Flags().Bool("json", false, "print JSON")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/cli/flags"
 	"github.com/toolfab/toolfab/internal/cli/question"
 	"github.com/toolfab/toolfab/internal/cli/render"
 	"github.com/toolfab/toolfab/internal/cli/term"
@@ -34,10 +35,8 @@ func Commands(t term.IO) []*cobra.Command {
 		Long: `Store the secrets that users have for services whose auth has per_user: true.
 
 Run it beside the inventory of the worker that hosts the service. A change takes effect at once.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.PersistentFlags().StringVarP(&o.inventory, "inventory", "i", "inventory.yaml", "the inventory `file`")
+	flags.Inventory(cmd, &o.inventory)
 	set := &cobra.Command{
 		Use:     "set SERVICE USER",
 		Short:   "Store a user's secret, read from the terminal or stdin",

@@ -33,7 +33,7 @@ type approvalCommands struct {
 
 func approvalCommand(t term.IO) *cobra.Command {
 	c := &approvalCommands{t: t}
-	cmd := group("approval", "List, approve and deny the calls that a gateway holds")
+	cmd := &cobra.Command{Use: "approval", Short: "List, approve and deny the calls that a gateway holds"}
 	cmd.Example = "  toolfab approval list --url https://tools.example --auth $TOKEN\n  toolfab approval approve 4f7kq2m4xw5a"
 	cmd.PersistentFlags().StringVar(&c.url, "url", "http://"+inventory.Default().Gateway.Listen, "the gateway's `URL`")
 	cmd.PersistentFlags().StringVar(&c.token, "auth", "", "your own `token` (default: $"+auth.TokenVariable+")")

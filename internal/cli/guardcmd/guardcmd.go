@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolfab/toolfab/internal/cli/flags"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/tool"
 )
@@ -23,12 +24,9 @@ func Commands(t term.IO, apps []tool.App) []*cobra.Command {
 
 // inventoryFlag gives a command, and those under it, the flag -i.
 func inventoryFlag(cmd *cobra.Command) *string {
-	return cmd.PersistentFlags().StringP("inventory", "i", "inventory.yaml", "the inventory `file`")
-}
-
-// group makes a command that only holds others, and fails on a wrong name.
-func group(use, short string) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	path := new(string)
+	flags.Inventory(cmd, path)
+	return path
 }
 
 func quiet() *slog.Logger { return slog.New(slog.DiscardHandler) }

@@ -41,7 +41,7 @@ func rowOf(i token.Info) tokenRow {
 }
 
 func tokenCommand(t term.IO) *cobra.Command {
-	cmd := group("token", "Create, list, check and delete bearer tokens")
+	cmd := &cobra.Command{Use: "token", Short: "Create, list, check and delete bearer tokens"}
 	c := &tokenCommands{t: t, path: inventoryFlag(cmd)}
 	cmd.AddCommand(c.create(), c.list(), c.check(), c.delete())
 	return cmd

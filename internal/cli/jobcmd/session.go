@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/broker"
+	"github.com/toolfab/toolfab/internal/cli/flags"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/jobs"
@@ -25,7 +26,7 @@ type operator struct {
 }
 
 func (o *operator) addFlags(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringVarP(&o.path, "inventory", "i", "inventory.yaml", "the inventory `file`")
+	flags.Inventory(cmd, &o.path)
 }
 
 // A session is a connection to an inventory's broker.

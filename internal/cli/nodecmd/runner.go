@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolfab/toolfab/internal/cli/flags"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/host"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -30,7 +31,7 @@ type runner struct {
 }
 
 func (r *runner) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&r.path, "inventory", "i", "inventory.yaml", "the inventory `file`")
+	flags.Inventory(cmd, &r.path)
 	cmd.Flags().StringVar(&r.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
 	cmd.Flags().StringVar(&r.logFormat, "log-format", "text", "the log's `format`: text or json")
 }

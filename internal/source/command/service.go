@@ -26,7 +26,7 @@ type Service struct {
 // New makes the service of an entry that has tasks.
 func New(spec inventory.Service) (*Service, error) {
 	s := &Service{tasks: map[string]*task{}}
-	catalog := &service.Catalog{State: service.Ready, Kind: "command"}
+	catalog := &service.Catalog{State: service.Ready, Kind: service.Command}
 	for _, name := range slices.Sorted(maps.Keys(spec.Tasks)) {
 		t, err := newTask(spec, spec.Tasks[name])
 		if err != nil {

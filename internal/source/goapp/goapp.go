@@ -32,7 +32,7 @@ func New(app tool.App) (*Service, error) {
 		return nil, fmt.Errorf("app %s: %w", app.Name(), err)
 	}
 	s := &Service{tools: map[string]*gotool.Tool{}, prompts: map[string]service.Handler{}}
-	catalog := &service.Catalog{State: service.Ready, Kind: "app"}
+	catalog := &service.Catalog{State: service.Ready, Kind: service.App}
 	if guide, ok := app.(interface{ Instructions() string }); ok {
 		catalog.Instructions = guide.Instructions()
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // Start returns at once, and loads the schema in the background.
-func Start(config webapi.Config) *webapi.Service { return webapi.Start("graphql", config, load) }
+func Start(config webapi.Config) *webapi.Service { return webapi.Start(service.GraphQL, config, load) }
 
 // An operation is a tool in the making.
 type operation struct {

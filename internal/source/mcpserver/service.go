@@ -85,7 +85,7 @@ func Start(config Config) *Service {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Service{config: config, recheck: make(chan struct{}, 1), stop: stop}
 	s.sessions = sessions{life: ctx, config: &s.config, open: map[string]*session{}}
-	s.Publish(&service.Catalog{State: service.Starting, Kind: kind})
+	s.Publish(&service.Catalog{State: service.Starting, Kind: service.MCP})
 	s.link.Store(newLink())
 	s.work.Go(func() { s.supervise(ctx) })
 	return s

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	kind = "mcp"
-
 	firstPause, longestPause = 100 * time.Millisecond, 15 * time.Second
 	// steadyAfter is how long a connection must last to reset the pause.
 	steadyAfter = 10 * time.Second
@@ -65,7 +63,7 @@ func restFor(err error) time.Duration {
 func (s *Service) fail(cause error) {
 	s.settle(nil, service.Errorf(service.CodeUnavailable, "the service is down: %v", cause))
 	if now := s.Catalog(); now.State != service.Down || now.Error != cause.Error() {
-		s.Publish(&service.Catalog{State: service.Down, Kind: kind, Error: cause.Error()})
+		s.Publish(&service.Catalog{State: service.Down, Kind: service.MCP, Error: cause.Error()})
 	}
 }
 
@@ -165,7 +163,7 @@ func (s *Service) list(ctx context.Context, client *mcpclient.Client) (*service.
 	defer cancel()
 	info := client.Info()
 	catalog := &service.Catalog{
-		State: service.Ready, Kind: kind, Instructions: info.Instructions,
+		State: service.Ready, Kind: service.MCP, Instructions: info.Instructions,
 		Completes:  info.Capabilities.Get("completions") != nil,
 		Subscribes: info.Capabilities.Object("resources").True("subscribe"),
 	}

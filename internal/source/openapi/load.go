@@ -13,11 +13,12 @@ import (
 
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/portable"
+	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 
 // Start returns at once, and loads the document in the background.
-func Start(config webapi.Config) *webapi.Service { return webapi.Start("openapi", config, load) }
+func Start(config webapi.Config) *webapi.Service { return webapi.Start(service.OpenAPI, config, load) }
 
 // An operation is a method of a path, as the document has it.
 type operation struct {

@@ -65,7 +65,7 @@ type Service struct {
 }
 
 // Start returns at once, and loads in the background until it succeeds.
-func Start(kind string, config Config, load Loader) *Service {
+func Start(kind service.Kind, config Config, load Loader) *Service {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Service{stop: stop}
 	s.Publish(&service.Catalog{State: service.Starting, Kind: kind})
@@ -83,7 +83,7 @@ func Start(kind string, config Config, load Loader) *Service {
 	return s
 }
 
-func (s *Service) attempt(life context.Context, kind string, config Config, load Loader) (ready bool) {
+func (s *Service) attempt(life context.Context, kind service.Kind, config Config, load Loader) (ready bool) {
 	ctx, cancel := context.WithTimeoutCause(life, loadTimeout, errors.New("loading took longer than two minutes"))
 	defer cancel()
 	set := &Toolset{Config: config, tools: map[string]*entry{}}

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 
@@ -9,14 +8,12 @@ import (
 	"github.com/toolfab/toolfab/internal/guard/redact"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/keep"
-	"github.com/toolfab/toolfab/internal/mcpdoor"
 	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/task"
 )
 
-// contextParts fit a large catalog and large results to an agent's context.
-type contextParts struct {
+// menuParts fit a large catalog and large results to an agent's context.
+type menuParts struct {
 	results *keep.Store // nil on a standalone node
 	indexes finder.Ahead
 }
@@ -52,16 +49,4 @@ func (n *Node) showMenu() {
 			return nil
 		},
 	})
-}
-
-// startTasks puts tasks on both sides of the guards. It returns nil if there is
-// no broker to hold them.
-func (n *Node) startTasks(config *publish.Config) mcpdoor.Tasks {
-	if n.jobs == nil {
-		return nil
-	}
-	tasks := task.Start(task.Config{Jobs: n.jobs, Guard: n.guard, Services: n.services, Inventory: n.Inventory, Log: n.log})
-	n.onShutdown(func(context.Context) { tasks.Close() })
-	config.Middleware, config.Inner = append(config.Middleware, tasks.Hold), append(config.Inner, tasks.Run)
-	return tasks
 }

@@ -1,0 +1,13 @@
+// Package flags has the flags that several groups of commands share.
+package flags
+
+import "github.com/spf13/cobra"
+
+// DefaultInventory is the file that commands read unless -i names another.
+const DefaultInventory = "inventory.yaml"
+
+// Inventory gives a command, and those under it, the flag -i.
+func Inventory(cmd *cobra.Command, path *string) {
+	cmd.PersistentFlags().StringVarP(path, "inventory", "i", DefaultInventory, "the inventory `file`")
+	_ = cmd.MarkPersistentFlagFilename("inventory", "yaml", "yml", "json") // the flag exists
+}
