@@ -72,7 +72,7 @@ func (d *Desk) Close() {
 // Pending lists, oldest first, the undecided requests that someone made or may decide.
 func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]Info, error) {
 	pending := []Info{}
-	err := d.each(ctx, func(r *Request) {
+	err := d.eachOpen(ctx, func(r *Request) {
 		if r.Status == Pending && (r.User == viewer.User || r.MayDecide(viewer)) {
 			pending = append(pending, r.Info)
 		}

@@ -52,19 +52,16 @@ func (d *Desk) file(ctx context.Context, req *service.Request, terms Terms) (*Re
 	return r, err
 }
 
-// admit holds a user to the limits on new requests. On the way it closes those
-// that have expired, whose arguments would otherwise take up room for days.
+// admit holds a user to the limits on new requests.
 func (d *Desk) admit(ctx context.Context, user string) error {
 	quota := policy.NewQuota(inventory.RateLimit{Calls: maxFiled, Per: time.Minute})
 	if spent, wait := d.filed.Take(user, []*policy.Quota{quota}, time.Now()); spent != nil {
 		return &overLimit{fmt.Sprintf("You have asked for over %d approvals in a minute.", maxFiled), wait}
 	}
 	var open []time.Time
-	err := d.each(ctx, func(r *Request) {
-		if r.joinable() && r.User == user {
+	err := d.eachOpen(ctx, func(r *Request) {
+		if r.User == user {
 			open = append(open, r.Expires)
-		} else if !r.joinable() && !r.Closed {
-			_ = d.close(ctx, *r) // the next request tries again
 		}
 	})
 	if err == nil && len(open) >= maxOpen {

@@ -21,6 +21,8 @@ import (
 
 const (
 	bucketName  = "toolfab_approvals"
+	streamName  = "KV_" + bucketName
+	keyPrefix   = "$KV." + bucketName + "." // makes a key its subject in the stream
 	idLength    = 12
 	readTimeout = 5 * time.Second
 )
@@ -28,6 +30,7 @@ const (
 // The keys of the bucket.
 const (
 	requestKey = "request." // then an id: a Request
+	openKey    = "open."    // then an id: that request may still be open
 	callKey    = "call."    // then a call's digest: the id of its latest request
 	roundKey   = "round."   // then an id and a number: that round has run
 )
@@ -60,16 +63,21 @@ func decode(stored []byte, revision uint64) (*Request, error) {
 	return r, nil
 }
 
-// read asks the leader for a key, or fails with [ErrNotFound]. The bucket's own
-// Get asks any replica, which may not have the last write yet.
-func (d *Desk) read(ctx context.Context, key string) (stored *nats.RawStreamMsg, err error) {
+// inStream makes a request of the bucket's stream, which may be repeated.
+func (d *Desk) inStream(ctx context.Context, request func(context.Context) error) error {
 	if _, err := d.bucket(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	err = wire.Retry(ctx, func(ctx context.Context) (err error) {
-		stored, err = d.streams.GetLastMsg("KV_"+bucketName, "$KV."+bucketName+"."+key, nats.Context(ctx))
+	return wire.Retry(ctx, request)
+}
+
+// read asks the leader for a key, or fails with [ErrNotFound]. The bucket's own
+// Get asks any replica, which may not have the last write yet.
+func (d *Desk) read(ctx context.Context, key string) (stored *nats.RawStreamMsg, err error) {
+	err = d.inStream(ctx, func(ctx context.Context) (err error) {
+		stored, err = d.streams.GetLastMsg(streamName, keyPrefix+key, nats.Context(ctx))
 		return err
 	})
 	if errors.Is(err, nats.ErrMsgNotFound) {
@@ -87,30 +95,6 @@ func (d *Desk) get(ctx context.Context, id string) (*Request, error) {
 		return nil, err
 	}
 	return decode(stored.Data, stored.Sequence)
-}
-
-// each visits every stored request.
-func (d *Desk) each(ctx context.Context, visit func(*Request)) error {
-	kv, err := d.bucket(ctx)
-	if err != nil {
-		return err
-	}
-	watcher, err := kv.Watch(ctx, requestKey+"*", jetstream.IgnoreDeletes())
-	if err != nil {
-		return err
-	}
-	defer watcher.Stop() //nolint:errcheck // the list is complete by then
-	for entry := range watcher.Updates() {
-		if entry == nil {
-			return nil
-		}
-		r, err := decode(entry.Value(), entry.Revision())
-		if err != nil {
-			return err
-		}
-		visit(r)
-	}
-	return errors.Join(errors.New("the broker stopped listing approvals"), ctx.Err())
 }
 
 // put writes a request unless it has changed since it was read, in which case
@@ -171,7 +155,7 @@ func (d *Desk) tryJoin(ctx context.Context, digest string, draft Request, mayFil
 		draft.ID, revision = string(index.Data), index.Sequence
 		r, err := d.get(ctx, draft.ID)
 		if errors.Is(err, ErrNotFound) { // whoever chose the id has not written it yet
-			return &draft, true, d.put(ctx, &draft)
+			return &draft, true, d.create(ctx, &draft)
 		}
 		if err != nil || r.joinable() {
 			return r, false, err
@@ -186,7 +170,7 @@ func (d *Desk) tryJoin(ctx context.Context, digest string, draft Request, mayFil
 	if _, err := kv.Update(ctx, callKey+digest, []byte(draft.ID), revision); err != nil {
 		return nil, false, err
 	}
-	return &draft, true, d.put(ctx, &draft)
+	return &draft, true, d.create(ctx, &draft)
 }
 
 // spendRound reports whether a later round of an approved call has yet to run,

@@ -103,3 +103,36 @@ func TestRequestsAreBounded(t *testing.T) {
 	}
 	t.Error("there is no bound on one user's requests")
 }
+
+func TestListingAndFilingReadOnlyOpenRequests(t *testing.T) {
+	d, alice := newDesk(t), service.Caller{User: "alice"}
+	file := func(n int) *Request {
+		d.filed = policy.Meter{} // as if a minute had passed
+		req := &service.Request{Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: alice}
+		r, err := d.file(t.Context(), req, Terms{Approval: inventory.Approval{Expire: time.Hour}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r
+	}
+	open := file(0)
+	// cost counts the broker's messages for one more request, from filing to closing.
+	cost := func(n int) uint64 {
+		before := d.broker.Conn().Stats().InMsgs
+		r := file(n)
+		if pending, err := d.Pending(t.Context(), alice); err != nil || len(pending) != 2 || pending[0].ID != open.ID || pending[1].ID != r.ID {
+			t.Fatalf("got %+v, %v", pending, err)
+		}
+		if err := d.Withdraw(t.Context(), r.ID, alice); err != nil {
+			t.Fatal(err)
+		}
+		return d.broker.Conn().Stats().InMsgs - before
+	}
+	early := cost(1)
+	for n := 2; n < 50; n++ {
+		cost(n)
+	}
+	if late := cost(50); late > 2*early {
+		t.Errorf("a request took %d messages at first, and %d after 49 were closed", early, late)
+	}
+}
