@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"io"
 	"strconv"
 	"time"
@@ -27,7 +28,9 @@ func (r *EventReader) Next() (kind string, data []byte, err error) {
 	// An id counts once its event is whole: resuming after half of one would skip it.
 	for id := r.LastID; ; {
 		line, err := r.lines.Next()
-		if err == io.EOF && len(data) > 0 { //nolint:errorlint // a bare EOF only: some servers omit the last blank line
+		// Some servers omit the last blank line, and some proxies end a stream mid-event.
+		if err == io.EOF && json.Valid(data) { //nolint:errorlint // a bare EOF only
+			r.LastID = id
 			return kind, data, nil
 		}
 		if err != nil {

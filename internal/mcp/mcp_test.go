@@ -16,7 +16,7 @@ import (
 )
 
 func TestEventStreamsInEveryLineEnding(t *testing.T) {
-	const stream = "\ufeff: comment\nid: 1\ndata:\n\nretry: 250\nevent: endpoint\ndata: a\ndata:b\n\n\ndata: last"
+	const stream = "\ufeff: comment\nid: 1\ndata:\n\nretry: 250\nevent: endpoint\ndata: a\ndata:b\n\n\ndata: {}"
 	for _, ending := range []string{"\n", "\r\n", "\r"} {
 		events := mcp.NewEventReader(iotest.OneByteReader(strings.NewReader(strings.ReplaceAll(stream, "\n", ending))), 100)
 		var got []string
@@ -27,7 +27,7 @@ func TestEventStreamsInEveryLineEnding(t *testing.T) {
 			}
 			got = append(got, kind+"="+string(data))
 		}
-		if !slices.Equal(got, []string{"endpoint=a\nb", "=last"}) || events.LastID != "1" || events.Retry.Milliseconds() != 250 {
+		if !slices.Equal(got, []string{"endpoint=a\nb", "={}"}) || events.LastID != "1" || events.Retry.Milliseconds() != 250 {
 			t.Errorf("%q: got %q, id %q, retry %v", ending, got, events.LastID, events.Retry)
 		}
 	}
@@ -152,7 +152,7 @@ func FuzzLines(f *testing.F) {
 
 // FuzzEvents holds that how the bytes of a stream arrive changes none of its events.
 func FuzzEvents(f *testing.F) {
-	f.Add([]byte("\ufeffevent: a\r\ndata: 1\rdata:2\n\n: beat\n\nid: 7\nretry: 9\ndata: last"))
+	f.Add([]byte("\ufeffevent: a\r\ndata: 1\rdata:2\n\n: beat\n\nid: 7\nretry: 9\ndata: {}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		read := func(r io.Reader) (all []string) {
 			for events := mcp.NewEventReader(r, 64); ; {

@@ -107,17 +107,29 @@ func TestStreamIsResumedThroughAnOutage(t *testing.T) {
 }
 
 func TestEventThatWasCutOffIsAskedForAgain(t *testing.T) {
-	c := connect(t, overHTTP(t, map[string]func(turn){
-		"tools/call": func(u turn) {
-			u.stream("id: a\nretry: 1\ndata:\n\nid: b\ndata: {\"jsonrpc")
-			_ = http.NewResponseController(u.ResponseWriter).Flush()
-			panic(http.ErrAbortHandler)
-		},
-		"GET": func(u turn) {
-			u.stream(`data: {"jsonrpc":"2.0","id":2,"result":{"structuredContent":"after ` + u.r.Header.Get("Last-Event-ID") + `"}}` + "\n\n")
-		},
-	}))
-	contains(t, call(briefly(t), c, "a"), `"after a"`)
+	for name, test := range map[string]struct {
+		last, after string
+		abort       bool
+	}{
+		"a broken connection":          {`{"jsonrpc`, "a", true},
+		"a proxy that ends the stream": {`{"jsonrpc":"2.0","id":2,"result":{"content":[`, "a", false},
+		"only the blank line missing":  {`{"jsonrpc":"2.0","method":"notifications/message"}` + "\n", "b", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := connect(t, overHTTP(t, map[string]func(turn){
+				"tools/call": func(u turn) {
+					if u.stream("id: a\nretry: 1\ndata:\n\nid: b\ndata: " + test.last); test.abort {
+						_ = http.NewResponseController(u.ResponseWriter).Flush()
+						panic(http.ErrAbortHandler)
+					}
+				},
+				"GET": func(u turn) {
+					u.stream(`data: {"jsonrpc":"2.0","id":2,"result":{"structuredContent":"after ` + u.r.Header.Get("Last-Event-ID") + `"}}` + "\n\n")
+				},
+			}))
+			contains(t, call(briefly(t), c, "a"), `"after `+test.after+`"`)
+		})
+	}
 }
 
 func TestStreamThatCannotBeResumedFailsItsCall(t *testing.T) {
