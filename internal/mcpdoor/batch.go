@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/rawjson"
@@ -50,7 +53,7 @@ func (d *Door) postBatch(ctx context.Context, batch *exchange, body []byte, out 
 		return
 	}
 	out.keepAlive()
-	var answers sync.WaitGroup
+	var answers handlers
 	for _, data := range messages {
 		m, malformed := d.parse(data)
 		x := *batch
@@ -72,4 +75,29 @@ func (d *Door) postBatch(ctx context.Context, batch *exchange, body []byte, out 
 	}
 	answers.Wait()
 	out.accept()
+}
+
+// handlers are goroutines whose panic is raised again in Wait, where net/http
+// logs it. Left where it was, it would end the process.
+type handlers struct {
+	group sync.WaitGroup
+	fault atomic.Pointer[string]
+}
+
+func (h *handlers) Go(handle func()) {
+	h.group.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				h.fault.Store(new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
+			}
+		}()
+		handle()
+	})
+}
+
+func (h *handlers) Wait() {
+	h.group.Wait()
+	if fault := h.fault.Load(); fault != nil {
+		panic(*fault)
+	}
 }
