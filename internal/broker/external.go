@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 
@@ -35,13 +36,15 @@ func dialExternal(c inventory.Broker, opts []nats.Option) (*nats.Conn, error) {
 		}
 	}
 	conn, err := nats.Connect(strings.Join(c.URL, ","), opts...)
-	switch {
+	switch op, _ := errors.AsType[*net.OpError](err); {
 	case err == nil:
 		return conn, nil
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("the broker at %s refused the credential: check broker.token or broker.credentials", hosts)
 	case errors.Is(err, nats.ErrNoServers):
 		return nil, fmt.Errorf("%w at %s: check broker.url, and that it is running", ErrUnreachable, hosts)
+	case op != nil && op.Op == "dial": // NATS makes ErrNoServers only of a refusal, and only as Unix words it
+		return nil, fmt.Errorf("%w at %s (%w): check broker.url, and that it is running", ErrUnreachable, hosts, op.Err)
 	}
 	return nil, fmt.Errorf("connecting to the broker at %s: %w", hosts, err)
 }
