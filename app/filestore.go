@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/toolfab/toolfab/internal/textfile"
 )
@@ -100,7 +101,7 @@ func (s FileStore) read() (*secretsFile, error) {
 	if s.Path == "" {
 		return nil, errors.New("the FileStore has no Path")
 	}
-	data, err := os.ReadFile(s.Path)
+	data, err := robustio.ReadFile(s.Path)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(data) == 0) {
 		return &secretsFile{Version: fileVersion}, nil
 	} else if err != nil {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	"github.com/toolfab/toolfab/internal/textfile"
 )
 
@@ -45,12 +47,12 @@ func Prepare(dir string) error {
 
 // readOrCreate gives processes that race to create a file the same text.
 func readOrCreate(path, text string) (string, error) {
-	data, err := os.ReadFile(path)
+	data, err := robustio.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := textfile.Create(path, []byte(text+"\n")); err != nil {
 			return "", err
 		}
-		data, err = os.ReadFile(path)
+		data, err = robustio.ReadFile(path)
 	}
 	if err == nil && len(data) == 0 { // what a power loss leaves of a new file
 		return text, textfile.Replace(path, []byte(text+"\n"), false)

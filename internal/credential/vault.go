@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/toolfab/toolfab/app"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -54,7 +54,7 @@ func (v Vault) List(ctx context.Context) ([]Stored, error) {
 		return nil, err
 	}
 	var file struct{ Secrets []app.StoreKey }
-	data, err := os.ReadFile(v.file().Path)
+	data, err := robustio.ReadFile(v.file().Path)
 	if len(data) > 0 {
 		err = json.Unmarshal(data, &file)
 	}

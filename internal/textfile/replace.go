@@ -5,13 +5,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // Replace writes a file that only its owner can read, making its folder if need
 // be. Readers see the old content or the new, never a part. With durable set it
 // also waits for the disk, so that a power loss cannot leave the file empty.
+// On Windows a reader and a rename get in each other's way for a moment, so read
+// such a file with [Read] or [robustio.ReadFile].
 func Replace(path string, data []byte, durable bool) error {
-	return place(path, data, durable, os.Rename)
+	return place(path, data, durable, robustio.Rename)
 }
 
 // Share is a durable [Replace] for a file that holds no secret. It keeps the
@@ -23,7 +27,7 @@ func Share(path string, data []byte) error {
 	}
 	return place(path, data, true, func(aside, path string) error {
 		_ = os.Chmod(aside, mode) // some file systems have no modes
-		return os.Rename(aside, path)
+		return robustio.Rename(aside, path)
 	})
 }
 
@@ -34,7 +38,7 @@ func Create(path string, data []byte) error {
 		if err := os.Link(aside, path); err == nil || errors.Is(err, fs.ErrExist) {
 			return nil
 		}
-		return os.Rename(aside, path) // some file systems have no links
+		return robustio.Rename(aside, path) // some file systems have no links
 	})
 }
 

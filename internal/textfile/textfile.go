@@ -22,7 +22,7 @@ const Limit = 128 << 20
 // Read returns the [Decode]d text of a file of at most limit bytes. Its errors
 // name the file, and a missing one matches [os.ErrNotExist].
 func Read(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
+	f, err := Open(path, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // Files is a log that rotates: path, then path.1 and so on to the oldest.
@@ -50,7 +51,7 @@ func (f Files) Write(lines []byte) (int, error) {
 	} else if info.Size() >= f.MaxSize {
 		_ = f.rotate() // if a reader holds it on Windows, a later write will do
 	}
-	file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	file, err := textfile.Open(f.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
 	if err != nil {
 		return 0, err
 	}
