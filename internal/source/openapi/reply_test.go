@@ -42,7 +42,7 @@ func TestCallsAreBounded(t *testing.T) {
 	api := st.NewAPI(t)
 	s := st.Start(t, "{openapi: api.yaml, timeout: 300ms, base_url: '"+api.URL+"'}\nlimits: {result: 1KB}", st.Files{"api.yaml": header + get("/x")})
 	api.Answer(200, "text/plain", strings.Repeat("x", 2000))
-	s.Fails("op", "{}", "too large")
+	s.Fails("op", "{}", "limits.result")
 	api.Handle(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	if _, err := s.Do(t.Context(), "op", "{}"); err == nil || service.AsError(err).Code != service.CodeTimeout {
 		t.Errorf("got %v", err)

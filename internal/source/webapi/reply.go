@@ -100,6 +100,9 @@ func Failure(err error) *service.Reply {
 	if _, missing := errors.AsType[*app.MissingCredentialError](err); missing {
 		return service.Refuse(service.Forbidden, "%v", err)
 	}
+	if errors.Is(err, app.ErrTooLarge) {
+		return service.Failure("%v (limits.result)", err)
+	}
 	refusal, ok := errors.AsType[*app.StatusError](err)
 	if !ok {
 		return service.Failure("%v", err)
