@@ -55,3 +55,21 @@ func TestAFullStoreRefusesNewJobsAndKeepsOldOnes(t *testing.T) {
 	}
 	must(l.Request(ctx, first.ID))
 }
+
+func TestArgumentsPastAWorkersLimitsAreNotStored(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "limits: {request: 1000, depth: 5}")
+	text := func(size int) string { return `{"text":"` + strings.Repeat("x", size-len(`{"text":""}`)) + `"}` }
+	for limit, args := range map[string]string{"limits.request": text(1001), "limits.depth": `{"text":[[[[[]]]]]}`} {
+		o := jobs.Operator("lab", "echo", []byte(args), false)
+		o.ID = jobs.NewID()
+		if _, err := l.Submit(t.Context(), o); err == nil || !strings.Contains(err.Error(), limit) {
+			t.Errorf("past %s: %v", limit, err)
+		}
+		_, err := l.Get(t.Context(), o.ID)
+		check(t, err, jobs.ErrUnknown)
+	}
+	if job := must(l.Run(t.Context(), jobs.Operator("lab", "echo", []byte(text(1000)), false), nil)); job.Status != jobs.Completed {
+		t.Errorf("at the limit: %+v", job)
+	}
+}

@@ -22,7 +22,7 @@ import (
 // DefaultTimeout is that of a job that sets none.
 const DefaultTimeout = 10 * time.Minute
 
-// maxDepth bounds the nesting of arguments, well above any worker's limits.depth.
+// maxDepth bounds the nesting of answers, well above any worker's limits.depth.
 const maxDepth = 5000
 
 // An Order is a job to submit.
@@ -121,8 +121,8 @@ func (c *Client) check(ctx context.Context, order Order) (*remote.Target, error)
 		return nil, err
 	}
 	target.Tool = cmp.Or(order.Pinned, target.Tool)
-	if req.Args != nil {
-		if err = rawjson.Check(req.Args, maxDepth); err == nil && !rawjson.IsObject(req.Args) {
+	if req.Args != nil && order.Begun == nil {
+		if err = target.Admit(req.Args); err == nil && !rawjson.IsObject(req.Args) {
 			err = rawjson.ErrNotObject
 		}
 	}

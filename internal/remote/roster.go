@@ -47,6 +47,8 @@ type Info struct {
 	MaxCalls int
 	Draining bool
 	Services map[string]wire.Announcement
+
+	maxRequest, maxDepth int
 }
 
 // Info returns what the worker last said about itself.
@@ -140,7 +142,7 @@ func (r *Registry) receiveBeat(m *nats.Msg) {
 	w.offers = maps.Clone(services)
 	old, doubted := w.Info(), w.doubted.Swap(false)
 	if old == nil || doubted || old.Draining != beat.Draining || !maps.Equal(old.Services, services) {
-		w.info.Store(&Info{beat.Version, beat.Started, max(beat.MaxCalls, 1), beat.Draining, services})
+		w.info.Store(&Info{beat.Version, beat.Started, max(beat.MaxCalls, 1), beat.Draining, services, beat.MaxRequest, beat.MaxDepth})
 		r.publish()
 	}
 }

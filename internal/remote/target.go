@@ -1,11 +1,15 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
+	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/suggest"
 )
@@ -24,6 +28,24 @@ type Target struct {
 	Each bool
 	// Repeatable says that none of the workers minds running it twice.
 	Repeatable bool
+}
+
+// Admit refuses arguments that are past the limits of each of the workers.
+func (t *Target) Admit(args json.RawMessage) (err error) {
+	for _, w := range t.Workers {
+		if err = w.admit(args); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (w *Worker) admit(args json.RawMessage) error {
+	info := w.Info()
+	if info.maxRequest > 0 && len(args) > info.maxRequest {
+		return fmt.Errorf("they are larger than the %d bytes that worker %s takes (limits.request)", info.maxRequest, w.Name)
+	}
+	return rawjson.Check(args, cmp.Or(info.maxDepth, math.MaxInt))
 }
 
 // Hosts lists the workers that offer a service and are not stopping.

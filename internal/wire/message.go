@@ -121,6 +121,9 @@ type Heartbeat struct {
 	Started  time.Time `json:"started"`
 	Services []string  `json:"services"`
 	MaxCalls int       `json:"max_calls"`
+	// MaxRequest and MaxDepth are its limits on a call's arguments. Zero is no limit.
+	MaxRequest int `json:"max_request,omitempty"`
+	MaxDepth   int `json:"max_depth,omitempty"`
 	// Draining means that it takes no new calls, and Gone that it has stopped.
 	Draining bool `json:"draining,omitempty"`
 	Gone     bool `json:"gone,omitempty"`

@@ -55,6 +55,7 @@ func New(conn *nats.Conn, inv *inventory.Inventory, services service.Directory, 
 		beat: wire.Heartbeat{
 			Protocol: wire.Version, Instance: rand.Text()[:16], Version: version.String(),
 			Started: time.Now().UTC(), MaxCalls: inv.Worker.MaxCalls,
+			MaxRequest: int(inv.Limits.Request), MaxDepth: inv.Limits.Depth,
 		},
 		slots: make(chan struct{}, inv.Worker.MaxCalls), lanes: wire.NewLanes(),
 		draining: make(chan struct{}), calls: map[callID]*call{}, stopLoop: func() {},
