@@ -86,3 +86,29 @@ func TestRacingGatewaysOnAClusterRunACallOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestArgumentsMustFitTheBrokersMessages(t *testing.T) {
+	t.Parallel()
+	const maxPayload = 16 << 10
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), MaxPayload: maxPayload})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	d, terms := newDesk(t, s.ClientURL()), Terms{Approvers: []string{"lee"}, Approval: inventory.Approval{Expire: time.Hour}}
+	sized := func(n int) *service.Request {
+		return &service.Request{Method: service.CallTool, Name: "cfg", Args: []byte(`{"a":"` + strings.Repeat("x", n-8) + `"}`), Caller: service.Caller{User: "alice"}}
+	}
+	reply, err := d.Hold(t.Context(), sized(maxPayload), terms, nil)
+	if err != nil || !reply.Failed() || !strings.Contains(reply.Text(), "12288 bytes that the broker's max_payload") {
+		t.Errorf("got %s, %v", rawjson.Marshal(reply), err)
+	}
+	r, err := d.file(t.Context(), sized(maxPayload-recordRoom), terms)
+	if err == nil {
+		_, err = d.Decide(t.Context(), r.ID, service.Caller{User: "lee"}, Approved, strings.Repeat("é", maxReason))
+	}
+	if err != nil {
+		t.Errorf("the largest request cannot be decided: %v", err)
+	}
+}

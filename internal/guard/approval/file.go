@@ -17,6 +17,8 @@ import (
 const (
 	// maxArguments is more than a person can read, and less than a NATS message.
 	maxArguments = 256 << 10
+	// recordRoom is kept free in that message for the rest of a request, and its decision.
+	recordRoom = 4 << 10
 	// maxFiled is how many new approvals one user may ask for in a minute.
 	maxFiled = 60
 	// maxOpen is how many a user may have open, so that no one user fills the store.

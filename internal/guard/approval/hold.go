@@ -30,8 +30,12 @@ func (d *Desk) Hold(ctx context.Context, req *service.Request, terms Terms, next
 			return next(ctx, req)
 		}
 	}
-	if len(req.Args)+req.Answers.Size() > maxArguments {
+	size := len(req.Args) + req.Answers.Size()
+	if size > maxArguments {
 		return refuse(c, req, call.Rejected, "This call needs approval, and its arguments are over the %d bytes that can be shown to an approver.", maxArguments)
+	}
+	if most := int(d.broker.Conn().MaxPayload()) - recordRoom; most > 0 && size > most {
+		return refuse(c, req, call.Rejected, "This call needs approval, and its arguments are over the %d bytes that the broker's max_payload leaves for them.", most)
 	}
 	r, err := d.file(ctx, req, terms)
 	if over, ok := errors.AsType[*overLimit](err); ok {
