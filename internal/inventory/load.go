@@ -60,6 +60,9 @@ func Stamp(path string) string {
 func dotenvOf(path string) string { return filepath.Join(filepath.Dir(path), ".env") }
 
 func (d *decoder) inventory(text []byte, inv *Inventory) error {
+	if servers, ok := asJSONServers(text); ok {
+		return d.servers(servers, inv)
+	}
 	root, err := yamljson.Parse(text, inv.Limits.Depth)
 	if servers, ok := asServersFile(text, root); ok {
 		return d.servers(servers, inv)

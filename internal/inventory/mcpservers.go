@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/toolfab/toolfab/internal/discover"
+	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/yamljson"
 )
 
@@ -18,16 +19,25 @@ type serversFile struct {
 	keys []string
 }
 
-// asServersFile recognises one by its keys. The root is nil if it is no YAML.
+// asJSONServers recognises one by its keys, at a fraction of the cost of reading it as YAML.
+func asJSONServers(text []byte) (serversFile, bool) {
+	file := serversFile{text: text}
+	if startsAsJSON(text) {
+		file.keys = jsonKeys(text)
+	}
+	return file, slices.Contains(file.keys, "mcpServers") || slices.Contains(file.keys, "servers")
+}
+
+func startsAsJSON(text []byte) bool {
+	start := bytes.TrimSpace(text)
+	return bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("/"))
+}
+
+// asServersFile recognises one that is YAML, or broken. The root is nil if it is no YAML.
 func asServersFile(text []byte, root *yaml.Node) (serversFile, bool) {
 	file := serversFile{text: text}
-	if start := bytes.TrimSpace(text); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("/")) {
-		if file.keys = jsonKeys(text); file.keys != nil {
-			return file, slices.Contains(file.keys, "mcpServers") || slices.Contains(file.keys, "servers")
-		}
-		if root == nil { // discovery has the better words for broken JSON
-			return file, bytes.Contains(text, []byte(`"mcpServers"`))
-		}
+	if root == nil && startsAsJSON(text) { // discovery has the better words for broken JSON
+		return file, jsonKeys(text) == nil && bytes.Contains(text, []byte(`"mcpServers"`))
 	}
 	if root == nil || root.Kind != yaml.MappingNode {
 		return file, false
@@ -46,6 +56,12 @@ func asServersFile(text []byte, root *yaml.Node) (serversFile, bool) {
 const maxBrackets = 20_000
 
 func jsonKeys(text []byte) (keys []string) {
+	if object, err := rawjson.Parse(text); err == nil {
+		for _, member := range object {
+			keys = append(keys, member.Name)
+		}
+		return keys
+	}
 	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
 		return nil
 	}

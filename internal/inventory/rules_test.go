@@ -41,6 +41,17 @@ func TestPatternsAreNeverExpanded(t *testing.T) {
 	}
 }
 
+// An editor may keep its history in the same file.
+func TestALargeServersFileIsAnInventory(t *testing.T) {
+	history := strings.Repeat("{},", maxBrackets)
+	for _, key := range []string{"mcpServers", "servers"} {
+		inv, err := load(t, `{"`+key+`": {"a": {"command": "x"}}, "history": [`+history+`{}]}`, "")
+		if err != nil || inv.Services["a"].Command != "x" || inv.Services["a"].At.Line != 1 {
+			t.Errorf("with %s: %v", key, err)
+		}
+	}
+}
+
 func TestServersFileIsAnInventory(t *testing.T) {
 	inv, err := load(t, `// mine
 {"mcpServers": {
