@@ -27,6 +27,9 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > limit {
+		return nil, tooLarge(path, limit)
+	}
 	return ReadFrom(f, path, limit)
 }
 
@@ -37,13 +40,17 @@ func ReadFrom(r io.Reader, name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s: %w of %d bytes", name, ErrTooLarge, limit)
+		return nil, tooLarge(name, limit)
 	}
 	text, err := Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return text, nil
+}
+
+func tooLarge(name string, limit int64) error {
+	return fmt.Errorf("%s: %w of %d bytes", name, ErrTooLarge, limit)
 }
 
 // Decode returns UTF-8 with no byte order mark and with \n ending each line.

@@ -2,6 +2,10 @@ package textfile
 
 import (
 	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -43,4 +47,19 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("Decode(%q) = %q", data, text)
 		}
 	})
+}
+
+func TestALargeFileIsRefusedUnread(t *testing.T) {
+	const limit = 8 << 20
+	path := filepath.Join(t.TempDir(), "large")
+	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, limit+1)); err != nil {
+		t.Fatal(err)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Read(path, limit)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, ErrTooLarge) || used > limit/2 {
+		t.Errorf("got %v, having allocated %d bytes", err, used)
+	}
 }
