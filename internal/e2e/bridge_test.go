@@ -162,6 +162,10 @@ func TestBatchInTheRevisionThatHasThem(t *testing.T) {
 		{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"release"}},
 		{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"echo","arguments":{"a":1,"a":2}}}]`),
 		"200 ", `"released"`, `"id":2,"result"`, `"id":3,"error"`)
+	// A proxy may have judged the request by its headers.
+	_, text, _ := g.send(http.MethodPost, "/mcp/up", `[{"jsonrpc":"2.0","id":4,"method":"ping"}, {"jsonrpc":"2.0","id":5,"method":"tools/list"}]`,
+		"Mcp-Session-Id", session, "Mcp-Method", "ping")
+	contains(t, text, `"id":4,"result"`, `"id":5,"error"`)
 	const notice = `[{"jsonrpc":"2.0","method":"notifications/initialized"}]`
 	contains(t, post(session, notice), "202 ")
 	contains(t, post(session, "[]"), "400 ", "1 to 256")

@@ -40,6 +40,10 @@ func TestMetricsAreForScrapersAndAdmins(t *testing.T) {
 	g.expect("GET /api/openapi.json", "", 401, "invalid_token", scraper...)
 	g.expect("GET /api/openapi.json", "", 403, "public_url", append(scraper, "Host", "replica-2.example")...)
 
+	g.write("gateway: {auth: {tokens: true}}")
+	check(t, g.Reload(t.Context()))
+	g.expect("GET /metrics", "", 401, "unauthorized") // no token is not the empty one
+
 	g.write("gateway: {auth: {metrics_token: for-prometheus}}")
 	check(t, g.Reload(t.Context()))
 	g.expect("GET /metrics", "", 401, "metrics_token", "Authorization", "Bearer other")

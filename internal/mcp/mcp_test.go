@@ -33,6 +33,21 @@ func TestEventStreamsInEveryLineEnding(t *testing.T) {
 	}
 }
 
+func TestLinesMayBeKept(t *testing.T) {
+	var want []string
+	for i := range 40 {
+		want = append(want, strings.Repeat(string(rune('A'+i)), []int{3000, 3000, 200_000, 200_000}[i%4]))
+	}
+	var kept [][]byte
+	lines := mcp.NewLineReader(strings.NewReader(strings.Join(want, "\n")), 1<<20)
+	for line, err := lines.Next(); err == nil; line, err = lines.Next() {
+		kept = append(kept, line)
+	}
+	if !slices.EqualFunc(kept, want, func(line []byte, text string) bool { return string(line) == text }) {
+		t.Error("reading on has changed a line that was returned")
+	}
+}
+
 func TestOverlongLineIsSkippedAndKeepsItsID(t *testing.T) {
 	const limit = 100 << 10
 	filler := strings.Repeat("x", 3*limit)

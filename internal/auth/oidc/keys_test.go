@@ -46,7 +46,7 @@ func TestSlowProviderHoldsUpOnlyOneRequest(t *testing.T) {
 	leave()
 	close(answer)
 	first.Wait()
-	if v.keys.Load().tried.Equal(stale) {
+	if set := v.keys.Load(); set.tried.Equal(stale) || errors.Is(set.err, context.Canceled) {
 		t.Error("the fetch of a caller who left did not count, so the next may follow at once")
 	}
 }

@@ -136,3 +136,19 @@ func TestListingAndFilingReadOnlyOpenRequests(t *testing.T) {
 		t.Errorf("a request took %d messages at first, and %d after 49 were closed", early, late)
 	}
 }
+
+// Any replica may answer a direct get, though it lacks the last write.
+func TestReadsGoToTheLeader(t *testing.T) {
+	d, alice := newDesk(t), service.Caller{User: "alice"}
+	direct, err := d.broker.Conn().SubscribeSync("$JS.API.DIRECT.>")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := d.file(t.Context(), &service.Request{Name: "cfg", Caller: alice}, Terms{Approval: inventory.Approval{Expire: time.Hour}})
+	if err == nil {
+		err = d.Withdraw(t.Context(), r.ID, alice)
+	}
+	if n, _, _ := direct.Pending(); err != nil || n > 0 {
+		t.Errorf("%d direct gets, %v", n, err)
+	}
+}
