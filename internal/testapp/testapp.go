@@ -1,4 +1,4 @@
-// Package testapp has the apps that the fabric's tests run on workers.
+// Package testapp has the apps, the cluster and the load of the fabric's tests.
 package testapp
 
 import (

@@ -3,7 +3,6 @@ package approval
 import (
 	"context"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,40 +14,14 @@ import (
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/testapp"
 )
-
-// cluster starts three NATS servers, and returns their URLs.
-func cluster(t *testing.T) (urls []string) {
-	var ports []int
-	var routes []string
-	for range 3 {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		ports, routes = append(ports, listener.Addr().(*net.TCPAddr).Port), append(routes, "nats://"+listener.Addr().String())
-		listener.Close()
-	}
-	for _, port := range ports {
-		s, err := server.NewServer(&server.Options{
-			ServerName: fmt.Sprint("n", port), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
-			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: port}, Routes: server.RoutesFromStr(strings.Join(routes, ",")),
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		s.Start()
-		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-		urls = append(urls, s.ClientURL())
-	}
-	return urls
-}
 
 // A cluster reports a lost race with another code, and may answer a read from a replica that lags.
 func TestRacingGatewaysOnAClusterRunACallOnce(t *testing.T) {
 	t.Parallel()
 	var desks []*Desk
-	for _, url := range cluster(t) {
+	for _, url := range testapp.Cluster(t) {
 		desks = append(desks, newDesk(t, url))
 	}
 	terms := Terms{Approvers: []string{"lee"}, Approval: inventory.Approval{Expire: time.Hour}}
