@@ -2,28 +2,17 @@ package guard
 
 import (
 	"context"
-	"os"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/guard/lock"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 const lockPoll = 250 * time.Millisecond
 
-// A stamp tells one version of a file from the next.
-type stamp struct{ size, modified int64 }
-
-func stampOf(path string) stamp {
-	info, err := os.Stat(path)
-	if err != nil {
-		return stamp{}
-	}
-	return stamp{info.Size(), info.ModTime().UnixNano()}
-}
-
 // followLock rereads the lock when it changes, and reports what it withholds.
-func (g *Guard) followLock(ctx context.Context, path string, seen stamp) {
+func (g *Guard) followLock(ctx context.Context, path, seen string) {
 	changes, stop := service.Changes(g.config.Services.Watch)
 	defer stop()
 	poll := time.NewTicker(lockPoll)
@@ -34,7 +23,7 @@ func (g *Guard) followLock(ctx context.Context, path string, seen stamp) {
 			return
 		case <-changes:
 		case <-poll.C:
-			now := stampOf(path)
+			now := textfile.Stamp(path)
 			if now == seen {
 				continue
 			}

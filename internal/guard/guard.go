@@ -22,6 +22,7 @@ import (
 	"github.com/toolfab/toolfab/internal/guard/redact"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // A Config is what a [Guard] is made of. Only Inventory and Services are needed.
@@ -64,7 +65,7 @@ func New(config Config) (*Guard, error) {
 	g.sealer.Key, g.sealer.Lifetime = stateKey(config.Broker), patience
 	g.recorder.Log, g.recorder.Patience, g.recorder.Arguments = audit.NewLog(config.Log), patience, g.loggedArguments
 	path := lock.PathOf(config.Inventory)
-	seen := stampOf(path)
+	seen := textfile.Stamp(path)
 	locked, err := lock.Read(path)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/broker"
 	"github.com/toolfab/toolfab/internal/guard/approval"
 	"github.com/toolfab/toolfab/internal/guard/call"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 // resumedSubject carries each round that was answered at another gateway than
@@ -55,18 +57,28 @@ func stateKey(b *broker.Broker) func(context.Context) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		const name = "state.v1"
-		key := own
-		if _, err = kv.Create(ctx, name, own); errors.Is(err, jetstream.ErrKeyExists) {
-			var entry jetstream.KeyValueEntry
-			if entry, err = kv.Get(ctx, name); err == nil {
-				key = entry.Value()
-			}
+		key, err := agreeOn(ctx, kv, own)
+		if err == nil {
+			agreed.Store(&key)
 		}
-		if err != nil {
+		return key, err
+	}
+}
+
+// agreeOn stores a key, or returns the one that another gateway stored first.
+func agreeOn(ctx context.Context, kv jetstream.KeyValue, own []byte) ([]byte, error) {
+	const name = "state.v1"
+	for {
+		if _, err := kv.Create(ctx, name, own); !errors.Is(err, jetstream.ErrKeyExists) {
+			return own, err
+		}
+		entry, err := kv.Get(ctx, name)
+		if err == nil {
+			return entry.Value(), nil
+		}
+		// In a cluster, the other's write may not have reached this replica yet.
+		if !errors.Is(err, jetstream.ErrKeyNotFound) || service.Sleep(ctx, 20*time.Millisecond) != nil {
 			return nil, err
 		}
-		agreed.Store(&key)
-		return key, nil
 	}
 }
