@@ -19,22 +19,33 @@ import (
 // refuses the one that is given.
 func (b *Broker) KeyValue(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
 	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.KeyValue, error) {
-		return b.js.CreateOrUpdateKeyValue(ctx, config)
+		return ensure(ctx, config, b.js.CreateKeyValue, b.js.CreateOrUpdateKeyValue)
 	})
 }
 
 // ObjectStore is [Broker.KeyValue] for large values.
 func (b *Broker) ObjectStore(ctx context.Context, config jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
 	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.ObjectStore, error) {
-		return b.js.CreateOrUpdateObjectStore(ctx, config)
+		return ensure(ctx, config, b.js.CreateObjectStore, b.js.CreateOrUpdateObjectStore)
 	})
 }
 
 // Stream is [Broker.KeyValue] for a stream.
 func (b *Broker) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	return provide(ctx, b, config.Name, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.Stream, error) {
-		return b.js.CreateOrUpdateStream(ctx, config)
+		return ensure(ctx, config, b.js.CreateStream, b.js.CreateOrUpdateStream)
 	})
+}
+
+// ensure tries create first, which accepts a store that is already as wanted.
+// An update rewrites even that one, and in nats-server it races with another
+// process's new consumer.
+func ensure[Config, Store any](ctx context.Context, config Config, create, update func(context.Context, Config) (Store, error)) (Store, error) {
+	store, err := create(ctx, config)
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+		return update(ctx, config)
+	}
+	return store, err
 }
 
 // The API errors of a store that the server would take in another shape.
