@@ -123,7 +123,7 @@ func TestHistoryKeepsSecretsOffTheDisk(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history")
 	h, s := loadHistory(path), newShell(t)
 	for _, line := range []string{
-		"show workers", "show workers", "fastmcp au cr t s3cret", "run fastmcp au cr t s3cret",
+		"show workers", "show workers", "fastmcp au cr tok s3cret", "run fastmcp au cr tok s3cret",
 		"nornir cli commands password=s3cret", "nornir cli tkoen s3cret", " search s3cret", "show jobs",
 	} {
 		h.Add(line)
