@@ -91,13 +91,14 @@ func (s *stdio) read(ctx context.Context, in io.Reader) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case l := <-lines:
-			if long, ok := errors.AsType[*mcp.TooLongError](l.err); ok {
+			switch long, tooLong := errors.AsType[*mcp.TooLongError](l.err); {
+			case tooLong:
 				s.send(&mcp.Message{ID: long.ID, Error: s.door.tooLarge()})
-			} else if l.err != nil {
+			case l.err != nil:
 				return l.err
-			} else if isBatch(l.text) {
+			case isBatch(l.text):
 				s.receiveBatch(ctx, l.text)
-			} else if len(bytes.TrimSpace(l.text)) > 0 {
+			case len(bytes.TrimSpace(l.text)) > 0:
 				s.receive(ctx, l.text)
 			}
 		}
