@@ -48,7 +48,7 @@ type Node struct {
 	guardParts
 	menuParts
 
-	// lifecycle keeps Listen and Shutdown apart.
+	// lifecycle keeps Listen and Follow apart from Shutdown.
 	lifecycle sync.Mutex
 	stopping  atomic.Bool
 	stops     []func(context.Context)

@@ -22,7 +22,9 @@ const (
 // Follow reloads the inventory, until Shutdown, whenever its file or its .env
 // has changed and then been still, and at each value from now.
 func (n *Node) Follow(now <-chan os.Signal) {
-	if n.standalone() {
+	n.lifecycle.Lock()
+	defer n.lifecycle.Unlock()
+	if n.standalone() || n.stopping.Load() {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
