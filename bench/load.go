@@ -125,7 +125,9 @@ func (c *caller) list(ctx context.Context, want int) error {
 		if got += bytes.Count(c.reply.Bytes(), []byte("Schema")); got >= want {
 			return nil
 		}
-		cursor := after(c.reply.Bytes(), "nextCursor")
+		// It stands at one end, and a search of the whole page would cost more than serving it.
+		reply, edge := c.reply.Bytes(), min(c.reply.Len(), 1<<10)
+		cursor := after(slices.Concat(reply[:edge], reply[len(reply)-edge:]), "nextCursor")
 		if len(cursor) == 0 {
 			return fmt.Errorf("%s listed %d tools of %d", c.to.name, got, want)
 		}
