@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/goleak"
 
 	"github.com/toolfab/toolfab/internal/broker"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -65,6 +66,22 @@ func TestJoinAndTakeOver(t *testing.T) {
 	}
 	if entry, err := kv.Get(t.Context(), "k"); err != nil || string(entry.Value()) != "v" || !second.Embedded() {
 		t.Fatalf("after the take-over: %v, %v", entry, err)
+	}
+}
+
+// A process that stops while it starts has asked for stores and not waited.
+func TestCloseLeavesNoStoreOpen(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	for range 10 {
+		b := open(t, local(t))
+		for _, name := range strings.Fields("a b c d e f g h") {
+			if err := b.Conn().PublishRequest("$JS.API.STREAM.CREATE."+name, "nobody", []byte(`{"name":"`+name+`"}`)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := b.Close(); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -12,12 +12,15 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/wire"
 )
+
+const drainTimeout = 2 * time.Second
 
 // embed starts a server, and returns the address at which this machine reaches it.
 func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*server.Server, string, error) {
@@ -56,7 +59,14 @@ func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*ser
 	return s, addr.String(), nil
 }
 
+// stop first lets the server finish the JetStream requests that it has taken.
+// A store that it creates during its shutdown would never be closed.
 func stop(s *server.Server) {
+	for deadline := time.Now().Add(drainTimeout); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if stores, err := s.Jsz(nil); err != nil || stores.API.Inflight == 0 {
+			break
+		}
+	}
 	s.Shutdown()
 	s.WaitForShutdown()
 }
