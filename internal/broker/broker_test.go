@@ -74,7 +74,7 @@ func TestCloseLeavesNoStoreOpen(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	for range 10 {
 		b := open(t, local(t))
-		for _, name := range strings.Fields("a b c d e f g h") {
+		for name := range strings.FieldsSeq("a b c d e f g h") {
 			if err := b.Conn().PublishRequest("$JS.API.STREAM.CREATE."+name, "nobody", []byte(`{"name":"`+name+`"}`)); err != nil {
 				t.Fatal(err)
 			}

@@ -89,11 +89,11 @@ func (r *reader) inventory(ts *testscript.TestScript, _ bool, args []string) {
 	if i < 0 {
 		ts.Fatalf("%s has no inventory with %q", r.page, args[0])
 	}
-	text := blocks[i]
+	parts := []string{blocks[i]}
 	for _, file := range args[1:] {
-		text += ts.ReadFile(file)
+		parts = append(parts, ts.ReadFile(file))
 	}
-	ts.Check(os.WriteFile(ts.MkAbs("inventory.yaml"), []byte(r.swapped(text)), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("inventory.yaml"), []byte(r.swapped(strings.Join(parts, ""))), 0o600))
 }
 
 func (r *reader) take(ts *testscript.TestScript, start string) command {

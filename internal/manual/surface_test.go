@@ -92,13 +92,13 @@ func TestReleasedCommandsAndKeysRemain(t *testing.T) {
 }
 
 func TestEveryCommandFlagAndKeyIsInTheManual(t *testing.T) {
-	var text string
+	var text []byte
 	for _, p := range pages() {
-		text += string(must(os.ReadFile(string(p))))
+		text = append(text, must(os.ReadFile(string(p)))...)
 	}
 	for _, line := range surface() {
 		words := strings.FieldsFunc(strings.TrimSuffix(line, " VALUE"), func(r rune) bool { return r == ' ' || r == '.' })
-		if name := words[len(words)-1]; !regexp.MustCompile(`[^\w-]` + regexp.QuoteMeta(name) + `[^\w-]`).MatchString(text) {
+		if name := words[len(words)-1]; !regexp.MustCompile(`[^\w-]` + regexp.QuoteMeta(name) + `[^\w-]`).Match(text) {
 			t.Errorf("no page mentions %s", line)
 		}
 	}
