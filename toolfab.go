@@ -43,7 +43,7 @@ func Start(ctx context.Context, inventoryPath string, apps ...tool.App) (*Fab, e
 	}
 	f := &Fab{node: n}
 	if err = n.Settle(ctx); err == nil {
-		f.client, err = fabric.NewClient(n.Broker().Conn())
+		f.client, err = fabric.NewClient(ctx, n.Broker().Conn())
 	}
 	if err != nil {
 		n.Shutdown(ctx)

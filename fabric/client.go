@@ -40,8 +40,9 @@ type Client struct {
 
 // Connect dials a broker, and dials it again whenever the connection drops.
 // The options give the credential, such as nats.Token or nats.UserCredentials.
-func Connect(url string, options ...nats.Option) (*Client, error) {
-	conn, err := nats.Connect(url, append(wire.Persistence(), options...)...)
+// The context bounds only the first connection.
+func Connect(ctx context.Context, url string, options ...nats.Option) (*Client, error) {
+	conn, err := wire.Dial(ctx, url, append(wire.Persistence(), options...)...)
 	if _, malformed := errors.AsType[*neturl.Error](err); malformed { // which quotes any password
 		return nil, errors.New("the broker's URL must look like nats://host:4222")
 	} else if errors.Is(err, nats.ErrAuthorization) {
@@ -49,7 +50,7 @@ func Connect(url string, options ...nats.Option) (*Client, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("connecting to the broker: %w", err)
 	}
-	c, err := NewClient(conn)
+	c, err := NewClient(ctx, conn)
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -59,8 +60,9 @@ func Connect(url string, options ...nats.Option) (*Client, error) {
 }
 
 // NewClient makes a client on a connection that stays the caller's to close.
-func NewClient(conn *nats.Conn) (*Client, error) {
-	client, err := jobs.Attach(conn, maxMessage)
+// The context bounds only the check of its credential.
+func NewClient(ctx context.Context, conn *nats.Conn) (*Client, error) {
+	client, err := jobs.Attach(ctx, conn, maxMessage)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -31,13 +33,14 @@ func brokerOf(path string) (string, nats.Option) {
 func TestAnotherClientPicksUpAJob(t *testing.T) {
 	path, ctx := inventory(t), t.Context()
 	start(t, path, testapp.Lab())
-	first := must(fabric.Connect(brokerOf(path)))
+	address, token := brokerOf(path)
+	first := must(fabric.Connect(ctx, address, token))
 	id := must(first.Submit(ctx, fabric.Job{Service: "lab", Task: "echo", Kwargs: map[string]string{"text": "hi"}})).ID()
 	first.Close()
 
-	conn := must(nats.Connect(brokerOf(path)))
+	conn := must(nats.Connect(address, token))
 	defer conn.Close()
-	second := must(fabric.NewClient(conn))
+	second := must(fabric.NewClient(ctx, conn))
 	if result := must(second.Handle(id).Wait(ctx))["w"]; string(result.Result) != `"hi"` || result.JobID != id {
 		t.Errorf("got %+v", result)
 	}
@@ -57,9 +60,31 @@ func TestConnectLeaksNoPassword(t *testing.T) {
 	start(t, path)
 	address, _ := brokerOf(path)
 	for url, want := range map[string]string{"nats://me:s3cret@" + address: "refused the credential", "nats://me:s3cret@[x": "must look like"} {
-		if _, err := fabric.Connect(url); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+		if _, err := fabric.Connect(t.Context(), url); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("got %v, want %q and no password", err, want)
 		}
+	}
+}
+
+func TestConnectEndsWithItsContextAndLeavesNoConnection(t *testing.T) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	failed := make(chan error)
+	go func() {
+		_, err := fabric.Connect(ctx, listener.Addr().String(), nats.Timeout(time.Hour))
+		failed <- err
+	}()
+	slow := must(listener.Accept())
+	defer slow.Close()
+	cancel()
+	if err := <-failed; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	fmt.Fprint(slow, "INFO {}\r\nPONG\r\n")
+	if said := string(must(io.ReadAll(slow))); strings.Count(said, "PING") != 1 {
+		t.Errorf("the client should greet the late broker and leave, but said %q", said)
 	}
 }
 

@@ -40,7 +40,7 @@ func Open(ctx context.Context, inv *inventory.Inventory, log *slog.Logger) (*Bro
 	b := &Broker{replicas: 1}
 	var err error
 	if len(inv.Broker.URL) > 0 {
-		b.conn, err = dialExternal(inv.Broker, options(log))
+		b.conn, err = dialExternal(ctx, inv.Broker, options(log))
 	} else if b.folder, err = openFolder(inv, log); err == nil {
 		b.conn, err = b.folder.connect(ctx, options(log))
 	}

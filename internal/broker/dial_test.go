@@ -19,7 +19,7 @@ func (unresolved) Dial(string, string) (net.Conn, error) {
 }
 
 func TestAnyFailureToDialIsWorthWaitingOut(t *testing.T) {
-	_, err := dialExternal(inventory.Broker{URL: []string{"hub"}}, []nats.Option{nats.SkipHostLookup(), nats.SetCustomDialer(unresolved{})})
+	_, err := dialExternal(t.Context(), inventory.Broker{URL: []string{"hub"}}, []nats.Option{nats.SkipHostLookup(), nats.SetCustomDialer(unresolved{})})
 	if !errors.Is(err, ErrUnreachable) || !strings.Contains(err.Error(), "no such host") {
 		t.Errorf("got %v", err)
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,12 +11,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // ErrUnreachable means that no server answered at broker.url.
 var ErrUnreachable = errors.New("cannot reach the broker")
 
-func dialExternal(c inventory.Broker, opts []nats.Option) (*nats.Conn, error) {
+func dialExternal(ctx context.Context, c inventory.Broker, opts []nats.Option) (*nats.Conn, error) {
 	hosts, err := hostsOf(c.URL)
 	if err != nil {
 		return nil, err
@@ -35,13 +37,13 @@ func dialExternal(c inventory.Broker, opts []nats.Option) (*nats.Conn, error) {
 			opts = append(opts, nats.ClientCert(c.TLS.Cert, c.TLS.Key))
 		}
 	}
-	conn, err := nats.Connect(strings.Join(c.URL, ","), opts...)
+	conn, err := wire.Dial(ctx, strings.Join(c.URL, ","), opts...)
 	switch op, _ := errors.AsType[*net.OpError](err); {
 	case err == nil:
 		return conn, nil
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("the broker at %s refused the credential: check broker.token or broker.credentials", hosts)
-	case errors.Is(err, nats.ErrNoServers):
+	case errors.Is(err, nats.ErrNoServers), errors.Is(err, context.DeadlineExceeded) && op == nil:
 		return nil, fmt.Errorf("%w at %s: check broker.url, and that it is running", ErrUnreachable, hosts)
 	case op != nil && op.Op == "dial": // NATS makes ErrNoServers only of a refusal, and only as Unix words it
 		return nil, fmt.Errorf("%w at %s (%w): check broker.url, and that it is running", ErrUnreachable, hosts, op.Err)

@@ -18,7 +18,7 @@ import (
 
 func connect(t *testing.T, url string) *fabric.Client {
 	t.Helper()
-	client, err := fabric.Connect(url, nats.Token("sesame"))
+	client, err := fabric.Connect(t.Context(), url, nats.Token("sesame"))
 	if err != nil {
 		t.Fatal(err)
 	}

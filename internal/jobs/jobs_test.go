@@ -58,13 +58,13 @@ func newLabOf(t testing.TB, settings string, app tool.App) *lab {
 		return b
 	}
 	attach := func(b *broker.Broker) *jobs.Client {
-		c := must(jobs.Attach(b.Conn(), 64<<20))
+		c := must(jobs.Attach(t.Context(), b.Conn(), 64<<20))
 		t.Cleanup(c.Registry().Close)
 		return c
 	}
 	services := must(host.Start(inv, []tool.App{app}, func(next service.Handler) service.Handler { return next }, quiet))
 	t.Cleanup(func() { services.Shutdown(t.Context()) })
-	w := must(worker.New(dial().Conn(), inv, services, quiet))
+	w := must(worker.New(t.Context(), dial().Conn(), inv, services, quiet))
 	t.Cleanup(func() { w.Close() })
 	check(t, w.Join(t.Context()), nil)
 	l := &lab{broker: dial()}

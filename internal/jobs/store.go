@@ -46,8 +46,8 @@ func NewClient(conn *nats.Conn, registry *remote.Registry) (*Client, error) {
 
 // Attach makes a client with a registry of its own, which the caller closes.
 // The limit is on a result or a catalog, in bytes.
-func Attach(conn *nats.Conn, limit int) (*Client, error) {
-	if confined, err := wire.Denied(conn, wire.Operator, nil); err != nil {
+func Attach(ctx context.Context, conn *nats.Conn, limit int) (*Client, error) {
+	if confined, err := wire.Denied(ctx, conn, wire.Operator, nil); err != nil {
 		return nil, err
 	} else if confined {
 		return nil, errors.New("this broker credential may only host services: jobs need the broker's own token")

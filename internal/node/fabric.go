@@ -42,7 +42,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 	}
 	n.onShutdown(func(context.Context) { n.broker.Close() })
 	conn := n.broker.Conn()
-	if n.worker, err = worker.New(conn, inv, n.host, n.log); err != nil {
+	if n.worker, err = worker.New(ctx, conn, inv, n.host, n.log); err != nil {
 		return err
 	}
 	if n.worker.Confined() && n.workerOnly {

@@ -117,7 +117,7 @@ func TestAWorkersCredentialIsConfined(t *testing.T) {
 		wire.To("hub", wire.Call, "x"), wire.From("hub", wire.Beat), wire.From("edge", wire.Offer, "fastmcp"), wire.Roster,
 		"$JS.API.STREAM.LIST", "$KV.tokens.x", "toolfab.jobs.spec.x", "_INBOX.x",
 	} {
-		if !must(wire.Denied(conn, subject, nil)) {
+		if !must(wire.Denied(t.Context(), conn, subject, nil)) {
 			t.Errorf("it may publish to %s", subject)
 		}
 	}
@@ -129,7 +129,7 @@ func TestAWorkersCredentialIsConfined(t *testing.T) {
 	}
 
 	// A heartbeat alone, which the broker cannot check, lists nothing.
-	must(wire.Denied(conn, wire.From("edge", wire.Beat), []byte(`{"protocol":1,"instance":"i","services":["files"]}`)))
+	must(wire.Denied(t.Context(), conn, wire.From("edge", wire.Beat), []byte(`{"protocol":1,"instance":"i","services":["files"]}`)))
 	if err := l.Refresh(t.Context()); err != nil || l.registry.Instance("edge", "i") == nil || slices.Contains(l.registry.Services(), "files") {
 		t.Errorf("services %v, %v", l.registry.Services(), err)
 	}
@@ -138,7 +138,7 @@ func TestAWorkersCredentialIsConfined(t *testing.T) {
 	l.host(l.inventory("edge", "sesame"), saying("x"))
 	operator := l.dial(l.inventory("operator", "sesame")).Conn()
 	elsewhere := must(operator.SubscribeSync("elsewhere"))
-	must(wire.Denied(operator, wire.Operator, nil))
+	must(wire.Denied(t.Context(), operator, wire.Operator, nil))
 	inbox := must(conn.SubscribeSync(wire.To("edge", wire.Claim, "inbox")))
 	for _, reply := range []string{elsewhere.Subject, inbox.Subject} {
 		if err := conn.PublishRequest(wire.To("edge", wire.Claim), reply, nil); err != nil {
@@ -146,7 +146,7 @@ func TestAWorkersCredentialIsConfined(t *testing.T) {
 		}
 	}
 	must(inbox.NextMsgWithContext(t.Context()))
-	must(wire.Denied(operator, wire.Operator, nil))
+	must(wire.Denied(t.Context(), operator, wire.Operator, nil))
 	if n, _, _ := elsewhere.Pending(); n > 0 {
 		t.Error("it was answered outside its prefix")
 	}

@@ -65,7 +65,7 @@ func (l *lab) join(inv *inventory.Inventory, services service.Directory) (*worke
 }
 
 func (l *lab) joinOn(conn *nats.Conn, inv *inventory.Inventory, services service.Directory) (*worker.Worker, error) {
-	w := must(worker.New(conn, inv, services, quiet))
+	w := must(worker.New(l.Context(), conn, inv, services, quiet))
 	l.Cleanup(func() { w.Close() })
 	return w, w.Join(l.Context())
 }

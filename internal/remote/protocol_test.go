@@ -37,7 +37,7 @@ func TestAStoppingServiceIsNotCalledUnknown(t *testing.T) {
 func TestAWorkerWithMoreToSayIsListed(t *testing.T) {
 	l := newLab(t)
 	conn := l.dial(l.inventory("edge", "side-door")).Conn()
-	must(wire.Denied(conn, wire.From("edge", wire.Offer, "net"), []byte(`{"instance":"A","state":"ready","novel":[]}`)))
-	must(wire.Denied(conn, wire.From("edge", wire.Beat), []byte(`{"protocol":1,"instance":"A","services":["net"],"novel":{}}`)))
+	must(wire.Denied(t.Context(), conn, wire.From("edge", wire.Offer, "net"), []byte(`{"instance":"A","state":"ready","novel":[]}`)))
+	must(wire.Denied(t.Context(), conn, wire.From("edge", wire.Beat), []byte(`{"protocol":1,"instance":"A","services":["net"],"novel":{}}`)))
 	l.until("the worker", func() bool { return len(l.registry.Hosts("net")) == 1 })
 }

@@ -24,7 +24,7 @@ type offer struct {
 	denied  bool
 }
 
-func (w *Worker) startAnnouncing() error {
+func (w *Worker) startAnnouncing(ctx context.Context) error {
 	changes, stop := service.Changes(w.changed.Watch)
 	stopWatching := w.services.Watch(w.changed.Fire)
 	reconnects := w.conn.StatusChanged(nats.CONNECTED)
@@ -33,7 +33,7 @@ func (w *Worker) startAnnouncing() error {
 		stopWatching()
 		w.conn.RemoveStatusListener(reconnects)
 	}
-	offers, err := w.survey(nil)
+	offers, err := w.survey(ctx, nil)
 	if err != nil {
 		unwatch()
 		return err
@@ -46,7 +46,7 @@ func (w *Worker) startAnnouncing() error {
 		defer unwatch()
 		w.pulse(offers, changes, reconnects)
 	}()
-	return w.conn.FlushTimeout(wire.Silence)
+	return wire.Flush(ctx, w.conn)
 }
 
 func (w *Worker) pulse(offers map[string]offer, changes <-chan struct{}, reconnects <-chan nats.Status) {
@@ -65,7 +65,7 @@ func (w *Worker) pulse(offers map[string]offer, changes <-chan struct{}, reconne
 			continue // the client would queue stale news
 		}
 		var err error
-		if offers, err = w.survey(offers); err != nil {
+		if offers, err = w.survey(w.ctx, offers); err != nil {
 			w.log.Error("a service is not on the broker", "error", err)
 		}
 		w.announce(offers)
@@ -73,7 +73,7 @@ func (w *Worker) pulse(offers map[string]offer, changes <-chan struct{}, reconne
 }
 
 // survey brings the offers up to date, and reports each new fault once.
-func (w *Worker) survey(before map[string]offer) (map[string]offer, error) {
+func (w *Worker) survey(ctx context.Context, before map[string]offer) (map[string]offer, error) {
 	offers := map[string]offer{}
 	var faults error
 	for _, name := range w.services.Names() {
@@ -91,7 +91,7 @@ func (w *Worker) survey(before map[string]offer) (map[string]offer, error) {
 		}
 		if w.confined && !known {
 			// If the broker does not answer, it will still refuse what it must.
-			if o.denied, _ = wire.Denied(w.conn, w.offerSubject(name), rawjson.Marshal(o.message)); o.denied {
+			if o.denied, _ = wire.Denied(ctx, w.conn, w.offerSubject(name), rawjson.Marshal(o.message)); o.denied {
 				faults = errors.Join(faults, fmt.Errorf("the broker credential of %s may not host the service %q: add it to that credential's services in broker.workers", w.name, name))
 			}
 		}

@@ -78,7 +78,7 @@ func lockName(stateDir, name string) (lock *flock.Flock, free bool) {
 func (w *Worker) inUse(ctx context.Context) (bool, error) {
 	inbox := wire.To(w.name, wire.Claim, w.beat.Instance)
 	if w.confined {
-		if denied, err := wire.Denied(w.conn, inbox, nil); err != nil {
+		if denied, err := wire.Denied(ctx, w.conn, inbox, nil); err != nil {
 			return false, err
 		} else if denied {
 			return false, fmt.Errorf("the broker credential is not for a worker named %q: set name or --name to its name in broker.workers, and run one worker with it", w.name)

@@ -49,7 +49,7 @@ type Worker struct {
 var errStopped = service.Errorf(service.CodeOutcomeUnknown, "the worker stopped before the call finished (worker.drain): its outcome is unknown")
 
 // New makes a worker that has yet to [Worker.Join]. Close must follow.
-func New(conn *nats.Conn, inv *inventory.Inventory, services service.Directory, log *slog.Logger) (*Worker, error) {
+func New(ctx context.Context, conn *nats.Conn, inv *inventory.Inventory, services service.Directory, log *slog.Logger) (*Worker, error) {
 	w := &Worker{
 		conn: conn, services: services, inv: inv, log: log,
 		beat: wire.Heartbeat{
@@ -66,7 +66,7 @@ func New(conn *nats.Conn, inv *inventory.Inventory, services service.Directory, 
 		w.changed.Fire()
 	})
 	var err error
-	w.confined, err = wire.Denied(w.conn, wire.Operator, nil)
+	w.confined, err = wire.Denied(ctx, w.conn, wire.Operator, nil)
 	return w, err
 }
 
@@ -83,7 +83,7 @@ func (w *Worker) Join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.startAnnouncing()
+	return w.startAnnouncing(ctx)
 }
 
 func (w *Worker) listen(subject string, handle nats.MsgHandler) error {
