@@ -66,17 +66,26 @@ func Attach(ctx context.Context, conn *nats.Conn, limit int) (*Client, error) {
 // Registry returns the workers that the client sees.
 func (c *Client) Registry() *remote.Registry { return c.registry }
 
+// lookUp asks the broker for the stream only until it has been found.
+func (c *Client) lookUp(ctx context.Context) (jetstream.Stream, error) {
+	if known := c.stream.Load(); known != nil {
+		return *known, nil
+	}
+	stream, err := c.js.Stream(ctx, streamName)
+	if err == nil {
+		c.stream.Store(&stream)
+	}
+	return stream, err
+}
+
 // inStream makes a request of the stream. One that does not exist has no messages.
 func (c *Client) inStream(ctx context.Context, request func(context.Context, jetstream.Stream) error) error {
 	err := wire.Retry(ctx, func(ctx context.Context) error {
-		if c.stream.Load() == nil {
-			stream, err := c.js.Stream(ctx, streamName)
-			if err != nil {
-				return err
-			}
-			c.stream.Store(&stream)
+		stream, err := c.lookUp(ctx)
+		if err != nil {
+			return err
 		}
-		return request(ctx, *c.stream.Load())
+		return request(ctx, stream)
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrMsgNotFound) {
 		return ErrUnknown
@@ -103,6 +112,12 @@ func (c *Client) enqueue(ctx context.Context, prefix string, s *spec) error {
 func (c *Client) write(ctx context.Context, subject string, data []byte, opts ...jetstream.PublishOpt) (revision uint64, err error) {
 	opts = append(opts, jetstream.WithRetryAttempts(0))
 	err = wire.Retry(ctx, func(ctx context.Context) error {
+		// A stream that is being made takes messages before any can be read.
+		if _, err := c.lookUp(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
+			return jetstream.ErrNoStreamResponse
+		} else if err != nil {
+			return err
+		}
 		ack, err := c.js.Publish(ctx, subject, data, opts...)
 		if err == nil {
 			revision = ack.Sequence
