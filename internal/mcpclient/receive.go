@@ -137,6 +137,7 @@ func (c *Client) ask(q service.Question, about *exchange) (json.RawMessage, erro
 		defer cancel()
 		select {
 		case <-about.over():
+		case <-c.life.Done(): // Close waits for this before it hangs up on the call
 		case <-ctx.Done():
 		}
 	})

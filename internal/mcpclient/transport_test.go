@@ -3,6 +3,7 @@ package mcpclient_test
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -77,6 +78,24 @@ func TestBatchesAreTakenApart(t *testing.T) {
 		if err != nil || string(reply.Value()) != `"done"` || logged != "first" {
 			t.Errorf("%s: got %v, %v after the logs %q", name, reply, err, logged)
 		}
+	}
+}
+
+func TestCloseEndsACallWhoseQuestionIsOpen(t *testing.T) {
+	c := connect(t, overHTTP(t, map[string]func(turn){"tools/call": func(u turn) {
+		u.stream(`data: {"jsonrpc":"2.0","id":"q","method":"roots/list"}` + "\n\n")
+		_ = http.NewResponseController(u.ResponseWriter).Flush()
+		<-u.r.Context().Done()
+	}}))
+	ctx := briefly(t)
+	var closing sync.WaitGroup
+	_, err := c.Call(ctx, &service.Request{Method: service.CallTool, Name: "ask"}, func(ctx context.Context, _ service.Question) (json.RawMessage, error) {
+		closing.Go(func() { c.Close() })
+		<-ctx.Done()
+		return nil, ctx.Err()
+	})
+	if closing.Wait(); err == nil || ctx.Err() != nil {
+		t.Errorf("the call outlasted Close, and gave %v", err)
 	}
 }
 

@@ -64,11 +64,17 @@ type link struct {
 
 func newLink() *link { return &link{settled: make(chan struct{})} }
 
+// wait prefers the link to an ended context, since a cancelled round must still
+// reach its parked call to end it.
 func (l *link) wait(ctx context.Context) (*mcpclient.Client, error) {
 	select {
 	case <-l.settled:
-		return l.client, l.err
 	case <-ctx.Done():
+	}
+	select {
+	case <-l.settled:
+		return l.client, l.err
+	default:
 		return nil, context.Cause(ctx)
 	}
 }
@@ -93,10 +99,11 @@ func Start(config Config) *Service {
 
 // Close ends the connections, and the processes behind them.
 func (s *Service) Close() error {
+	err := s.lot.Close() // while the server can still be told
 	s.stop()
 	s.work.Go(s.sessions.close)
 	s.work.Wait()
-	return s.lot.Close()
+	return err
 }
 
 // Handle relays one round of a request.
