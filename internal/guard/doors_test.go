@@ -73,6 +73,14 @@ func refusals(t *testing.T, s *site, bob client) {
 	wantLines(t, s.take())
 }
 
+func TestAURIWithTooManyReadingsIsRefused(t *testing.T) {
+	s := newSite(t, rules)
+	g := s.start()
+	read := service.Request{Method: service.ReadResource, Name: "test://items/" + strings.Repeat("\t\\%5C/./", 1<<16)}
+	want(t, g.connect(t, "/mcp/net", sessions, g.token("bob")).do(t.Context(), read, ""), "The URI cannot be judged")
+	wantLines(t, s.take())
+}
+
 func TestAmbiguousRequestsAreRefused(t *testing.T) {
 	s := newSite(t, rules)
 	g := s.start()

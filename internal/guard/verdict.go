@@ -41,6 +41,9 @@ func (p *plan) judge(req *service.Request) Verdict {
 	if v.Hidden {
 		return v
 	}
+	if p.Unclear != nil {
+		return Verdict{Rule: "ambiguous arguments", Refusal: service.BadArguments, Reason: fmt.Sprintf("The URI cannot be judged: %v", p.Unclear)}
+	}
 	if p.fault != nil {
 		return Verdict{Rule: "the tool's guardrails", Refusal: service.Forbidden, Reason: fmt.Sprintf("The tool cannot be used until its author mends %v", p.fault)}
 	}

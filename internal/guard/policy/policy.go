@@ -2,13 +2,10 @@
 package policy
 
 import (
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/yosida95/uritemplate/v3"
 
-	"github.com/toolfab/toolfab/internal/guard/rail"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -21,6 +18,8 @@ type Target struct {
 	Names []string
 	// Tool is the tool itself or a prompt's owner. It may be nil.
 	Tool *service.Tool
+	// Unclear, if set, is why no rule can be trusted to cover it.
+	Unclear error
 	// Each of plain stands in for Names if a server tidies the URI before it reads it.
 	plain [][]string
 }
@@ -40,7 +39,9 @@ func Locate(catalog *service.Catalog, method service.Method, svc, name string) T
 			break
 		}
 		t.Names = withTemplates(catalog, name)
-		for _, plain := range plainURIs(name) {
+		var readings []string
+		readings, t.Unclear = plainURIs(name)
+		for _, plain := range readings {
 			if plain != name {
 				t.plain = append(t.plain, withTemplates(catalog, plain))
 			}
@@ -57,28 +58,6 @@ func withTemplates(catalog *service.Catalog, uri string) []string {
 		}
 	}
 	return names
-}
-
-// plainURIs undoes the respellings that leave a URI's resource the same. A
-// folder comes both with and without its last slash.
-func plainURIs(uri string) []string {
-	uri, _, _ = strings.Cut(strings.TrimSpace(uri), "#")
-	uri, _, _ = strings.Cut(uri, "?")
-	uri = rail.DecodeURI(uri)
-	scheme, rest, ok := strings.Cut(strings.ReplaceAll(uri, `\`, "/"), "://")
-	if !ok {
-		return []string{uri}
-	}
-	host, file, ok := strings.Cut(rest, "/")
-	plain := strings.ToLower(scheme + "://" + host)
-	if !ok {
-		return []string{plain}
-	}
-	plain += path.Clean("/" + file)
-	if _, last := path.Split(file); last == "" || last == "." || last == ".." {
-		return []string{plain, strings.TrimSuffix(plain, "/") + "/"}
-	}
-	return []string{plain}
 }
 
 // In reports whether any spelling of the target is in a scope.

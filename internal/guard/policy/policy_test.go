@@ -3,6 +3,7 @@ package policy
 import (
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,20 @@ func TestDecide(t *testing.T) {
 	}
 }
 
+func TestAnEscapedQueryStillFitsItsTemplate(t *testing.T) {
+	catalog := &service.Catalog{Templates: []service.Item{{Name: "find://in/{shelf}{?words}"}}}
+	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"find://in/{shelf}{?words}"}}, Action: inventory.Allow}, {Action: inventory.Reject}}
+	if rule := Decide(rules, service.Caller{}, Locate(catalog, service.ReadResource, "s", "find://in/a?words=b%20c")); rule != &rules[0] {
+		t.Errorf("got %+v", rule)
+	}
+}
+
+func TestAURIWithOneReadingMayBeLong(t *testing.T) {
+	if err := Locate(new(service.Catalog), service.ReadResource, "s", "a://b/"+strings.Repeat("c", maxReadings)).Unclear; err != nil {
+		t.Error(err)
+	}
+}
+
 func TestMeterTakesFromAllOrNone(t *testing.T) {
 	var m Meter
 	wide, narrow := NewQuota(inventory.RateLimit{Calls: 2, Per: time.Minute}), NewQuota(inventory.RateLimit{Calls: 1, Per: time.Minute})
@@ -61,6 +76,8 @@ func TestLenientServersReadingsAreJudged(t *testing.T) {
 	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"file:///secret/*", "file:///key"}}, Action: inventory.Reject}}
 	for rest, rejected := range map[string]bool{
 		"%73ecret/": true, "a/../secret/x/..": true, "%73ecret/%zz/../x": true, "sec\tret/x": true, "key/": true, "%73ecret": false, "100%": false,
+		`a\b/../secret/x`: true, "a%2Fb/../secret/x": true, `a%5Cb\%2E.\secret\x`: true, "%73ecret//../x": true,
+		"./secret/%2e%2e/../x": true, "a?/../secret/x": true, "a/secret/x?b=..": false,
 	} {
 		if rule := Decide(rules, service.Caller{}, Locate(new(service.Catalog), service.ReadResource, "files", "file:///"+rest)); (rule != nil) != rejected {
 			t.Errorf("%q: got %v", rest, rule)
@@ -70,14 +87,17 @@ func TestLenientServersReadingsAreJudged(t *testing.T) {
 
 // No spelling of a URI that a server would tidy into a rejected one gets past the rule.
 func FuzzRespelledURI(f *testing.F) {
-	for _, seed := range []string{"a/../secret/x", "%73ecret/x", `a\..\secret\x`, "./secret//x?q#f", "a%3f/../secret/x", "%73ecret/ "} {
+	for _, seed := range []string{"a/../secret/x", "%73ecret/x", `a\..\secret\x`, "./secret//x?q#f", "a%3f/../secret/x", "%73ecret/ ", `0\0/../secret/0`} {
 		f.Add(seed)
 	}
 	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"file:///secret/*"}}, Action: inventory.Reject}}
 	f.Fuzz(func(t *testing.T, rest string) {
 		uri := "file:///" + rest
-		parsed, err := url.Parse(uri)
-		if err != nil || !strings.HasPrefix(path.Clean(parsed.Path), "/secret/") {
+		files := []string{"/" + rest}
+		if parsed, err := url.Parse(uri); err == nil {
+			files = append(files, parsed.Path, strings.ReplaceAll(parsed.Path, `\`, "/"), new(url.URL).ResolveReference(parsed).Path)
+		}
+		if !slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(path.Clean(file), "/secret/") }) {
 			return
 		}
 		if Decide(rules, service.Caller{}, Locate(new(service.Catalog), service.ReadResource, "files", uri)) == nil {
