@@ -3,6 +3,7 @@
 package park
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -202,9 +203,9 @@ func (l *Lot) resume(ctx context.Context, req *service.Request) (*service.Reply,
 	if c == nil {
 		return nil, service.Errorf(service.CodeInvalidParams, "the question has expired or was already answered: call %s again", req.Name)
 	}
-	if req.Answers.Get(service.AnswerAbandoned) != nil {
+	if ctx.Err() != nil || req.Answers.Get(service.AnswerAbandoned) != nil {
 		c.cancel()
-		return nil, context.Canceled
+		return nil, cmp.Or(context.Cause(ctx), context.Canceled)
 	}
 	failure := new(service.Error)
 	failed := json.Unmarshal(req.Answers.Get(service.AnswerFailed), failure) == nil
