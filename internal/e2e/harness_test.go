@@ -219,9 +219,9 @@ func (g *gateway) post(path, method, name, params string, headers ...string) str
 	return text
 }
 
-func (g *gateway) initialize(path string) string {
+func (g *gateway) initialize(path string, headers ...string) string {
 	g.t.Helper()
-	_, _, header := g.send(http.MethodPost, path, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}`)
+	_, _, header := g.send(http.MethodPost, path, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}`, headers...)
 	return header.Get("Mcp-Session-Id")
 }
 
