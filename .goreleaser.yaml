@@ -11,7 +11,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/toolfab/toolfab/internal/version.release=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/toolfab/toolfab/internal/base/version.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

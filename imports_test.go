@@ -9,33 +9,31 @@ import (
 
 const module = "github.com/toolfab/toolfab"
 
-// layers lists the packages from the bottom up, as docs/architecture.md does.
-// A name covers the packages below it too, unless they are listed themselves.
+// layers lists the top folders from the bottom up, as docs/architecture.md does.
+// A folder imports only from itself and from the rows above its own.
 func layers() [][]string {
 	return [][]string{
-		{"rawjson", "yamljson", "textfile", "template", "glob", "ident", "suggest", "mask", "naming", "schema", "coerce", "urlpath", "httpjson", "logline", "proc", "version"},
-		{"service", "park", "mcp", "mcpclient", "search", "portable", "format", "gotool", "discover", "guard/call", "guard/pattern", "guard/rail", "guard/redact", "inventory"},
-		{"tool", "app", "oauth", "credential"},
-		{"source", "host", "builtin"},
-		{"wire", "broker", "worker", "remote", "jobs", "fabric"},
-		{"guard", "auth", "telemetry"},
-		{"publish", "finder", "keep", "task", "mcpdoor", "rest", "console", "gateway"},
-		{"node", "target", "keepalive", "shell", "cli", ""},
+		{"internal/base"},
+		{"internal/service"},
+		{"internal/mcp", "internal/schema", "internal/guardrail", "internal/modelapi", "internal/search"},
+		{"internal/inventory", "tool"},
+		{"app"},
+		{"internal/fabric"},
+		{"internal/source", "internal/gateway", "fabric"},
+		{"internal/node"},
+		{"internal/cli"},
+		{""},
 	}
 }
 
-func layerOf(path string) int {
-	name := strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(path, module), "/"), "internal/")
-	for {
-		if i := slices.IndexFunc(layers(), func(layer []string) bool { return slices.Contains(layer, name) }); i >= 0 {
-			return i
-		}
-		cut := strings.LastIndex(name, "/")
-		if cut < 0 {
-			return -1
-		}
-		name = name[:cut]
+// topOf returns a package's top folder and that folder's row, or -1.
+func topOf(path string) (top string, row int) {
+	parts := strings.Split(strings.TrimPrefix(strings.TrimPrefix(path, module), "/"), "/")
+	top = parts[0]
+	if top == "internal" {
+		top += "/" + parts[1]
 	}
+	return top, slices.IndexFunc(layers(), func(layer []string) bool { return slices.Contains(layer, top) })
 }
 
 // importsOf maps each package that the given one needs to its direct imports.
@@ -57,13 +55,17 @@ func TestImportsPointFromDoorsToServices(t *testing.T) {
 		if !strings.HasPrefix(path, module) {
 			continue
 		}
-		if layerOf(path) < 0 {
-			t.Errorf("%s has no layer: add it here and to docs/architecture.md", path)
+		top, row := topOf(path)
+		if row < 0 {
+			t.Errorf("%s has no layer: add it here and to docs/architecture.md", top)
 			continue
 		}
 		for _, imported := range imports {
-			if strings.HasPrefix(imported, module) && layerOf(imported) > layerOf(path) {
-				t.Errorf("%s imports %s, which is above it", path, imported)
+			if !strings.HasPrefix(imported, module) {
+				continue
+			}
+			if other, otherRow := topOf(imported); other != top && (otherRow < 0 || otherRow >= row) {
+				t.Errorf("%s imports %s, which is not below it", path, imported)
 			}
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/rogpeppe/go-internal/robustio"
 
-	"github.com/toolfab/toolfab/internal/textfile"
+	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
 // FileStore keeps secrets, unencrypted, in a JSON file that only its owner can

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/toolfab/toolfab/internal/mask"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 )
 
 // secrets are what one call has sent that must not come back. Nil collects nothing.
@@ -52,16 +52,16 @@ func (s *secrets) add(known bool, values ...string) {
 
 // learnFixed notes the credentials among an API's own headers and query.
 func (s *secrets) learnFixed(a *API) {
-	s.add(false, mask.QuerySecrets(a.BaseURL)...)
+	s.add(false, secret.QuerySecrets(a.BaseURL)...)
 	if base, err := url.Parse(a.BaseURL); err == nil {
 		for name, values := range base.Query() {
-			if name == "key" || mask.IsSecretName(name) {
+			if name == "key" || secret.IsSecretName(name) {
 				s.add(true, values...)
 			}
 		}
 	}
 	for name, values := range a.Header {
-		if mask.IsSecretName(name) {
+		if secret.IsSecretName(name) {
 			s.add(true, withParts(values)...)
 		}
 	}
@@ -75,14 +75,14 @@ func (s *secrets) learn(plain, signed *http.Request) {
 	for name, values := range signed.Header {
 		added := !slices.Equal(values, plain.Header[name]) && !harmless(name)
 		if added || name == "Authorization" || name == "Cookie" {
-			s.add(name != "Cookie" && mask.IsSecretName(name), withParts(values)...)
+			s.add(name != "Cookie" && secret.IsSecretName(name), withParts(values)...)
 		}
 	}
 	if signed.URL.RawQuery != plain.URL.RawQuery {
 		before := plain.URL.Query()
 		for name, values := range signed.URL.Query() {
 			if !slices.Equal(values, before[name]) {
-				s.add(mask.IsSecretName(name), values...)
+				s.add(secret.IsSecretName(name), values...)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/urlpath"
+	"github.com/toolfab/toolfab/internal/base/template"
 )
 
 // A request gathers the options of one call.
@@ -80,7 +80,7 @@ func expand(path string, params map[string]string) (string, error) {
 		if !given {
 			return "", fmt.Errorf("{%s} has no value: add the option app.Param", name)
 		}
-		if urlpath.Leaves(value) {
+		if template.LeavesSegment(value) {
 			return "", fmt.Errorf("%s cannot be %q, which would name another path", name, value)
 		}
 		out.WriteString(before)

@@ -12,9 +12,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/toolfab/toolfab/internal/jobs"
+	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/fabric/wire"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // Errors to test for with [errors.Is].

@@ -17,8 +17,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolfab/toolfab/fabric"
-	"github.com/toolfab/toolfab/internal/testapp"
-	"github.com/toolfab/toolfab/internal/testserver"
+	"github.com/toolfab/toolfab/internal/test/testapp"
+	"github.com/toolfab/toolfab/internal/test/testserver"
 	"github.com/toolfab/toolfab/tool"
 )
 

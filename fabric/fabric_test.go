@@ -19,7 +19,7 @@ import (
 
 	"github.com/toolfab/toolfab"
 	"github.com/toolfab/toolfab/fabric"
-	"github.com/toolfab/toolfab/internal/testapp"
+	"github.com/toolfab/toolfab/internal/test/testapp"
 	"github.com/toolfab/toolfab/tool"
 )
 

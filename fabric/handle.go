@@ -8,10 +8,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/jobs"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/fabric/wire"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/wire"
 )
 
 // A Handle follows one job. It is safe for concurrent use.

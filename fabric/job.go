@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/jobs"
-	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/wire"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/fabric/wire"
 )
 
 // A Job is a task to run, and where.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolfab/toolfab/internal/format"
-	"github.com/toolfab/toolfab/internal/format/rules"
+	"github.com/toolfab/toolfab/internal/modelapi"
+	"github.com/toolfab/toolfab/internal/test/modelrules"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -23,9 +23,9 @@ func TestManagerUsesServerEverything(t *testing.T) {
 	if err := m.RegisterApp(server); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range format.Names() {
+	for _, name := range modelapi.Names() {
 		definitions, _ := m.ListTools(tool.Format(name))
-		if _, err := rules.Check(name, definitions); err != nil || len(definitions) == 0 {
+		if _, err := modelrules.Check(name, definitions); err != nil || len(definitions) == 0 {
 			t.Errorf("%s: %d definitions, %v", name, len(definitions), err)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 func unusedPort(t *testing.T) int {

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/yamljson"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
-	"github.com/toolfab/toolfab/internal/yamljson"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 // TestOASExamples holds that each operation of each document becomes a tool

@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/suggest"
 )
 
 // ErrUnknownTool means that no tool has a name.
@@ -27,7 +27,7 @@ func (m *Manager) Call(ctx context.Context, name string, args json.RawMessage) (
 	e := r.byName()[name]
 	if e == nil {
 		catalog := service.Catalog{Tools: r.specs()}
-		return nil, fmt.Errorf("%w %q%s", ErrUnknownTool, name, suggest.Hint(name, catalog.ToolNames()))
+		return nil, fmt.Errorf("%w %q%s", ErrUnknownTool, name, names.Hint(name, catalog.ToolNames()))
 	}
 	reply, err := e.call(ctx, args)
 	if rpc, ok := errors.AsType[*service.Error](err); ok && ctx.Err() == nil {

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/glob"
-	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/internal/base/names"
 )
 
 // A Filter selects tools, ignoring case. A tool passes if it has one of the
@@ -49,7 +48,7 @@ func named(filters []Filter, e *entry) bool {
 
 func (e *entry) matches(pattern string) bool {
 	pattern = strings.ToLower(pattern)
-	return glob.Match(pattern, strings.ToLower(e.Spec.Name)) || glob.Match(pattern, strings.ToLower(e.own))
+	return names.Match(pattern, strings.ToLower(e.Spec.Name)) || names.Match(pattern, strings.ToLower(e.own))
 }
 
 func (e *entry) tagged(tag string) bool {
@@ -70,7 +69,7 @@ func checkNames(filters []Filter, entries []*entry) error {
 			for i, e := range entries {
 				known[i] = e.own
 			}
-			return fmt.Errorf("%w %q%s", ErrUnknownTool, name, suggest.Hint(name, known))
+			return fmt.Errorf("%w %q%s", ErrUnknownTool, name, names.Hint(name, known))
 		}
 	}
 	return nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/toolfab/toolfab/internal/format"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -47,7 +47,7 @@ func (m *Manager) ListTools(f Format, filters ...Filter) ([]json.RawMessage, err
 	return v.format.Definitions(v.offered(filters)), nil
 }
 
-func (v *view) offered(filters []Filter) (tools []*format.Tool) {
+func (v *view) offered(filters []Filter) (tools []*modelapi.Tool) {
 	for i, e := range v.entries {
 		if passes(filters, e) {
 			tools = append(tools, v.tools[i])
@@ -89,7 +89,7 @@ func (m *Manager) Respond(ctx context.Context, f Format, call json.RawMessage, f
 }
 
 // answer runs a model's call. It fails only if the context has ended.
-func (e *entry) answer(ctx context.Context, t *format.Tool, written json.RawMessage) (*service.Reply, error) {
+func (e *entry) answer(ctx context.Context, t *modelapi.Tool, written json.RawMessage) (*service.Reply, error) {
 	args, err := t.Restore(written)
 	if err != nil {
 		return service.Failure("invalid arguments for %s: %v", t.Name, err), nil

@@ -12,9 +12,8 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/gotool"
-	"github.com/toolfab/toolfab/internal/ident"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -60,7 +59,7 @@ func Func[In, Out any](fn func(context.Context, In) (Out, error), description st
 	}
 	if err != nil {
 		err = fmt.Errorf("%s cannot be a tool: %w", cmp.Or(c.def.Name, goName), err)
-		return wrap(&gotool.Tool{Spec: &service.Tool{Name: c.def.Name}, Err: err})
+		return wrap(&service.GoTool{Spec: &service.Tool{Name: c.def.Name}, Err: err})
 	}
 	decode := decoder[In](input)
 	t.Run = func(ctx context.Context, req *service.Request, ask service.Ask) (reply *service.Reply, err error) {
@@ -93,15 +92,15 @@ func funcName(fn any) (goName, name string) {
 	if strings.Trim(strings.TrimPrefix(last, "func"), "0123456789") == "" {
 		return cmp.Or(goName, "nil"), ""
 	}
-	return goName, ident.Snake(last)
+	return goName, names.Snake(last)
 }
 
 // build makes all of a tool but its Run, and the schema that guards it.
-func (c *config) build(in, out reflect.Type) (*gotool.Tool, *schema.Schema, error) {
+func (c *config) build(in, out reflect.Type) (*service.GoTool, *schema.Schema, error) {
 	if c.def.Name == "" {
 		return nil, nil, errors.New("it is anonymous: add the option tool.Name")
 	}
-	if err := errors.Join(gotool.CheckName(c.def.Name), c.err, c.deriveInput(in), c.deriveOutput(out)); err != nil {
+	if err := errors.Join(service.CheckName(c.def.Name), c.err, c.deriveInput(in), c.deriveOutput(out)); err != nil {
 		return nil, nil, err
 	}
 	input, err := schema.Compile(c.def.InputSchema)
@@ -111,7 +110,7 @@ func (c *config) build(in, out reflect.Type) (*gotool.Tool, *schema.Schema, erro
 	prompts, err := buildPrompts(c.def.Name, c.prompts)
 	spec := c.spec
 	spec.Name, spec.Def = c.def.Name, service.NewTool(c.def).Def
-	return &gotool.Tool{Spec: &spec, Prompts: prompts, Guard: c.guard()}, input, err
+	return &service.GoTool{Spec: &spec, Prompts: prompts, Guard: c.guard()}, input, err
 }
 
 func (c *config) deriveInput(in reflect.Type) (err error) {

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/guard/rail"
-	"github.com/toolfab/toolfab/internal/guard/redact"
+	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -30,7 +29,7 @@ type Guardrail struct {
 func (g Guardrail) apply(c *config) {
 	g.Match = slices.Clone(g.Match)
 	name := fmt.Sprintf("guardrail %d of the tool", len(c.rails)+1)
-	rule, err := rail.Compile(name, service.Guardrail(g))
+	rule, err := guardrail.CompileCall(name, service.Guardrail(g))
 	if err != nil {
 		c.fail("%s: %w", name, err)
 	}
@@ -57,7 +56,7 @@ type ResultGuardrail struct {
 func (g ResultGuardrail) apply(c *config) {
 	g.Match = slices.Clone(g.Match)
 	name := fmt.Sprintf("result guardrail %d of the tool", len(c.redactions)+1)
-	rule, err := redact.Compile(name, service.ResultGuardrail(g))
+	rule, err := guardrail.CompileResult(name, service.ResultGuardrail(g))
 	if err != nil {
 		c.fail("%s: %w", name, err)
 	}
@@ -66,18 +65,18 @@ func (g ResultGuardrail) apply(c *config) {
 
 // guard returns the middleware that applies the guardrails, or nil for none.
 func (c *config) guard() service.Middleware {
-	rails, filter := c.rails, &redact.Filter{Rules: c.redactions}
+	rails, filter := c.rails, &guardrail.Filter{Rules: c.redactions}
 	if rails == nil && filter.Rules == nil {
 		return nil
 	}
-	defaults := rail.DefaultsOf(c.def.InputSchema)
+	defaults := guardrail.DefaultsOf(c.def.InputSchema)
 	return func(next service.Handler) service.Handler {
 		if filter.Rules != nil {
 			next = filter.Wrap(next)
 		}
 		return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-			var byDefault *rail.Rule
-			broken, err := rail.JudgeRequest(rails, req)
+			var byDefault *guardrail.CallRule
+			broken, err := guardrail.JudgeRequest(rails, req)
 			if err == nil {
 				byDefault, err = defaults.Judge(rails, req.Args)
 			}

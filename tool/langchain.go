@@ -5,15 +5,15 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/format"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/modelapi"
 )
 
 // A LangChainTool satisfies the interface tools.Tool of langchaingo, whose
 // agents pass a tool one string.
 type LangChainTool struct {
 	entry *entry
-	shown *format.Tool
+	shown *modelapi.Tool
 }
 
 // LangChainTools returns the tools that pass the filters, for a langchaingo agent.
@@ -44,7 +44,7 @@ func (t *LangChainTool) Call(ctx context.Context, input string) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	return format.Text(reply), nil
+	return modelapi.Text(reply), nil
 }
 
 func (t *LangChainTool) arguments(input string) json.RawMessage {

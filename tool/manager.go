@@ -7,9 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/toolfab/toolfab/internal/format"
-	"github.com/toolfab/toolfab/internal/gotool"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/search"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -33,7 +32,7 @@ type registry struct {
 }
 
 type entry struct {
-	*gotool.Tool
+	*service.GoTool
 	own string // the name without the app's
 }
 
@@ -61,8 +60,8 @@ func (r *registry) specs() []*service.Tool {
 // A view is a registry as one API sees it.
 type view struct {
 	*registry
-	format format.Format
-	tools  []*format.Tool // one for each entry
+	format modelapi.Format
+	tools  []*modelapi.Tool // one for each entry
 }
 
 // NewManager returns an empty manager.
@@ -84,12 +83,12 @@ func (m *Manager) RegisterApp(app App, filters ...Filter) error {
 		return errors.New("the app is nil")
 	}
 	name := app.Name()
-	tools, err := gotool.Open(app.ListTools())
+	tools, err := service.OpenGoTools(app.ListTools())
 	entries := make([]*entry, len(tools))
 	for i, t := range tools {
 		entries[i] = &entry{prefixed(t, name), t.Spec.Name}
 	}
-	if err = errors.Join(gotool.CheckName(name), err); err == nil {
+	if err = errors.Join(service.CheckName(name), err); err == nil {
 		err = checkNames(filters, entries)
 	}
 	if err == nil {
@@ -103,7 +102,7 @@ func (m *Manager) RegisterApp(app App, filters ...Filter) error {
 	return nil
 }
 
-func prefixed(t *gotool.Tool, app string) *gotool.Tool {
+func prefixed(t *service.GoTool, app string) *service.GoTool {
 	renamed, spec := *t, *t.Spec
 	spec.Name = app + "_" + spec.Name
 	spec.Def = spec.Def.With("name", rawjson.Quote(spec.Name))
@@ -116,7 +115,7 @@ func prefixed(t *gotool.Tool, app string) *gotool.Tool {
 
 // Add adds tools under their own names: all of them, or with an error none.
 func (m *Manager) Add(tools ...*Tool) error {
-	opened, err := gotool.Open(tools)
+	opened, err := service.OpenGoTools(tools)
 	if err != nil {
 		return err
 	}
@@ -162,7 +161,7 @@ func (m *Manager) Remove(name string) bool {
 // Get returns the named tool, and whether there is one.
 func (m *Manager) Get(name string) (*Tool, bool) {
 	if e := m.registry().byName()[name]; e != nil {
-		return wrap(e.Tool), true
+		return wrap(e.GoTool), true
 	}
 	return nil, false
 }
@@ -172,7 +171,7 @@ func (m *Manager) Tools(filters ...Filter) []*Tool {
 	var tools []*Tool
 	for _, e := range m.registry().entries {
 		if passes(filters, e) {
-			tools = append(tools, wrap(e.Tool))
+			tools = append(tools, wrap(e.GoTool))
 		}
 	}
 	return tools
@@ -187,7 +186,7 @@ func (m *Manager) Search(query string, limit int, filters ...Filter) ([]*Tool, e
 	hits, err := r.index().Search(query, limit, func(i int) bool { return passes(filters, r.entries[i]) })
 	var tools []*Tool
 	for _, hit := range hits {
-		tools = append(tools, wrap(r.entries[hit.Position].Tool))
+		tools = append(tools, wrap(r.entries[hit.Position].GoTool))
 	}
 	return tools, err
 }
@@ -197,7 +196,7 @@ func (m *Manager) view(name Format) (*view, error) {
 	defer m.mu.Unlock()
 	r, v := m.registry(), m.views[name]
 	if v == nil {
-		f, err := format.Named(string(name))
+		f, err := modelapi.Named(string(name))
 		if err != nil {
 			return nil, err
 		}

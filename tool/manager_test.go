@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/toolfab/toolfab/internal/format"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -112,8 +112,8 @@ func TestEveryFormatHasAConstant(t *testing.T) {
 		tool.MCP, tool.OpenAI, tool.OpenAIStrict, tool.OpenAIResponses, tool.OpenAIResponsesStrict,
 		tool.Anthropic, tool.AnthropicStrict, tool.Gemini, tool.Bedrock, tool.LangChain,
 	}
-	if fmt.Sprint(constants) != fmt.Sprint(format.Names()) {
-		t.Errorf("got %v, want %v", constants, format.Names())
+	if fmt.Sprint(constants) != fmt.Sprint(modelapi.Names()) {
+		t.Errorf("got %v, want %v", constants, modelapi.Names())
 	}
 	if _, err := tool.NewManager().ListTools("open-ai"); err == nil || !strings.Contains(err.Error(), "use one of mcp, openai") {
 		t.Errorf("got %v", err)

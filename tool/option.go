@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/toolfab/toolfab/internal/guard/rail"
-	"github.com/toolfab/toolfab/internal/guard/redact"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -19,8 +18,8 @@ type config struct {
 	def        service.Definition
 	spec       service.Tool
 	prompts    []Prompt
-	rails      []*rail.Rule
-	redactions []*redact.Rule
+	rails      []*guardrail.CallRule
+	redactions []*guardrail.ResultRule
 	err        error
 }
 

@@ -7,8 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/gotool"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -33,10 +32,10 @@ func (p Prompt) apply(c *config) {
 	c.prompts = append(c.prompts, p)
 }
 
-func buildPrompts(tool string, prompts []Prompt) ([]gotool.Prompt, error) {
-	var built []gotool.Prompt
+func buildPrompts(tool string, prompts []Prompt) ([]service.GoPrompt, error) {
+	var built []service.GoPrompt
 	for i, p := range prompts {
-		if err := gotool.CheckName(p.Name); err != nil {
+		if err := service.CheckName(p.Name); err != nil {
 			return nil, fmt.Errorf("prompt: %w", err)
 		}
 		if slices.ContainsFunc(prompts[:i], func(other Prompt) bool { return other.Name == p.Name }) {
@@ -55,7 +54,7 @@ func buildPrompts(tool string, prompts []Prompt) ([]gotool.Prompt, error) {
 			Description string           `json:"description,omitempty"`
 			Arguments   []PromptArgument `json:"arguments,omitempty"`
 		}{name, p.Title, p.Description, p.Arguments})
-		built = append(built, gotool.Prompt{Item: service.Item{Name: name, Def: def, Tool: tool}, Get: t.render})
+		built = append(built, service.GoPrompt{Item: service.Item{Name: name, Def: def, Tool: tool}, Get: t.render})
 	}
 	return built, nil
 }

@@ -9,10 +9,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/gotool"
-	"github.com/toolfab/toolfab/internal/mcpclient"
-	"github.com/toolfab/toolfab/internal/proc"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/proc"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -40,7 +39,7 @@ type Server struct {
 // A Connection is an MCP server as an [App]. It is safe for concurrent use.
 type Connection struct {
 	name   string
-	client *mcpclient.Client
+	client *mcp.Client
 	tools  []*Tool
 }
 
@@ -48,20 +47,20 @@ type Connection struct {
 // its tools. The context bounds only that. The caller must Close the
 // connection, which neither reconnects nor follows changes to the list.
 func Connect(ctx context.Context, s Server) (*Connection, error) {
-	if err := gotool.CheckName(s.Name); err != nil {
+	if err := service.CheckName(s.Name); err != nil {
 		return nil, fmt.Errorf("server: %w", err)
 	}
 	if (s.URL == "") == (len(s.Command) == 0) {
 		return nil, fmt.Errorf("server %s: give either a URL or a Command", s.Name)
 	}
-	config := mcpclient.Config{URL: s.URL, Header: s.Header, Capabilities: json.RawMessage(formsOnly)}
+	config := mcp.ClientConfig{URL: s.URL, Header: s.Header, Capabilities: json.RawMessage(formsOnly)}
 	if len(s.Command) > 0 {
 		config.Command = &proc.Command{Path: s.Command[0], Args: s.Command[1:], Env: append(os.Environ(), s.Env...), Dir: s.Dir}
 	}
 	if s.Transport != nil {
 		config.Transport = func(http.RoundTripper) http.RoundTripper { return s.Transport }
 	}
-	client, err := mcpclient.Connect(ctx, config)
+	client, err := mcp.Connect(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("server %s: %w", s.Name, err)
 	}
@@ -71,7 +70,7 @@ func Connect(ctx context.Context, s Server) (*Connection, error) {
 	}
 	c := &Connection{name: s.Name, client: client}
 	for _, spec := range specs {
-		c.tools = append(c.tools, wrap(&gotool.Tool{Spec: spec, Run: func(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
+		c.tools = append(c.tools, wrap(&service.GoTool{Spec: spec, Run: func(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
 			return c.call(ctx, spec.Name, req, ask)
 		}}))
 	}

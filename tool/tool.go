@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/gotool"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -40,12 +39,12 @@ func (a *plainApp) ListTools() []*Tool { return slices.Clone(a.tools) }
 // [Func]. It never changes, and is safe for concurrent use if its function is.
 type Tool struct{ handle }
 
-type handle = gotool.Handle
+type handle = service.GoHandle
 
-func wrap(t *gotool.Tool) *Tool { return &Tool{gotool.Hide(t)} }
+func wrap(t *service.GoTool) *Tool { return &Tool{service.WrapGoTool(t)} }
 
 func (t *Tool) spec() *service.Tool {
-	if inner := gotool.Of(t); inner != nil {
+	if inner := service.UnwrapGoTool(t); inner != nil {
 		return inner.Spec
 	}
 	return &service.Tool{}

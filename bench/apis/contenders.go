@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/mcpclient"
+	"github.com/toolfab/toolfab/internal/mcp"
 )
 
 // toolfab is timed from the start of its process until a client has every tool.
@@ -55,7 +55,7 @@ func toolfab(dir, entry string) func(context.Context) (sample, error) {
 }
 
 func countTools(ctx context.Context, url string) (n int, err error) {
-	client, err := mcpclient.Connect(ctx, mcpclient.Config{URL: url})
+	client, err := mcp.Connect(ctx, mcp.ClientConfig{URL: url})
 	if err != nil {
 		return 0, err
 	}

@@ -15,9 +15,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/format"
-	"github.com/toolfab/toolfab/internal/format/rules"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/test/modelrules"
 )
 
 func main() {
@@ -37,17 +37,17 @@ func run(args []string) error {
 	}
 	var breaches []error
 	fmt.Printf("%-24s %6s %7s %13s  %s\n", "format", "tools", "strict", "strict alone", "rules")
-	for _, name := range format.Names() {
-		f, err := format.Named(name)
+	for _, name := range modelapi.Names() {
+		f, err := modelapi.Named(name)
 		if err != nil {
 			return err
 		}
 		// All in one request, where names may clash, and then each in its own.
 		definitions := f.Export(tools)
-		together, err := rules.Check(name, definitions)
+		together, err := modelrules.Check(name, definitions)
 		alone := 0
 		for i := range tools {
-			strict, breach := rules.Check(name, f.Export(tools[i:i+1]))
+			strict, breach := modelrules.Check(name, f.Export(tools[i:i+1]))
 			alone, err = alone+strict, errors.Join(err, breach)
 		}
 		verdict := "met"

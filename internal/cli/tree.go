@@ -6,14 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolfab/toolfab/internal/cli/clientcmd"
-	"github.com/toolfab/toolfab/internal/cli/credentialcmd"
-	"github.com/toolfab/toolfab/internal/cli/guardcmd"
-	"github.com/toolfab/toolfab/internal/cli/jobcmd"
-	"github.com/toolfab/toolfab/internal/cli/nodecmd"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/version"
+	"github.com/toolfab/toolfab/internal/cli/client"
 	"github.com/toolfab/toolfab/internal/cli/term"
-	"github.com/toolfab/toolfab/internal/suggest"
-	"github.com/toolfab/toolfab/internal/version"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -36,9 +32,9 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 		}
 		return withHelp(cmd, err)
 	})
-	addGroup(root, "Use MCP servers:", clientcmd.Commands(t))
-	addGroup(root, "Run services:", slices.Concat(nodecmd.Commands(t, apps), jobcmd.Commands(t, apps)))
-	addGroup(root, "Guard them:", slices.Concat(guardcmd.Commands(t, apps), credentialcmd.Commands(t)))
+	addGroup(root, "Use MCP servers:", client.Commands(t))
+	addGroup(root, "Run services:", slices.Concat(nodeCommands(t, apps), jobCommands(t, apps)))
+	addGroup(root, "Guard them:", slices.Concat(guardCommands(t, apps), credentialCommands(t)))
 	explainMisuse(root)
 	return root
 }
@@ -80,7 +76,7 @@ func noOtherCommand(cmd *cobra.Command, args []string) error {
 		}
 	}
 	err := fmt.Errorf("%s has no command %q", cmd.CommandPath(), args[0])
-	if hint := suggest.Hint(args[0], known); hint != "" {
+	if hint := names.Hint(args[0], known); hint != "" {
 		return fmt.Errorf("%w%s", err, hint)
 	}
 	return withHelp(cmd, err)

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/glob"
-	"github.com/toolfab/toolfab/internal/textfile"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
 // API holds the keys of the services that are made from an API's description.
@@ -54,7 +54,7 @@ func (a *API) Wants(operation Filter) bool {
 	include, exclude := a.Include.lists(), a.Exclude.lists()
 	for i, values := range operation.lists() {
 		matches := func(patterns []string) bool {
-			return slices.ContainsFunc(values, func(value string) bool { return glob.Any(patterns, value) })
+			return slices.ContainsFunc(values, func(value string) bool { return names.MatchAny(patterns, value) })
 		}
 		if include[i] != nil && !matches(include[i]) || matches(exclude[i]) {
 			return false

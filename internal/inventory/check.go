@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/toolfab/toolfab/internal/guard/pattern"
+	"github.com/toolfab/toolfab/internal/guardrail"
 )
 
 // A defaulter sets its defaults before its keys are read. Structs that are
@@ -73,7 +73,7 @@ func (p Position) label(kind string) string {
 
 // blameMatch gives a pattern's fault the line of the pattern.
 func blameMatch(err error) error {
-	if errors.Is(err, pattern.ErrSyntax) {
+	if errors.Is(err, guardrail.ErrSyntax) {
 		return fault("match", "%w", err)
 	}
 	return err

@@ -10,8 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/toolfab/toolfab/internal/suggest"
-	"github.com/toolfab/toolfab/internal/yamljson"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/yamljson"
 )
 
 // A decoder fills structs from a YAML tree.
@@ -193,7 +193,7 @@ func (d *decoder) locate(err error, present map[string]place, at place) error {
 // keyHint names the nearest valid key, or else where the key belongs.
 func keyHint(key string, fields []field) string {
 	keys := keysWith(fields, "")
-	if hint := suggest.Hint(key, keys); hint != "" {
+	if hint := names.Hint(key, keys); hint != "" {
 		return hint
 	}
 	hint := ". The keys here are: " + strings.Join(keys, ", ")

@@ -3,7 +3,7 @@ package inventory_test
 import (
 	"testing"
 
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 func TestFaultsInEachKindOfService(t *testing.T) {

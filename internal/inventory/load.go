@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"reflect"
 
-	"github.com/toolfab/toolfab/internal/textfile"
-	"github.com/toolfab/toolfab/internal/yamljson"
+	"github.com/toolfab/toolfab/internal/base/textfile"
+	"github.com/toolfab/toolfab/internal/base/yamljson"
 )
 
 // Load reads an inventory and creates nothing. A fault in the file is reported

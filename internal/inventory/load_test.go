@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/mcp"
-	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // load reads text as inventory.yaml, in a new current folder with a .env.

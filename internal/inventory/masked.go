@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/mask"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 )
 
 // Masked renders the settings in force as JSON under the file's keys. It hides
@@ -44,23 +44,23 @@ func (inv *Inventory) render(v reflect.Value, path string, secret bool) json.Raw
 	return object.JSON()
 }
 
-func (inv *Inventory) renderList(v reflect.Value, path string, secret bool) json.RawMessage {
+func (inv *Inventory) renderList(v reflect.Value, path string, isSecret bool) json.RawMessage {
 	items := make([]json.RawMessage, v.Len())
 	for i := range items {
-		hidden := secret || i > 0 && v.Index(i).Kind() == reflect.String && mask.IsSecretFlag(v.Index(i-1).String())
+		hidden := isSecret || i > 0 && v.Index(i).Kind() == reflect.String && secret.IsSecretFlag(v.Index(i-1).String())
 		items[i] = inv.render(v.Index(i), fmt.Sprintf("%s[%d]", path, i), hidden)
 	}
 	return rawjson.Array(items...)
 }
 
-func renderScalar(v reflect.Value, secret bool) json.RawMessage {
+func renderScalar(v reflect.Value, isSecret bool) json.RawMessage {
 	switch {
-	case secret:
-		return rawjson.Quote(mask.Hidden)
+	case isSecret:
+		return rawjson.Quote(secret.Hidden)
 	case isDuration(v.Type()):
 		return rawjson.Quote(time.Duration(v.Int()).String())
 	case v.Kind() == reflect.String:
-		return rawjson.Quote(mask.Text(v.String()))
+		return rawjson.Quote(secret.Text(v.String()))
 	}
 	return rawjson.Marshal(v.Interface())
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/toolfab/toolfab/internal/discover"
-	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/yamljson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/yamljson"
+	"github.com/toolfab/toolfab/internal/inventory/discover"
 )
 
 // A serversFile is an editor's configuration, as JSON that may have comments.

@@ -4,9 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/glob"
-	"github.com/toolfab/toolfab/internal/guard/rail"
-	"github.com/toolfab/toolfab/internal/guard/redact"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -34,12 +33,12 @@ type Scope struct {
 }
 
 // Covers reports whether the scope holds something that goes by any of the names.
-func (s *Scope) Covers(svc string, names ...string) bool {
-	if s.Service != nil && !glob.Any(s.Service, svc) {
+func (s *Scope) Covers(svc string, aliases ...string) bool {
+	if s.Service != nil && !names.MatchAny(s.Service, svc) {
 		return false
 	}
 	return s.Task == nil && s.Tasks == nil ||
-		slices.ContainsFunc(names, func(name string) bool { return glob.Any(s.Task, name) || glob.Any(s.Tasks, name) })
+		slices.ContainsFunc(aliases, func(name string) bool { return names.MatchAny(s.Task, name) || names.MatchAny(s.Tasks, name) })
 }
 
 // ForAll reports whether the scope is the same for every caller.
@@ -50,7 +49,7 @@ func (s *Scope) Includes(c service.Caller) bool { return s.ForAll() || Among(c, 
 
 // Among reports whether a signed-in caller matches one of the users or groups.
 func Among(c service.Caller, users, groups []string) bool {
-	return c.User != "" && (glob.Any(users, c.User) || slices.ContainsFunc(c.Groups, func(g string) bool { return glob.Any(groups, g) }))
+	return c.User != "" && (names.MatchAny(users, c.User) || slices.ContainsFunc(c.Groups, func(g string) bool { return names.MatchAny(groups, g) }))
 }
 
 // The actions of a policy rule.
@@ -105,11 +104,11 @@ type Guardrail struct {
 	Message string   `yaml:"message"`
 
 	// Rule is what the keys compile to.
-	Rule *rail.Rule `yaml:"-"`
+	Rule *guardrail.CallRule `yaml:"-"`
 }
 
 func (g *Guardrail) check() (err error) {
-	g.Rule, err = rail.Compile(g.At.label("guardrail"), service.Guardrail{
+	g.Rule, err = guardrail.CompileCall(g.At.label("guardrail"), service.Guardrail{
 		Field: g.Field, Type: g.Type, Match: g.Match, Allow: g.Allow, Message: g.Message, Description: g.Description,
 	})
 	return blameMatch(err)
@@ -126,7 +125,7 @@ type ResultGuardrail struct {
 	Message string   `yaml:"message"`
 
 	// Rule is what the keys compile to.
-	Rule *redact.Rule `yaml:"-"`
+	Rule *guardrail.ResultRule `yaml:"-"`
 }
 
 func (g *ResultGuardrail) check() (err error) {
@@ -138,7 +137,7 @@ func (g *ResultGuardrail) check() (err error) {
 	} else if g.Type == "replace" {
 		return fault("replace", "is missing: give the new text in quotes, or '' to remove what matches")
 	}
-	g.Rule, err = redact.Compile(g.At.label("result guardrail"), rule)
+	g.Rule, err = guardrail.CompileResult(g.At.label("result guardrail"), rule)
 	return blameMatch(err)
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/internal/base/names"
 )
 
 func (d *decoder) scalar(n *yaml.Node, v reflect.Value, at place) error {
@@ -49,7 +49,7 @@ func setScalar(v reflect.Value, text string, f field) error {
 	switch v.Kind() {
 	case reflect.String:
 		if len(f.enum) > 0 && !slices.Contains(f.enum, text) {
-			return fmt.Errorf("is not one of %s%s", strings.Join(f.enum, ", "), suggest.Hint(text, f.enum))
+			return fmt.Errorf("is not one of %s%s", strings.Join(f.enum, ", "), names.Hint(text, f.enum))
 		}
 		if text == "" && (f.has("filled") || f.has("kind")) {
 			return errors.New("is empty: give it a value")

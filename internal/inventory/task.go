@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/template"
 	"github.com/toolfab/toolfab/internal/schema"
-	"github.com/toolfab/toolfab/internal/suggest"
-	"github.com/toolfab/toolfab/internal/template"
 )
 
 // A Task is a command published as a tool.
@@ -58,7 +58,7 @@ func (t *Task) InputSchema() json.RawMessage {
 }
 
 func (t *Task) check() error {
-	names, err := t.checkArgs()
+	args, err := t.checkArgs()
 	if err != nil {
 		return err
 	}
@@ -70,14 +70,14 @@ func (t *Task) check() error {
 	}
 	for i, text := range append([]string{t.Stdin}, t.Run...) {
 		for _, name := range template.Parse(text).Names() {
-			if !slices.Contains(names, name) {
-				return fault([]string{"stdin", "run"}[min(i, 1)], "{%s} is not in args: add it, or write {{%[1]s}} for the plain text%s", name, suggest.Hint(name, names))
+			if !slices.Contains(args, name) {
+				return fault([]string{"stdin", "run"}[min(i, 1)], "{%s} is not in args: add it, or write {{%[1]s}} for the plain text%s", name, names.Hint(name, args))
 			}
 		}
 	}
 	for _, name := range t.AllowDash {
-		if name != "true" && name != "false" && !slices.Contains(names, name) {
-			return fault("allow_dash", "%q is not in args%s", name, suggest.Hint(name, names))
+		if name != "true" && name != "false" && !slices.Contains(args, name) {
+			return fault("allow_dash", "%q is not in args%s", name, names.Hint(name, args))
 		}
 	}
 	return nil

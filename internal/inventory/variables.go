@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/toolfab/toolfab/internal/textfile"
+	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
 // variables come from the environment, and then from a .env file that is read

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/mcp"
-	"github.com/toolfab/toolfab/internal/rawjson"
 )
 
 func TestEventStreamsInEveryLineEnding(t *testing.T) {

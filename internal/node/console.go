@@ -3,10 +3,10 @@ package node
 import (
 	"context"
 
-	"github.com/toolfab/toolfab/internal/console"
 	"github.com/toolfab/toolfab/internal/gateway"
+	"github.com/toolfab/toolfab/internal/gateway/console"
+	"github.com/toolfab/toolfab/internal/gateway/rest"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/rest"
 )
 
 // consoleRoutes adds the REST door and the console.

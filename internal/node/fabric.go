@@ -5,12 +5,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/broker"
-	"github.com/toolfab/toolfab/internal/builtin"
-	"github.com/toolfab/toolfab/internal/jobs"
-	"github.com/toolfab/toolfab/internal/remote"
+	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/fabric/worker"
+	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/worker"
 )
 
 // firstListing is how long a gateway that joins a running broker puts off its
@@ -21,8 +21,8 @@ const firstListing = 60 * time.Millisecond
 type fabricParts struct {
 	broker    *broker.Broker
 	worker    *worker.Worker
-	jobs      *jobs.Client      // nil with a credential that may only host services
-	directory *remote.Directory // nil on a mere worker
+	jobs      *jobs.Client        // nil with a credential that may only host services
+	directory *registry.Directory // nil on a mere worker
 	// privateTasks join the built-in service. Set them before joinFabric.
 	privateTasks []builtin.Task
 }
@@ -50,7 +50,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 	} else if n.worker.Confined() {
 		return errors.New("this broker credential may only host services, not run a gateway or jobs: use it with toolfab worker")
 	}
-	registry, err := remote.Open(conn, remote.Options{
+	registry, err := registry.Open(conn, registry.Options{
 		MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document),
 		Alone: n.broker.Embedded() && inv.Broker.Listen == "", Log: n.log,
 	})
@@ -88,7 +88,7 @@ func (n *Node) joinFabric(ctx context.Context) (err error) {
 	if !n.workerOnly {
 		n.host.Add(inv, builtin.Name, builtin.New(builtin.Config{
 			Gateway: n.publisher, Services: n.services, Inventory: n.Inventory,
-			Workers:  func(name string) []string { return remote.Names(n.jobs.Registry().Hosts(name)) },
+			Workers:  func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) },
 			Discover: n.directory.Refresh, Private: n.privateTasks,
 		}))
 	}

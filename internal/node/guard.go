@@ -7,21 +7,19 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/toolfab/toolfab/internal/auth"
-	"github.com/toolfab/toolfab/internal/auth/token"
 	"github.com/toolfab/toolfab/internal/gateway"
-	"github.com/toolfab/toolfab/internal/guard"
-	"github.com/toolfab/toolfab/internal/guard/approval"
-	"github.com/toolfab/toolfab/internal/guard/lint"
+	"github.com/toolfab/toolfab/internal/gateway/approval"
+	"github.com/toolfab/toolfab/internal/gateway/auth"
+	"github.com/toolfab/toolfab/internal/gateway/guard"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 type guardParts struct {
 	guard     *guard.Guard
 	auth      *auth.Authenticator
-	tokens    *token.Store // nil on a standalone node
+	tokens    *auth.Tokens // nil on a standalone node
 	addresses []string     // where it listens; reloading guards this
 	auditOut  auditOutput
 }
@@ -40,7 +38,7 @@ func (o *auditOutput) Write(lines []byte) (int, error) {
 func (n *Node) startGuard(context.Context) (_ publish.Guard, err error) {
 	inv := n.Inventory()
 	if n.broker != nil {
-		if n.tokens, err = token.Open(n.broker); err != nil {
+		if n.tokens, err = auth.OpenTokens(n.broker); err != nil {
 			return nil, err
 		}
 		n.onShutdown(func(context.Context) { n.tokens.Close() })
@@ -52,7 +50,7 @@ func (n *Node) startGuard(context.Context) (_ publish.Guard, err error) {
 		return nil, err
 	}
 	n.onShutdown(func(context.Context) { n.guard.Close() })
-	stopLinting := lint.Follow(n.Inventory, n.services, n.guard.Watch, n.log)
+	stopLinting := guard.FollowLint(n.Inventory, n.services, n.guard.Watch, n.log)
 	n.onShutdown(func(context.Context) { stopLinting() })
 	return n.guard, nil
 }

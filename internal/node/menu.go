@@ -4,26 +4,26 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/finder"
-	"github.com/toolfab/toolfab/internal/guard/redact"
+	"github.com/toolfab/toolfab/internal/gateway/builtin"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/gateway/results"
+	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/keep"
-	"github.com/toolfab/toolfab/internal/publish"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 // menuParts fit a large catalog and large results to an agent's context.
 type menuParts struct {
-	results *keep.Store // nil on a standalone node
-	indexes finder.Ahead
+	results *results.Store // nil on a standalone node
+	indexes builtin.Ahead
 }
 
 // openKeeper returns nil if there is no broker to keep results in.
-func (n *Node) openKeeper() redact.Keeper {
+func (n *Node) openKeeper() guardrail.Keeper {
 	if n.broker == nil {
 		return nil
 	}
-	n.results = keep.New(n.broker, func() inventory.Results { return n.Inventory().Gateway.Results })
+	n.results = results.New(n.broker, func() inventory.Results { return n.Inventory().Gateway.Results })
 	return n.results
 }
 
@@ -35,7 +35,7 @@ func (n *Node) showMenu() {
 		List: func(scope publish.Scope, tools []*publish.Entry) []*publish.Entry {
 			listed := tools
 			if settings.Search && scope == publish.Merged {
-				listed = finder.List(tools, settings.Pinned, &n.indexes)
+				listed = builtin.FinderTools(tools, settings.Pinned, &n.indexes)
 			}
 			if slices.ContainsFunc(tools, func(e *publish.Entry) bool { return keeps(e.Service, e.Tool) }) {
 				listed = append(listed, n.results.Tool(n.guard.Allows))
@@ -44,7 +44,7 @@ func (n *Node) showMenu() {
 		},
 		StandIn: func(svc string, t *service.Tool) json.RawMessage {
 			if keeps(svc, t) {
-				return json.RawMessage(keep.PreviewSchema)
+				return json.RawMessage(results.PreviewSchema)
 			}
 			return nil
 		},

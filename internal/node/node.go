@@ -10,13 +10,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/toolfab/toolfab/internal/host"
+	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/mcpdoor"
-	"github.com/toolfab/toolfab/internal/naming"
-	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/node/telemetry"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/telemetry"
+	"github.com/toolfab/toolfab/internal/source"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -38,7 +37,7 @@ type Node struct {
 	inventory  atomic.Pointer[inventory.Inventory]
 	reloading  sync.Mutex
 
-	host      *host.Host        // the services that run here
+	host      *source.Host      // the services that run here
 	services  service.Directory // those and the other workers'
 	publisher *publish.Publisher
 	door      *mcpdoor.Door
@@ -73,7 +72,7 @@ func (n *Node) start(ctx context.Context, apps []tool.App) (err error) {
 	}
 	n.tracer = telemetry.NewTracer(inv.Telemetry, n.log)
 	n.onShutdown(n.tracer.Shutdown)
-	if n.host, err = host.Start(inv, apps, n.tracer.Worker, n.log); err != nil {
+	if n.host, err = source.Start(inv, apps, n.tracer.Worker, n.log); err != nil {
 		return err
 	}
 	n.onShutdown(n.host.Shutdown)
@@ -118,12 +117,12 @@ func (n *Node) startGateway(ctx context.Context) error {
 
 func (n *Node) standalone() bool { return n.Inventory().Path == "" }
 
-func (n *Node) naming() naming.Scheme {
+func (n *Node) naming() publish.Naming {
 	settings := n.Inventory().Gateway
 	if n.standalone() {
-		return naming.Scheme{Style: naming.Own, Max: settings.MaxName}
+		return publish.Naming{Style: publish.OwnNames, Max: settings.MaxName}
 	}
-	return naming.Scheme{Style: naming.Style(settings.Naming), Max: settings.MaxName}
+	return publish.Naming{Style: publish.NamingStyle(settings.Naming), Max: settings.MaxName}
 }
 
 // Inventory returns the settings in force.

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/rawjson"
 )
 
 const (

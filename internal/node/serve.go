@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/toolfab/toolfab/internal/auth"
 	"github.com/toolfab/toolfab/internal/gateway"
-	"github.com/toolfab/toolfab/internal/publish"
+	"github.com/toolfab/toolfab/internal/gateway/auth"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/service"
 )
 

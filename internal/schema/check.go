@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // A checker applies nodes to valid JSON. Its methods return the completed
@@ -157,7 +157,7 @@ func (s span) check(n int, unit string) *Error {
 }
 
 func unknown(name string, known []string) *Error {
-	hint := suggest.Hint(name, known)
+	hint := names.Hint(name, known)
 	if hint == "" && len(known) > 0 {
 		hint = ". The fields are: " + shorten(strings.Join(known, ", "), 500)
 	}

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // A Use is what a derived schema describes.

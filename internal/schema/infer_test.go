@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/schema"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // The keywords of draft 2020-12 and draft-07, by what their value is.
@@ -36,7 +36,7 @@ func CheckKeywords(raw json.RawMessage) error {
 				children = append(children, named.Value)
 			}
 		case !slices.Contains(known, k.Name) && !strings.HasPrefix(k.Name, "x-"):
-			return fmt.Errorf("%q is no keyword of JSON Schema%s", k.Name, suggest.Hint(k.Name, known))
+			return fmt.Errorf("%q is no keyword of JSON Schema%s", k.Name, names.Hint(k.Name, known))
 		}
 	}
 	for _, child := range children {

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // A node holds the everyday keywords of one schema. Nil accepts any value.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kljensen/snowball/english"
 
-	"github.com/toolfab/toolfab/internal/ident"
+	"github.com/toolfab/toolfab/internal/base/names"
 )
 
 const (
@@ -48,7 +48,7 @@ func (a *analyzer) terms(terms []term, text string, stopWords bool) []term {
 		} else if !strings.ContainsFunc(run[1:], unicode.IsUpper) {
 			terms = a.appendWord(terms, run, stopWords)
 		} else {
-			words := ident.Words(run)
+			words := names.Words(run)
 			if len(words) == 2 {
 				words = append(words, run) // GitHub is also written github
 			}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/internal/base/names"
 )
 
 // An Error is a JSON-RPC error.
@@ -53,7 +53,7 @@ func Errorf(code int, format string, args ...any) *Error {
 
 // Unknown is the error for a wrong name, with the closest right ones.
 func Unknown(kind, name string, known []string) *Error {
-	return Errorf(CodeInvalidParams, "unknown %s %q%s", kind, name, suggest.Hint(name, known))
+	return Errorf(CodeInvalidParams, "unknown %s %q%s", kind, name, names.Hint(name, known))
 }
 
 // AsError gives any error its JSON-RPC form.

@@ -1,6 +1,6 @@
 package service
 
-import "github.com/toolfab/toolfab/internal/rawjson"
+import "github.com/toolfab/toolfab/internal/base/rawjson"
 
 // Published is a tool or a prompt as the gateway shows it.
 type Published struct {

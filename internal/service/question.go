@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // A Question is something that only the caller's side can answer.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // A Reply is a result, or else the input that is needed to reach one.

@@ -3,7 +3,7 @@ package service
 import (
 	"encoding/json"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // A Method is the kind of a request.

@@ -15,15 +15,14 @@ import (
 	"os"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/cli/question"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/cli/target"
 	"github.com/toolfab/toolfab/internal/cli/term"
-	"github.com/toolfab/toolfab/internal/coerce"
-	"github.com/toolfab/toolfab/internal/discover"
-	"github.com/toolfab/toolfab/internal/oauth"
-	"github.com/toolfab/toolfab/internal/oauth/oauthtest"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/inventory/discover"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/target"
+	"github.com/toolfab/toolfab/internal/source/oauth"
+	"github.com/toolfab/toolfab/internal/test/testserver"
 )
 
 // A scenario is what the suite says about one run.
@@ -75,7 +74,7 @@ func (s scenario) play(ctx context.Context, address string) error {
 func (s scenario) signIn() *oauth.Options {
 	o := &oauth.Options{
 		ClientID: s.ClientID, ClientSecret: s.ClientSecret, ClientCredentials: strings.Contains(s.Name, "client-credentials"),
-		Open: func(address string) { go func() { log.Println("visited:", oauthtest.Visit(address)) }() },
+		Open: func(address string) { go func() { log.Println("visited:", testserver.Visit(address)) }() },
 	}
 	if s.Name == "auth/basic-cimd" {
 		o.ClientID = "https://conformance-test.local/client-metadata.json"
@@ -101,7 +100,7 @@ func (s scenario) requests(ctx context.Context, server *target.Target) ([]servic
 		return []service.Request{{Method: service.CallTool, Name: "json_schema_echo", Args: args.JSON()}}, nil
 	}
 	for _, tool := range tools {
-		schema := coerce.New(tool.InputSchema())
+		schema := schema.NewCoercer(tool.InputSchema())
 		var words []string
 		for _, name := range schema.Missing(nil) {
 			words = append(words, name+"=1")
@@ -128,5 +127,5 @@ func (s scenario) requests(ctx context.Context, server *target.Target) ([]servic
 // answer presses Enter at each field, and types yes at one that insists.
 func answer(ctx context.Context, q service.Question) (json.RawMessage, error) {
 	keys := strings.NewReader(strings.Repeat("\n", 20) + "yes\n")
-	return question.At(term.IO{In: keys, Err: io.Discard}).Ask(ctx, q)
+	return term.PersonAt(term.IO{In: keys, Err: io.Discard}).Ask(ctx, q)
 }

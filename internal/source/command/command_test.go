@@ -16,9 +16,9 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 // TestMain lets the test binary be the program that tasks run.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/schema"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 // loadsSoundly checks that whatever loads has valid schemas. No tool is called.

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // introspectionQuery asks for nothing newer than 2018, which any server answers.

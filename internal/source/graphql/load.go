@@ -12,9 +12,9 @@ import (
 	"github.com/vektah/gqlparser/v2/formatter"
 
 	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/portable"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
@@ -50,7 +50,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 	for i, op := range operations {
 		names[i] = op.name
 	}
-	for i, name := range (portable.NameRule{Extra: "-"}).Assign(names, nil) {
+	for i, name := range (modelapi.NameRule{Extra: "-"}).Assign(names, nil) {
 		op := operations[i]
 		if name = set.Rename(name, op.name); !set.Spec.Wants(inventory.Filter{Names: []string{name, op.name}, Tags: []string{string(op.kind)}}) {
 			continue

@@ -15,7 +15,7 @@ import (
 	"github.com/vektah/gqlparser/v2/validator"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/credential"
+	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 

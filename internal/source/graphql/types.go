@@ -9,9 +9,9 @@ import (
 
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	jsonschema "github.com/toolfab/toolfab/internal/schema"
-	"github.com/toolfab/toolfab/internal/suggest"
 )
 
 // types writes GraphQL's input types as JSON Schema.
@@ -25,7 +25,7 @@ func newTypes(schema *ast.Schema, scalars map[string]json.RawMessage) (*types, e
 	t := &types{schema, map[string]rawjson.Object{}, map[string]rawjson.Object{}}
 	for _, name := range slices.Sorted(maps.Keys(scalars)) {
 		if def := schema.Types[name]; def == nil || def.Kind != ast.Scalar {
-			return nil, fmt.Errorf("scalars: the schema has no scalar %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(schema.Types))))
+			return nil, fmt.Errorf("scalars: the schema has no scalar %q%s", name, names.Hint(name, slices.Sorted(maps.Keys(schema.Types))))
 		}
 		raw := scalars[name]
 		if !rawjson.IsObject(raw) {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
-	"github.com/toolfab/toolfab/internal/urlpath"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/template"
 )
 
 // A piece of a path is text that is ready for the wire, or a parameter's name.
@@ -100,11 +100,11 @@ func (r *request) placeholders() (names []string) {
 }
 
 // fill puts the path parameters into a template.
-func (r *request) fill(template []piece, args rawjson.Object) (string, error) {
+func (r *request) fill(pieces []piece, args rawjson.Object) (string, error) {
 	var out strings.Builder
 	var starts []int
 	var owners []string
-	for _, p := range template {
+	for _, p := range pieces {
 		out.WriteString(p.text)
 		for _, f := range r.fields {
 			if f.in != inPath || f.name != p.parameter {
@@ -125,7 +125,7 @@ func (r *request) fill(template []piece, args rawjson.Object) (string, error) {
 	filled := out.String()
 	for i, start := range starts {
 		segment, _, _ := strings.Cut(filled[strings.LastIndexByte(filled[:start], '/')+1:], "/")
-		if decoded, _ := url.PathUnescape(segment); urlpath.Leaves(decoded) {
+		if decoded, _ := url.PathUnescape(segment); template.LeavesSegment(decoded) {
 			return "", fmt.Errorf("%s: must not be or hold the step . or .., which would name another path", owners[i])
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/yamljson"
 	"github.com/toolfab/toolfab/internal/source/webapi"
-	"github.com/toolfab/toolfab/internal/yamljson"
 )
 
 // longestChain bounds references that lead straight to other references.

@@ -10,7 +10,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/portable"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
@@ -100,7 +100,7 @@ func (d *document) operations() (all []operation) {
 			}
 		}
 	}
-	for i, name := range (portable.NameRule{Extra: "-"}).Assign(names, nil) {
+	for i, name := range (modelapi.NameRule{Extra: "-"}).Assign(names, nil) {
 		all[i].name = d.set.Rename(name, all[i].route(), cmp.Or(all[i].id, name))
 	}
 	return all

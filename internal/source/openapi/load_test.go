@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 func TestPitfall07ToolNames(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	jsonschema "github.com/toolfab/toolfab/internal/schema"
 )
 

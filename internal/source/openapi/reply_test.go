@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 func TestPitfall17EmptyAndBinaryResponses(t *testing.T) {

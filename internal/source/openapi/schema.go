@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/toolfab/toolfab/internal/portable"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/modelapi"
 )
 
 const (
@@ -118,7 +118,7 @@ func (c *converter) complete(def *definition) {
 
 func (c *converter) nameOf(def *definition) string {
 	if def.name == "" {
-		base := portable.NameRule{Extra: "-."}.Assign([]string{def.node.name}, nil)[0]
+		base := modelapi.NameRule{Extra: "-."}.Assign([]string{def.node.name}, nil)[0]
 		for def.name = base; c.names[def.name] != nil; def.name = base + "_" + strconv.Itoa(c.uses[base]+1) {
 			c.uses[base]++
 		}

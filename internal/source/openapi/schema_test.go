@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/schema"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 func TestPitfall02RecursiveSchemas(t *testing.T) {

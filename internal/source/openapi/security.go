@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/credential"
+	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/suggest"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // security matches the inventory's credentials to the document's schemes.
@@ -38,9 +38,9 @@ func (s signing) owns(f field) bool {
 func newSecurity(doc *document) (*security, error) {
 	s := &security{doc: doc, named: map[string]signing{}, general: map[string]signing{}}
 	auth := doc.set.SignIn()
-	var names []string
+	var declared []string
 	for _, entry := range cmp.Or(doc.root.get("components").get("securitySchemes"), doc.root.get("securityDefinitions")).all() {
-		names = append(names, entry.name)
+		declared = append(declared, entry.name)
 		scheme, _ := doc.resolve(entry)
 		if c, given := auth.Schemes[entry.name]; given {
 			if c, _ = s.complete(c, scheme); unfinished(c) != nil {
@@ -55,8 +55,8 @@ func newSecurity(doc *document) (*security, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(auth.Schemes)) {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("auth.schemes: the document has no security scheme %q, only %q%s", name, names, suggest.Hint(name, names))
+		if !slices.Contains(declared, name) {
+			return nil, fmt.Errorf("auth.schemes: the document has no security scheme %q, only %q%s", name, declared, names.Hint(name, declared))
 		}
 	}
 	if auth.Given() && s.fallback.integration == nil {

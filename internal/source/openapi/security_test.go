@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolfab/toolfab/internal/credential"
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	"github.com/toolfab/toolfab/internal/source/credential"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 const schemes = `components:

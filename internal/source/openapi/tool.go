@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/portable"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
@@ -131,7 +131,7 @@ func (s *signature) name() []field {
 			order, wanted = append(order, &s.args[i]), append(wanted, a.name)
 		}
 	}
-	for i, name := range (portable.NameRule{Extra: "-."}).Assign(wanted, nil) {
+	for i, name := range (modelapi.NameRule{Extra: "-."}).Assign(wanted, nil) {
 		order[i].arg = name
 	}
 	fields := make([]field, len(s.args))

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/credential"
-	"github.com/toolfab/toolfab/internal/textfile"
+	"github.com/toolfab/toolfab/internal/base/textfile"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // The ways in which a document is refused.

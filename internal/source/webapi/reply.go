@@ -12,9 +12,9 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/textfile"
 )
 
 // MediaType is a Content-Type in lower case, less its parameters.

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/credential"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 const (

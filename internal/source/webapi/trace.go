@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/rawjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 type traceKey struct{}

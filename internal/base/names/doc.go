@@ -1,0 +1,2 @@
+// Package names matches, splits and suggests names.
+package names

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// This file has the commands that look after the guards: token,
+// approval, lock, check and audit.
+
+// guardCommands returns the commands. Lock and check cover the apps too.
+func guardCommands(t term.IO, apps []tool.App) []*cobra.Command {
+	return []*cobra.Command{tokenCommand(t), approvalCommand(t), lockCommand(t, apps), checkCommand(t, apps), auditCommand(t)}
+}
+
+// inventoryFlag gives a command, and those under it, the flag -i.
+func inventoryFlag(cmd *cobra.Command) *string {
+	path := new(string)
+	term.InventoryFlag(cmd, path)
+	return path
+}
+
+func quiet() *slog.Logger { return slog.New(slog.DiscardHandler) }
+
+// oneLine keeps a stranger's text to one line of a terminal.
+func oneLine(text string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(term.Escape(text))
+}
+
+// printTable aligns rows, and shows an empty cell as a dash.
+func printTable(out io.Writer, rows [][]string) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = oneLine(cell); cell == "" {
+				cells[i] = "-"
+			}
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	return w.Flush()
+}
+
+func when(t time.Time) string {
+	if t.IsZero() {
+		return "never"
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// An operator is what the commands share.
+type operator struct {
+	t    term.IO
+	apps []tool.App
+	path string
+}
+
+func (o *operator) addFlags(cmd *cobra.Command) {
+	term.InventoryFlag(cmd, &o.path)
+}
+
+// A session is a connection to an inventory's broker.
+type session struct {
+	*jobs.Client
+	conn *nats.Conn
+	inv  *inventory.Inventory
+	// alone means that no other process has the state folder.
+	alone bool
+}
+
+func (o *operator) logger(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(o.t.Err, &slog.HandlerOptions{Level: level}))
+}
+
+// attach joins the inventory's broker, and starts no service.
+func (o *operator) attach(ctx context.Context, use func(*session) error) error {
+	inv, err := inventory.Load(o.path)
+	if err != nil {
+		return err
+	}
+	return o.attachTo(ctx, inv, use)
+}
+
+func (o *operator) attachTo(ctx context.Context, inv *inventory.Inventory, use func(*session) error) error {
+	b, err := broker.Open(ctx, inv, o.logger(slog.LevelError))
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	client, err := jobs.Attach(ctx, b.Conn(), int(max(inv.Limits.Result, inv.Limits.Document)))
+	if err != nil {
+		return err
+	}
+	defer client.Registry().Close()
+	return use(&session{client, b.Conn(), inv, b.Embedded()})
+}
+
+// attachOrStart runs the inventory itself if no worker is running, and then for
+// as long as other commands use it, unless they are open-ended.
+func (o *operator) attachOrStart(ctx context.Context, openEnded bool, use func(*session) error) error {
+	inv, err := inventory.Load(o.path)
+	if err != nil {
+		return err
+	}
+	turn := takeTurn(ctx, inv.StateDir)
+	defer turn.end()
+	var running bool
+	err = o.attachTo(ctx, inv, func(s *session) (err error) {
+		if running, err = s.running(ctx); err != nil || !running {
+			return err
+		}
+		turn.chosen(openEnded)
+		return use(s)
+	})
+	if err != nil || running {
+		return err
+	}
+	n, err := node.Start(ctx, node.Options{Inventory: inv, Apps: o.apps, Log: o.logger(slog.LevelWarn)})
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	err = n.Settle(ctx)
+	if turn.chosen(openEnded); err == nil {
+		err = use(&session{n.Jobs(), n.Broker().Conn(), inv, true})
+	}
+	turn.outlast(ctx, func() { o.t.Warnf("waiting for other commands, whose jobs run in this process") })
+	if ctx.Err() != nil {
+		n.Shutdown(ctx)
+	}
+	return err
+}
+
+func (s *session) running(ctx context.Context) (bool, error) {
+	if s.alone {
+		return false, nil
+	}
+	err := s.Registry().Settled(ctx)
+	return slices.ContainsFunc(s.Registry().Workers(), func(w *registry.Worker) bool { return !w.Info().Draining }), err
+}

@@ -1,0 +1,142 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/proc"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+)
+
+// This file keeps a stdio server running between commands. A keeper, one
+// background process for each server, owns it and relays MCP to it from a socket
+// that only the user can reach, until nobody has used it for a while.
+
+// A KeeperSpec describes a server to keep. It reaches the keeper on stdin, since the
+// environment in it must not show in the process list.
+type KeeperSpec struct {
+	Command      proc.Command
+	Capabilities json.RawMessage
+	// Label is how to show the server. Stamp is anything else that, if it
+	// changes, calls for a new one.
+	Label, Stamp       string
+	Idle, StartTimeout time.Duration
+}
+
+// id is equal for commands that would start the same server in the same way.
+func (s KeeperSpec) id() string {
+	c := s.Command
+	if c.Dir, _ = filepath.Abs(c.Dir); c.Env == nil {
+		c.Env = os.Environ()
+	}
+	// A shell changes these between commands, and no server depends on them.
+	volatile := []string{"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "TERM", "TOOLFAB_KEEP_ALIVE"}
+	c.Env = slices.DeleteFunc(slices.Sorted(slices.Values(c.Env)), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(volatile, name)
+	})
+	return fmt.Sprintf("%.8x", sha256.Sum256(append(rawjson.Marshal(c), s.Stamp...)))
+}
+
+// A KeeperConn carries MCP as a server's stdin and stdout would.
+type KeeperConn interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+// DialKeeper connects to a kept server. If there is none it starts this program as
+// "keep-alive run", which must call [Run].
+func DialKeeper(ctx context.Context, spec KeeperSpec) (KeeperConn, error) {
+	dir, err := folder()
+	if err != nil {
+		return nil, err
+	}
+	for tries := 0; ; tries++ {
+		l, _, err := greet(filepath.Join(dir, spec.id()+socketSuffix), request{use, spec.Idle})
+		if err == nil {
+			return l, nil
+		}
+		if tries == 3 {
+			return nil, fmt.Errorf("cannot reach the kept server: %w", err)
+		}
+		if err := launch(ctx, spec); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// launch starts a keeper and waits for its report: one JSON string, which is
+// empty if the server is up. Closing its stdin before that calls it off.
+func launch(ctx context.Context, spec KeeperSpec) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	keeper := exec.Command(self, "keep-alive", "run")
+	keeper.SysProcAttr = detached()
+	in, inErr := keeper.StdinPipe()
+	out, outErr := keeper.StdoutPipe()
+	if err := errors.Join(inErr, outErr, keeper.Start()); err != nil {
+		return fmt.Errorf("cannot start a keeper: %w", err)
+	}
+	defer context.AfterFunc(ctx, func() { in.Close() })()
+	_, _ = in.Write(rawjson.Marshal(spec)) // a failure shows in the report
+	var report string
+	if err := json.NewDecoder(out).Decode(&report); err != nil {
+		report = "the keeper ended before the server started"
+	}
+	in.Close()
+	if report != "" {
+		_ = keeper.Wait() // the report says more than its status
+		return errors.New(report)
+	}
+	out.Close()
+	return keeper.Process.Release()
+}
+
+// ListKeepers describes the running keepers, oldest first.
+func ListKeepers() ([]KeeperStatus, error) {
+	dir, err := folder()
+	if err != nil {
+		return nil, err
+	}
+	files, err := os.ReadDir(dir)
+	running := []KeeperStatus{}
+	for _, file := range files {
+		if filepath.Ext(file.Name()) != socketSuffix {
+			continue
+		}
+		if l, s, err := greet(filepath.Join(dir, file.Name()), request{Verb: status}); err == nil {
+			l.Close()
+			running = append(running, s)
+		}
+	}
+	slices.SortFunc(running, func(a, b KeeperStatus) int { return a.Started.Compare(b.Started) })
+	return running, err
+}
+
+// StopKeeper ends a keeper, and returns when its server has ended.
+func StopKeeper(ctx context.Context, id string) error {
+	dir, err := folder()
+	if err != nil {
+		return err
+	}
+	l, _, err := greet(filepath.Join(dir, id+socketSuffix), request{Verb: stop})
+	if err != nil {
+		return fmt.Errorf("cannot reach the kept server %s: %w", id, err)
+	}
+	defer l.Close()
+	defer context.AfterFunc(ctx, func() { l.Close() })()
+	_, _ = io.Copy(io.Discard, l) // the keeper closes it last
+	return ctx.Err()
+}

@@ -1,0 +1,79 @@
+package target
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/textfile"
+)
+
+// What is remembered between commands lives in the user's cache folder, under a
+// hash since addresses and arguments may hold secrets. Losing it costs only
+// time, so failures are ignored; a new layout gets a new folder.
+
+const (
+	memoryVersion = "v1"
+	maxMemories   = 2000
+	// eraMemory is how long it may take to notice that a server was upgraded.
+	eraMemory = 24 * time.Hour
+)
+
+func memoryPath(id, kind string) string {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "toolfab", "targets", memoryVersion, fmt.Sprintf("%.16x.%s", sha256.Sum256([]byte(id)), kind))
+}
+
+func remember(path string, data []byte) {
+	if path == "" {
+		return
+	}
+	if _, err := os.Stat(path); err != nil {
+		if all, _ := os.ReadDir(filepath.Dir(path)); len(all) >= maxMemories {
+			os.RemoveAll(filepath.Dir(path))
+		}
+	}
+	_ = textfile.Replace(path, data, false)
+}
+
+func hadSessions(id string) bool {
+	info, err := os.Stat(memoryPath(id, "sessions"))
+	return err == nil && time.Since(info.ModTime()) < eraMemory
+}
+
+func rememberSessions(id string) { remember(memoryPath(id, "sessions"), nil) }
+
+func forgetSessions(id string) { os.Remove(memoryPath(id, "sessions")) }
+
+// Names are what the shell can complete for a target.
+type Names struct {
+	Tools     []Name `json:"tools,omitempty"`
+	Prompts   []Name `json:"prompts,omitempty"`
+	Resources []Name `json:"resources,omitempty"`
+}
+
+// A Name is a word to complete, with the words that may follow it: the
+// arguments of a tool or prompt, or the values of an argument.
+type Name struct {
+	Name string `json:"name"`
+	Help string `json:"help,omitempty"`
+	Next []Name `json:"next,omitempty"`
+}
+
+// Remember stores the names that were last listed.
+func (t *Target) Remember(names Names) { remember(memoryPath(t.id, "names"), rawjson.Marshal(names)) }
+
+// Recall returns what Remember stored, if anything.
+func (t *Target) Recall() (names Names) {
+	if data, err := textfile.Read(memoryPath(t.id, "names"), textfile.Limit); err == nil {
+		_ = json.Unmarshal(data, &names)
+	}
+	return names
+}

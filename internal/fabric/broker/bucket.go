@@ -1,0 +1,113 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/fabric/wire"
+)
+
+// KeyValue opens a bucket on disk, which it first creates or brings in line
+// with the configuration. It sets Replicas itself, and MaxBytes if the account
+// refuses the one that is given.
+func (b *Broker) KeyValue(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
+	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.KeyValue, error) {
+		return ensure(ctx, config, b.js.CreateKeyValue, b.js.CreateOrUpdateKeyValue)
+	})
+}
+
+// ObjectStore is [Broker.KeyValue] for large values.
+func (b *Broker) ObjectStore(ctx context.Context, config jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
+	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.ObjectStore, error) {
+		return ensure(ctx, config, b.js.CreateObjectStore, b.js.CreateOrUpdateObjectStore)
+	})
+}
+
+// Stream is [Broker.KeyValue] for a stream.
+func (b *Broker) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	return provide(ctx, b, config.Name, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.Stream, error) {
+		return ensure(ctx, config, b.js.CreateStream, b.js.CreateOrUpdateStream)
+	})
+}
+
+// ensure tries create first, which accepts a store that is already as wanted.
+// An update rewrites even that one, and in nats-server it races with another
+// process's new consumer.
+func ensure[Config, Store any](ctx context.Context, config Config, create, update func(context.Context, Config) (Store, error)) (Store, error) {
+	store, err := create(ctx, config)
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+		return update(ctx, config)
+	}
+	return store, err
+}
+
+// The API errors of a store that the server would take in another shape.
+const (
+	errNoRoom       jetstream.ErrorCode = 10047
+	errNotClustered jetstream.ErrorCode = 10074
+	errNeedsSize    jetstream.ErrorCode = 10113
+	errTooLarge     jetstream.ErrorCode = 10122
+)
+
+// provide calls open, having set the two fields of its configuration.
+func provide[Store any](ctx context.Context, b *Broker, name string, replicas *int, size *int64, open func(context.Context) (Store, error)) (store Store, err error) {
+	*replicas = b.replicas
+	err = wire.Retry(ctx, func(ctx context.Context) (err error) {
+		store, err = open(ctx)
+		if refusedFor(err, errNotClustered) { // a lone leaf node names a cluster too
+			*replicas = 1
+			store, err = open(ctx)
+		}
+		if refusedFor(err, errNeedsSize, errTooLarge, errNoRoom) {
+			if *size, err = b.share(ctx, *replicas, *size); err == nil {
+				store, err = open(ctx)
+			}
+		}
+		// A lone server has no election to wait for.
+		if errors.Is(err, nats.ErrNoResponders) && !b.clustered && b.folder == nil {
+			return jetstream.ErrJetStreamNotEnabled
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return store, nil
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		return store, fmt.Errorf("opening %s: %w: start the NATS server with --jetstream", name, err)
+	}
+	return store, fmt.Errorf("opening %s on the broker, which needs JetStream, room for six streams, and as many servers as broker.replicas: %w", name, err)
+}
+
+func refusedFor(err error, codes ...jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, api.ErrorCode)
+}
+
+// share is the size of a store that leaves an account room for the others. It
+// is no more than wanted, unless that is zero.
+func (b *Broker) share(ctx context.Context, replicas int, wanted int64) (int64, error) {
+	const stores, unlimited = 8, 1 << 30 // six, and two to spare for later releases
+	account, err := b.js.AccountInfo(ctx)
+	if err != nil {
+		return wanted, err
+	}
+	limits, copies := account.Limits, int64(replicas)
+	if tier, ok := account.Tiers["R"+strconv.Itoa(replicas)]; ok {
+		limits, copies = tier.Limits, 1 // a tier counts each byte once
+	}
+	size := int64(unlimited)
+	if limits.MaxStore > 0 {
+		size = limits.MaxStore / copies / stores
+	}
+	if limits.StoreMaxStreamBytes > 0 {
+		size = min(size, limits.StoreMaxStreamBytes)
+	}
+	return min(size, cmp.Or(wanted, size)), nil
+}

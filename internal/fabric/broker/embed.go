@@ -1,0 +1,150 @@
+package broker
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/inventory"
+)
+
+const drainTimeout = 2 * time.Second
+
+// embed starts a server, and returns the address at which this machine reaches it.
+func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*server.Server, string, error) {
+	host, portText, err := net.SplitHostPort(cmp.Or(c.Listen, "127.0.0.1:0"))
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil {
+		return nil, "", fmt.Errorf("broker.listen is %q: it must look like 127.0.0.1:4222", c.Listen)
+	}
+	opts := &server.Options{
+		ServerName: "toolfab", Host: host, Port: cmp.Or(int(port), server.RANDOM_PORT),
+		NoSigs: true, JetStream: true, StoreDir: dir, SyncAlways: c.Sync, DisableJetStreamBanner: true,
+		CustomClientAuthentication: newKeys(c, token),
+	}
+	if c.TLS != nil {
+		cert, err := loadCert(c.TLS)
+		if err != nil {
+			return nil, "", err
+		}
+		opts.TLSConfig = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
+	}
+	s, err := server.NewServer(opts)
+	if err != nil {
+		return nil, "", fmt.Errorf("starting the broker: %w", err)
+	}
+	logger := &serverLog{log: log}
+	s.SetLogger(logger, false, false)
+	s.Start() // returns once it listens, or has failed to
+	addr, listening := s.Addr().(*net.TCPAddr)
+	if failure := logger.fatal.Load(); failure != nil || !listening {
+		stop(s)
+		return nil, "", fmt.Errorf("starting the broker (see broker.listen): %s", *cmp.Or(failure, new("it does not listen")))
+	}
+	if addr.IP.IsUnspecified() {
+		return s, net.JoinHostPort("127.0.0.1", strconv.Itoa(addr.Port)), nil
+	}
+	return s, addr.String(), nil
+}
+
+// stop first lets the server finish the JetStream requests that it has taken.
+// A store that it creates during its shutdown would never be closed.
+func stop(s *server.Server) {
+	for deadline := time.Now().Add(drainTimeout); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if stores, err := s.Jsz(nil); err != nil || stores.API.Inflight == 0 {
+			break
+		}
+	}
+	s.Shutdown()
+	s.WaitForShutdown()
+}
+
+// keys maps the hashes of tokens, which take the same time to compare, to
+// what each allows. Nil allows everything.
+type keys map[[sha256.Size]byte]*server.Permissions
+
+func newKeys(c inventory.Broker, generated string) keys {
+	k := keys{}
+	add := func(token string, p *server.Permissions) {
+		if token != "" {
+			k[sha256.Sum256([]byte(token))] = p
+		}
+	}
+	add(generated, nil)
+	add(c.Token, nil)
+	for _, w := range c.Workers {
+		publish, subscribe := wire.Permissions(w.Name, w.Services)
+		add(w.Token, &server.Permissions{
+			Publish:   &server.SubjectPermission{Allow: publish},
+			Subscribe: &server.SubjectPermission{Allow: subscribe},
+		})
+	}
+	return k
+}
+
+// Check implements [server.Authentication].
+func (k keys) Check(client server.ClientAuthentication) bool {
+	permissions, known := k[sha256.Sum256([]byte(client.GetOpts().Token))]
+	if known {
+		client.RegisterUser(&server.User{Permissions: permissions})
+	}
+	return known
+}
+
+func loadCert(files *inventory.TLS) (tls.Certificate, error) {
+	cert, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+	if err != nil {
+		return cert, fmt.Errorf("broker.tls: %w", err)
+	}
+	return cert, nil
+}
+
+// trustOnly accepts the folder's own certificate, whose names are for other
+// machines to check.
+func trustOnly(files *inventory.TLS) (*tls.Config, error) {
+	if _, err := loadCert(files); err != nil {
+		return nil, err
+	}
+	return &tls.Config{
+		MinVersion:         tls.VersionTLS12,
+		InsecureSkipVerify: true, //nolint:gosec // pinned below
+		VerifyConnection: func(state tls.ConnectionState) error {
+			cert, err := loadCert(files) // the next holder may have a renewed one
+			if err == nil && !bytes.Equal(state.PeerCertificates[0].Raw, cert.Certificate[0]) {
+				return errors.New("it presents another certificate than broker.tls.cert")
+			}
+			return err
+		},
+	}, nil
+}
+
+// serverLog passes on the server's complaints, and keeps the one that stopped it.
+type serverLog struct {
+	log   *slog.Logger
+	fatal atomic.Pointer[string]
+}
+
+func (l *serverLog) Fatalf(format string, v ...any) { l.fatal.Store(new(fmt.Sprintf(format, v...))) }
+func (l *serverLog) Errorf(format string, v ...any) { l.Warnf(format, v...) }
+func (*serverLog) Noticef(string, ...any)           {}
+func (*serverLog) Debugf(string, ...any)            {}
+func (*serverLog) Tracef(string, ...any)            {}
+
+func (l *serverLog) Warnf(format string, v ...any) {
+	// Each confined worker is refused there once, as it learns that it is one.
+	if text := fmt.Sprintf(format, v...); !strings.Contains(text, strconv.Quote(wire.Operator)) {
+		l.log.Warn("broker: " + text)
+	}
+}

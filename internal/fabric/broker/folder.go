@@ -1,0 +1,154 @@
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolfab/toolfab/internal/base/textfile"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A folder dials the broker of a state folder, starting it first if no other
+// process holds the lock. The client dials again whenever it loses the server,
+// which is all there is to taking over.
+type folder struct {
+	dir    string
+	config inventory.Broker
+	token  string
+	log    *slog.Logger
+
+	mu      sync.Mutex
+	lock    *flock.Flock
+	server  *server.Server
+	failure error // of the last try at starting the server
+	joined  bool  // another process has been seen to hold the lock
+	retired bool
+}
+
+func openFolder(inv *inventory.Inventory, log *slog.Logger) (*folder, error) {
+	if err := Prepare(inv.StateDir); err != nil {
+		return nil, err
+	}
+	token, err := readOrCreate(filepath.Join(inv.StateDir, tokenFile), rand.Text())
+	if err != nil {
+		return nil, fmt.Errorf("reading the broker's credential: %w", err)
+	}
+	lock := flock.New(filepath.Join(inv.StateDir, lockFile))
+	return &folder{dir: inv.StateDir, config: inv.Broker, token: token, log: log, lock: lock}, nil
+}
+
+// connect waits out a holder that is still starting or already stopping.
+func (f *folder) connect(ctx context.Context, opts []nats.Option) (*nats.Conn, error) {
+	opts = append(opts, nats.Token(f.token), nats.SetCustomDialer(f), nats.SkipHostLookup())
+	if f.config.TLS != nil {
+		config, err := trustOnly(f.config.TLS)
+		if err != nil {
+			return nil, err
+		}
+		opts = append(opts, nats.Secure(config))
+	}
+	for {
+		if err := f.hold(); err != nil {
+			return nil, err
+		}
+		conn, err := nats.Connect("nats://localhost", opts...)
+		if errors.Is(err, nats.ErrAuthorization) {
+			return nil, fmt.Errorf("the running broker refused the credential in %s: restart the process that holds that folder", filepath.Join(f.dir, tokenFile))
+		} else if err == nil {
+			return conn, nil
+		}
+		if service.Sleep(ctx, 10*time.Millisecond) != nil {
+			return nil, fmt.Errorf("the process that holds %s does not answer (%w): %w", f.dir, err, ctx.Err())
+		}
+	}
+}
+
+// Dial implements [nats.CustomDialer].
+func (f *folder) Dial(network, _ string) (net.Conn, error) {
+	if err := f.hold(); err != nil {
+		return nil, err
+	}
+	address, err := os.ReadFile(inventory.AddressFile(f.dir))
+	if err != nil {
+		return nil, err
+	}
+	dialer := net.Dialer{Timeout: nats.DefaultTimeout}
+	return dialer.Dial(network, strings.TrimSpace(string(address)))
+}
+
+// hold starts the server, unless some process runs it already.
+func (f *folder) hold() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.server != nil || f.retired {
+		return nil
+	}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return fmt.Errorf("locking the state folder: %w", err)
+	} else if !locked {
+		f.joined = true
+		return nil
+	}
+	err := f.start()
+	if err != nil {
+		if f.joined && (f.failure == nil || f.failure.Error() != err.Error()) {
+			f.log.Error("cannot take over the broker", "error", err)
+		}
+		f.failure = err
+		return errors.Join(err, f.lock.Unlock())
+	}
+	return nil
+}
+
+func (f *folder) start() error {
+	path := inventory.AddressFile(f.dir)
+	_ = os.Remove(path) // left by a holder that was killed
+	s, address, err := embed(f.dir, f.config, f.token, f.log)
+	if err != nil {
+		return err
+	}
+	if err := textfile.Replace(path, []byte(address+"\n"), false); err != nil {
+		stop(s)
+		return err
+	}
+	f.server = s
+	return nil
+}
+
+func (f *folder) holds() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.server != nil
+}
+
+// retire keeps a process that is closing from taking over.
+func (f *folder) retire() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.retired = true
+}
+
+func (f *folder) close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.server != nil {
+		_ = os.Remove(inventory.AddressFile(f.dir)) // the next holder would
+		stop(f.server)
+		f.server = nil
+	}
+	return f.lock.Close()
+}

@@ -1,0 +1,196 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/fabric/wire"
+)
+
+// Where jobs are kept. The stream holds the last message of each subject.
+const (
+	streamName = "toolfab_jobs"
+	blobBucket = "toolfab_job_blobs"
+
+	specPrefix   = "toolfab.jobs.spec." // then the id
+	heldPrefix   = "toolfab.jobs.held."
+	recordPrefix = "toolfab.jobs.record."
+	eventPrefix  = "toolfab.jobs.event." // then the id and a number
+	// newsPrefix, then the id, is where a record is repeated once it is stored.
+	// One more token marks what only a follower of events wants to hear.
+	newsPrefix = "toolfab.news."
+	// nudgeSubject tells dispatchers of a change that they did not make.
+	nudgeSubject = "toolfab.nudge"
+)
+
+// A Client submits and follows jobs. It is safe for concurrent use.
+type Client struct {
+	conn     *nats.Conn
+	js       jetstream.JetStream
+	registry *registry.Registry
+	stream   atomic.Pointer[jetstream.Stream]
+	schemas  schemas
+}
+
+// NewClient makes a client, which holds nothing that needs closing.
+func NewClient(conn *nats.Conn, registry *registry.Registry) (*Client, error) {
+	js, err := jetstream.New(conn)
+	return &Client{conn: conn, js: js, registry: registry}, err
+}
+
+// Attach makes a client with a registry of its own, which the caller closes.
+// The limit is on a result or a catalog, in bytes.
+func Attach(ctx context.Context, conn *nats.Conn, limit int) (*Client, error) {
+	if confined, err := wire.Denied(ctx, conn, wire.Operator, nil); err != nil {
+		return nil, err
+	} else if confined {
+		return nil, errors.New("this broker credential may only host services: jobs need the broker's own token")
+	}
+	registry, err := registry.Open(conn, registry.Options{MaxResult: limit, MaxCatalog: limit})
+	if err != nil {
+		return nil, err
+	}
+	c, err := NewClient(conn, registry)
+	if err != nil {
+		registry.Close()
+	}
+	return c, err
+}
+
+// Registry returns the workers that the client sees.
+func (c *Client) Registry() *registry.Registry { return c.registry }
+
+// lookUp asks the broker for the stream only until it has been found.
+func (c *Client) lookUp(ctx context.Context) (jetstream.Stream, error) {
+	if known := c.stream.Load(); known != nil {
+		return *known, nil
+	}
+	stream, err := c.js.Stream(ctx, streamName)
+	if err == nil {
+		c.stream.Store(&stream)
+	}
+	return stream, err
+}
+
+// inStream makes a request of the stream. One that does not exist has no messages.
+func (c *Client) inStream(ctx context.Context, request func(context.Context, jetstream.Stream) error) error {
+	err := wire.Retry(ctx, func(ctx context.Context) error {
+		stream, err := c.lookUp(ctx)
+		if err != nil {
+			return err
+		}
+		return request(ctx, stream)
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrMsgNotFound) {
+		return ErrUnknown
+	}
+	return err
+}
+
+func (c *Client) read(ctx context.Context, subject string) (m *jetstream.RawStreamMsg, err error) {
+	err = c.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
+		m, err = stream.GetLastMsgForSubject(ctx, subject)
+		return err
+	})
+	return m, err
+}
+
+func (c *Client) enqueue(ctx context.Context, prefix string, s *spec) error {
+	data, err := wire.Marshal(s)
+	if err == nil {
+		_, err = c.write(ctx, prefix+s.ID, data)
+	}
+	return err
+}
+
+func (c *Client) write(ctx context.Context, subject string, data []byte, opts ...jetstream.PublishOpt) (revision uint64, err error) {
+	opts = append(opts, jetstream.WithRetryAttempts(0))
+	err = wire.Retry(ctx, func(ctx context.Context) error {
+		// A stream that is being made takes messages before any can be read.
+		if _, err := c.lookUp(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
+			return jetstream.ErrNoStreamResponse
+		} else if err != nil {
+			return err
+		}
+		ack, err := c.js.Publish(ctx, subject, data, opts...)
+		if err == nil {
+			revision = ack.Sequence
+		}
+		return err
+	})
+	return revision, err
+}
+
+// validID keeps a wildcard out of a subject.
+func validID(id string) bool { return len(id) == 32 && strings.Trim(id, "0123456789abcdef") == "" }
+
+func (c *Client) loadSpec(ctx context.Context, id string) (*spec, error) {
+	if !validID(id) {
+		return nil, ErrUnknown
+	}
+	m, err := c.read(ctx, specPrefix+id)
+	if errors.Is(err, ErrUnknown) {
+		m, err = c.read(ctx, heldPrefix+id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseSpec(m.Data)
+}
+
+func (c *Client) load(ctx context.Context, id string) (*record, error) {
+	if !validID(id) {
+		return nil, ErrUnknown
+	}
+	m, err := c.read(ctx, recordPrefix+id)
+	if err == nil {
+		return parseRecord(m.Data, m.Sequence)
+	} else if !errors.Is(err, ErrUnknown) {
+		return nil, err
+	}
+	s, err := c.loadSpec(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.record(), nil
+}
+
+// errUnchanged is what a change returns to have nothing stored.
+var errUnchanged = errors.New("unchanged")
+
+// update stores a change to a record. If the stored one is newer, it applies
+// the change to that instead. It returns the newest that it knows of.
+func (c *Client) update(ctx context.Context, r *record, change func(*record) error) (*record, error) {
+	for {
+		next := r.clone()
+		if err := change(next); errors.Is(err, errUnchanged) {
+			return r, nil
+		} else if err != nil {
+			return r, err
+		}
+		next.sumUp()
+		data, err := wire.Marshal(next)
+		if err != nil {
+			return r, err
+		}
+		next.revision, err = c.write(ctx, recordPrefix+r.ID, data, jetstream.WithExpectLastSequencePerSubject(r.revision))
+		if err == nil {
+			c.tell(next, data)
+			return next, nil
+		}
+		if api, ok := errors.AsType[*jetstream.APIError](err); !ok || api.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {
+			return r, err
+		}
+		newer, err := c.load(ctx, r.ID)
+		if err != nil {
+			return r, err
+		}
+		r = newer
+	}
+}

@@ -1,0 +1,212 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Failures of the path to a worker, as opposed to the worker's own answers.
+var (
+	// ErrNotSent means that the worker did not get this request.
+	ErrNotSent = service.Errorf(service.CodeUnavailable, "it cannot be reached, and the call did not run")
+	// ErrLost means that the request went out, and no outcome will come back.
+	ErrLost = service.Errorf(service.CodeOutcomeUnknown, "contact was lost, and the outcome is unknown")
+)
+
+// A call waits for its outcome.
+type call struct {
+	worker  *Worker
+	pipe    wire.Pipe
+	limit   int
+	notices *notices // nil if nobody listens
+
+	probeAt time.Time // zero until the request is out; guarded by the registry's mutex
+
+	done    chan struct{}
+	outcome []byte
+	err     error
+}
+
+// Call runs one round of a request on one worker.
+func (r *Registry) Call(ctx context.Context, w *Worker, req *service.Request) (*service.Reply, error) {
+	deadline, _ := ctx.Deadline()
+	return r.CallOnce(ctx, w, req, "", deadline)
+}
+
+// CallOnce is Call for a job. The worker runs a key at most once however often
+// it is asked, carries on until the deadline whatever becomes of the context,
+// and holds the outcome until [Registry.Forget].
+func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request, key string, deadline time.Time) (*service.Reply, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	e := wire.Envelope{Request: *req, Key: key, Listens: req.Sink != nil}
+	if !deadline.IsZero() {
+		e.Timeout = max(time.Until(deadline), 1)
+	}
+	body, err := e.Encode()
+	if err != nil {
+		return nil, service.Errorf(service.CodeInvalidParams, "the request is not JSON: %v", err)
+	}
+	c := r.begin(w, req)
+	w.calls.Add(1)
+	defer w.calls.Add(-1)
+	r.send(ctx, c, body)
+	if err := c.wait(ctx, req); err != nil {
+		r.finish(c, nil, err)
+		c.pipe.Signal(wire.Cancel)
+		return nil, err
+	}
+	if c.err != nil {
+		return nil, fmt.Errorf("worker %s: %w", w.Name, c.err)
+	}
+	return wire.ParseOutcome(c.outcome)
+}
+
+// Forget tells a worker to cancel a kept call, or that its outcome is stored.
+func (r *Registry) Forget(name, instance, key string) {
+	frame := wire.Frame{Kind: wire.Forget, Total: len(key), Body: []byte(key)}
+	_ = r.conn.Publish(wire.To(name, wire.Call, instance), frame.Append(nil)) // else it expires there
+}
+
+func (r *Registry) begin(w *Worker, req *service.Request) *call {
+	c := &call{worker: w, limit: r.opts.MaxResult, done: make(chan struct{})}
+	if req.Method == wire.GetCatalog {
+		c.limit = r.opts.MaxCatalog
+	}
+	if req.Sink != nil {
+		c.notices = &notices{ready: make(chan struct{}, 1)}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastCall++
+	c.pipe = wire.Pipe{
+		Conn: r.conn, Subject: w.subject, Caller: r.id, Call: r.lastCall, Lanes: w.lanes, Closed: c.done,
+		Bounce: wire.Bounce + "." + r.id + "." + strconv.FormatUint(r.lastCall, 10),
+	}
+	r.calls[r.lastCall] = c
+	return c
+}
+
+func (r *Registry) send(ctx context.Context, c *call, body wire.Message) {
+	// While the broker is away the client would queue the request, to run at
+	// some later time when nobody waits for it.
+	if c.worker.gone.Load() || r.ctx.Err() != nil || !r.conn.IsConnected() {
+		r.finish(c, nil, ErrNotSent)
+	} else if err := c.pipe.Send(ctx, wire.Request, body); err != nil && ctx.Err() == nil {
+		r.finish(c, nil, ErrNotSent)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.probeAt = time.Now().Add(wire.Pulse)
+}
+
+// wait passes on notices until the call is done, or else returns the context's error.
+func (c *call) wait(ctx context.Context, req *service.Request) error {
+	var ready chan struct{}
+	if c.notices != nil {
+		ready = c.notices.ready
+	}
+	for {
+		select {
+		case <-ready:
+			c.notices.deliver(req.Sink)
+		case <-c.done:
+			if c.notices != nil {
+				c.notices.deliver(req.Sink)
+			}
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// finish ends a call, unless it has ended.
+func (r *Registry) finish(c *call, outcome []byte, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.finishLocked(c, outcome, err)
+}
+
+func (r *Registry) finishLocked(c *call, outcome []byte, err error) {
+	if r.calls[c.pipe.Call] == c {
+		delete(r.calls, c.pipe.Call)
+		c.outcome, c.err = outcome, err
+		close(c.done)
+	}
+}
+
+func (r *Registry) lookup(number uint64) *call {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.calls[number]
+}
+
+func (r *Registry) receiveFrame(m *nats.Msg) {
+	f, err := wire.ParseFrame(m.Data)
+	if err != nil {
+		return
+	}
+	c := r.lookup(f.Call)
+	if c == nil || c.worker.Name != wire.Speaker(m.Subject) {
+		return
+	}
+	body, whole, err := c.pipe.Receive(f, c.limit+wire.HeadRoom)
+	switch {
+	case errors.Is(err, wire.ErrTooLarge):
+		c.pipe.Signal(wire.Cancel)
+		r.finish(c, nil, service.Errorf(service.CodeInternal, "the result is larger than %d bytes (limits.result)", c.limit))
+	case err != nil || f.Kind == wire.Unknown:
+		c.pipe.Signal(wire.Cancel)
+		r.finish(c, nil, ErrLost)
+	case whole && f.Kind == wire.Outcome:
+		r.finish(c, body, nil)
+	case whole && f.Kind == wire.Notice && c.notices != nil:
+		c.notices.add(body)
+	}
+}
+
+func (r *Registry) receiveBounce(m *nats.Msg) {
+	number, _ := strconv.ParseUint(wire.Name(m.Subject, 3), 10, 64)
+	if c := r.lookup(number); c != nil {
+		if !c.worker.doubted.Swap(true) {
+			r.changed.Fire()
+		}
+		r.finish(c, nil, ErrNotSent)
+	}
+}
+
+// probe keeps long calls alive at their workers, and finds those whose request
+// or outcome was lost on the way.
+func (r *Registry) probe(now time.Time) {
+	connected := r.conn.IsConnected()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.calls {
+		switch {
+		case c.probeAt.IsZero() || now.Before(c.probeAt):
+		case c.worker.gone.Load(): // not at once: a bounce may yet say that it never ran
+			r.finishLocked(c, nil, ErrLost)
+		case connected:
+			c.probeAt = now.Add(wire.Pulse)
+			c.pipe.Signal(wire.Probe)
+		}
+	}
+}
+
+func (r *Registry) failCalls() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.calls {
+		r.finishLocked(c, nil, ErrLost)
+	}
+}

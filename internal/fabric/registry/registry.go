@@ -1,0 +1,156 @@
+// Package registry is the caller's side of the broker: it knows which workers
+// there are, calls them, and shows their services as a [service.Directory].
+package registry
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// inboxSize bounds the messages that wait for the registry's loop.
+const inboxSize = 1 << 15
+
+// Options adjust a [Registry].
+type Options struct {
+	// MaxResult and MaxCatalog bound what a worker may send, in bytes.
+	MaxResult, MaxCatalog int
+	// Alone says that no worker can be on its way back to this broker, so that
+	// there is no need to wait before calling a name unknown.
+	Alone bool
+	// Log, if set, hears of each worker that speaks another protocol.
+	Log *slog.Logger
+}
+
+// A Registry follows the workers on a broker. It is safe for concurrent use.
+type Registry struct {
+	conn *nats.Conn
+	opts Options
+	id   string
+
+	// inbox takes every subject, so that a worker's last reply is seen before
+	// its goodbye.
+	inbox chan *nats.Msg
+	subs  []*nats.Subscription
+	ctx   context.Context
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+
+	known     map[string][]*Worker // by name, oldest first; the loop's own
+	roster    atomic.Pointer[[]*Worker]
+	mismatch  atomic.Pointer[string] // that of one worker, if any has one
+	changed   service.Signal
+	connected atomic.Pointer[time.Time] // since when, or nil
+	settled   chan struct{}
+
+	catalogs catalogs
+
+	mu       sync.Mutex
+	lastCall uint64
+	calls    map[uint64]*call
+	barriers map[*nats.Msg]chan struct{}
+}
+
+// Open starts to follow the workers. It does not wait to hear from them.
+func Open(conn *nats.Conn, opts Options) (*Registry, error) {
+	r := &Registry{
+		conn: conn, opts: opts, id: rand.Text()[:16], inbox: make(chan *nats.Msg, inboxSize),
+		known: map[string][]*Worker{}, settled: make(chan struct{}),
+		calls: map[uint64]*call{}, barriers: map[*nats.Msg]chan struct{}{},
+	}
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	r.roster.Store(new([]*Worker))
+	r.connected.Store(new(time.Now()))
+	for _, subject := range []string{
+		wire.FromAny(wire.Reply, r.id), wire.Bounce + "." + r.id + ".*", wire.FromAny(wire.Offer, "*"), wire.FromAny(wire.Beat),
+	} {
+		sub, err := conn.ChanSubscribe(subject, r.inbox)
+		if err != nil {
+			r.Close()
+			return nil, err
+		}
+		r.subs = append(r.subs, sub)
+	}
+	status := conn.StatusChanged(nats.CONNECTED, nats.RECONNECTING)
+	r.rollCall()
+	r.tasks.Go(func() { r.loop(status) })
+	r.tasks.Go(r.settle)
+	return r, nil
+}
+
+// Close fails the calls under way. It leaves the connection open.
+func (r *Registry) Close() {
+	r.stop()
+	for _, sub := range r.subs {
+		_ = sub.Unsubscribe() // fails only when the connection is closed
+	}
+	r.tasks.Wait()
+}
+
+// Watch calls changed, which must not block, when a worker comes, goes or
+// offers something else.
+func (r *Registry) Watch(changed func()) (stop func()) { return r.changed.Watch(changed) }
+
+// Steady is how long the connection has been up. Only a silence within that
+// time says anything about a worker.
+func (r *Registry) Steady() time.Duration {
+	if since := r.connected.Load(); since != nil && r.conn.IsConnected() {
+		return time.Since(*since)
+	}
+	return 0
+}
+
+func (r *Registry) rollCall() {
+	_ = r.conn.Publish(wire.RollCall, nil) // workers repeat themselves soon anyway
+}
+
+func (r *Registry) loop(status chan nats.Status) {
+	defer r.conn.RemoveStatusListener(status)
+	ticker := time.NewTicker(wire.Pulse / 3)
+	defer ticker.Stop()
+	for last := time.Now(); ; {
+		select {
+		case m := <-r.inbox:
+			r.receive(m)
+		case s := <-status:
+			if r.connected.Store(nil); s == nats.CONNECTED {
+				r.connected.Store(new(time.Now()))
+				r.rollCall()
+			}
+		case <-ticker.C:
+			now := time.Now()
+			if now.Sub(last) > 2*wire.Pulse { // this process was suspended, not the workers
+				r.connected.Store(&now)
+			}
+			last = now
+			r.expire(now)
+			r.probe(now)
+		case <-r.ctx.Done():
+			r.failCalls()
+			return
+		}
+	}
+}
+
+func (r *Registry) receive(m *nats.Msg) {
+	switch m.Sub {
+	case r.subs[0]:
+		r.receiveFrame(m)
+	case r.subs[1]:
+		r.receiveBounce(m)
+	case r.subs[2]:
+		r.receiveOffer(m)
+	case r.subs[3]:
+		r.receiveBeat(m)
+	default:
+		r.passBarrier(m)
+	}
+}

@@ -1,0 +1,183 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// The words that stand for workers in a list of names.
+const (
+	Any = "any"
+	All = "all"
+)
+
+// A Target is a task, and the workers that can run it.
+type Target struct {
+	Tool    *service.Tool
+	Workers []*Worker
+	// Each says that all of the workers are to run it, and not just one.
+	Each bool
+	// Repeatable says that none of the workers minds running it twice.
+	Repeatable bool
+}
+
+// Admit refuses arguments that are past the limits of each of the workers.
+func (t *Target) Admit(args json.RawMessage) (err error) {
+	for _, w := range t.Workers {
+		if err = w.admit(args); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (w *Worker) admit(args json.RawMessage) error {
+	info := w.Info()
+	if info.maxRequest > 0 && len(args) > info.maxRequest {
+		return fmt.Errorf("they are larger than the %d bytes that worker %s takes (limits.request)", info.maxRequest, w.Name)
+	}
+	return rawjson.Check(args, cmp.Or(info.maxDepth, math.MaxInt))
+}
+
+// Hosts lists the workers that offer a service and are not stopping.
+func (r *Registry) Hosts(name string) []*Worker {
+	return slices.DeleteFunc(r.Workers(), func(w *Worker) bool {
+		info := w.Info()
+		_, offers := info.Services[name]
+		return !offers || info.Draining
+	})
+}
+
+// Services lists what the workers offer, in order.
+func (r *Registry) Services() []string {
+	names := map[string]bool{}
+	for _, w := range r.Workers() {
+		for name := range w.Info().Services {
+			names[name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// Resolve finds a task on the named workers, on [All], or on [Any], which is
+// also what no names mean. Its error for a wrong name suggests right ones.
+func (r *Registry) Resolve(ctx context.Context, svc, task string, workers []string) (*Target, error) {
+	if !slices.Contains(workers, All) && r.conn.IsConnected() {
+		if target, err := r.resolve(ctx, svc, task, workers); err == nil {
+			return target, nil
+		}
+	}
+	if err := r.Settled(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.started(ctx, svc); err != nil {
+		return nil, err
+	}
+	return r.resolve(ctx, svc, task, workers)
+}
+
+// started waits while all the hosts of a service are still starting it.
+func (r *Registry) started(ctx context.Context, svc string) error {
+	return service.Until(ctx, r.Watch, func() bool {
+		hosts := r.Hosts(svc)
+		return len(hosts) == 0 || slices.ContainsFunc(hosts, func(w *Worker) bool { return w.Info().Services[svc].State != service.Starting })
+	})
+}
+
+func (r *Registry) resolve(ctx context.Context, svc, task string, names []string) (*Target, error) {
+	target := &Target{Workers: r.Hosts(svc), Each: len(names) > 0 && !slices.Equal(names, []string{Any})}
+	if len(target.Workers) == 0 {
+		return nil, r.unhosted(svc)
+	}
+	if target.Each && !slices.Equal(names, []string{All}) {
+		var err error
+		if target.Workers, err = r.named(target.Workers, svc, names); err != nil {
+			return nil, err
+		}
+	}
+	var failure error
+	for _, w := range target.Workers {
+		if target.Tool, failure = r.tool(ctx, w, svc, task); failure == nil {
+			target.Repeatable = r.repeatable(ctx, target.Workers, svc, task)
+			return target, nil
+		}
+	}
+	return nil, failure
+}
+
+// repeatable asks every worker's definition, since they differ during an
+// upgrade. One that cannot be had soon counts against it.
+func (r *Registry) repeatable(ctx context.Context, workers []*Worker, svc, task string) bool {
+	return !slices.ContainsFunc(workers, func(w *Worker) bool {
+		catalog := r.catalogs.get(w.Info().Services[svc].Digest)
+		if catalog == nil {
+			soon, cancel := context.WithTimeout(ctx, grace)
+			defer cancel()
+			if catalog, _ = r.Catalog(soon, w, svc); catalog == nil {
+				return true
+			}
+		}
+		t := catalog.Tool(task)
+		return t != nil && !t.Repeatable()
+	})
+}
+
+// unhosted says why a service has no worker.
+func (r *Registry) unhosted(svc string) error {
+	known := r.Services()
+	if slices.Contains(known, svc) {
+		return service.Errorf(service.CodeUnavailable, "every worker of %s is stopping: start another, or try again", svc)
+	}
+	if mismatch := r.mismatch.Load(); mismatch != nil {
+		return fmt.Errorf("%w (%s)", service.Unknown("service", svc, known), *mismatch)
+	}
+	return service.Unknown("service", svc, known)
+}
+
+func (r *Registry) named(hosts []*Worker, svc string, names []string) (workers []*Worker, err error) {
+	for _, name := range names {
+		is := func(w *Worker) bool { return w.Name == name }
+		switch i := slices.IndexFunc(hosts, is); {
+		case name == Any || name == All:
+			return nil, service.Errorf(service.CodeInvalidParams, "%q stands alone: give any, all, or a list of workers' names", name)
+		case i < 0 && slices.ContainsFunc(r.Workers(), is):
+			return nil, service.Errorf(service.CodeInvalidParams, "worker %q does not host %s, which is on %q", name, svc, Names(hosts))
+		case i < 0:
+			return nil, service.Unknown("worker", name, append(Names(r.Workers()), Any, All))
+		case !slices.Contains(workers, hosts[i]):
+			workers = append(workers, hosts[i])
+		}
+	}
+	return workers, nil
+}
+
+func (r *Registry) tool(ctx context.Context, w *Worker, svc, task string) (*service.Tool, error) {
+	catalog, err := r.Catalog(ctx, w, svc)
+	switch {
+	case err != nil:
+		return nil, err
+	case catalog.Tool(task) != nil:
+		return catalog.Tool(task), nil
+	case catalog.State == service.Down:
+		return nil, service.Errorf(service.CodeUnavailable, "service %s is down on worker %s: %s", svc, w.Name, catalog.Error)
+	}
+	return nil, service.Errorf(service.CodeInvalidParams, "unknown task %q of service %s%s", task, svc, names.Hint(task, catalog.ToolNames()))
+}
+
+// Names lists the workers' names.
+func Names(workers []*Worker) []string {
+	names := make([]string, len(workers))
+	for i, w := range workers {
+		names[i] = w.Name
+	}
+	return names
+}

@@ -1,0 +1,154 @@
+package approval
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+func newDesk(t *testing.T, urls ...string) *Desk {
+	inv, log := inventory.Default(), slog.New(slog.DiscardHandler)
+	inv.StateDir, inv.Broker.URL = t.TempDir(), urls
+	b, err := broker.Open(t.Context(), inv, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { b.Close() })
+	d, err := NewDesk(b, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(d.Close)
+	return d
+}
+
+func TestStoredVersions(t *testing.T) {
+	d := newDesk(t)
+	kv, err := d.bucket(t.Context())
+	stored, _ := os.ReadFile("testdata/v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, value := range map[string][]byte{"old": stored, "new": bytes.Replace(stored, []byte(`"v":1`), []byte(`"v":2`), 1)} {
+		if _, err := kv.Put(t.Context(), requestKey+id, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if r, err := d.get(t.Context(), "old"); err != nil || r.Status != Expired || string(r.Arguments) != `{"host":"r1"}` {
+		t.Errorf("got %+v, %v", r, err)
+	}
+	for _, id := range []string{"*", ">", "", "o d", "none"} {
+		if r, err := d.get(t.Context(), id); !errors.Is(err, ErrNotFound) {
+			t.Errorf("%q found %v, %v", id, r, err)
+		}
+	}
+	if _, err := d.get(t.Context(), "new"); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOpenRequestsCannotFillTheStore(t *testing.T) {
+	d := newDesk(t)
+	file := func(user string, n int, expire time.Duration) (*Request, error) {
+		d.filed = ratelimit.Meter{} // as if a minute had passed
+		req := &service.Request{Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: service.Caller{User: user}}
+		return d.file(t.Context(), req, Terms{Approval: inventory.Approval{Expire: expire}})
+	}
+	expired, err := file("alice", -1, time.Nanosecond)
+	for n := 0; n < maxOpen && err == nil; n++ {
+		_, err = file("alice", n, time.Hour)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := file("alice", maxOpen, time.Hour); err == nil {
+		t.Error("there is no bound on one user's open requests")
+	}
+	_, retry := file("alice", 0, time.Hour)
+	if _, other := file("bob", 0, time.Hour); retry != nil || other != nil {
+		t.Errorf("a retry got %v, and another user %v", retry, other)
+	}
+	if r, err := d.get(t.Context(), expired.ID); err != nil || r.Status != Expired || r.Arguments != nil {
+		t.Errorf("an expired request is %+v, %v", r, err)
+	}
+}
+
+func TestRequestsAreBounded(t *testing.T) {
+	d := newDesk(t)
+	hold := func(args string) (*service.Reply, error) {
+		req := &service.Request{Method: service.CallTool, Name: "cfg", Args: []byte(args), Caller: service.Caller{User: "alice"}}
+		return d.Hold(WithoutWaiting(t.Context()), req, Terms{Approval: inventory.Approval{Expire: time.Hour}}, nil)
+	}
+	if reply, _ := hold(`{"a":"` + strings.Repeat("x", maxArguments) + `"}`); reply.Refusal != service.Forbidden {
+		t.Errorf("huge arguments: %s", reply.Text())
+	}
+	for i := range 2 * maxFiled {
+		reply, err := hold(fmt.Sprintf(`{"a":%d}`, i))
+		if _, held := errors.AsType[*HeldError](err); !held {
+			if i < maxFiled || reply.Refusal != service.RateLimited {
+				t.Errorf("request %d: %v, %v", i, reply, err)
+			}
+			return
+		}
+	}
+	t.Error("there is no bound on one user's requests")
+}
+
+func TestListingAndFilingReadOnlyOpenRequests(t *testing.T) {
+	d, alice := newDesk(t), service.Caller{User: "alice"}
+	file := func(n int) *Request {
+		d.filed = ratelimit.Meter{} // as if a minute had passed
+		req := &service.Request{Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: alice}
+		r, err := d.file(t.Context(), req, Terms{Approval: inventory.Approval{Expire: time.Hour}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r
+	}
+	open := file(0)
+	// cost counts the broker's messages for one more request, from filing to closing.
+	cost := func(n int) uint64 {
+		before := d.broker.Conn().Stats().InMsgs
+		r := file(n)
+		if pending, err := d.Pending(t.Context(), alice); err != nil || len(pending) != 2 || pending[0].ID != open.ID || pending[1].ID != r.ID {
+			t.Fatalf("got %+v, %v", pending, err)
+		}
+		if err := d.Withdraw(t.Context(), r.ID, alice); err != nil {
+			t.Fatal(err)
+		}
+		return d.broker.Conn().Stats().InMsgs - before
+	}
+	early := cost(1)
+	for n := 2; n < 50; n++ {
+		cost(n)
+	}
+	if late := cost(50); late > 2*early {
+		t.Errorf("a request took %d messages at first, and %d after 49 were closed", early, late)
+	}
+}
+
+// Any replica may answer a direct get, though it lacks the last write.
+func TestReadsGoToTheLeader(t *testing.T) {
+	d, alice := newDesk(t), service.Caller{User: "alice"}
+	direct, err := d.broker.Conn().SubscribeSync("$JS.API.DIRECT.>")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := d.file(t.Context(), &service.Request{Name: "cfg", Caller: alice}, Terms{Approval: inventory.Approval{Expire: time.Hour}})
+	if err == nil {
+		err = d.Withdraw(t.Context(), r.ID, alice)
+	}
+	if n, _, _ := direct.Pending(); err != nil || n > 0 {
+		t.Errorf("%d direct gets, %v", n, err)
+	}
+}

@@ -1,0 +1,75 @@
+package approval
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+)
+
+const (
+	webhookTimeout = 10 * time.Second
+	webhookTries   = 3
+)
+
+// An announcement has the text that chat services show, then the request.
+type announcement struct {
+	Text string `json:"text"`
+	Info
+}
+
+// announce posts a new request to the webhook, without its arguments.
+func (d *Desk) announce(webhook string, r Info) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if webhook == "" || d.ctx.Err() != nil {
+		return
+	}
+	r.Arguments, r.Answers = nil, nil
+	text := fmt.Sprintf("%s asks to call %s of %s. To agree: toolfab approval approve %s", r.User, r.Task, r.Service, r.ID)
+	// Chat services read these as links and mentions.
+	text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
+	body := rawjson.Marshal(announcement{text, r})
+	d.webhooks.Go(func() {
+		err := post(d.ctx, webhook, body)
+		for try := 1; err != nil && try < webhookTries && d.ctx.Err() == nil; try++ {
+			select {
+			case <-time.After(time.Duration(try) * time.Second):
+				err = post(d.ctx, webhook, body)
+			case <-d.ctx.Done():
+			}
+		}
+		if err != nil {
+			d.log.Warn("gateway.approval.webhook failed; toolfab approval list still shows the call", "id", r.ID, "error", err)
+		}
+	})
+}
+
+func post(ctx context.Context, webhook string, body []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, webhookTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, webhook, bytes.NewReader(body))
+	if err != nil {
+		return errors.New("it is no URL")
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Close = true
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	resp, err := client.Do(req)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err // the URL is a secret
+	} else if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("it answered with status %d", resp.StatusCode)
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package audit
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/secret"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const (
+	maxName = 1024
+	maxOpen = 10_000
+)
+
+// A Recorder gives each call an identity and one event at its end, however
+// many rounds it takes.
+type Recorder struct {
+	Log *Log
+	// Arguments returns what may be recorded of a request's arguments, or nil.
+	Arguments func(*service.Request) json.RawMessage
+	// Patience is how long a question waits before its call is unanswered.
+	Patience time.Duration
+	// Resumed tells the other gateways that a call of theirs went on here, for
+	// them to [Recorder.Forget] it. It may be nil.
+	Resumed func(round string)
+
+	once   sync.Once
+	prefix string
+	count  atomic.Uint64
+
+	mu   sync.Mutex
+	open map[string]*openCall // by the round that asked
+}
+
+type openCall struct {
+	event Event
+	timer *time.Timer
+}
+
+// Wrap is a [service.Middleware] that puts a [call.Call] in the context.
+func (r *Recorder) Wrap(next service.Handler) service.Handler {
+	r.once.Do(func() { r.prefix = strings.ToLower(rand.Text()[:10]) + "-" })
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		c := &service.Call{ID: r.prefix + strconv.FormatUint(r.count.Add(1), 36), Started: time.Now()}
+		if req.State == "" && len(r.Log.listening()) > 0 {
+			r.Log.add(new(describe(c, req)))
+		}
+		reply, err := next(service.WithCall(ctx, c), req)
+		if c.Deferred {
+			return reply, err
+		}
+		e := r.ended(c, req)
+		if err == nil && reply.NeedsInput() {
+			r.await(roundID(c.ID, c.Round), e)
+			return reply, nil
+		}
+		e.Outcome, e.Code = outcome(ctx, c, reply, err)
+		r.Log.add(&e)
+		return reply, err
+	}
+}
+
+func (r *Recorder) ended(c *service.Call, req *service.Request) Event {
+	e := describe(c, req)
+	e.Outcome, e.DurationMS, e.Arguments = c.Outcome, float64(time.Since(c.Started).Microseconds())/1000, r.Arguments(req)
+	return e
+}
+
+// End records a call that was deferred.
+func (r *Recorder) End(c *service.Call, req *service.Request) { r.Log.add(new(r.ended(c, req))) }
+
+// Resume is a [service.Middleware] for after the state is opened. It notes
+// that the last round's question has been answered.
+func (r *Recorder) Resume(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		if c := service.CallFrom(ctx); c.Resumed {
+			if round := roundID(c.ID, c.Round-1); r.take(round) == nil && r.Resumed != nil {
+				r.Resumed(round)
+			}
+		}
+		return next(ctx, req)
+	}
+}
+
+func roundID(id string, round int) string { return id + "/" + strconv.Itoa(round) }
+
+func describe(c *service.Call, req *service.Request) Event {
+	name := req.Name
+	if req.Method != service.CallTool {
+		name = secret.Text(name)
+	}
+	return Event{
+		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups,
+		Method: req.Method, Service: req.Service, Task: name[:min(len(name), maxName)],
+		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Approval: c.Approval, Approver: c.Approver, Job: c.Job,
+	}
+}
+
+func outcome(ctx context.Context, c *service.Call, reply *service.Reply, err error) (service.Outcome, int) {
+	switch {
+	case c.Outcome != "":
+		return c.Outcome, 0
+	case err != nil && errors.Is(ctx.Err(), context.Canceled):
+		return service.Cancelled, 0
+	case err != nil:
+		return service.Errored, service.AsError(err).Code
+	case reply.Refusal == service.BadArguments:
+		return service.Invalid, 0
+	case reply.Refusal == service.RateLimited:
+		return service.Limited, 0
+	case reply.Failed():
+		return service.Failed, 0
+	}
+	return service.OK, 0
+}
+
+// await keeps the event of a call that asked a question, in case nobody answers.
+func (r *Recorder) await(round string, e Event) {
+	e.Outcome = service.Unanswered
+	r.mu.Lock()
+	full := len(r.open) >= maxOpen
+	if !full {
+		if r.open == nil {
+			r.open = map[string]*openCall{}
+		}
+		r.open[round] = &openCall{e, time.AfterFunc(r.Patience, func() { r.giveUp(round) })}
+	}
+	r.mu.Unlock()
+	if full {
+		r.Log.add(&e)
+	}
+}
+
+func (r *Recorder) take(round string) *openCall {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	open := r.open[round]
+	if open != nil {
+		open.timer.Stop()
+		delete(r.open, round)
+	}
+	return open
+}
+
+func (r *Recorder) giveUp(round string) {
+	if open := r.take(round); open != nil {
+		r.Log.add(&open.event)
+	}
+}
+
+// Forget leaves a call's record to the gateway that resumed it.
+func (r *Recorder) Forget(round string) { r.take(round) }
+
+// Close records the calls that still wait for an answer, and flushes the log.
+func (r *Recorder) Close() {
+	r.mu.Lock()
+	open := r.open
+	r.open = nil
+	r.mu.Unlock()
+	for _, c := range open {
+		c.timer.Stop()
+		r.Log.add(&c.event)
+	}
+	r.Log.Flush()
+}

@@ -1,0 +1,172 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// This file accepts the JWT access tokens of an OpenID Connect provider.
+
+// invalidJWT is the reason that a token is refused. It quotes nothing from the
+// token. Any other error means that the provider could not be asked.
+type invalidJWT string
+
+func (e invalidJWT) Error() string { return string(e) }
+
+const (
+	maxVerified = 10_000
+	// clockSkew forgives a provider whose clock is ahead. Expiry is exact.
+	clockSkew = time.Minute
+)
+
+// A verifier checks tokens against the provider's keys, which it fetches when
+// first needed and when a token is signed by a key that it does not have.
+type verifier struct {
+	config   inventory.OIDC
+	keys     atomic.Pointer[keySet]
+	fetching chan struct{}
+
+	mu       sync.RWMutex
+	verified map[[sha256.Size]byte]*identity
+}
+
+// An identity is what a token with a good signature says.
+type identity struct {
+	claims jwt.Claims
+	caller service.Caller
+	keys   time.Time // which fetch of the keys it was verified by
+}
+
+// newVerifier makes a verifier without contacting the provider.
+func newVerifier(config inventory.OIDC) *verifier {
+	v := &verifier{config: config, fetching: make(chan struct{}, 1)}
+	v.keys.Store(new(keySet))
+	return v
+}
+
+// Verify names a token's holder. The token must be for the configured audience,
+// or for that with the suffix, which names a part of the gateway.
+func (v *verifier) Verify(ctx context.Context, token, suffix string) (service.Caller, error) {
+	id, err := v.identify(ctx, token)
+	if err != nil {
+		return service.Caller{}, err
+	}
+	switch c, now := id.claims, time.Now(); {
+	case !v.isIssuer(c.Issuer):
+		err = invalidJWT("the token is from another issuer")
+	case !c.Audience.Contains(v.config.Audience) && !c.Audience.Contains(v.config.Audience+suffix):
+		err = invalidJWT("the token is for another audience")
+	case c.Expiry == nil || !now.Before(c.Expiry.Time()):
+		err = invalidJWT("the token has expired")
+	case c.NotBefore != nil && now.Add(clockSkew).Before(c.NotBefore.Time()):
+		err = invalidJWT("the token is not valid yet")
+	case id.caller.User == "":
+		err = invalidJWT("the token does not have the claim that names its user")
+	default:
+		return id.caller, nil
+	}
+	return service.Caller{}, err
+}
+
+func (v *verifier) isIssuer(name string) bool {
+	return strings.TrimSuffix(name, "/") == strings.TrimSuffix(v.config.Issuer, "/")
+}
+
+func (v *verifier) identify(ctx context.Context, token string) (*identity, error) {
+	now, set, digest := time.Now(), v.keys.Load(), sha256.Sum256([]byte(token))
+	// While the old keys are usable, only one request waits for new ones.
+	age := now.Sub(set.fetched)
+	due := age > keysUsable || age > keysFresh && now.Sub(set.tried) > keysFresh/10 && len(v.fetching) == 0
+	v.mu.RLock()
+	id := v.verified[digest]
+	v.mu.RUnlock()
+	if id != nil && !due && id.keys.Equal(set.fetched) {
+		return id, nil
+	}
+	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{
+		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+	})
+	if err != nil {
+		return nil, invalidJWT("the token is not a JWT with a public-key signature")
+	}
+	payload := set.open(signed)
+	if due || payload == nil {
+		if set, err = v.refresh(ctx, now); err != nil {
+			return nil, err
+		}
+		payload = set.open(signed)
+	}
+	switch {
+	case set.err != nil && (payload == nil || now.Sub(set.fetched) > keysUsable):
+		return nil, fmt.Errorf("fetching the keys of the OIDC provider: %w", set.err)
+	case payload == nil:
+		return nil, invalidJWT("the token is not signed by a key of the issuer")
+	}
+	if id, err = v.read(payload); err != nil {
+		return nil, err
+	}
+	id.keys = set.fetched
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.verified == nil || len(v.verified) >= maxVerified {
+		v.verified = map[[sha256.Size]byte]*identity{}
+	}
+	v.verified[digest] = id
+	return id, nil
+}
+
+// open returns the payload if one of the keys signed it, else nil.
+func (s *keySet) open(signed *jose.JSONWebSignature) []byte {
+	for _, key := range s.keys {
+		if id := signed.Signatures[0].Header.KeyID; id == "" || id == key.KeyID {
+			if payload, err := signed.Verify(key); err == nil {
+				return payload
+			}
+		}
+	}
+	return nil
+}
+
+func (v *verifier) read(payload []byte) (*identity, error) {
+	id := new(identity)
+	claims, err := rawjson.Parse(payload)
+	if err != nil || json.Unmarshal(payload, &id.claims) != nil {
+		return nil, invalidJWT("the token has malformed claims")
+	}
+	// Anyone can claim an address that the provider has not checked.
+	if v.config.UserClaim != "email" || strings.Trim(string(claims.Get("email_verified")), `"`) != "false" {
+		id.caller.User, _ = rawjson.Unquote(claim(claims, v.config.UserClaim))
+	}
+	groups := claim(claims, v.config.GroupsClaim)
+	elements, _ := rawjson.Elements(groups)
+	for _, element := range append(elements, groups) {
+		if name, ok := rawjson.Unquote(element); ok {
+			id.caller.Groups = append(id.caller.Groups, name)
+		}
+	}
+	id.caller.Groups = slices.Clip(id.caller.Groups)
+	return id, nil
+}
+
+// claim reads a claim by its whole name, which may be a URL, or else as a dotted path.
+func claim(claims rawjson.Object, name string) json.RawMessage {
+	first, rest, dotted := strings.Cut(name, ".")
+	if value := claims.Get(name); value != nil || !dotted {
+		return value
+	}
+	return claim(claims.Object(first), rest)
+}

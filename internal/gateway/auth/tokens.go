@@ -1,0 +1,199 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/fabric/broker"
+)
+
+// This file keeps bearer tokens in the broker, as hashes only.
+
+// version is the format of a stored record.
+const version = 1
+
+// The keys of the bucket, each followed by a token's hash.
+const (
+	recordKey = "token."
+	usedKey   = "used." // apart from the record, so that a use cannot undo a deletion
+)
+
+// changedSubject tells gateways to drop what they have cached.
+const changedSubject = "toolfab.guard.tokens"
+
+// TokenInfo is all that is known of a token. It does not reveal the token.
+type TokenInfo struct {
+	ID      string    `json:"id"`
+	User    string    `json:"username"`
+	Groups  []string  `json:"groups,omitempty"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	// LastUsed is right to within a minute.
+	LastUsed time.Time `json:"last_used,omitzero"`
+
+	hash string
+}
+
+// Expired reports whether the token's time is up.
+func (i TokenInfo) Expired() bool { return !i.Expires.IsZero() && !time.Now().Before(i.Expires) }
+
+type record struct {
+	Version int `json:"v"`
+	TokenInfo
+}
+
+// A Tokens is one process's access to the tokens. It is safe for concurrent use.
+type Tokens struct {
+	broker *broker.Broker
+	sub    *nats.Subscription
+	kv     atomic.Pointer[jetstream.KeyValue]
+	cache  atomic.Pointer[sync.Map] // by digest, an *entry; only tokens that exist
+}
+
+// OpenTokens returns the broker's store, which holds a subscription until Close.
+func OpenTokens(b *broker.Broker) (s *Tokens, err error) {
+	s = &Tokens{broker: b}
+	s.cache.Store(new(sync.Map))
+	s.sub, err = b.Conn().Subscribe(changedSubject, func(*nats.Msg) { s.cache.Store(new(sync.Map)) })
+	return s, err
+}
+
+// Close ends the subscription.
+func (s *Tokens) Close() { _ = s.sub.Unsubscribe() } // it fails only if the connection has closed
+
+func (s *Tokens) bucket(ctx context.Context) (jetstream.KeyValue, error) {
+	if kv := s.kv.Load(); kv != nil {
+		return *kv, nil
+	}
+	kv, err := s.broker.KeyValue(ctx, jetstream.KeyValueConfig{Bucket: "toolfab_tokens"})
+	if err == nil {
+		s.kv.Store(&kv)
+	}
+	return kv, err
+}
+
+func (s *Tokens) changed() {
+	s.cache.Store(new(sync.Map))
+	_ = s.broker.Conn().Publish(changedSubject, nil) // caches also go stale by themselves
+}
+
+func hashOf(token string) string {
+	digest := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(digest[:])
+}
+
+// NewTokens returns a random token.
+func NewTokens() string { return "tf_" + rand.Text() }
+
+// Add lets a token stand for a user. A lifetime of zero never ends.
+func (s *Tokens) Add(ctx context.Context, token, user string, groups []string, lifetime time.Duration) (TokenInfo, error) {
+	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
+	for _, name := range append([]string{user}, groups...) {
+		if name == "" || name != strings.TrimSpace(name) || len(name) > 256 || strings.ContainsFunc(name, unprintable) {
+			return TokenInfo{}, fmt.Errorf("%.60q cannot name a user or group: use up to 256 printable characters, with no space at either end", name)
+		}
+	}
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return TokenInfo{}, errors.New("a token must fit an HTTP header: use ASCII letters, digits and punctuation, with no spaces")
+	}
+	info := TokenInfo{ID: strings.ToLower(rand.Text()[:10]), User: user, Groups: groups, Created: time.Now().UTC()}
+	if lifetime > 0 {
+		info.Expires = info.Created.Add(lifetime)
+	}
+	kv, err := s.bucket(ctx)
+	if err != nil {
+		return TokenInfo{}, err
+	}
+	if old, err := s.get(ctx, hashOf(token)); err == nil && old.User != user {
+		return TokenInfo{}, errors.New("that token belongs to another user: delete it first, or choose another")
+	}
+	if _, err := kv.Put(ctx, recordKey+hashOf(token), rawjson.Marshal(record{version, info})); err != nil {
+		return TokenInfo{}, fmt.Errorf("storing the token: %w", err)
+	}
+	s.changed()
+	return info, nil
+}
+
+func decode(entry jetstream.KeyValueEntry) (TokenInfo, error) {
+	var r record
+	if err := json.Unmarshal(entry.Value(), &r); err != nil || r.Version != version {
+		return TokenInfo{}, fmt.Errorf("a stored token is not of version %d, which this release reads: upgrade toolfab", version)
+	}
+	r.hash = strings.TrimPrefix(entry.Key(), recordKey)
+	return r.TokenInfo, nil
+}
+
+// List returns every token, the oldest first.
+func (s *Tokens) List(ctx context.Context) ([]TokenInfo, error) {
+	kv, err := s.bucket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	watcher, err := kv.WatchAll(ctx, jetstream.IgnoreDeletes())
+	if err != nil {
+		return nil, err
+	}
+	defer watcher.Stop() //nolint:errcheck // the list is complete by then
+	infos, used := []TokenInfo{}, map[string]time.Time{}
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			for i := range infos {
+				infos[i].LastUsed = used[infos[i].hash]
+			}
+			slices.SortFunc(infos, func(a, b TokenInfo) int { return a.Created.Compare(b.Created) })
+			return infos, nil
+		}
+		if hash, ok := strings.CutPrefix(entry.Key(), usedKey); ok {
+			used[hash] = entry.Created().UTC()
+			continue
+		}
+		info, err := decode(entry)
+		if err != nil {
+			return nil, err
+		}
+		infos = append(infos, info)
+	}
+	return nil, errors.Join(errors.New("the broker stopped listing tokens"), ctx.Err())
+}
+
+// A TokenMatch picks the tokens that agree with each field that is set. The zero
+// value picks none.
+type TokenMatch struct{ ID, User, Token string }
+
+func (m TokenMatch) picks(i TokenInfo) bool {
+	return m != TokenMatch{} && (m.ID == "" || m.ID == i.ID) && (m.User == "" || m.User == i.User) && (m.Token == "" || hashOf(m.Token) == i.hash)
+}
+
+// Delete removes the tokens that any of the matches picks, and returns them.
+func (s *Tokens) Delete(ctx context.Context, matches ...TokenMatch) ([]TokenInfo, error) {
+	infos, err := s.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.changed()
+	infos = slices.DeleteFunc(infos, func(i TokenInfo) bool {
+		return !slices.ContainsFunc(matches, func(m TokenMatch) bool { return m.picks(i) })
+	})
+	kv := *s.kv.Load()
+	for _, info := range infos {
+		if err := errors.Join(kv.Purge(ctx, recordKey+info.hash), kv.Purge(ctx, usedKey+info.hash)); err != nil {
+			return nil, fmt.Errorf("deleting token %s: %w", info.ID, err)
+		}
+	}
+	return infos, nil
+}

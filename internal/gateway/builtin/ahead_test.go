@@ -1,0 +1,23 @@
+package builtin
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestAheadBuildsOneAtATimeUntilClosed(t *testing.T) {
+	var a Ahead
+	var built []string
+	release := make(chan struct{})
+	a.start(func() {
+		<-release
+		built = append(built, "first")
+	})
+	a.start(func() { built = append(built, "while busy") })
+	close(release)
+	a.Close()
+	a.start(func() { built = append(built, "after Close") })
+	if !slices.Equal(built, []string{"first"}) {
+		t.Errorf("built %q", built)
+	}
+}

@@ -1,0 +1,55 @@
+package console
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/httpjson"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/gateway/audit"
+	"github.com/toolfab/toolfab/internal/gateway/guard"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const maxChanges = 200
+
+type runningCall struct {
+	audit.Event
+	NeedsApproval bool `json:"needs_approval,omitempty"`
+}
+
+func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Failure) {
+	now := time.Now()
+	events := c.history.Running(now)
+	running := []runningCall{}
+	for _, e := range events[:min(len(events), historySize)] {
+		// A call's start is heard before any rule has met it.
+		rules := c.config.Guard.Outline(service.Caller{User: e.User, Groups: e.Groups}, e.Method, e.Service, e.Task)
+		e.Rule, e.DurationMS = rules.Rule, float64(now.Sub(e.Time).Milliseconds())
+		running = append(running, runningCall{e, rules.Approvers != nil})
+	}
+	return rawjson.Marshal(struct {
+		Running []runningCall `json:"running"`
+		Ended   []audit.Event `json:"ended,omitempty"`
+	}{running, c.history.Ended(r.URL.Query().Get("only") == "trouble")}), nil
+}
+
+type lockReport struct {
+	Held    int            `json:"held"`
+	Changes []guard.Change `json:"changes,omitempty"`
+}
+
+// lock counts the tools that the lock withholds and, unless brief, shows their diffs.
+func (c *Console) lock(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Failure) {
+	report := c.drift.get(c.config.Publisher.View(publish.Merged, service.Caller{}), func() lockReport {
+		held := slices.DeleteFunc(c.config.Guard.Drift(), func(change guard.Change) bool { return change.Kind == guard.ToolRemoved })
+		return lockReport{len(held), slices.Clone(held[:min(len(held), maxChanges)])}
+	})
+	if r.URL.Query().Has("brief") {
+		report.Changes = nil
+	}
+	return rawjson.Marshal(report), nil
+}

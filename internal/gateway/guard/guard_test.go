@@ -1,0 +1,90 @@
+package guard_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"testing"
+
+	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/gateway/approval"
+	"github.com/toolfab/toolfab/internal/gateway/audit"
+	"github.com/toolfab/toolfab/internal/gateway/guard"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// An echoer answers every call with its arguments.
+type echoer struct{ service.Offer }
+
+func (*echoer) Handle(_ context.Context, req *service.Request) (*service.Reply, error) {
+	return service.Structured(req.Args), nil
+}
+
+func newGuard(t testing.TB, config guard.Config, tools ...*service.Tool) (*guard.Guard, service.Handler) {
+	s, services := new(echoer), new(service.Set)
+	s.Publish(&service.Catalog{State: service.Ready, Tools: tools})
+	services.Put("net", s)
+	config.Services = services
+	g, err := guard.New(config)
+	check(t, err)
+	t.Cleanup(g.Close)
+	return g, g.Wrap(service.Route(services))
+}
+
+func request(name, args string) *service.Request {
+	return &service.Request{Method: service.CallTool, Service: "net", Name: name, Args: []byte(args), Caller: service.Caller{User: "alice"}}
+}
+
+func TestAuthorsRules(t *testing.T) {
+	inv := inventory.Default()
+	g, handle := newGuard(t, guard.Config{Inventory: inv},
+		&service.Tool{
+			Name:             "cli",
+			Guardrails:       []service.Guardrail{{Field: "c", Type: "contains", Match: []string{"reload"}, Message: "No."}},
+			ResultGuardrails: []service.ResultGuardrail{{Type: "replace", Match: []string{"key"}, Replace: "X"}},
+		},
+		&service.Tool{Name: "bad", ResultGuardrails: []service.ResultGuardrail{{Type: "regex", Match: []string{"(?=a)"}}}})
+	var heard []string
+	defer g.Audit().Listen(func(e audit.Event) { heard = append(heard, string(e.Outcome)+":"+e.Rule) })()
+	text := func(name, args string) string {
+		reply, err := handle(t.Context(), request(name, args))
+		check(t, err)
+		return reply.Text()
+	}
+	want(t, text("cli", `{"c":"reload"}`), "No.")
+	wantLines(t, heard, ":", "rejected:guardrail 1 of the tool")
+	want(t, text("cli", `{"c":"key"}`), `{"c":"X"}`)
+	want(t, text("cli", `{"c":"a","c":"b"}`), "duplicate")
+	want(t, text("bad", `{}`), "until its author mends result guardrail 1 of the tool")
+	if reply, err := g.Deliver(new(echoer).Handle)(t.Context(), request("gone", `{}`)); err == nil {
+		t.Errorf("a result was delivered without its author's rules: %s", reply.Text())
+	}
+	inv.Gateway.Tools.DisableBuiltinGuardrails = true
+	check(t, g.Reload(inv))
+	want(t, text("cli", `{"c":"reload key"}`), "reload key")
+}
+
+func TestHeldCallCanBeLeftAndFinishedLater(t *testing.T) {
+	inv := inventory.Default()
+	inv.StateDir = t.TempDir()
+	inv.Gateway.Tools.Policy = []inventory.PolicyRule{{Action: inventory.Approve, Approvers: []string{"lee"}}}
+	b, err := broker.Open(t.Context(), inv, slog.New(slog.DiscardHandler))
+	check(t, err)
+	t.Cleanup(func() { b.Close() })
+	g, handle := newGuard(t, guard.Config{Inventory: inv, Broker: b}, &service.Tool{Name: "cli"})
+	ctx := approval.WithoutWaiting(t.Context())
+	_, err = handle(ctx, request("cli", `{}`))
+	held, ok := errors.AsType[*approval.HeldError](err)
+	if !ok {
+		t.Fatalf("got %v", err)
+	}
+	_, err = g.Approvals().Decide(ctx, held.Request.ID, service.Caller{User: "lee"}, approval.Approved, "")
+	check(t, err)
+	if r, err := g.Approvals().Await(ctx, held.Request.ID, nil); err != nil || r.Status != approval.Approved {
+		t.Fatalf("got %+v, %v", r, err)
+	}
+	if reply, err := handle(ctx, request("cli", `{}`)); err != nil || reply.Failed() {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+}

@@ -1,0 +1,163 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// This file finds the rules that cannot do what their author meant, by
+// holding them against what the services offer.
+
+// A Finding is a fault, or a warning if it may not be one.
+type Finding struct {
+	Warning bool
+	Message string
+}
+
+type linter struct {
+	inv      *inventory.Inventory
+	offers   map[string][]lintOffer // by service, for those that are ready
+	services []string
+	findings []Finding
+}
+
+// Lint checks an inventory's rules, and those of the tools' authors.
+func Lint(inv *inventory.Inventory, services service.Directory) []Finding {
+	l := &linter{inv: inv, offers: map[string][]lintOffer{}, services: services.Names()}
+	for _, name := range l.services {
+		s := services.Get(name)
+		if s == nil {
+			continue // it has just left
+		}
+		if catalog := s.Catalog(); catalog.State == service.Ready {
+			l.offers[name] = offersOf(name, catalog)
+			l.authors(name, catalog)
+		}
+	}
+	rules := &inv.Gateway.Tools
+	for _, scope := range rules.Scopes() {
+		l.scope(scope)
+	}
+	for i := range rules.Guardrails {
+		l.field(&rules.Guardrails[i])
+	}
+	for i := range rules.Policy {
+		l.shadow(rules.Policy[:i], &rules.Policy[i])
+	}
+	return l.findings
+}
+
+func (l *linter) add(warning bool, at inventory.Position, format string, args ...any) {
+	l.findings = append(l.findings, Finding{warning, at.Errorf(format, args...).Error()})
+}
+
+func (l *linter) authors(svc string, catalog *service.Catalog) {
+	for _, t := range catalog.Tools {
+		if _, _, err := AuthorRules(t); err != nil && !l.inv.Gateway.Tools.DisableBuiltinGuardrails {
+			l.findings = append(l.findings, Finding{Message: fmt.Sprintf("%s of %s cannot be called: %v", t.Name, svc, err)})
+		}
+	}
+}
+
+// unsure reports whether a scope may cover a service that could not be seen.
+func (l *linter) unsure(s *inventory.Scope) bool {
+	covers := func(name string) bool { return s.Service == nil || names.MatchAny(s.Service, name) }
+	if slices.ContainsFunc(l.services, func(name string) bool { return l.offers[name] == nil && covers(name) }) {
+		return true
+	}
+	hasWorkers := l.inv.Broker.Listen != "" || len(l.inv.Broker.URL) > 0
+	return hasWorkers && (s.Service == nil || slices.ContainsFunc(s.Service, func(name string) bool { return l.offers[name] == nil }))
+}
+
+// dead reports a part of a rule that matches nothing.
+func (l *linter) dead(s *inventory.Scope, format string, args ...any) {
+	if l.unsure(s) {
+		l.add(true, s.At, "%s (it may be for a service that is out of reach)", fmt.Sprintf(format, args...))
+	} else {
+		l.add(false, s.At, format, args...)
+	}
+}
+
+func (l *linter) covered(s *inventory.Scope) []lintOffer {
+	var covered []lintOffer
+	for _, name := range l.services {
+		for _, o := range l.offers[name] {
+			if o.in(s) {
+				covered = append(covered, o)
+			}
+		}
+	}
+	return covered
+}
+
+func (l *linter) scope(s *inventory.Scope) {
+	if !s.ForAll() && !l.inv.Gateway.Auth.Enabled() {
+		l.add(false, s.At, "the rule names users or groups, and so matches nobody until gateway.auth turns on sign-in")
+	}
+	for _, pattern := range s.Service {
+		if !slices.ContainsFunc(l.services, func(name string) bool { return names.Match(pattern, name) }) {
+			l.dead(s, "the rule's service %q matches no service%s", pattern, names.Hint(pattern, l.services))
+			return
+		}
+	}
+	for _, pattern := range slices.Concat(s.Task, s.Tasks) {
+		if pattern == "*" || len(l.covered(&inventory.Scope{Service: s.Service, Task: []string{pattern}})) > 0 {
+			continue
+		}
+		own := (&inventory.Scope{Service: s.Service, Task: []string{pattern}}).Covers(inventory.BuiltinService, "search_tools", "read_result")
+		if own && l.isRateLimit(s) {
+			continue
+		}
+		var known []string
+		for _, o := range l.covered(&inventory.Scope{Service: s.Service}) {
+			known = append(known, o.Names[0])
+		}
+		hint := names.Hint(strings.Trim(pattern, "*"), known)
+		if strings.Contains(pattern, "__task_") {
+			hint = ": rules take a task's own name, not its published one"
+		} else if own {
+			hint = ": only rate limits apply to that tool of the gateway's own"
+		}
+		l.dead(s, "the rule's task %q matches no tool, prompt or resource%s", pattern, hint)
+	}
+}
+
+func (l *linter) isRateLimit(s *inventory.Scope) bool {
+	limits := l.inv.Gateway.Tools.RateLimits
+	for i := range limits {
+		if s == &limits[i].Scope {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *linter) field(g *inventory.Guardrail) {
+	covered := l.covered(&g.Scope)
+	if len(covered) == 0 || slices.ContainsFunc(covered, func(o lintOffer) bool { return g.Rule.Reaches(o.schema) }) {
+		return
+	}
+	var fields []string
+	for _, o := range covered {
+		fields = append(fields, fieldsOf(o.schema, "")...)
+	}
+	slices.Sort(fields)
+	l.dead(&g.Scope, "the guardrail's field %q is no argument of what it covers%s", g.Field, names.Hint(g.Field, slices.Compact(fields)))
+}
+
+// shadow warns of a policy rule that earlier ones leave nothing to decide.
+func (l *linter) shadow(earlier []inventory.PolicyRule, rule *inventory.PolicyRule) {
+	covered := l.covered(&rule.Scope)
+	reached := func(o lintOffer) bool {
+		return o.template || !slices.ContainsFunc(earlier, func(r inventory.PolicyRule) bool { return r.ForAll() && o.In(&r.Scope) })
+	}
+	catchAll := !slices.ContainsFunc(slices.Concat(rule.Task, rule.Tasks), func(pattern string) bool { return pattern != "*" })
+	if len(covered) > 0 && !catchAll && !slices.ContainsFunc(covered, reached) {
+		l.add(true, rule.At, "the rule never decides, because earlier rules match all that it does: the first match wins")
+	}
+}

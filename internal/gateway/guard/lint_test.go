@@ -1,0 +1,36 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+type idle struct{ service.Offer }
+
+func (*idle) Handle(context.Context, *service.Request) (*service.Reply, error) { return nil, nil }
+
+func TestFollowLogsADeadRuleOnceItsServiceIsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inv, net, services := inventory.Default(), new(idle), new(service.Set)
+		inv.Gateway.Tools.Policy = []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"cfg"}}}}
+		services.Put("net", net)
+		var log bytes.Buffer
+		defer FollowLint(func() *inventory.Inventory { return inv }, services, new(service.Signal).Watch, slog.New(slog.NewTextHandler(&log, nil)))()
+		for _, want := range []int{0, 1, 1} {
+			time.Sleep(time.Minute)
+			synctest.Wait()
+			if got := strings.Count(log.String(), "matches no tool"); got != want {
+				t.Errorf("want %d warnings in %q", want, &log)
+			}
+			net.Publish(&service.Catalog{State: service.Ready})
+		}
+	})
+}

@@ -1,0 +1,148 @@
+// Package mcpdoor serves published services as an MCP server, in both protocol
+// eras, over Streamable HTTP and stdio.
+package mcpdoor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Door is safe for concurrent use.
+type Door struct {
+	publisher *publish.Publisher
+	limits    inventory.Limits
+	tasks     Tasks // nil if it has none
+	// serverMeta is the _meta of a stateless result that has none of its own.
+	identity, serverMeta json.RawMessage
+
+	open     atomic.Int64 // requests under way
+	sessions sessionTable
+
+	// draining ends the streams that would otherwise never end.
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+// New makes a door. Close must follow.
+func New(publisher *publish.Publisher, limits inventory.Limits) *Door {
+	d := &Door{publisher: publisher, limits: limits, identity: mcp.Implementation()}
+	d.serverMeta = rawjson.Object{{Name: mcp.MetaServerInfo, Value: d.identity}}.JSON()
+	d.sessions = sessionTable{max: limits.Sessions, idle: limits.SessionIdle, byID: map[string]*lease{}}
+	d.draining, d.drain = context.WithCancel(context.Background())
+	return d
+}
+
+// Drain ends subscriptions and lets calls finish.
+func (d *Door) Drain() { d.drain() }
+
+// Close ends the sessions and their calls.
+func (d *Door) Close() {
+	d.drain()
+	d.sessions.close()
+}
+
+// An exchange is one request from a client, and the way back to it.
+type exchange struct {
+	*mcp.Message
+	scope  publish.Scope
+	caller service.Caller
+	// session is nil in the stateless era.
+	session *session
+	// header is nil over stdio.
+	header http.Header
+	// send delivers a message about the request, unless the client is gone.
+	send func(*mcp.Message) bool
+	// gone is closed when the client can no longer be reached about it.
+	gone <-chan struct{}
+
+	meta         rawjson.Object
+	capabilities json.RawMessage
+	logLevel     string
+}
+
+func (x *exchange) stateless() bool { return x.session == nil }
+
+// answer is the response to a request.
+func (d *Door) answer(ctx context.Context, x *exchange) mcp.Message {
+	defer d.open.Add(-1)
+	if int(d.open.Add(1)) > d.limits.Calls {
+		return mcp.Respond(x.ID, nil, d.tooBusy())
+	}
+	if x.stateless() {
+		return d.answerStateless(ctx, x)
+	}
+	result, err := d.dispatchSession(ctx, x)
+	return mcp.Respond(x.ID, result, err)
+}
+
+// dispatch answers the methods that both eras have.
+func (d *Door) dispatch(ctx context.Context, x *exchange) (rawjson.Object, error) {
+	switch x.Method {
+	case string(service.CallTool):
+		return d.call(ctx, x, publish.Tools, "name")
+	case string(service.GetPrompt):
+		return d.call(ctx, x, publish.Prompts, "name")
+	case string(service.ReadResource):
+		return d.call(ctx, x, publish.Resources, "uri")
+	case string(service.Complete):
+		return d.complete(ctx, x)
+	case mcp.ListTools:
+		return d.list(x, publish.Tools)
+	case mcp.ListPrompts:
+		return d.list(x, publish.Prompts)
+	case mcp.ListResources:
+		return d.list(x, publish.Resources)
+	case mcp.ListTemplates:
+		return d.list(x, publish.Templates)
+	}
+	return nil, service.Errorf(service.CodeMethodNotFound, "method %.100q is not supported", x.Method)
+}
+
+func (d *Door) list(x *exchange, kind publish.Kind) (rawjson.Object, error) {
+	page, err := d.publisher.View(x.scope, x.caller).Page(kind, x.stateless(), x.Body.Text("cursor"))
+	if err != nil || !x.stateless() {
+		return page, err
+	}
+	return x.cacheable(page), nil
+}
+
+// describe is what initialize and server/discover have in common. Services
+// come and go, so every capability is declared.
+func (d *Door) describe(x *exchange) rawjson.Object {
+	capabilities := `"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}`
+	if d.tasks != nil && x.Method == mcp.Discover {
+		capabilities += "," + mcp.TasksCapability
+	}
+	result := rawjson.Object{{Name: "capabilities", Value: json.RawMessage("{" + capabilities + "}")}}
+	if text := d.publisher.View(x.scope, x.caller).Instructions(); text != "" {
+		result = result.With("instructions", rawjson.Quote(text))
+	}
+	return result
+}
+
+// parse reads a client's message, refusing what a guard and a tool might read differently.
+func (d *Door) parse(data []byte) (mcp.Message, *service.Error) {
+	m, malformed := mcp.Parse(data)
+	err := rawjson.Check(data, d.limits.Depth)
+	if _, deep := errors.AsType[*rawjson.DepthError](err); deep || (err != nil && malformed == nil) {
+		return m, service.Errorf(service.CodeInvalidRequest, "invalid message: %v", err)
+	}
+	return m, malformed
+}
+
+func (d *Door) tooLarge() *service.Error {
+	return service.Errorf(service.CodeInvalidRequest, "the request is larger than %d bytes (limits.request)", d.limits.Request)
+}
+
+func (d *Door) tooBusy() *service.Error {
+	return service.Errorf(service.CodeUnavailable, "the gateway already has %d requests open (limits.calls): try again later", d.limits.Calls)
+}

@@ -1,0 +1,131 @@
+package publish
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Kind is one of the lists of MCP.
+type Kind int
+
+// The kinds of list.
+const (
+	Tools Kind = iota
+	Prompts
+	Resources
+	Templates
+	kinds
+)
+
+// Field is the property of a list result that holds the entries.
+func (k Kind) Field() string {
+	return [...]string{"tools", "prompts", "resources", "resourceTemplates"}[k]
+}
+
+func (k Kind) key() string { return [...]string{"name", "name", "uri", "uriTemplate"}[k] }
+
+func (k Kind) noun() string { return [...]string{"tool", "prompt", "resource", "resource"}[k] }
+
+func (k Kind) method() service.Method {
+	return [...]service.Method{service.CallTool, service.GetPrompt, service.ReadResource, service.ReadResource}[k]
+}
+
+// An index holds everything in a scope, whoever asks, so that a name means the
+// same to all callers.
+type index struct {
+	scope    Scope
+	catalogs map[string]*service.Catalog
+	services []string
+	entries  [kinds][]*Entry
+	byName   [kinds]map[string]*Entry
+}
+
+func (p *Publisher) newIndex(scope Scope) *index {
+	x, room := &index{scope: scope, catalogs: map[string]*service.Catalog{}}, p.config.MaxTools
+	for _, name := range p.serviceNames(scope) {
+		s := p.config.Services.Get(name)
+		if s == nil {
+			continue
+		}
+		catalog := s.Catalog()
+		if catalog.Kind != service.Builtin { // which says what is wrong, so it always stays
+			if len(catalog.Tools) > room {
+				p.warn(name, fmt.Sprintf("its %d tools would make more than %d (limits.tools)", len(catalog.Tools), p.config.MaxTools))
+				continue
+			}
+			room -= len(catalog.Tools)
+		}
+		if faults := x.add(name, catalog, p.config.Verbatim); len(faults) > 0 {
+			p.warn(name, strings.Join(faults, "; "))
+		}
+	}
+	for kind := range kinds {
+		if scope == Merged && kind <= Prompts {
+			rename(x.entries[kind], *p.naming.Load())
+		}
+		x.byName[kind] = make(map[string]*Entry, len(x.entries[kind]))
+		for _, e := range x.entries[kind] {
+			if x.byName[kind][e.Name] != nil {
+				e.Name = qualify(e.Service, e.Task) // two services have this URI
+			}
+			if e.Name != e.Task {
+				e.def = e.def.With(kind.key(), rawjson.Quote(e.Name))
+			}
+			x.byName[kind][e.Name] = e
+		}
+	}
+	p.menu.Load().markStandIns(x.entries[Tools])
+	return x
+}
+
+func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (faults []string) {
+	x.services, x.catalogs[name] = append(x.services, name), catalog
+	for _, t := range catalog.Tools {
+		if t.Private {
+			continue
+		}
+		def, err := t.Def, error(nil)
+		if !verbatim {
+			def, err = mendTool(def)
+		}
+		if err != nil {
+			faults = append(faults, fmt.Sprintf("tool %q: %v", t.Name, err))
+			continue
+		}
+		x.entries[Tools] = append(x.entries[Tools], &Entry{Name: t.Name, Service: name, Task: t.Name, Tool: t, def: def, relayed: isRelayed(catalog)})
+	}
+	for kind, items := range map[Kind][]service.Item{Prompts: catalog.Prompts, Resources: catalog.Resources, Templates: catalog.Templates} {
+		for _, item := range items {
+			if owner := catalog.Tool(item.Tool); owner != nil && owner.Private {
+				continue
+			}
+			if def, err := rawjson.Parse(item.Def); err == nil {
+				if !verbatim {
+					def = mendItem(def, item.Name)
+				}
+				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, Task: item.Name, def: def})
+			}
+		}
+	}
+	return faults
+}
+
+func rename(entries []*Entry, scheme Naming) {
+	tasks := make([]Named, len(entries))
+	for i, e := range entries {
+		tasks[i] = Named{Service: e.Service, Name: e.Task}
+	}
+	for i, name := range scheme.Names(tasks) {
+		entries[i].Name = name
+	}
+}
+
+// warn logs what is left out, unless it said the same last time.
+func (p *Publisher) warn(svc, why string) {
+	if last, _ := p.warned.Swap(svc, why); last != why {
+		p.config.Log.Warn("not published", "service", svc, "cause", why)
+	}
+}

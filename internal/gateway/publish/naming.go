@@ -1,0 +1,79 @@
+package publish
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+	"strings"
+)
+
+// This file gives tools the names under which a gateway publishes them.
+
+// A Naming joins a service's name with a task's.
+type Naming struct {
+	Style NamingStyle
+	// Max is the longest name, at least 16.
+	Max int
+}
+
+// A NamingStyle is the form of a name.
+type NamingStyle string
+
+// The styles. The zero value is NorFab.
+const (
+	NorFab   NamingStyle = "norfab" // service_<service>__task_<task>
+	Short    NamingStyle = "short"  // <service>_<task>
+	OwnNames NamingStyle = "own"    // <task>
+)
+
+// A Named is a tool or a prompt of a service.
+type Named struct{ Service, Name string }
+
+// Names returns a distinct name for each of the distinct tasks, made of the
+// characters that every host accepts. A name that had to be mended, shortened
+// or told apart ends in a hash of its task, so it does not depend on the order
+// of the tasks.
+func (s Naming) Names(tasks []Named) []string {
+	names := make([]string, len(tasks))
+	uses := make(map[string]int, len(tasks))
+	for i, t := range tasks {
+		if names[i] = s.join(t); len(names[i]) > s.Max || safe(names[i]) != names[i] {
+			names[i] = s.hashed(t, 0)
+		}
+		uses[names[i]]++
+	}
+	for i, t := range tasks {
+		for salt := 0; uses[names[i]] > 1; salt++ {
+			if name := s.hashed(t, salt); uses[name] == 0 {
+				names[i], uses[name] = name, 1
+			}
+		}
+	}
+	return names
+}
+
+func (s Naming) join(t Named) string {
+	switch s.Style {
+	case Short:
+		return t.Service + "_" + t.Name
+	case OwnNames:
+		return t.Name
+	}
+	return "service_" + t.Service + "__task_" + t.Name
+}
+
+func (s Naming) hashed(t Named, salt int) string {
+	sum := sha256.Sum256([]byte(t.Service + "\x00" + t.Name + "\x00" + strconv.Itoa(salt)))
+	suffix := "_" + hex.EncodeToString(sum[:4])
+	name := safe(s.join(t))
+	return name[:min(len(name), s.Max-len(suffix))] + suffix
+}
+
+func safe(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || ('0' <= r && r <= '9') || ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') {
+			return r
+		}
+		return '_'
+	}, name)
+}

@@ -1,0 +1,167 @@
+// Package publish merges services into what one caller sees, and carries that
+// caller's requests through the guards. Every door of the gateway uses it, and
+// has no other way to a service.
+package publish
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A Guard decides what callers see and do.
+type Guard interface {
+	// Wrap is the guards as a middleware. Its handler returns
+	// [service.ErrHidden] for what the caller may not know of.
+	Wrap(next service.Handler) service.Handler
+	// Count is the audit and the rate limits alone, for the gateway's own tools.
+	Count(next service.Handler) service.Handler
+	Sees(c service.Caller, method service.Method, svc, name string) bool
+	// Audience is equal for callers who see the same lists.
+	Audience(c service.Caller) string
+	Rules(c service.Caller, svc string, t *service.Tool) ([]service.Guardrail, []service.ResultGuardrail)
+	Watch(changed func()) (stop func())
+}
+
+// A Config is what a [Publisher] is made of.
+type Config struct {
+	Services service.Directory
+	// Guard is nil only where a user relays their own server to themselves.
+	Guard Guard
+	// Middleware sees each request before the guard does.
+	Middleware []service.Middleware
+	// Inner sees each request that the guard lets through.
+	Inner  []service.Middleware
+	Naming Naming
+	// Verbatim mends no definition, where a door stands in for one server.
+	Verbatim bool
+	// MaxTools bounds the merged list. Zero means 50,000.
+	MaxTools int
+	Log      *slog.Logger
+}
+
+// A Scope is the name of one service, shown under its own names, or [Merged].
+type Scope string
+
+// Merged is the scope of all services together, renamed.
+const Merged Scope = ""
+
+// A Publisher is safe for concurrent use. Its Watch tells of any change that
+// may have altered a list.
+type Publisher struct {
+	service.Signal
+
+	config  Config
+	naming  atomic.Pointer[Naming]
+	menu    atomic.Pointer[Menu]
+	handler service.Handler
+	cache   atomic.Pointer[cache]
+	stops   []func()
+	warned  sync.Map // the last warning about each service
+}
+
+// New makes a publisher, which watches its services and guard until Close.
+func New(config Config) *Publisher {
+	config.Guard = cmp.Or[Guard](config.Guard, unguarded{})
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	config.MaxTools = cmp.Or(config.MaxTools, 50_000)
+	p := &Publisher{config: config}
+	p.handler = service.Chain(config.Guard.Wrap(service.Chain(service.Route(config.Services), config.Inner...)), config.Middleware...)
+	p.menu.Store(new(Menu))
+	p.Rename(config.Naming)
+	p.stops = []func(){config.Services.Watch(p.reset), config.Guard.Watch(p.reset)}
+	return p
+}
+
+// Close stops watching.
+func (p *Publisher) Close() {
+	for _, stop := range p.stops {
+		stop()
+	}
+}
+
+// Rename changes how the merged scope names things.
+func (p *Publisher) Rename(scheme Naming) {
+	scheme.Max = cmp.Or(scheme.Max, 64)
+	p.naming.Store(&scheme)
+	p.reset()
+}
+
+func (p *Publisher) reset() {
+	p.cache.Store(&cache{indexes: map[Scope]*index{}, views: map[viewKey]*View{}})
+	p.Fire()
+}
+
+// Has reports whether a scope exists.
+func (p *Publisher) Has(scope Scope) bool {
+	return scope == Merged || p.config.Services.Get(string(scope)) != nil
+}
+
+// Shows reports whether a caller may know that a scope exists. That goes for a
+// service that is starting, as it is not yet known what the caller may use of it.
+func (p *Publisher) Shows(scope Scope, c service.Caller) bool {
+	if scope == Merged {
+		return true
+	}
+	s := p.config.Services.Get(string(scope))
+	return s != nil && (len(p.View(scope, c).visible) > 0 || p.Sees(c, string(scope)) || s.Catalog().State == service.Starting)
+}
+
+// Settle waits until a scope's services have had their first try at starting.
+func (p *Publisher) Settle(ctx context.Context, scope Scope) error {
+	for _, name := range p.serviceNames(scope) {
+		if s := p.config.Services.Get(name); s != nil {
+			if err := service.Started(ctx, s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Publisher) serviceNames(scope Scope) []string {
+	if scope == Merged {
+		return p.config.Services.Names()
+	}
+	return []string{string(scope)}
+}
+
+// Tools lists what the caller may use in the merged scope, with its rules.
+func (p *Publisher) Tools(c service.Caller) []service.Published {
+	var published []service.Published
+	for _, e := range p.View(Merged, c).Entries(Tools) {
+		entry := e.published()
+		entry.Guardrails, entry.ResultGuardrails = p.config.Guard.Rules(c, e.Service, e.Tool)
+		published = append(published, entry)
+	}
+	return published
+}
+
+// Prompts lists the prompts that the caller may use in the merged scope.
+func (p *Publisher) Prompts(c service.Caller) []service.Published {
+	var published []service.Published
+	for _, e := range p.View(Merged, c).Entries(Prompts) {
+		published = append(published, e.published())
+	}
+	return published
+}
+
+// Sees reports whether the caller may know of a service that lists no tools.
+func (p *Publisher) Sees(c service.Caller, svc string) bool {
+	return p.config.Guard.Sees(c, service.CallTool, svc, "")
+}
+
+type unguarded struct{}
+
+func (unguarded) Wrap(next service.Handler) service.Handler                { return next }
+func (unguarded) Count(next service.Handler) service.Handler               { return next }
+func (unguarded) Sees(service.Caller, service.Method, string, string) bool { return true }
+func (unguarded) Audience(service.Caller) string                           { return "" }
+func (unguarded) Watch(func()) func()                                      { return func() {} }
+func (unguarded) Rules(service.Caller, string, *service.Tool) ([]service.Guardrail, []service.ResultGuardrail) {
+	return nil, nil
+}

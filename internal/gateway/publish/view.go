@@ -1,0 +1,174 @@
+package publish
+
+import (
+	"encoding/json"
+	"hash/crc64"
+	"strings"
+	"sync"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// A View is what one audience sees of a scope at one moment. It never changes,
+// so its address identifies it.
+type View struct {
+	index   *index
+	entries [kinds][]*Entry
+	visible map[*Entry]bool
+	own     map[string]*Entry      // the gateway's own tools
+	lists   [kinds][2]func() *list // by era
+}
+
+// A cache lasts until something changes.
+type cache struct {
+	mu      sync.RWMutex
+	indexes map[Scope]*index
+	views   map[viewKey]*View
+}
+
+type viewKey struct {
+	scope    Scope
+	audience string
+	operator bool
+}
+
+const maxViews = 256
+
+// View returns what the caller sees now.
+func (p *Publisher) View(scope Scope, caller service.Caller) *View {
+	c := p.cache.Load()
+	key := viewKey{scope, p.config.Guard.Audience(caller), caller.Operator}
+	c.mu.RLock()
+	v := c.views[key]
+	c.mu.RUnlock()
+	if v != nil {
+		return v
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if v := c.views[key]; v != nil {
+		return v
+	}
+	if len(c.views) >= maxViews {
+		clear(c.views)
+		clear(c.indexes)
+	}
+	if c.indexes[scope] == nil {
+		c.indexes[scope] = p.newIndex(scope)
+	}
+	c.views[key] = p.newView(c.indexes[scope], caller)
+	return c.views[key]
+}
+
+func (p *Publisher) newView(x *index, caller service.Caller) *View {
+	v := &View{index: x, visible: make(map[*Entry]bool, len(x.entries[Tools]))}
+	for kind := range kinds {
+		for _, e := range x.entries[kind] {
+			if caller.Operator || p.config.Guard.Sees(caller, kind.method(), e.Service, e.Task) {
+				v.entries[kind], v.visible[e] = append(v.entries[kind], e), true
+			}
+		}
+		listed := v.entries[kind]
+		if kind == Tools {
+			listed = v.arrange(p.menu.Load())
+		}
+		session := sync.OnceValue(func() *list { return newList(listed, false) })
+		v.lists[kind] = [2]func() *list{session, session}
+		if kind == Tools {
+			v.lists[kind][1] = sync.OnceValue(func() *list {
+				for _, e := range listed {
+					if e.relayed && e.examined().bare {
+						return newList(listed, true)
+					}
+				}
+				return session()
+			})
+		}
+	}
+	return v
+}
+
+// Entries lists one kind, by service and then in the service's own order.
+func (v *View) Entries(kind Kind) []*Entry { return v.entries[kind] }
+
+// Find returns the entry with a published name, or nil if it is not in view.
+func (v *View) Find(kind Kind, name string) *Entry {
+	if e := v.index.byName[kind][name]; v.visible[e] {
+		return e
+	}
+	return nil
+}
+
+// Instructions joins those of the services that have something in view.
+func (v *View) Instructions() string {
+	shown := map[string]bool{}
+	for e := range v.visible {
+		shown[e.Service] = true
+	}
+	var sections []string
+	for _, name := range v.index.services {
+		if text := v.index.catalogs[name].Instructions; text != "" && shown[name] {
+			if len(v.index.services) == 1 {
+				return text
+			}
+			sections = append(sections, "# Service "+name+"\n\n"+text)
+		}
+	}
+	return strings.Join(sections, "\n\n")
+}
+
+// Page returns one page of a list result. The first has the cursor "".
+func (v *View) Page(kind Kind, stateless bool, cursor string) (rawjson.Object, error) {
+	l := v.lists[kind][0]
+	if stateless {
+		l = v.lists[kind][1]
+	}
+	page, ok := l().pages[cursor]
+	if !ok {
+		return nil, service.Errorf(service.CodeInvalidParams, "the cursor is unknown or the list has changed: list again from the start")
+	}
+	result := rawjson.Object{{Name: kind.Field(), Value: page.entries}}
+	if page.next != "" {
+		result = result.With("nextCursor", rawjson.Quote(page.next))
+	}
+	return result, nil
+}
+
+// Fingerprint differs between views whose lists of a kind differ.
+func (v *View) Fingerprint(kind Kind) uint64 { return v.lists[kind][0]().sum }
+
+// A list is encoded once, in pages that every client's read limit allows. A
+// cursor is the name of a page's first entry, so any gateway can follow it.
+type list struct {
+	pages map[string]page
+	sum   uint64
+}
+
+type page struct {
+	entries json.RawMessage
+	next    string
+}
+
+const pageSize = 3 << 20
+
+func newList(entries []*Entry, stateless bool) *list {
+	l := &list{pages: map[string]page{}}
+	cursor, encoded := "", []byte{'['}
+	finish := func(next string) {
+		l.pages[cursor] = page{append(encoded, ']'), next}
+		l.sum = crc64.Update(l.sum, crc64.MakeTable(crc64.ISO), encoded)
+		cursor, encoded = next, []byte{'['}
+	}
+	for _, e := range entries {
+		if len(encoded) > pageSize {
+			finish(e.Name)
+		}
+		if len(encoded) > 1 {
+			encoded = append(encoded, ',')
+		}
+		encoded = e.Def(stateless).Append(encoded)
+	}
+	finish("")
+	return l
+}

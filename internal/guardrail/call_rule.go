@@ -1,0 +1,111 @@
+package guardrail
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// This file judges a call's arguments against guardrails. It reads each
+// value in every way that a tool might, so that a respelling hides nothing.
+
+// A CallRule is a compiled guardrail.
+type CallRule struct {
+	service.Guardrail
+	// Name says where the rule was written.
+	Name string
+
+	path     []string
+	words    []string
+	patterns []*Pattern
+}
+
+// CompileCall checks a guardrail and makes it ready for use.
+func CompileCall(name string, g service.Guardrail) (*CallRule, error) {
+	r := &CallRule{Guardrail: g, Name: name, path: keyPath(g.Field)}
+	switch {
+	case slices.Contains(r.path, "") || strings.ContainsAny(g.Field, "[]$"):
+		return nil, fmt.Errorf("the field %q is neither * nor a dotted path such as options.mode", g.Field)
+	case len(g.Match) == 0:
+		return nil, errors.New("a guardrail needs something to match")
+	}
+	for _, match := range g.Match {
+		switch {
+		case g.Type == "regex":
+			p, err := CompilePattern(match)
+			if err != nil {
+				return nil, err
+			}
+			r.patterns = append(r.patterns, p)
+		case g.Type != "contains" && g.Type != "equals":
+			return nil, fmt.Errorf("the type %q is not one of contains, equals, regex", g.Type)
+		case g.Allow || g.Type == "contains":
+			r.words = append(r.words, strings.ToLower(match))
+		default:
+			word := strings.ToLower(tidy(match, ""))
+			if r.words = append(r.words, word, rawjson.PlainNumber(word)); g.Field != "*" {
+				r.words = append(r.words, booleans(word)...)
+			}
+			r.words = slices.Compact(r.words)
+		}
+		if tidied := tidy(match, ""); g.Type == "contains" && !g.Allow && tidied != match && strings.TrimSpace(match) == match && tidied != "" {
+			r.words = append(r.words, strings.ToLower(tidied))
+		}
+	}
+	return r, nil
+}
+
+// Reason is what a rejected caller is told.
+func (r *CallRule) Reason() string {
+	which := "an argument"
+	if r.Field != "*" {
+		which = fmt.Sprintf("the argument %q", r.Field)
+	}
+	return cmp.Or(r.Message, fmt.Sprintf("A guardrail rejected %s. %s", which, cmp.Or(r.Description, "Use another value.")))
+}
+
+// DefaultReason is Reason for a call that broke the rule by leaving the field out.
+func (r *CallRule) DefaultReason() string {
+	return fmt.Sprintf("%s (The call leaves %q to its default: give it a value.)", r.Reason(), r.Field)
+}
+
+// A reading is one way to read a value, ready for every type of rule.
+type reading struct {
+	scannedText
+	lower string
+}
+
+func newReading(text string) reading { return reading{newScannedText(text), strings.ToLower(text)} }
+
+func (r *CallRule) matches(t reading) bool {
+	switch r.Type {
+	case "equals":
+		return slices.Contains(r.words, t.lower)
+	case "contains":
+		return slices.ContainsFunc(r.words, func(word string) bool { return strings.Contains(t.lower, word) })
+	}
+	return slices.ContainsFunc(r.patterns, func(p *Pattern) bool { return p.Match(t.scannedText) })
+}
+
+// permits reports whether every line of a value matches as it is written. No
+// other reading counts, since the tool may not read it so.
+func (r *CallRule) permits(value string) bool {
+	lines := 0
+	for line := range strings.FieldsFuncSeq(value, isBreak) {
+		if lines++; !r.matches(newReading(line)) {
+			return false
+		}
+	}
+	return lines > 0 || r.matches(newReading(value))
+}
+
+// permitsNumber judges a JSON number by its value, however it or the rule spells that.
+func (r *CallRule) permitsNumber(text string) bool {
+	plain := rawjson.PlainNumber(text)
+	return r.permits(plain) || r.Type == "equals" && slices.ContainsFunc(r.words, func(word string) bool { return rawjson.PlainNumber(word) == plain })
+}

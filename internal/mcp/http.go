@@ -1,0 +1,171 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// An endpoint sends HTTP requests to one origin, and never to another.
+type endpoint struct {
+	url       *url.URL
+	header    http.Header
+	transport http.RoundTripper
+	// disconnect closes every connection, and so ends the requests on them.
+	disconnect context.CancelFunc
+}
+
+func newEndpoint(config *ClientConfig) (*endpoint, error) {
+	u, err := url.Parse(config.URL)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, errors.New("the server's address is no http or https URL")
+	}
+	life, disconnect := context.WithCancel(context.Background())
+	e := &endpoint{url: u, header: http.Header{"User-Agent": {"toolfab"}}, disconnect: disconnect, transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         dialFor(life),
+		ForceAttemptHTTP2:   true,
+		DisableCompression:  u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback(),
+		MaxIdleConnsPerHost: 256,
+		// Below the 5 s after which many servers drop an idle connection: a
+		// call that races with that drop could not safely be sent again.
+		IdleConnTimeout:     4 * time.Second,
+		TLSHandshakeTimeout: 15 * time.Second,
+	}}
+	if password, _ := u.User.Password(); u.User != nil {
+		(&http.Request{Header: e.header}).SetBasicAuth(u.User.Username(), password)
+		u.User = nil
+	}
+	for name, values := range config.Header {
+		e.header[http.CanonicalHeaderKey(name)] = values
+	}
+	if config.Transport != nil {
+		e.transport = config.Transport(e.transport)
+	}
+	return e, nil
+}
+
+// dialFor makes connections that last no longer than a context.
+func dialFor(life context.Context) func(context.Context, string, string) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return ownedConn{conn, context.AfterFunc(life, func() { conn.Close() })}, nil
+	}
+}
+
+type ownedConn struct {
+	net.Conn
+	disown func() bool
+}
+
+func (c ownedConn) Close() error {
+	c.disown()
+	return c.Conn.Close()
+}
+
+// shown leaves out the parts of a URL that may hold a secret.
+func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
+
+// patiently is do for a request that does no harm twice. It waits as long as a
+// busy server asks, unless that is too long or it asks too often.
+func (e *endpoint) patiently(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	const maxRepeats, longestWait = 3, 30 * time.Second
+	for repeats := 0; ; repeats++ {
+		resp, err := e.do(ctx, method, to, header, body)
+		if err != nil {
+			return nil, err
+		}
+		wait, asked := retryAfter(resp)
+		if !asked || wait > longestWait || repeats == maxRepeats {
+			return resp, nil
+		}
+		resp.Body.Close()
+		if err := service.Sleep(ctx, wait); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// deliver posts a message. Not even a 429 shows that a tool did not run, as a
+// relay may have met it halfway, so the caller decides whether to call again.
+func (e *endpoint) deliver(ctx context.Context, to *url.URL, header http.Header, m *Message) (*http.Response, error) {
+	header["Content-Type"] = []string{"application/json"}
+	if m.Method == string(service.CallTool) {
+		return e.do(ctx, http.MethodPost, to, header, m.Encode())
+	}
+	return e.patiently(ctx, http.MethodPost, to, header, m.Encode())
+}
+
+// do sends a request, keeping its method and body across redirects within the origin.
+func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	maps.Copy(header, e.header)
+	const maxRedirects = 5
+	for range maxRedirects {
+		req := &http.Request{Method: method, URL: to, Header: header, Host: header.Get("Host"), ContentLength: int64(len(body))}
+		if body != nil {
+			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+			req.Body, _ = req.GetBody()
+		}
+		resp, err := e.transport.RoundTrip(req.WithContext(ctx))
+		if err != nil {
+			return nil, e.failure(err)
+		}
+		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
+			return resp, nil
+		}
+		resp.Body.Close()
+		if to, err = to.Parse(resp.Header.Get("Location")); err != nil {
+			return nil, &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: "it redirects to a malformed address"}
+		}
+		if !e.owns(to) {
+			return nil, &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: e.explainRedirect(to)}
+		}
+		if resp.StatusCode == http.StatusSeeOther && method == http.MethodPost { // it has run
+			return nil, &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: "if the server has moved, use " + shown(to)}
+		}
+	}
+	return nil, &StatusError{Code: http.StatusFound, URL: shown(e.url), Detail: "it redirects in a loop"}
+}
+
+// owns allows the same origin, and a move up to https on the default ports.
+func (e *endpoint) owns(u *url.URL) bool {
+	return strings.EqualFold(u.Host, e.url.Host) && (u.Scheme == e.url.Scheme || (u.Scheme == "https" && u.Port() == ""))
+}
+
+func (e *endpoint) explainRedirect(to *url.URL) string {
+	if strings.EqualFold(to.Host, e.url.Host) && to.Scheme == "http" {
+		return "it redirects down to http, as a proxy may: use https://" + to.Host + to.EscapedPath()
+	}
+	return "it redirects to another origin, where credentials must not follow: if you trust it, use " + shown(to)
+}
+
+// failure tells a request that never left from one that may have run. The
+// errors of a sign-in wrapper pass unchanged.
+func (e *endpoint) failure(err error) error {
+	op, isOp := errors.AsType[*net.OpError](err)
+	switch {
+	case isOp && (op.Op == "dial" || op.Op == "proxyconnect"):
+		return service.Errorf(service.CodeUnavailable, "cannot reach %s: %v; check the address and that the server runs", shown(e.url), op.Err)
+	case isOp || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return service.Errorf(service.CodeOutcomeUnknown, "lost the connection to %s: %v", shown(e.url), err)
+	}
+	return fmt.Errorf("%s: %w", shown(e.url), err)
+}
+
+func isEventStream(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
+}

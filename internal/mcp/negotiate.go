@@ -1,0 +1,143 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// probePatience is how long a silent server delays the older handshake.
+const probePatience = 1500 * time.Millisecond
+
+var errProbeKilled = errors.New("the server did not survive its first message")
+
+func (c *Client) negotiate(ctx context.Context) error {
+	switch pin := c.config.Protocol; {
+	case pin == Stateless:
+		return c.adopt(c.discover(ctx))
+	case pin != "" && !HasSessions(pin):
+		return fmt.Errorf("unknown protocol %q: use one of %v", pin, Versions())
+	case pin != "" || c.config.SSE:
+		return c.initialize(ctx)
+	}
+	err := c.probe(ctx)
+	if err != nil && c.Err() != nil && c.config.Command != nil {
+		return errors.Join(errProbeKilled, err)
+	}
+	return err
+}
+
+// probe tries the stateless era, and the handshake on any other answer or on
+// silence. The probe stays open meanwhile, as the server may be a slow starter.
+func (c *Client) probe(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var info *ServerInfo
+	var err error
+	probed := make(chan struct{})
+	if !c.spawn(func() { defer close(probed); info, err = c.discover(ctx) }) {
+		return c.Err()
+	}
+	select {
+	case <-probed:
+		if err == nil || conclusive(err) {
+			return c.adopt(info, err)
+		}
+		return c.initialize(ctx)
+	case <-time.After(probePatience):
+	}
+	handshakeErr := c.initialize(ctx)
+	if handshakeErr == nil {
+		return nil
+	}
+	select {
+	case <-probed:
+		if err == nil {
+			return c.adopt(info, nil)
+		}
+	case <-time.After(probePatience):
+	}
+	return handshakeErr
+}
+
+// conclusive reports whether the handshake would fail just as the probe did.
+func conclusive(err error) bool {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.NeedsSignIn() || status.Busy() || status.Code/100 == 3
+	}
+	if rpc, ok := errors.AsType[*service.Error](err); ok {
+		return rpc.Code == service.CodeUnavailable
+	}
+	return !errors.Is(err, errNotStateless)
+}
+
+var errNotStateless = errors.New("the server does not speak MCP " + Stateless)
+
+func (c *Client) discover(ctx context.Context) (*ServerInfo, error) {
+	ask := func() (rawjson.Object, error) {
+		return c.roundTrip(ctx, &exchange{method: Discover, stateless: true, capabilities: c.config.Capabilities})
+	}
+	result, err := ask()
+	if rpc, ok := errors.AsType[*service.Error](err); ok && rpc.Code == service.CodeUnsupportedVersion {
+		if data, _ := rawjson.Parse(rpc.Data); listsStateless(data.Get("supported")) {
+			result, err = ask()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !listsStateless(result.Get("supportedVersions")) {
+		return nil, errNotStateless
+	}
+	return &ServerInfo{
+		Protocol:     Stateless,
+		Capabilities: result.Object("capabilities"),
+		Server:       result.Object("_meta").Object(MetaServerInfo),
+		Instructions: result.Text("instructions"),
+	}, nil
+}
+
+func listsStateless(versions json.RawMessage) bool {
+	var list []string
+	return json.Unmarshal(versions, &list) == nil && slices.Contains(list, Stateless)
+}
+
+func (c *Client) adopt(info *ServerInfo, err error) error {
+	if err != nil {
+		return err
+	}
+	c.info.Store(info)
+	if c.config.Changed != nil {
+		c.watchLists()
+	}
+	return nil
+}
+
+func (c *Client) initialize(ctx context.Context) error {
+	result, err := c.roundTrip(ctx, &exchange{method: Initialize, params: rawjson.Object{
+		{Name: "protocolVersion", Value: rawjson.Quote(cmp.Or(c.config.Protocol, Session))},
+		{Name: "capabilities", Value: c.config.Capabilities},
+		{Name: "clientInfo", Value: c.identity},
+	}})
+	if err != nil {
+		return err
+	}
+	revision := result.Text("protocolVersion")
+	if !HasSessions(revision) && revision != "2024-10-07" {
+		return fmt.Errorf("the server speaks MCP %q, and Toolfab only %v", revision, Versions())
+	}
+	c.info.Store(&ServerInfo{
+		Protocol:     revision,
+		Capabilities: result.Object("capabilities"),
+		Server:       result.Object("serverInfo"),
+		Instructions: result.Text("instructions"),
+	})
+	return c.transport.send(ctx, &Message{Method: Initialized}, nil)
+}

@@ -1,0 +1,134 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/proc"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// stdio carries one message a line, both ways.
+type stdio struct {
+	c *Client
+	// A goroutine of its own writes, so that a server that has stopped reading
+	// cannot hold a caller past its deadline.
+	outbox  chan []byte
+	written chan struct{} // closed when that goroutine ends
+	stop    func()
+}
+
+func (c *Client) startProcess() error {
+	p, err := proc.Start(*c.config.Command)
+	if err != nil {
+		return service.Errorf(service.CodeUnavailable, "%v", err)
+	}
+	stop := func() { p.Stop(250 * time.Millisecond) }
+	c.openStdio(p.Stdout, p.Stdin, stop, func(stray []string) string {
+		stop()
+		if stderr := lastLines(strings.Split(strings.TrimSpace(p.Stderr()), "\n")); stderr != "" {
+			c.lastWords = "; its last stderr lines:" + stderr
+		} else if stdout := lastLines(stray); stdout != "" {
+			c.lastWords = "; it printed no MCP but:" + stdout
+		}
+		return fmt.Sprintf("%s ended (%v)%s", c.config.Command.Path, p.State(), c.lastWords)
+	})
+	return nil
+}
+
+func (c *Client) openPipe() {
+	pipe := c.config.Pipe
+	c.openStdio(pipe, pipe, func() { pipe.Close() }, func([]string) string { return "the server closed the connection" })
+}
+
+func (c *Client) openStdio(r io.Reader, w io.Writer, stop func(), explain func(stray []string) string) {
+	t := &stdio{c: c, outbox: make(chan []byte, 64), written: make(chan struct{}), stop: stop}
+	c.transport = t
+	c.spawn(func() { t.write(w) })
+	c.spawn(func() { c.end(service.Errorf(service.CodeOutcomeUnknown, "%s", explain(t.read(r)))) })
+}
+
+const keptLines = 10
+
+func lastLines(lines []string) (text string) {
+	for _, line := range lines[max(0, len(lines)-keptLines):] {
+		if line = strings.TrimSpace(line); line != "" {
+			text += "\n  " + excerpt(line)
+		}
+	}
+	return text
+}
+
+// read receives messages to the end. It returns the last lines that were none.
+func (t *stdio) read(r io.Reader) (stray []string) {
+	lines := NewLineReader(r, t.c.config.MaxResult)
+	for {
+		line, err := lines.Next()
+		if long, ok := errors.AsType[*TooLongError](err); ok {
+			if !long.Request {
+				t.c.receive(Message{ID: long.ID, Error: t.c.tooLarge()}, nil)
+			}
+			continue
+		}
+		if err != nil {
+			return stray
+		}
+		if !t.c.receiveText(line, nil) {
+			stray = append(stray[max(0, len(stray)-keptLines):], excerpt(string(line[:min(len(line), 1024)])))
+		}
+	}
+}
+
+func (t *stdio) write(w io.Writer) {
+	defer close(t.written)
+	for {
+		select {
+		case lines := <-t.outbox:
+			for len(t.outbox) > 0 && len(lines) < 32<<10 {
+				lines = append(lines, <-t.outbox...)
+			}
+			if _, err := w.Write(lines); err != nil {
+				t.stop() // the reader then says why
+				return
+			}
+		case <-t.c.life.Done():
+			if len(t.outbox) == 0 {
+				return
+			}
+		}
+	}
+}
+
+func (t *stdio) send(ctx context.Context, m *Message, _ *exchange) error {
+	select {
+	case t.outbox <- append(m.Encode(), '\n'):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-t.c.life.Done():
+		return t.c.Err()
+	}
+}
+
+// trySend queues a message unless that would mean waiting.
+func (t *stdio) trySend(m *Message) bool {
+	select {
+	case t.outbox <- append(m.Encode(), '\n'):
+		return true
+	default:
+		return false
+	}
+}
+
+// close lets a cancellation go out first, for a server that outlives the pipe.
+func (t *stdio) close() {
+	select {
+	case <-t.written:
+	case <-time.After(100 * time.Millisecond):
+	}
+	t.stop()
+}

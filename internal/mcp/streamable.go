@@ -1,0 +1,189 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// streamable is the Streamable HTTP transport: one POST a message.
+type streamable struct {
+	*endpoint
+	c *Client
+
+	session  atomic.Pointer[string]
+	renewing chan struct{} // full while the session is being replaced
+	plain    atomic.Bool   // the last answer was no stream, so the next seldom is
+	// stopWatch ends the session's stream of messages that belong to no request.
+	stopWatch atomic.Pointer[context.CancelFunc]
+}
+
+func (c *Client) openStreamable() error {
+	e, err := newEndpoint(&c.config)
+	if err != nil {
+		return err
+	}
+	t := &streamable{endpoint: e, c: c, renewing: make(chan struct{}, 1)}
+	t.session.Store(new(string))
+	c.transport = t
+	return nil
+}
+
+func (t *streamable) send(ctx context.Context, m *Message, x *exchange) (err error) {
+	session, ordinary := *t.session.Load(), x != nil && m.Method != Initialize
+	if ordinary && len(t.renewing) > 0 {
+		if session, err = t.renew(ctx, ""); err != nil {
+			return err
+		}
+	}
+	err = t.post(ctx, session, m, x)
+	if status, ok := errors.AsType[*StatusError](err); ok && status.unknownSession() && ordinary && session != "" {
+		// The server has forgotten the session, so the request did not run.
+		if session, err = t.renew(ctx, session); err == nil {
+			err = t.post(ctx, session, m, x)
+		}
+	}
+	if err == nil && m.Method == Initialized && (t.c.config.Changed != nil || len(t.c.config.Capabilities) > len("{}")) {
+		t.watch(session)
+	}
+	return err
+}
+
+// renew returns a session whose handshake has ended. It makes a new one in place
+// of the expired one, if there is that and nobody else has replaced it.
+func (t *streamable) renew(ctx context.Context, expired string) (session string, err error) {
+	select {
+	case t.renewing <- struct{}{}:
+		defer func() { <-t.renewing }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	if expired != "" && *t.session.Load() == expired {
+		if err = t.c.initialize(ctx); err != nil {
+			t.session.Store(&expired) // the next request tries again
+		}
+		t.c.logging.Store(false)
+		t.c.resources.lose()
+		t.c.changed()
+	}
+	return *t.session.Load(), err
+}
+
+// sessionHeader is the header of a session-era request after the handshake.
+func (t *streamable) sessionHeader(session, accept string) http.Header {
+	header := http.Header{"Accept": {accept}}
+	if revision := t.c.Info().Protocol; revision != "" {
+		header[HeaderVersion] = []string{revision}
+	}
+	if session != "" {
+		header[HeaderSession] = []string{session}
+	}
+	return header
+}
+
+func (t *streamable) postHeader(session string, m *Message, x *exchange) http.Header {
+	const accept = "application/json, text/event-stream"
+	header := http.Header{"Accept": {accept}}
+	switch {
+	case x != nil && x.stateless:
+		maps.Copy(header, x.header)
+		header[HeaderVersion], header[HeaderMethod] = []string{Stateless}, []string{m.Method}
+		if name, ok := Subject(m); ok {
+			header[HeaderName] = []string{EncodeHeader(name)}
+		}
+	case m.Method != Initialize:
+		header = t.sessionHeader(session, accept)
+	}
+	return header
+}
+
+func (t *streamable) post(ctx context.Context, session string, m *Message, x *exchange) error {
+	open, hangUp := ctx, context.CancelFunc(func() {})
+	if !t.plain.Load() {
+		// A context of its own lets a stream finish after the caller has its
+		// answer, so that the connection can be used again.
+		open, hangUp = context.WithCancel(context.WithoutCancel(ctx))
+		defer context.AfterFunc(ctx, hangUp)()
+	}
+	header := t.postHeader(session, m, x)
+	resp, err := t.deliver(open, t.url, header, m)
+	if err != nil {
+		hangUp()
+		return cmp.Or(t.c.Err(), err)
+	}
+	if m.Method == Initialize && resp.StatusCode == http.StatusOK {
+		session = resp.Header.Get(HeaderSession)
+		t.session.Store(new(session))
+	}
+	if x != nil && t.plain.Load() == isEventStream(resp) {
+		t.plain.Store(!isEventStream(resp))
+	}
+	if x != nil && isEventStream(resp) {
+		defer t.drain(resp.Body, hangUp)
+		return t.follow(ctx, session, resp.Body, x)
+	}
+	defer hangUp()
+	defer resp.Body.Close()
+	if x == nil && resp.StatusCode/100 == 2 {
+		return nil
+	}
+	return t.readAnswer(resp, x, header[HeaderSession] != nil)
+}
+
+// readAnswer takes a response that is not a stream.
+func (t *streamable) readAnswer(resp *http.Response, x *exchange, hadSession bool) error {
+	body, err := ReadBody(resp.Body, resp.ContentLength, t.c.config.MaxResult)
+	if _, long := errors.AsType[*TooLongError](err); long {
+		return t.c.tooLarge()
+	}
+	if err != nil {
+		return t.failure(err)
+	}
+	m, malformed := Parse(body)
+	if malformed != nil && x != nil && resp.StatusCode == http.StatusOK {
+		if t.c.receiveText(body, x); x.flush() != nil {
+			return nil
+		}
+	}
+	expired := hadSession && resp.StatusCode != http.StatusOK && t.statusError(resp, body).unknownSession()
+	refused := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+	if x == nil || malformed != nil || m.Method != "" || expired || refused {
+		return t.statusError(resp, body)
+	}
+	x.respond(m)
+	return nil
+}
+
+func (t *streamable) drain(body io.ReadCloser, hangUp func()) {
+	finish := func() {
+		hangUp()
+		body.Close()
+	}
+	started := t.c.spawn(func() {
+		defer finish()
+		defer time.AfterFunc(time.Second, finish).Stop()
+		defer context.AfterFunc(t.c.life, finish)()
+		_, _ = io.CopyN(io.Discard, body, 4<<10)
+	})
+	if !started {
+		finish()
+	}
+}
+
+func (t *streamable) close() {
+	t.c.workers.Wait() // lets a cancellation go out first
+	if session := *t.session.Load(); session != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		if resp, err := t.do(ctx, http.MethodDelete, t.url, t.sessionHeader(session, "application/json"), nil); err == nil {
+			resp.Body.Close()
+		}
+		t.session.Store(new(string))
+	}
+	t.disconnect()
+}

@@ -1,0 +1,68 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/tool"
+)
+
+// This file makes a service of a Go app.
+
+// A App offers an app's tools and their prompts.
+type App struct {
+	service.Offer
+	tools   map[string]*service.GoTool
+	prompts map[string]service.Handler
+	lot     service.Lot
+}
+
+// NewApp asks the app for its tools, once. It fails if any of them cannot work.
+func NewApp(app tool.App) (*App, error) {
+	if app == nil {
+		return nil, errors.New("the app is nil")
+	}
+	tools, err := service.OpenGoTools(app.ListTools())
+	if err = errors.Join(service.CheckName(app.Name()), err); err != nil {
+		return nil, fmt.Errorf("app %s: %w", app.Name(), err)
+	}
+	s := &App{tools: map[string]*service.GoTool{}, prompts: map[string]service.Handler{}}
+	catalog := &service.Catalog{State: service.Ready, Kind: service.App}
+	if guide, ok := app.(interface{ Instructions() string }); ok {
+		catalog.Instructions = guide.Instructions()
+	}
+	for _, t := range tools {
+		catalog.Tools, s.tools[t.Spec.Name] = append(catalog.Tools, t.Spec), t
+		for _, p := range t.Prompts {
+			catalog.Prompts, s.prompts[p.Item.Name] = append(catalog.Prompts, p.Item), p.Get
+		}
+	}
+	s.Publish(catalog)
+	return s, nil
+}
+
+// Handle calls a tool or renders a prompt.
+func (s *App) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	switch req.Method {
+	case service.CallTool:
+		if t := s.tools[req.Name]; t != nil {
+			return s.lot.Handle(ctx, req, t.Run)
+		}
+		return nil, service.Unknown("tool", req.Name, s.Catalog().ToolNames())
+	case service.GetPrompt:
+		if get := s.prompts[req.Name]; get != nil {
+			return get(ctx, req)
+		}
+		return nil, service.Unknown("prompt", req.Name, slices.Sorted(maps.Keys(s.prompts)))
+	case service.ReadResource, service.Subscribe:
+		return nil, service.Unknown("resource", req.Name, nil)
+	}
+	return nil, service.Errorf(service.CodeMethodNotFound, "%s does not answer %s", req.Service, req.Method)
+}
+
+// Close ends the calls that wait for an answer. The app stays its owner's to close.
+func (s *App) Close() error { return s.lot.Close() }

@@ -1,0 +1,107 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// hosted holds a service to its limits, and counts its calls so as to drain it.
+type hosted struct {
+	service.Service
+
+	spec      json.RawMessage // nil if no inventory describes it
+	handle    service.Handler
+	successor service.Handler
+	timeout   time.Duration
+	tooSlow   error
+	maxResult int
+
+	mu       sync.RWMutex
+	calls    sync.WaitGroup
+	retiring context.Context
+	begin    context.CancelFunc
+}
+
+func (h *Host) hold(s service.Service, timeout time.Duration, limits inventory.Limits, spec json.RawMessage) *hosted {
+	held := &hosted{
+		Service: s, spec: spec, handle: h.wrap(s.Handle), successor: service.Route(h), timeout: timeout, maxResult: int(limits.Result),
+		tooSlow: service.Errorf(service.CodeTimeout, "the call took longer than %v (the service's timeout, or limits.call_time)", timeout),
+	}
+	held.retiring, held.begin = context.WithCancel(context.Background())
+	return held
+}
+
+// Timeout is how long a call may take. A worker tells the gateways.
+func (h *hosted) Timeout() time.Duration { return h.timeout }
+
+// Handle sets the call's one deadline. No layer above adds another.
+func (h *hosted) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	if !h.enter() {
+		return h.successor(ctx, req)
+	}
+	defer h.calls.Done()
+	if req.Method == service.Subscribe {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(h.retiring, cancel)()
+		return h.handle(ctx, req)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, h.tooSlow)
+	defer cancel()
+	reply, err := h.handle(ctx, req)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err == nil && reply.Result.Size() > h.maxResult:
+		return nil, service.Errorf(service.CodeInternal, "the result is larger than %d bytes (limits.result)", h.maxResult)
+	}
+	return reply, err
+}
+
+func (h *hosted) enter() bool {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if h.retiring.Err() != nil {
+		return false
+	}
+	h.calls.Add(1)
+	return true
+}
+
+// retire closes the service once it is idle or the context has ended.
+func (h *hosted) retire(ctx context.Context) {
+	h.mu.Lock()
+	h.begin()
+	h.mu.Unlock()
+	idle := make(chan struct{})
+	go func() { // ends with the last call, whose deadline bounds it
+		h.calls.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-ctx.Done():
+	}
+	if closer, ok := h.Service.(io.Closer); ok {
+		closer.Close()
+	}
+}
+
+// down is a service that could not be made.
+type down struct{ service.Offer }
+
+func broken(cause error) service.Service {
+	s := &down{}
+	s.Publish(&service.Catalog{State: service.Down, Error: cause.Error()})
+	return s
+}
+
+func (s *down) Handle(context.Context, *service.Request) (*service.Reply, error) {
+	return nil, service.Errorf(service.CodeUnavailable, "the service is down: %s", s.Catalog().Error)
+}

@@ -1,0 +1,201 @@
+// Package oauth signs in to MCP servers, keeps the tokens, and adds them to
+// requests. Signing in may need a person; everything else runs unattended.
+package oauth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/oauth2"
+
+	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/base/textfile"
+)
+
+// A grant is what one sign-in yields, and what is needed to renew it.
+type grant struct {
+	AccessToken  string    `json:"access_token"`
+	RefreshToken string    `json:"refresh_token,omitempty"`
+	Expiry       time.Time `json:"expiry,omitzero"`
+
+	Issuer       string           `json:"issuer,omitempty"`
+	TokenURL     string           `json:"token_url,omitempty"`
+	AuthStyle    oauth2.AuthStyle `json:"auth_style,omitempty"`
+	Resource     string           `json:"resource,omitempty"`
+	Scopes       []string         `json:"scopes,omitempty"`
+	ClientID     string           `json:"client_id,omitempty"`
+	ClientSecret string           `json:"client_secret,omitempty"`
+	// Preset means that the user named the client, and RedirectURI is as they gave it.
+	Preset            bool   `json:"preset,omitempty"`
+	RedirectURI       string `json:"redirect_uri,omitempty"`
+	ClientCredentials bool   `json:"client_credentials,omitempty"`
+}
+
+const storeVersion = 1
+
+// A record is the file for one server. It is there even when the grant is in
+// the keyring, so that a server with no login costs no keyring lookup.
+type record struct {
+	Version int    `json:"version"`
+	Server  string `json:"server"`
+	Grant   *grant `json:"grant,omitempty"`
+}
+
+// A store holds the login for one server.
+type store struct {
+	server string
+	// path is empty for a user with no configuration folder.
+	path string
+}
+
+// canonical is the address that a login is bound to. It has no secret part.
+func canonical(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Scheme + "://" + strings.ToLower(u.Host) + strings.TrimRight(u.EscapedPath(), "/")
+}
+
+func storeFor(address string) store {
+	s := store{server: canonical(address)}
+	if dir, err := os.UserConfigDir(); err == nil {
+		s.path = filepath.Join(dir, "toolfab", "logins", fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(s.server))))
+	}
+	return s
+}
+
+// record returns nil if there is no login.
+func (s store) record() (*record, error) {
+	data, err := textfile.Read(s.path, 1<<20)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var r record
+	err = json.Unmarshal(data, &r) // a later version may have other shapes
+	if r.Version > storeVersion {
+		return nil, fmt.Errorf("the login in %s has version %d, and this release reads version %d: upgrade toolfab", s.path, r.Version, storeVersion)
+	}
+	if err != nil || r.Server != s.server {
+		return nil, fmt.Errorf("the login in %s is damaged: run `toolfab login %s`", s.path, s.server)
+	}
+	return &r, nil
+}
+
+// load returns an empty grant if there is no login.
+func (s store) load(ctx context.Context) (grant, error) {
+	r, err := s.record()
+	if r == nil {
+		return grant{}, err
+	}
+	if r.Grant != nil {
+		return *r.Grant, nil
+	}
+	var text string
+	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) (err error) {
+		text, err = ring.Get(ctx, app.StoreKey{Name: s.server})
+		return err
+	})
+	var g grant
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &g)
+	}
+	if err != nil && !errors.Is(err, app.ErrNoSecret) {
+		return grant{}, fmt.Errorf("cannot read the login from the keyring (%s): unlock it, or run `toolfab login %s`", err.Error(), s.server)
+	}
+	return g, nil
+}
+
+// save returns where it put the grant.
+func (s store) save(ctx context.Context, g grant) (place string, err error) {
+	text, err := json.Marshal(g)
+	if err != nil {
+		return "", err
+	}
+	r, place := record{Version: storeVersion, Server: s.server}, "the keyring"
+	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) error {
+		return ring.Set(ctx, app.StoreKey{Name: s.server}, string(text))
+	})
+	if err != nil {
+		r.Grant, place = &g, s.path
+	}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return "", err
+	}
+	return place, textfile.Replace(s.path, data, true)
+}
+
+// inKeyring stops waiting for a keyring that is locked, with nobody to unlock it.
+func inKeyring(ctx context.Context, use func(context.Context, app.KeyringStore) error) error {
+	if os.Getenv("TOOLFAB_KEYRING") == "off" {
+		return errors.New("TOOLFAB_KEYRING is off")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	return use(ctx, app.KeyringStore{Service: "toolfab-login"})
+}
+
+// lock keeps other processes from renewing or replacing the login. It matters
+// because a refresh token may be good for only one use.
+func (s store) lock(ctx context.Context) (unlock func(), err error) {
+	if s.path == "" {
+		return nil, errors.New("there is no folder to keep logins in: set HOME or XDG_CONFIG_HOME")
+	}
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(strings.TrimSuffix(s.path, ".json") + ".lock")
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("locking the login: %w", err)
+	}
+	return func() { lock.Close() }, nil
+}
+
+func (s store) replace(ctx context.Context, g grant) (place string, err error) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	return s.save(ctx, g)
+}
+
+// SaveToken keeps a bearer token for a server, and says where.
+func SaveToken(ctx context.Context, address, token string) (place string, err error) {
+	return storeFor(address).replace(ctx, grant{AccessToken: token})
+}
+
+// Logout forgets the login for a server, and reports whether there was one.
+func Logout(ctx context.Context, address string) (bool, error) {
+	s := storeFor(address)
+	r, err := s.record()
+	if r == nil && err == nil {
+		return false, nil
+	}
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	// An earlier grant may be in the keyring even when this one is in the file.
+	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) error {
+		return ring.Delete(ctx, app.StoreKey{Name: s.server})
+	})
+	if err != nil && r != nil && r.Grant == nil {
+		return false, fmt.Errorf("cannot remove the login from the keyring: %w", err)
+	}
+	return true, os.Remove(s.path)
+}
