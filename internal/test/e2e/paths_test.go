@@ -16,7 +16,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/audit"
-	st "github.com/toolfab/toolfab/internal/source/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
 // A path is a way to call a tool. Each has a user of the same name, so that it
