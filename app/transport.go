@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -22,11 +21,8 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-const (
-	firstBackoff = 200 * time.Millisecond
-	// longestWait is the longest Retry-After that is waited for.
-	longestWait = time.Minute
-)
+// longestWait is the longest Retry-After that is waited for.
+const longestWait = time.Minute
 
 // pool keeps more idle connections than http.DefaultTransport's two a host.
 var pool = sync.OnceValue(func() http.RoundTripper {
@@ -63,6 +59,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	renewal, canRenew := t.api.Integration.(renewer)
 	canRenew = canRenew && t.trusted(req)
 	replayable := req.Body == nil || req.Body == http.NoBody || req.GetBody != nil
+	backoff := service.Backoff{First: 200 * time.Millisecond, Longest: 12800 * time.Millisecond, Jitter: true}
 	for attempt, retries := 0, 0; ; attempt++ {
 		signed, err := t.sign(req, attempt)
 		if err != nil {
@@ -82,7 +79,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 			continue
 		}
-		wait, worthwhile := backoff(req, resp, err, retries)
+		wait, worthwhile := retryWait(req, resp, err, backoff.Next())
 		if retries++; !worthwhile || !replayable || retries > cmp.Or(t.api.Retries, defaultRetries) {
 			return resp, err
 		}
@@ -145,10 +142,10 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
 }
 
-// backoff says whether to repeat an attempt, and how long to wait first.
-func backoff(req *http.Request, resp *http.Response, err error, retries int) (wait time.Duration, worthwhile bool) {
-	wait = firstBackoff << min(retries, 6)
-	wait = wait/2 + rand.N(wait/2)
+// retryWait says whether to repeat an attempt, and how long to wait first: the
+// given pause, unless the server asks for another.
+func retryWait(req *http.Request, resp *http.Response, err error, pause time.Duration) (wait time.Duration, worthwhile bool) {
+	wait = pause
 	if err != nil {
 		op, _ := errors.AsType[*net.OpError](err)
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

@@ -56,17 +56,19 @@ func (t *streamable) watch(session string) {
 	defer answered()
 	s := &stream{streamable: t, session: session, events: &EventReader{}}
 	t.c.spawn(func() {
-		for pause := time.Second; ; pause = min(2*pause, time.Minute) {
+		backoff := service.Backoff{First: time.Second, Longest: time.Minute}
+		for {
 			opened, err := s.resume(ctx, answered)
 			switch {
 			case opened:
-				pause = s.retry()
+				backoff.First = s.retry()
+				backoff.Reset()
 			case lasting(err) && s.events.LastID == "":
 				return // the server offers no stream
 			case lasting(err):
 				s.events.LastID = "" // the server has forgotten that event
 			}
-			if service.Sleep(ctx, pause) != nil {
+			if backoff.Sleep(ctx) != nil {
 				return
 			}
 			if opened {

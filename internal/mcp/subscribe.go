@@ -34,14 +34,15 @@ func (c *Client) watchLists() {
 		return
 	}
 	c.spawn(func() {
-		for pause := time.Second; ; pause = min(2*pause, time.Minute) {
+		backoff := service.Backoff{First: time.Second, Longest: time.Minute}
+		for {
 			// A list may have changed before the server acknowledged.
-			err := c.listen(c.life, filter, func(service.Notice) { pause = time.Second; c.changed() })
+			err := c.listen(c.life, filter, func(service.Notice) { backoff.Reset(); c.changed() })
 			if rpc, ok := errors.AsType[*service.Error](err); ok && rpc.Code == service.CodeMethodNotFound {
 				return
 			}
 			c.changed()
-			if service.Sleep(c.life, pause) != nil {
+			if backoff.Sleep(c.life) != nil {
 				return
 			}
 		}

@@ -11,9 +11,6 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A wait reads the record now and then, in case word of it was lost.
-const firstRecheck, lastRecheck = time.Second, 4 * time.Second
-
 // A watcher hears of the changes to one job.
 type watcher struct {
 	client   *Client
@@ -21,8 +18,9 @@ type watcher struct {
 	follower *Follower
 	subs     []*nats.Subscription
 	news     chan *nats.Msg
-	missed   atomic.Bool // some news did not fit
-	recheck  time.Duration
+	missed   atomic.Bool     // some news did not fit
+	recheck  service.Backoff // when to read the record, in case news of it was lost
+	pause    time.Duration   // the current step of recheck
 	record   *record
 }
 
@@ -41,7 +39,9 @@ func (c *Client) watch(id string, f *Follower) (*watcher, error) {
 	if !validID(id) {
 		return nil, ErrUnknown
 	}
-	w := &watcher{client: c, id: id, follower: f, recheck: firstRecheck, news: make(chan *nats.Msg, 16)}
+	w := &watcher{client: c, id: id, follower: f, news: make(chan *nats.Msg, 16)}
+	w.recheck = service.Backoff{First: time.Second, Longest: 4 * time.Second}
+	w.pause = w.recheck.Next()
 	subjects := []string{newsPrefix + id}
 	if f != nil && f.Event != nil {
 		subjects = append(subjects, newsPrefix+id+".*")
@@ -98,8 +98,8 @@ func (w *watcher) next(ctx context.Context) error {
 			w.take(r)
 		}
 		return err
-	case <-time.After(w.recheck):
-		w.recheck = min(2*w.recheck, lastRecheck)
+	case <-time.After(w.pause):
+		w.pause = w.recheck.Next()
 		return w.reload(ctx)
 	case <-ctx.Done():
 		return context.Cause(ctx)

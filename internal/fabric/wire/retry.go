@@ -18,8 +18,6 @@ const (
 	// patience is long enough for a cluster to elect its leaders.
 	patience       = 30 * time.Second
 	attemptTimeout = 2 * time.Second
-	firstWait      = 5 * time.Millisecond
-	longestWait    = 200 * time.Millisecond
 )
 
 // ErrNoStore means that [Retry] ran out of patience.
@@ -29,7 +27,8 @@ var ErrNoStore = errors.New("the broker's store does not answer: check that the 
 // has no leader, for up to half a minute. The request must be safe to repeat.
 func Retry(ctx context.Context, request func(context.Context) error) error {
 	start := time.Now()
-	for wait := firstWait; ; wait = min(2*wait, longestWait) {
+	backoff := service.Backoff{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}
+	for {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := request(attempt)
 		cancel()
@@ -39,7 +38,7 @@ func Retry(ctx context.Context, request func(context.Context) error) error {
 		if ctx.Err() == nil && time.Since(start) > patience {
 			return fmt.Errorf("%w (%v)", ErrNoStore, err) //nolint:errorlint // one try's timeout is not the caller's
 		}
-		if err := service.Sleep(ctx, wait); err != nil {
+		if err := backoff.Sleep(ctx); err != nil {
 			return err
 		}
 	}

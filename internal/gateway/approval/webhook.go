@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const (
@@ -38,12 +39,9 @@ func (d *Desk) announce(webhook string, r Info) {
 	body := rawjson.Marshal(announcement{text, r})
 	d.webhooks.Go(func() {
 		err := post(d.ctx, webhook, body)
-		for try := 1; err != nil && try < webhookTries && d.ctx.Err() == nil; try++ {
-			select {
-			case <-time.After(time.Duration(try) * time.Second):
-				err = post(d.ctx, webhook, body)
-			case <-d.ctx.Done():
-			}
+		backoff := service.Backoff{First: time.Second, Longest: 2 * time.Second}
+		for try := 1; err != nil && try < webhookTries && backoff.Sleep(d.ctx) == nil; try++ {
+			err = post(d.ctx, webhook, body)
 		}
 		if err != nil {
 			d.log.Warn("gateway.approval.webhook failed; toolfab approval list still shows the call", "id", r.ID, "error", err)

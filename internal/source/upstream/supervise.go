@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -31,7 +30,8 @@ var errSilent = errors.New("the server did not answer")
 // tools stay listed and calls wait, unless the next attempt fails too.
 func (s *Service) supervise(ctx context.Context) {
 	var lastError string
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	backoff := service.Backoff{First: firstPause, Longest: longestPause, Jitter: true}
+	for {
 		began := time.Now()
 		connected, err := s.serve(ctx, lastError)
 		if ctx.Err() != nil {
@@ -45,9 +45,9 @@ func (s *Service) supervise(ctx context.Context) {
 		if lastError = err.Error(); !connected {
 			s.fail(err)
 		} else if time.Since(began) > steadyAfter {
-			pause = firstPause
+			backoff.Reset()
 		}
-		_ = service.Sleep(ctx, max(pause/2+rand.N(pause/2), rest)) // the loop sees the context end
+		_ = service.Sleep(ctx, max(backoff.Next(), rest)) // the loop sees the context end
 	}
 }
 

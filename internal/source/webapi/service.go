@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"runtime/debug"
 	"sync"
@@ -70,13 +69,14 @@ func Start(kind service.Kind, config Config, load Loader) *Service {
 	s := &Service{stop: stop}
 	s.Publish(&service.Catalog{State: service.Starting, Kind: kind})
 	s.loading.Go(func() {
-		for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		backoff := service.Backoff{First: firstPause, Longest: longestPause, Jitter: true}
+		for ctx.Err() == nil {
 			began := time.Now()
 			if s.attempt(ctx, kind, config, load) {
 				return
 			}
 			// A document that is slow to refuse must not keep a processor busy.
-			wait := max(pause/2+rand.N(pause/2), min(10*time.Since(began), longestPause))
+			wait := max(backoff.Next(), min(10*time.Since(began), longestPause))
 			_ = service.Sleep(ctx, wait) // the loop sees the context end
 		}
 	})
