@@ -15,7 +15,8 @@ func layers() [][]string {
 	return [][]string{
 		{"internal/base"},
 		{"internal/service"},
-		{"internal/mcp", "internal/schema", "internal/guardrail", "internal/modelapi", "internal/search"},
+		{"internal/schema"},
+		{"internal/mcp", "internal/guardrail", "internal/modelapi", "internal/search"},
 		{"internal/inventory", "tool"},
 		{"app"},
 		{"internal/fabric"},

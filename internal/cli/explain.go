@@ -66,12 +66,12 @@ func requestFor(services service.Directory, words []string) (*service.Request, e
 	}
 	catalog := s.Catalog()
 	req := &service.Request{Method: service.CallTool, Service: words[0], Name: words[1]}
-	var input schema.Coercer
+	var input schema.Outline
 	switch tool := catalog.Tool(req.Name); {
 	case tool != nil && tool.Private:
 		return nil, fmt.Errorf("%s is private: no door of the gateway shows it", req.Name)
 	case tool != nil:
-		input = schema.NewCoercer(tool.InputSchema())
+		input = schema.NewOutline(tool.InputSchema())
 	case catalog.Prompt(req.Name) != nil:
 		req.Method = service.GetPrompt
 	case strings.Contains(req.Name, ":"):

@@ -42,7 +42,7 @@ func (f *orderFlags) order(ctx context.Context, s *session, args []string) (jobs
 	if err != nil {
 		return jobs.Order{}, err
 	}
-	arguments, err := schema.NewCoercer(target.Tool.InputSchema()).Arguments(nil, args[2:])
+	arguments, err := schema.NewOutline(target.Tool.InputSchema()).Arguments(nil, args[2:])
 	order := jobs.Operator(args[0], args[1], arguments.JSON(), true)
 	order.Workers, order.Timeout = workers, timeout
 	return order, err

@@ -178,3 +178,16 @@ func TestDefaultsAreJudgedWhereTheyApply(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultsAreFoundBehindAnyLocalReference(t *testing.T) {
+	for _, input := range []string{
+		`{"properties":{"old":{"default":"prod"},"env":{"$ref":"#/properties/old"}}}`,
+		`{"properties":{"env":{"$ref":"#/$defs/a~1b%20c"}},"$defs":{"a/b c":{"default":"prod"}}}`,
+		`{"properties":{"env":{"$ref":"#/x/1"}},"x":[true,{"oneOf":[{"default":"test"},{"default":"prod"}]}]}`,
+		`{"properties":{"env":{"title":"a","title":"b","default":"prod"}}}`,
+	} {
+		if broken, _ := DefaultsOf([]byte(input)).Judge(rule(t, "env equals prod"), nil); broken == nil {
+			t.Errorf("the default of %s was not judged", input)
+		}
+	}
+}

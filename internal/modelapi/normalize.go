@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/schema"
 )
 
 // maxDepth bounds the nesting that is kept. What lies deeper is unconstrained.
@@ -18,11 +19,10 @@ const maxDepth = 64
 // A normalizer rewrites a schema of any draft as plain 2020-12, gathering the
 // targets of its references as definitions.
 type normalizer struct {
-	document json.RawMessage
-	objects  map[string]map[string]json.RawMessage // the document's parts by pointer, split once
-	names    map[string]string                     // of definitions, by reference
-	defs     map[string]rawjson.Object
-	pending  rawjson.Object
+	refs    schema.Resolver
+	names   map[string]string // of definitions, by reference
+	defs    map[string]rawjson.Object
+	pending rawjson.Object
 }
 
 func (n *normalizer) schema(raw json.RawMessage, depth int) rawjson.Object {
@@ -114,14 +114,14 @@ func modernize(s rawjson.Object) rawjson.Object {
 
 // define names the target of a reference, or returns "" if it has none here.
 func (n *normalizer) define(ref string) string {
-	if name, known := n.names[ref]; known || !strings.HasPrefix(ref, "#") {
+	if name, known := n.names[ref]; known {
 		return name
 	}
-	pointer, _ := url.PathUnescape(ref[1:])
-	target := n.lookup(pointer)
+	target := n.refs.Lookup(ref)
 	if target == nil {
 		return ""
 	}
+	pointer, _ := url.PathUnescape(ref[1:])
 	wanted := cmp.Or(pointer[strings.LastIndex(pointer, "/")+1:], "root")
 	taken := func(name string) bool { _, has := n.defs[name]; return has }
 	if taken(NameRule{}.mend(wanted)) {
@@ -140,24 +140,4 @@ func (n *normalizer) drain() {
 		n.pending = n.pending[1:]
 		n.defs[next.Name] = n.schema(next.Value, 0)
 	}
-}
-
-func (n *normalizer) lookup(pointer string) json.RawMessage {
-	if pointer == "" {
-		return n.document
-	}
-	cut := strings.LastIndex(pointer, "/")
-	if cut < 0 || strings.Count(pointer, "/") > 2*maxDepth {
-		return nil
-	}
-	parent, step := pointer[:cut], rawjson.PointerStep(pointer[cut+1:])
-	if n.objects[parent] == nil {
-		container := n.lookup(parent)
-		members := index(parse(container))
-		for i, element := range list(container) {
-			members[strconv.Itoa(i)] = element
-		}
-		n.objects[parent] = members
-	}
-	return n.objects[parent][step]
 }

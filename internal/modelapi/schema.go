@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/schema"
 )
 
 // This file rewrites a tool's input schema into forms that model APIs
@@ -25,10 +26,7 @@ type Schema struct {
 
 // NewSchema converts any schema. What it cannot understand, it leaves unconstrained.
 func NewSchema(input json.RawMessage, arguments NameRule) *Schema {
-	n := &normalizer{
-		document: input, objects: map[string]map[string]json.RawMessage{},
-		names: map[string]string{}, defs: map[string]rawjson.Object{},
-	}
+	n := &normalizer{refs: schema.Resolver{Root: input}, names: map[string]string{}, defs: map[string]rawjson.Object{}}
 	root := n.schema(input, 0)
 	n.drain()
 

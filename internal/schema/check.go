@@ -66,7 +66,7 @@ func (c checker) number(n *node, value json.RawMessage) (json.RawMessage, *Error
 		}
 	}
 	if c.complete && integer && num.exact != nil {
-		return num.exact.Num().Append(nil, 10), nil
+		return json.RawMessage(rawjson.PlainNumber(string(value))), nil
 	}
 	return nil, nil
 }

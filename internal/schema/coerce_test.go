@@ -37,7 +37,7 @@ func TestSpecValue(t *testing.T) {
 		{`true`, "3", `"3"`},
 		{``, "3", `"3"`},
 	} {
-		value, err := NewCoercer(json.RawMessage(c.schema)).Value(c.text)
+		value, err := NewOutline(json.RawMessage(c.schema)).Value(c.text)
 		if err == nil && string(value) != c.want || err != nil && !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%q as %s = %s, %v; want %s", c.text, c.schema, value, err, c.want)
 		}
@@ -45,7 +45,7 @@ func TestSpecValue(t *testing.T) {
 }
 
 func TestValues(t *testing.T) {
-	list := NewCoercer(json.RawMessage(`{"type":"array","items":{"type":"integer"}}`))
+	list := NewOutline(json.RawMessage(`{"type":"array","items":{"type":"integer"}}`))
 	for texts, want := range map[string]string{"1": "[1]", "1 2": "[1,2]", "[3]": "[3]"} {
 		if got, err := list.Values(strings.Fields(texts)); string(got) != want {
 			t.Errorf("%s: got %s, %v", texts, got, err)
@@ -54,7 +54,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestSpecArguments(t *testing.T) {
-	s := NewCoercer(json.RawMessage(`{"required":["query","page"],"additionalProperties":{"type":"boolean"},
+	s := NewOutline(json.RawMessage(`{"required":["query","page"],"additionalProperties":{"type":"boolean"},
 		"properties":{"query":{"type":"string"},"page":{},"old":{"required":true}},
 		"anyOf":[{"properties":{"limit":{"type":"integer"}},"required":["limit"]}]}`))
 	args, err := s.Arguments(nil, []string{`{"query": "hello", "limit": 5}`, "limit=10", "extra=no", "query=a=b"})
@@ -79,7 +79,7 @@ func FuzzValue(f *testing.F) {
 	f.Add(`{"type":["number","array","null"]}`, "-01.e5")
 	f.Add(`{"$ref":"#/properties/a","properties":{"a":{"$ref":"#"}}}`, "[1]")
 	f.Fuzz(func(t *testing.T, schema, text string) {
-		s := NewCoercer(json.RawMessage(schema))
+		s := NewOutline(json.RawMessage(schema))
 		s.Params()
 		value, err := s.Value(text)
 		if err != nil {

@@ -3,53 +3,84 @@ package schema
 import (
 	"bytes"
 	"encoding/json"
+	"net/url"
+	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
-// newCompiler returns a compiler that follows references into a root's $defs,
-// unless an $id might give them another meaning.
-func newCompiler(root json.RawMessage) *compiler {
-	c := &compiler{defs: map[string]json.RawMessage{}, compiled: map[string]*node{}}
-	if keywords, _ := rawjson.Parse(root); keywords.Get("$defs") != nil && !bytes.Contains(root, []byte(`"$id"`)) {
-		for _, def := range keywords.Object("$defs") {
-			c.defs[def.Name] = def.Value
+// A Resolver finds what the references within one schema point to. It splits
+// each container once, and is not for concurrent use.
+type Resolver struct {
+	Root     json.RawMessage
+	children map[*byte]map[string]json.RawMessage // by their container's first byte
+}
+
+// Lookup returns the target of a $ref, or nil if it is missing or the reference
+// is not a JSON Pointer into Root.
+func (r *Resolver) Lookup(ref string) json.RawMessage {
+	fragment, local := strings.CutPrefix(ref, "#")
+	pointer, err := url.PathUnescape(fragment)
+	if !local || err != nil || pointer != "" && pointer[0] != '/' {
+		return nil
+	}
+	if r.children == nil {
+		r.children = map[*byte]map[string]json.RawMessage{}
+	}
+	value := r.Root
+	for step := range jsontext.Pointer(pointer).Tokens() {
+		if len(value) == 0 {
+			return nil
 		}
+		if r.children[&value[0]] == nil {
+			children := map[string]json.RawMessage{}
+			for _, m := range members(value) {
+				children[m.Name] = m.Value
+			}
+			for i, element := range elements(value) {
+				children[strconv.Itoa(i)] = element
+			}
+			r.children[&value[0]] = children
+		}
+		value = r.children[&value[0]][step]
 	}
-	return c
+	return value
 }
 
-// reference returns the $ref of a schema that is one, or is one or else null,
-// as the schema of a pointer is.
-func reference(keywords rawjson.Object) (ref string, orNull bool) {
-	if keywords.Get("$ref") != nil || keywords.Get("anyOf") == nil {
-		return keywords.Text("$ref"), false
+// Relocate returns a schema whose references to its own parts hold once it
+// stands at a JSON Pointer in another document.
+func Relocate(schema json.RawMessage, pointer string) json.RawMessage {
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, schema) // it was parsed already
+	moved := compact.Bytes()
+	for _, end := range []string{"/", `"`} {
+		moved = bytes.ReplaceAll(moved, []byte(`"$ref":"#`+end), []byte(`"$ref":"#`+pointer+end))
 	}
-	branches, _ := rawjson.Elements(keywords.Get("anyOf"))
-	if len(branches) != 2 || string(branches[1]) != `{"type":"null"}` {
-		return "", false
-	}
-	first, _ := rawjson.Parse(branches[0])
-	return first.Text("$ref"), true
+	return moved
 }
 
-// follow returns the node of a definition, or nil to leave it to the full
-// validator. A definition that is itself a reference could loop on the spot.
-func (c *compiler) follow(ref string) (*node, error) {
-	name, local := strings.CutPrefix(ref, "#/$defs/")
-	if !local || strings.ContainsAny(name, "/~%") {
-		return nil, nil
+// members splits an object, and returns nil for any other value. Of a repeated
+// name the last counts, so that a sloppy schema hides no default from a guardrail.
+func members(raw json.RawMessage) rawjson.Object {
+	if !rawjson.IsObject(raw) {
+		return nil
 	}
-	if n, known := c.compiled[name]; known {
-		return n, nil
+	object, err := rawjson.Parse(raw)
+	var byName map[string]json.RawMessage
+	if err != nil && json.Unmarshal(raw, &byName) == nil {
+		object, _ = rawjson.Parse(rawjson.Marshal(byName))
 	}
-	keywords, _ := rawjson.Parse(c.defs[name]) // it may be absent, true or false
-	if onward, _ := reference(keywords); keywords == nil || onward != "" {
-		c.compiled[name] = nil
-		return nil, nil
+	return object
+}
+
+// elements splits an array, and returns nil for any other value.
+func elements(raw json.RawMessage) []json.RawMessage {
+	if rawjson.TypeOf(raw) != "array" {
+		return nil
 	}
-	n := new(node)
-	c.compiled[name] = n // before it is filled, since it may hold itself
-	return n, c.fill(n, keywords)
+	values, _ := rawjson.Elements(raw)
+	return values
 }

@@ -100,7 +100,7 @@ func (s scenario) requests(ctx context.Context, server *target.Target) ([]servic
 		return []service.Request{{Method: service.CallTool, Name: "json_schema_echo", Args: args.JSON()}}, nil
 	}
 	for _, tool := range tools {
-		schema := schema.NewCoercer(tool.InputSchema())
+		schema := schema.NewOutline(tool.InputSchema())
 		var words []string
 		for _, name := range schema.Missing(nil) {
 			words = append(words, name+"=1")

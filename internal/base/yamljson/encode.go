@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -86,34 +85,14 @@ func literal(n *yaml.Node) string {
 
 // number respells a YAML number for JSON without rounding it.
 func number(text string) string {
-	if !strings.ContainsAny(text[:1], "+-.0123456789") {
-		return ""
-	}
 	if strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0o") {
 		if n, ok := new(big.Int).SetString(text[:min(len(text), 130)], 0); ok && len(text) <= 130 {
 			return n.String()
 		}
 		return ""
 	}
-	sign, digits, exponent := "", text, ""
-	if text[0] == '-' || text[0] == '+' {
-		sign, digits = strings.TrimPrefix(text[:1], "+"), text[1:]
+	if d, ok := rawjson.ParseDecimal(text); ok {
+		return d.String()
 	}
-	if i := strings.IndexAny(digits, "eE"); i >= 0 {
-		digits, exponent = digits[:i], digits[i:]
-	}
-	whole, fraction, _ := strings.Cut(digits, ".")
-	if whole+fraction == "" || strings.Trim(whole+fraction, "0123456789") != "" {
-		return ""
-	}
-	if whole = strings.TrimLeft(whole, "0"); whole == "" {
-		whole = "0"
-	}
-	if fraction != "" {
-		fraction = "." + fraction
-	}
-	if text = sign + whole + fraction + exponent; !jsontext.Value(text).IsValid() {
-		return ""
-	}
-	return text
+	return ""
 }

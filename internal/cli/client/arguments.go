@@ -64,7 +64,7 @@ func named(tools []*service.Tool, name string) *service.Tool {
 }
 
 func toolArgs(tool *service.Tool, base rawjson.Object, words []string) (json.RawMessage, error) {
-	schema := schema.NewCoercer(tool.InputSchema())
+	schema := schema.NewOutline(tool.InputSchema())
 	args, err := schema.Arguments(base, words)
 	if err == nil {
 		err = missing(schema.Missing(args))
@@ -88,7 +88,7 @@ func promptArgs(ctx context.Context, server *target.Target, name string, base ra
 	if i < 0 {
 		return nil, notFound("prompt", name, names, "toolfab list --prompts")
 	}
-	args, err := schema.Coercer{}.Arguments(base, words)
+	args, err := schema.Outline{}.Arguments(base, words)
 	for _, m := range args {
 		if _, isText := rawjson.Unquote(m.Value); !isText {
 			args = args.With(m.Name, rawjson.Quote(string(m.Value))) // a prompt takes only strings

@@ -100,7 +100,7 @@ func (o listOptions) remember(server *target.Target, l listing) {
 	known.Tools = nil
 	for _, tool := range l.tools {
 		name := target.Name{Name: tool.Name, Help: brief(tool.Description())}
-		for _, p := range schema.NewCoercer(tool.InputSchema()).Params() {
+		for _, p := range schema.NewOutline(tool.InputSchema()).Params() {
 			name.Next = append(name.Next, paramName(p))
 		}
 		known.Tools = append(known.Tools, name)

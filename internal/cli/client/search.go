@@ -38,7 +38,7 @@ func findersIn(tools []*service.Tool) (finders []finder) {
 func (f finder) callName() string { return f.prefix + "call_tool" }
 
 func (f finder) takes(param string) bool {
-	return slices.ContainsFunc(schema.NewCoercer(f.search.InputSchema()).Params(), func(p schema.Param) bool { return p.Name == param })
+	return slices.ContainsFunc(schema.NewOutline(f.search.InputSchema()).Params(), func(p schema.Param) bool { return p.Name == param })
 }
 
 // errRefused means that the server ran a search, and made a tool error of it.

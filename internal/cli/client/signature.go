@@ -13,8 +13,8 @@ import (
 // signature writes a tool as a Python function, as FastMCP does.
 func signature(tool *service.Tool) string {
 	var params []string
-	for _, p := range schema.NewCoercer(tool.InputSchema()).Params() {
-		param := p.Name + ": " + pythonType(p.Coercer)
+	for _, p := range schema.NewOutline(tool.InputSchema()).Params() {
+		param := p.Name + ": " + pythonType(p.Outline)
 		if fallback := p.Keyword("default"); !p.Required && rawjson.IsNull(fallback) {
 			param += " = ..."
 		} else if !p.Required {
@@ -24,14 +24,14 @@ func signature(tool *service.Tool) string {
 	}
 	text := tool.Name + "(" + strings.Join(params, ", ") + ")"
 	if output := tool.OutputSchema(); !isEmpty(output) {
-		text += " -> " + pythonType(schema.NewCoercer(output))
+		text += " -> " + pythonType(schema.NewOutline(output))
 	}
 	return text
 }
 
 func isEmpty(schema json.RawMessage) bool { return rawjson.IsNull(schema) || string(schema) == "{}" }
 
-func pythonType(s schema.Coercer) string {
+func pythonType(s schema.Outline) string {
 	python := map[string]string{
 		"string": "str", "integer": "int", "number": "float", "boolean": "bool",
 		"array": "list", "object": "dict", "null": "None",

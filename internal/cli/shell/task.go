@@ -112,14 +112,14 @@ func (s *Shell) task(svc string, t *service.Tool) *node {
 	return &node{
 		name: t.Name, help: summary(t.Description()), exact: true,
 		below: func(context.Context) (nodes []*node) {
-			params := schema.NewCoercer(t.InputSchema()).Params()
+			params := schema.NewOutline(t.InputSchema()).Params()
 			for _, p := range params {
 				nodes = append(nodes, parameter(p))
 			}
 			return append(nodes, s.controlNodes(svc, controlsOf(params))...)
 		},
 		find: func(_ context.Context, name string) (*node, error) {
-			input := schema.NewCoercer(t.InputSchema())
+			input := schema.NewOutline(t.InputSchema())
 			if more := string(input.Keyword("additionalProperties")); more == "false" || (more == "" && len(input.Params()) > 0) {
 				return nil, nil
 			}
@@ -166,7 +166,7 @@ func Timeout(text string) (time.Duration, error) {
 }
 
 func (s *Shell) runTask(ctx context.Context, svc string, t *service.Tool, c *command) (*output, error) {
-	input := schema.NewCoercer(t.InputSchema())
+	input := schema.NewOutline(t.InputSchema())
 	ctl := controlsOf(input.Params())
 	args := rawjson.Object{}
 	for _, name := range slices.Sorted(maps.Keys(c.options)) {

@@ -36,7 +36,7 @@ func promptFor(f schema.Param) string {
 	if several := f.Items().Choices(); several != nil {
 		kind = "any of " + strings.Join(several, ", ")
 	}
-	prompt := fmt.Sprintf("%s%s  %s (%s)", legend(f.Coercer), legend(f.Items()), f.Name, kind)
+	prompt := fmt.Sprintf("%s%s  %s (%s)", legend(f.Outline), legend(f.Items()), f.Name, kind)
 	if help, _ := rawjson.Unquote(f.Keyword("description")); help != "" {
 		prompt = "  " + help + "\n" + prompt
 	}
@@ -49,7 +49,7 @@ func promptFor(f schema.Param) string {
 }
 
 // legend has a line for each choice with a title, whose value may be only a code.
-func legend(s schema.Coercer) string {
+func legend(s schema.Outline) string {
 	var lines strings.Builder
 	for _, keyword := range []string{"oneOf", "anyOf"} {
 		options, _ := rawjson.Elements(s.Keyword(keyword))

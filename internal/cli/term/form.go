@@ -45,7 +45,7 @@ func (p *Person) Ask(ctx context.Context, q service.Question) (json.RawMessage, 
 		err = p.confirm(ctx)
 	} else {
 		var content rawjson.Object
-		content, err = p.fill(ctx, schema.NewCoercer(params.Get("requestedSchema")).Params())
+		content, err = p.fill(ctx, schema.NewOutline(params.Get("requestedSchema")).Params())
 		answer = answer.With("content", content.JSON())
 	}
 	if action, ok := errors.AsType[refusal](err); ok {

@@ -52,7 +52,7 @@ func (d *Door) queryArguments(r *http.Request, t *service.Tool) (json.RawMessage
 	if err != nil {
 		return nil, badArguments("cannot read the query: %v", err)
 	}
-	schema := schema.NewCoercer(t.InputSchema())
+	schema := schema.NewOutline(t.InputSchema())
 	var args rawjson.Object
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !utf8.ValidString(name) || slices.ContainsFunc(query[name], func(text string) bool { return !utf8.ValidString(text) }) {

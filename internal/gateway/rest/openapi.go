@@ -1,12 +1,12 @@
 package rest
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/httpjson"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -111,7 +111,7 @@ func (doc *document) add(e *publish.Entry) {
 	}
 	op.Responses.OK = body{Description: "The task's result.", Content: asJSON(outputRef)}
 	op.Responses.Default = json.RawMessage(`{"$ref":"#/components/responses/Failure"}`)
-	schema := schema.NewCoercer(def.Get("inputSchema"))
+	schema := schema.NewOutline(def.Get("inputSchema"))
 	item := pathItem{Post: op}
 	item.Post.RequestBody = &body{Required: len(schema.Missing(nil)) > 0, Content: asJSON(inputRef)}
 	if e.Tool.ReadOnly() {
@@ -124,20 +124,14 @@ func (doc *document) add(e *publish.Entry) {
 
 // addSchema files a schema under components, where its references to its own
 // parts must now point. It returns the schema as filed, and a reference to it.
-func (doc *document) addSchema(name string, schema json.RawMessage) (rawjson.Object, json.RawMessage) {
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, schema) // it was parsed already
-	moved := compact.Bytes()
-	for _, end := range []string{"/", `"`} {
-		moved = bytes.ReplaceAll(moved, []byte(`"$ref":"#`+end), []byte(`"$ref":"`+schemasAt+name+end))
-	}
-	filed, _ := rawjson.Parse(moved)
+func (doc *document) addSchema(name string, raw json.RawMessage) (rawjson.Object, json.RawMessage) {
+	filed, _ := rawjson.Parse(schema.Relocate(raw, strings.TrimPrefix(schemasAt, "#")+name))
 	filed = filed.Without("$id", "$schema")
 	doc.Components.Schemas = append(doc.Components.Schemas, rawjson.Member{Name: name, Value: filed.JSON()})
 	return filed, rawjson.Object{{Name: "$ref", Value: rawjson.Quote(schemasAt + name)}}.JSON()
 }
 
-func parameters(schema schema.Coercer, properties rawjson.Object) (all []parameter) {
+func parameters(schema schema.Outline, properties rawjson.Object) (all []parameter) {
 	for _, p := range schema.Params() {
 		param := parameter{Name: p.Name, In: "query", Required: p.Required, Schema: properties.Get(p.Name)}
 		param.Description, _ = rawjson.Unquote(p.Keyword("description"))
