@@ -154,11 +154,11 @@ func (a *API) do(req *http.Request, sent *secrets) (*Response, error) {
 	}
 	if resp.StatusCode < 200 || resp.StatusCode > 299 {
 		wait, _ := retryAfter(resp.Header)
-		hide(sent.inErrors(), resp)
+		scrub(sent.inErrors(), resp)
 		return resp, &StatusError{sent.redact(describe(req)), resp.StatusCode, resp.Header, string(resp.Body), wait}
 	}
 	if a.RedactResponses {
-		hide(sent.inData(), resp)
+		scrub(sent.inData(), resp)
 	}
 	return resp, nil
 }

@@ -1,10 +1,7 @@
 package app
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,9 +9,10 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
 )
+
+const redacted = "[REDACTED]"
 
 // secrets are what one call has sent that must not come back. Nil collects nothing.
 //
@@ -45,7 +43,8 @@ func noteSecret(ctx context.Context, value string) {
 func (s *secrets) add(known bool, values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.possible = append(s.possible, values...); known {
+	s.possible = append(s.possible, values...)
+	if known {
 		s.known = append(s.known, values...)
 	}
 }
@@ -62,7 +61,7 @@ func (s *secrets) learnFixed(a *API) {
 	}
 	for name, values := range a.Header {
 		if secret.IsSecretName(name) {
-			s.add(true, withParts(values)...)
+			s.add(true, secret.WithParts(values...)...)
 		}
 	}
 }
@@ -75,7 +74,7 @@ func (s *secrets) learn(plain, signed *http.Request) {
 	for name, values := range signed.Header {
 		added := !slices.Equal(values, plain.Header[name]) && !harmless(name)
 		if added || name == "Authorization" || name == "Cookie" {
-			s.add(name != "Cookie" && secret.IsSecretName(name), withParts(values)...)
+			s.add(name != "Cookie" && secret.IsSecretName(name), secret.WithParts(values...)...)
 		}
 	}
 	if signed.URL.RawQuery != plain.URL.RawQuery {
@@ -95,78 +94,34 @@ func (s *secrets) learn(plain, signed *http.Request) {
 	}
 }
 
-// withParts adds what follows "Bearer " or "session=", which a server may repeat alone.
-func withParts(values []string) []string {
-	all := slices.Clone(values)
-	for _, value := range values {
-		for part := range strings.SplitSeq(value, "; ") {
-			if i := strings.IndexAny(part, " ="); i >= 0 {
-				all = append(all, part[i+1:])
-			}
-		}
-	}
-	return all
-}
-
-// inErrors lists the texts that an error must not hold.
-func (s *secrets) inErrors() []string {
-	const shortest = 4 // anything shorter is in every text, and guards nothing
+// inErrors removes whatever an error must not hold.
+func (s *secrets) inErrors() secret.Scrubber {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return spellings(s.possible, func(secret string) bool { return len(secret) >= shortest })
+	return secret.NewScrubber(redacted, secret.ShortestCredential, s.possible...)
 }
 
-// inData lists the known secrets that are too long to be in a response by chance.
-func (s *secrets) inData() []string {
+// inData removes the known secrets that are too long to be in a response by chance.
+func (s *secrets) inData() secret.Scrubber {
 	const shortest, shortestNumber = 8, 16
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return spellings(s.known, func(secret string) bool {
-		return len(secret) >= shortestNumber || len(secret) >= shortest && strings.Trim(secret, "0123456789") != ""
-	})
+	return secret.NewScrubber(redacted, shortest, slices.DeleteFunc(slices.Clone(s.known), func(value string) bool {
+		return len(value) < shortestNumber && strings.Trim(value, "0123456789") == ""
+	})...)
 }
 
 // redact removes the secrets from the text of an error.
-func (s *secrets) redact(text string) string { return replace(s.inErrors(), text) }
+func (s *secrets) redact(text string) string { return s.inErrors().Text(text) }
 
-// hide removes texts from a response. It copies no body that has none of them.
-func hide(forms []string, resp *Response) {
-	if slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(resp.Body, []byte(form)) }) {
-		resp.Body = []byte(replace(forms, string(resp.Body)))
-	}
+// scrub removes secrets from a response's body and headers.
+func scrub(s secret.Scrubber, resp *Response) {
+	resp.Body = s.Bytes(resp.Body)
 	for _, values := range resp.Header {
 		for i, value := range values {
-			values[i] = replace(forms, value)
+			values[i] = s.Text(value)
 		}
 	}
-}
-
-// spellings lists the chosen secrets as sent and as a URL or JSON has them, longest first.
-func spellings(secrets []string, chosen func(string) bool) (forms []string) {
-	for _, secret := range secrets {
-		if chosen(secret) {
-			quoted := string(rawjson.Quote(secret))
-			quoted = quoted[1 : len(quoted)-1]
-			var html bytes.Buffer
-			json.HTMLEscape(&html, []byte(quoted))
-			forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), quoted, html.String(), strings.ReplaceAll(quoted, "/", `\/`))
-		}
-	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(forms)
-}
-
-func replace(forms []string, text string) string {
-	var pairs []string
-	for _, form := range forms {
-		if strings.Contains(text, form) {
-			pairs = append(pairs, form, "[REDACTED]")
-		}
-	}
-	if pairs == nil {
-		return text
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // harmless reports whether a header is known to hold no credential.

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/secret"
@@ -33,7 +33,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 			MaxResult: int(inv.Limits.Result), MaxItems: inv.Limits.Tools,
 		},
 		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
-		Secrets: secret.QuerySecrets(spec.URL), Log: log,
+		Log: log,
 	}
 	switch {
 	case spec.Command == "":
@@ -43,13 +43,15 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	default:
 		config.Client.Command = &proc.Command{Path: spec.Command, Args: spec.Args, Env: append(proc.Env(spec.Env), ancestryOf(inv.Path)), Dir: spec.Cwd}
 	}
-	for _, value := range spec.Env {
-		config.Secrets = append(config.Secrets, value)
-	}
+	secrets := slices.AppendSeq(secret.QuerySecrets(spec.URL), maps.Values(spec.Env))
 	for name, value := range spec.Headers {
 		config.Client.Header.Set(name, value)
-		config.Secrets = append(config.Secrets, value, value[strings.LastIndex(value, " ")+1:])
+		secrets = append(secrets, secret.WithParts(value)...)
 	}
+	if spec.Auth != nil {
+		secrets = append(secrets, spec.Auth.Secret)
+	}
+	config.Scrubber = secret.NewScrubber(secret.Hidden, secret.ShortestSetting, secrets...)
 	return upstream.Start(config), nil
 }
 
@@ -60,7 +62,6 @@ func signIn(config *upstream.Config, spec inventory.Service, vault credential.Va
 		return
 	}
 	c := spec.Auth.Credential
-	config.Secrets = append(config.Secrets, c.Secret)
 	config.Client.Transport = credential.Transport(credential.Shared(c), service.Caller{})
 	if c.PerUser {
 		integration := vault.Integration("", c)

@@ -1,4 +1,5 @@
-// Package secret hides what looks like a credential in text that is shown or logged.
+// Package secret looks after credentials. It hides them in text that is shown or
+// logged, by their look or by their known values, and refreshes stored tokens.
 package secret
 
 import (
@@ -51,7 +52,8 @@ func Text(text string) string {
 func JSON(value json.RawMessage) json.RawMessage {
 	if members, err := rawjson.Parse(value); err == nil {
 		for i, m := range members {
-			if members[i].Value = rawjson.Quote(Hidden); !IsSecretName(m.Name) {
+			members[i].Value = rawjson.Quote(Hidden)
+			if !IsSecretName(m.Name) {
 				members[i].Value = JSON(m.Value)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/base/template"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
@@ -97,14 +98,7 @@ func (t *task) failure(outcome proc.Outcome, what string) *service.Reply {
 
 // mask hides the values of env, which a failing program may repeat.
 func (t *task) mask(text string) string {
-	const shortest = 6 // shorter values are settings, and would mangle the text
-	values := slices.SortedFunc(maps.Values(t.Env), func(a, b string) int { return len(b) - len(a) })
-	for _, value := range values {
-		if len(value) >= shortest {
-			text = strings.ReplaceAll(text, value, "***")
-		}
-	}
-	return text
+	return secret.NewScrubber(secret.Hidden, secret.ShortestSetting, slices.Collect(maps.Values(t.Env))...).Text(text)
 }
 
 // prepare validates the arguments, and only then substitutes them.

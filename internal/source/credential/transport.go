@@ -1,13 +1,14 @@
 package credential
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
 )
@@ -49,30 +50,23 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := t.redact(req, string(body))
-	resp.Body, resp.ContentLength = io.NopCloser(strings.NewReader(text)), int64(len(text))
+	body = t.scrubber(req).Bytes(body) // errors and logs will quote it
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return resp, nil
 }
 
-// redact hides the credential in a refusal, which errors and logs will quote.
-func (t *transport) redact(req *http.Request, text string) string {
+// scrubber hides the credential that a request was signed with.
+func (t *transport) scrubber(req *http.Request) secret.Scrubber {
 	probe := req.Clone(req.Context())
 	probe.Header, probe.URL.RawQuery = http.Header{}, ""
 	_ = t.api.Integration.Authorize(probe) // if it fails now, there is nothing to learn
 	_, password, _ := probe.BasicAuth()
 	sent := []string{password}
 	for _, values := range probe.Header {
-		sent = append(sent, values[0][strings.IndexAny(values[0], " =")+1:], values[0])
+		sent = append(sent, secret.WithParts(values...)...)
 	}
 	for _, values := range probe.URL.Query() {
-		_, escaped, _ := strings.Cut(probe.URL.RawQuery, "=")
-		sent = append(sent, values[0], escaped)
+		sent = append(sent, values...)
 	}
-	const shortest = 4 // anything shorter is in every text
-	for _, secret := range sent {
-		if len(secret) >= shortest {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
-	return text
+	return secret.NewScrubber(secret.Hidden, secret.ShortestCredential, sent...)
 }

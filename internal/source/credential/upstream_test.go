@@ -3,6 +3,7 @@ package credential_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -114,4 +115,15 @@ func TestARefusalThatRepeatsTheSecretIsMasked(t *testing.T) {
 	})
 	_, err := s.Do(t.Context(), "echo", hello)
 	st.Contains(t, fmt.Sprint(err, s.Log()), "refused", "!hunter2", "!dTpodW50ZXIy")
+}
+
+func TestNestedAndEscapedSecretsAreMaskedWhole(t *testing.T) {
+	api := upstream(t, true)
+	s := st.Start(t, fmt.Sprintf(`{url: '%s?key=prefix', headers: {X-Key: 'prefix/"tail'}}`, api.URL), nil)
+	api.Handle(func(w http.ResponseWriter, r *http.Request) {
+		key := r.Header.Get("X-Key")
+		http.Error(w, fmt.Sprintf("refused %s %q %s", key, key, url.QueryEscape(key)), http.StatusBadRequest)
+	})
+	_, err := s.Do(t.Context(), "echo", hello)
+	st.Contains(t, fmt.Sprint(err, s.Log()), "refused ***", "!prefix", "!tail")
 }

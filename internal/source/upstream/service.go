@@ -8,11 +8,11 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -33,9 +33,9 @@ type Config struct {
 	// TransportFor, if set, replaces Client.Transport on a caller's connection.
 	TransportFor func(service.Caller) func(http.RoundTripper) http.RoundTripper
 
-	// Secrets are masked where an error quotes the server.
-	Secrets []string
-	Log     *slog.Logger
+	// Scrubber hides the service's secrets where an error quotes the server.
+	Scrubber secret.Scrubber
+	Log      *slog.Logger
 }
 
 // A Service relays requests to an upstream server.
@@ -165,12 +165,12 @@ func (s *Service) requestCheck() {
 
 // mask hides the service's own credentials, which a server may echo.
 func (s *Service) mask(err error) error {
-	text := s.masked(err.Error())
+	text := s.config.Scrubber.Text(err.Error())
 	if rpc, ok := errors.AsType[*service.Error](err); ok {
 		masked := &service.Error{Code: rpc.Code, Message: text}
 		if rpc.Code == mcp.CodeURLElicitation {
 			masked.Data = rpc.Data // its addresses must work, and may hold a setting such as a client id
-		} else if data := json.RawMessage(s.masked(string(rpc.Data))); json.Valid(data) {
+		} else if data := s.config.Scrubber.Bytes(rpc.Data); json.Valid(data) {
 			masked.Data = data
 		}
 		return masked
@@ -179,14 +179,4 @@ func (s *Service) mask(err error) error {
 		return err
 	}
 	return errors.New(text)
-}
-
-func (s *Service) masked(text string) string {
-	const shortest = 6 // shorter values are settings, and would mangle the text
-	for _, secret := range s.config.Secrets {
-		if len(secret) >= shortest {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
-	return text
 }

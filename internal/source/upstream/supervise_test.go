@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/upstream"
@@ -63,7 +64,7 @@ func start(t *testing.T) *upstream.Service {
 	self, _ := os.Executable()
 	s := upstream.Start(upstream.Config{
 		Client:       mcp.ClientConfig{Command: &proc.Command{Path: self, Args: []string{serverFlag}}, Protocol: mcp.Session},
-		StartTimeout: time.Second, Secrets: []string{"sk-very-secret"},
+		StartTimeout: time.Second, Scrubber: secret.NewScrubber(secret.Hidden, secret.ShortestSetting, "sk-very-secret"),
 	})
 	t.Cleanup(func() { s.Close() })
 	await(t, s, func(c *service.Catalog) bool { return c.State == service.Ready })

@@ -1,0 +1,99 @@
+package secret
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+)
+
+// The shortest values that are worth hiding. Shorter ones turn up in any text.
+const (
+	// ShortestCredential is for a value that was sent to sign in.
+	ShortestCredential = 4
+	// ShortestSetting is for one that may be either, such as an env value.
+	ShortestSetting = 6
+)
+
+// A Scrubber removes known secrets from text that a server or a program wrote.
+// The zero value removes nothing. It is safe for concurrent use.
+type Scrubber struct {
+	mark  string
+	forms []string
+}
+
+// NewScrubber returns a scrubber that puts mark in place of each secret of at
+// least shortest bytes, whether it is plain or escaped for a URL or for JSON.
+func NewScrubber(mark string, shortest int, secrets ...string) Scrubber {
+	var forms []string
+	for _, secret := range secrets {
+		if len(secret) < max(shortest, 1) {
+			continue
+		}
+		query, quoted := url.QueryEscape(secret), rawjson.Quote(secret)
+		forms = append(forms, secret, url.PathEscape(secret), query, strings.ReplaceAll(query, "+", "%20"))
+		var html bytes.Buffer
+		json.HTMLEscape(&html, quoted)
+		// JSON encoders differ in what they escape: HTML, slashes, or all but ASCII.
+		for _, form := range []string{string(quoted), html.String(), strings.ReplaceAll(string(quoted), "/", `\/`), strconv.QuoteToASCII(secret)} {
+			forms = append(forms, form[1:len(form)-1])
+		}
+	}
+	slices.Sort(forms)
+	return Scrubber{mark, slices.Compact(forms)}
+}
+
+// Text returns the text without the secrets. Secrets that overlap or contain
+// one another become one mark, so that no part of either is left.
+func (s Scrubber) Text(text string) string {
+	next := make([]int, len(s.forms)) // where each form next occurs, or len(text)
+	for i, form := range s.forms {
+		next[i] = indexFrom(text, form, 0)
+	}
+	var out strings.Builder
+	done := 0
+	for len(next) > 0 {
+		start := slices.Min(next)
+		if start == len(text) {
+			break
+		}
+		if start >= done {
+			out.WriteString(text[done:start])
+			out.WriteString(s.mark)
+		}
+		i := slices.Index(next, start)
+		done, next[i] = max(done, start+len(s.forms[i])), indexFrom(text, s.forms[i], start+1)
+	}
+	return out.String() + text[done:]
+}
+
+// Bytes is [Scrubber.Text] that copies nothing if the data holds no secret.
+func (s Scrubber) Bytes(data []byte) []byte {
+	if !slices.ContainsFunc(s.forms, func(form string) bool { return bytes.Contains(data, []byte(form)) }) {
+		return data
+	}
+	return []byte(s.Text(string(data)))
+}
+
+func indexFrom(text, form string, from int) int {
+	if i := strings.Index(text[from:], form); i >= 0 {
+		return from + i
+	}
+	return len(text)
+}
+
+// WithParts returns header values along with what follows "Bearer " or
+// "session=" in them, which a server may repeat alone.
+func WithParts(values ...string) []string {
+	all := slices.Clone(values)
+	for _, value := range values {
+		for part := range strings.SplitSeq(value, "; ") {
+			all = append(all, part[strings.IndexAny(part, " =")+1:], part[strings.LastIndex(part, " ")+1:])
+		}
+	}
+	return all
+}
