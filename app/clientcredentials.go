@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"sync"
+	"sync/atomic"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
@@ -26,8 +26,8 @@ type ClientCredentials struct {
 	Params url.Values
 
 	fetches singleflight.Group
-	mu      sync.Mutex
-	tokens  map[string]*oauth2.Token // by client secret
+	tokens  MemoryStore // by client secret
+	fetched atomic.Int64
 }
 
 // Authorize implements [Integration].
@@ -46,37 +46,27 @@ func (c *ClientCredentials) renew(refused *http.Request) error {
 
 // token returns a valid token other than the spent one.
 func (c *ClientCredentials) token(ctx context.Context, spent string) (*oauth2.Token, error) {
-	secret, err := c.ClientSecret.Get(ctx)
+	clientSecret, err := c.ClientSecret.Get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if token := c.cached(secret, spent); token != nil {
+	key := StoreKey{Name: clientSecret}
+	stored, _ := c.tokens.Get(ctx, key) // if there is none, it is fetched
+	if token := parseToken(stored); !token.Valid() {
+		spent = token.AccessToken
+	} else if token.AccessToken != spent {
 		return token, nil
 	}
-	return once(ctx, &c.fetches, secret, func(ctx context.Context) (*oauth2.Token, error) {
-		if token := c.cached(secret, spent); token != nil {
-			return token, nil
-		}
-		config := clientcredentials.Config{ClientID: c.ClientID, ClientSecret: secret, TokenURL: c.TokenURL, Scopes: c.Scopes, EndpointParams: c.Params}
-		token, err := config.Token(ctx)
+	return refreshOnce(ctx, &c.fetches, &c.tokens, key, spent, func(ctx context.Context, token *oauth2.Token) error {
+		config := clientcredentials.Config{ClientID: c.ClientID, ClientSecret: clientSecret, TokenURL: c.TokenURL, Scopes: c.Scopes, EndpointParams: c.Params}
+		fresh, err := config.Token(ctx)
 		if err != nil {
-			return nil, tokenError(err)
+			return tokenError(err)
 		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.tokens == nil || len(c.tokens) >= maxTokens {
-			c.tokens = map[string]*oauth2.Token{}
+		if c.fetched.Add(1)%maxTokens == 0 {
+			c.tokens.secrets.Clear()
 		}
-		c.tokens[secret] = token
-		return token, nil
+		*token = *fresh
+		return nil
 	})
-}
-
-func (c *ClientCredentials) cached(secret, spent string) *oauth2.Token {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if token := c.tokens[secret]; token.Valid() && token.AccessToken != spent {
-		return token
-	}
-	return nil
 }

@@ -6,14 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/rogpeppe/go-internal/robustio"
 
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
@@ -69,14 +66,11 @@ func (s FileStore) Update(ctx context.Context, key StoreKey, change func(old str
 	if _, err := s.read(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(s.Path), 0o700); err != nil {
+	unlock, err := secret.Lock(ctx, s.Path+".lock")
+	if err != nil {
 		return err
 	}
-	lock := flock.New(s.Path + ".lock")
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		return fmt.Errorf("locking %s: %w", s.Path, err)
-	}
-	defer lock.Close()
+	defer unlock()
 
 	file, err := s.read()
 	if err != nil {

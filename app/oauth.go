@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/toolfab/toolfab/internal/base/secret"
 )
 
 // OAuth2 is the [Integration] that acts for a user who has consented once. It
@@ -68,8 +70,11 @@ func (o *OAuth2) Authorize(req *http.Request) error {
 	if err != nil && !errors.Is(err, ErrNoSecret) {
 		return err
 	}
-	token, err := o.parse(key, stored)
-	if err == nil && !token.Valid() {
+	token := parseToken(stored)
+	if token.AccessToken+token.RefreshToken == "" {
+		return o.Token.missing(key, signInFirst)
+	}
+	if !token.Valid() {
 		token, err = o.refresh(req.Context(), key, token.AccessToken)
 	}
 	if err == nil {
@@ -86,62 +91,40 @@ func (o *OAuth2) renew(refused *http.Request) error {
 	return err
 }
 
-func (o *OAuth2) parse(key StoreKey, stored string) (*oauth2.Token, error) {
-	var token oauth2.Token
-	if json.Unmarshal([]byte(stored), &token) != nil || token.AccessToken+token.RefreshToken == "" {
-		return nil, o.Token.missing(key, "sign in to the app first (OAuth2.Login)")
-	}
-	return &token, nil
-}
+const signInFirst = "sign in to the app first (OAuth2.Login)"
 
-// refresh replaces a spent access token, unless someone else already has.
 func (o *OAuth2) refresh(ctx context.Context, key StoreKey, spent string) (*oauth2.Token, error) {
-	return once(ctx, &o.refreshes, key.User, func(ctx context.Context) (token *oauth2.Token, err error) {
-		err = update(ctx, o.Token.store(), key, func(stored string) (string, error) {
-			if token, err = o.parse(key, stored); err != nil || (token.Valid() && token.AccessToken != spent) {
-				return stored, err
-			}
-			refreshToken := token.RefreshToken
-			if refreshToken != "" {
-				token, err = o.Config.TokenSource(ctx, &oauth2.Token{RefreshToken: refreshToken}).Token()
-			}
-			if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); refreshToken == "" || (ok && refusal.ErrorCode == "invalid_grant") {
-				return "", o.Token.missing(key, "it has expired or was revoked, so sign in to the app again (OAuth2.Login)")
-			} else if err != nil {
-				return "", tokenError(err)
-			}
-			encoded, err := json.Marshal(token)
-			return string(encoded), err
-		})
-		return token, err
+	return refreshOnce(ctx, &o.refreshes, o.Token.store(), key, spent, func(ctx context.Context, token *oauth2.Token) error {
+		if token.AccessToken+token.RefreshToken == "" {
+			return o.Token.missing(key, signInFirst)
+		}
+		fresh, err := o.Config.TokenSource(ctx, &oauth2.Token{RefreshToken: token.RefreshToken}).Token()
+		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); token.RefreshToken == "" || (ok && refusal.ErrorCode == "invalid_grant") {
+			return o.Token.missing(key, "it has expired or was revoked, so sign in to the app again (OAuth2.Login)")
+		} else if err != nil {
+			return tokenError(err)
+		}
+		*token = *fresh
+		return nil
 	})
 }
 
-// update changes a stored value, under the store's lock if it has one.
-func update(ctx context.Context, store Store, key StoreKey, change func(old string) (string, error)) error {
-	if locking, ok := store.(interface {
-		Update(context.Context, StoreKey, func(string) (string, error)) error
-	}); ok {
-		return locking.Update(ctx, key, change)
+// parseToken returns an empty token for a value that is not one.
+func parseToken(stored string) *oauth2.Token {
+	var token oauth2.Token
+	if json.Unmarshal([]byte(stored), &token) != nil {
+		return new(oauth2.Token)
 	}
-	old, err := store.Get(ctx, key)
-	if err != nil && !errors.Is(err, ErrNoSecret) {
-		return err
-	}
-	value, err := change(old)
-	if err != nil || value == old {
-		return err
-	}
-	return store.Set(ctx, key, value)
+	return &token
 }
 
-// once shares one token request among the calls that need it. The request
-// outlives a call that is cancelled, or a rotated refresh token would be lost.
-func once(ctx context.Context, group *singleflight.Group, id string, fetch func(context.Context) (*oauth2.Token, error)) (*oauth2.Token, error) {
-	results := group.DoChan(id, func() (any, error) {
+// refreshOnce shares one [secret.Refresh] among the calls that need it, since a
+// store may have no lock. A cancelled call returns at once, and the refresh goes on.
+func refreshOnce(ctx context.Context, group *singleflight.Group, store Store, key StoreKey, spent string, fetch func(context.Context, *oauth2.Token) error) (*oauth2.Token, error) {
+	results := group.DoChan(key.Name+"\x00"+key.User, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), defaultTimeout)
 		defer cancel()
-		return fetch(ctx)
+		return secret.Refresh(ctx, tokenStore{store}, secret.Key(key), spent, fetch)
 	})
 	select {
 	case result := <-results:
@@ -149,6 +132,26 @@ func once(ctx context.Context, group *singleflight.Group, id string, fetch func(
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+}
+
+// A tokenStore is a [Store] as a [secret.Store]. It uses the store's lock, if there is one.
+type tokenStore struct{ Store }
+
+func (s tokenStore) Update(ctx context.Context, key secret.Key, change func(old string) (string, error)) error {
+	if locking, ok := s.Store.(interface {
+		Update(context.Context, StoreKey, func(string) (string, error)) error
+	}); ok {
+		return locking.Update(ctx, StoreKey(key), change)
+	}
+	old, err := s.Get(ctx, StoreKey(key))
+	if err != nil && !errors.Is(err, ErrNoSecret) {
+		return err
+	}
+	value, err := change(old)
+	if err != nil || value == old {
+		return err
+	}
+	return s.Set(ctx, StoreKey(key), value)
 }
 
 func accessToken(req *http.Request) string {

@@ -40,12 +40,12 @@ type Options struct {
 func Login(ctx context.Context, address string, refusal *SignInError, o Options) (place string, err error) {
 	s, client := storeFor(address), newClient()
 	defer client.CloseIdleConnections()
-	r, err := describe(ctx, client, s.server, cmp.Or(refusal, &SignInError{}))
+	r, err := describe(ctx, client, s.key.Name, cmp.Or(refusal, &SignInError{}))
 	if err != nil {
-		return "", fmt.Errorf("cannot sign in to %s: %w", s.server, err)
+		return "", fmt.Errorf("cannot sign in to %s: %w", s.key.Name, err)
 	}
 	if refusal == nil && r.foundAt == "" {
-		return "", fmt.Errorf("%s does not ask for sign-in", s.server)
+		return "", fmt.Errorf("%s does not ask for sign-in", s.key.Name)
 	}
 	f := &flow{Options: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
 	// An earlier login lends its client and its scopes, but never to another issuer.
@@ -54,7 +54,7 @@ func Login(ctx context.Context, address string, refusal *SignInError, o Options)
 		f.inherit(earlier)
 	case earlier.Preset && earlier.ClientID == f.ClientID && !f.hasDocument():
 		return "", fmt.Errorf("the client %q belongs to the issuer %s, and the server now names %s: if that is right, run `toolfab logout %s` first",
-			f.ClientID, earlier.Issuer, r.Issuers[0], s.server)
+			f.ClientID, earlier.Issuer, r.Issuers[0], s.key.Name)
 	}
 	g := grant{Issuer: r.Issuers[0], Preset: f.ClientID != "", RedirectURI: f.RedirectURI, ClientCredentials: f.ClientCredentials}
 	if !f.NoResource {
@@ -66,7 +66,7 @@ func Login(ctx context.Context, address string, refusal *SignInError, o Options)
 		err = f.asPerson(ctx, &g)
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot sign in to %s: %w", s.server, err)
+		return "", fmt.Errorf("cannot sign in to %s: %w", s.key.Name, err)
 	}
 	return s.replace(ctx, g)
 }

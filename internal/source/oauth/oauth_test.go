@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ import (
 	"github.com/zalando/go-keyring"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/test/testserver"
 )
@@ -287,5 +289,27 @@ func TestStoredFormat(t *testing.T) {
 	}
 	if _, err := s.load(t.Context()); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
 		t.Errorf("a newer version gives %v", err)
+	}
+}
+
+func TestACancelledRefreshIsStillSavedForItsUserAlone(t *testing.T) {
+	f := setUp(t)
+	t.Setenv("TOOLFAB_KEYRING", "")
+	shared := storeFor(f.address)
+	own := storeOf(secret.Key{Name: shared.key.Name, User: "ann"})
+	if _, err := shared.replace(t.Context(), grant{AccessToken: "shared"}); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := secret.Refresh(ctx, logins{}, own.key, "", func(ctx context.Context, g *grant) error {
+		cancel()
+		g.AccessToken = "new"
+		return ctx.Err()
+	})
+	for s, want := range map[store]string{shared: "shared", own: "new"} {
+		if g, loadErr := s.load(t.Context()); errors.Join(err, loadErr) != nil || g.AccessToken != want {
+			t.Errorf("%q has %q: %v, %v", s.key.User, g.AccessToken, err, loadErr)
+		}
 	}
 }

@@ -15,10 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/oauth2"
 
 	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
@@ -46,14 +47,15 @@ const storeVersion = 1
 // A record is the file for one server. It is there even when the grant is in
 // the keyring, so that a server with no login costs no keyring lookup.
 type record struct {
-	Version int    `json:"version"`
-	Server  string `json:"server"`
-	Grant   *grant `json:"grant,omitempty"`
+	Version int             `json:"version"`
+	Server  string          `json:"server"`
+	Grant   json.RawMessage `json:"grant,omitempty"`
 }
 
 // A store holds the login for one server.
 type store struct {
-	server string
+	// key has the server's canonical address as its name.
+	key secret.Key
 	// path is empty for a user with no configuration folder.
 	path string
 }
@@ -67,12 +69,41 @@ func canonical(address string) string {
 	return u.Scheme + "://" + strings.ToLower(u.Host) + strings.TrimRight(u.EscapedPath(), "/")
 }
 
-func storeFor(address string) store {
-	s := store{server: canonical(address)}
+func storeFor(address string) store { return storeOf(secret.Key{Name: canonical(address)}) }
+
+func storeOf(key secret.Key) store {
+	s, id := store{key: key}, key.Name
+	if key.User != "" {
+		id += "\x00" + key.User
+	}
 	if dir, err := os.UserConfigDir(); err == nil {
-		s.path = filepath.Join(dir, "toolfab", "logins", fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(s.server))))
+		s.path = filepath.Join(dir, "toolfab", "logins", fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(id))))
 	}
 	return s
+}
+
+// logins is the [secret.Store] of all saved logins.
+type logins struct{}
+
+func (logins) Update(ctx context.Context, key secret.Key, change func(old string) (string, error)) error {
+	s := storeOf(key)
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	g, err := s.load(ctx)
+	if err != nil {
+		return err
+	}
+	old, _ := json.Marshal(g) // it was JSON a moment ago
+	value, err := change(string(old))
+	if err != nil || value == string(old) {
+		return err
+	}
+	// The old refresh token is spent, so the new one is saved even if the caller gives up.
+	_, err = s.save(context.WithoutCancel(ctx), []byte(value))
+	return err
 }
 
 // record returns nil if there is no login.
@@ -88,8 +119,8 @@ func (s store) record() (*record, error) {
 	if r.Version > storeVersion {
 		return nil, fmt.Errorf("the login in %s has version %d, and this release reads version %d: upgrade toolfab", s.path, r.Version, storeVersion)
 	}
-	if err != nil || r.Server != s.server {
-		return nil, fmt.Errorf("the login in %s is damaged: run `toolfab login %s`", s.path, s.server)
+	if err != nil || r.Server != s.key.Name || r.Grant != nil && json.Unmarshal(r.Grant, new(grant)) != nil {
+		return nil, fmt.Errorf("the login in %s is damaged: run `toolfab login %s`", s.path, s.key.Name)
 	}
 	return &r, nil
 }
@@ -100,42 +131,35 @@ func (s store) load(ctx context.Context) (grant, error) {
 	if r == nil {
 		return grant{}, err
 	}
+	var g grant
 	if r.Grant != nil {
-		return *r.Grant, nil
+		err = json.Unmarshal(r.Grant, &g)
+		return g, err
 	}
 	var text string
 	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) (err error) {
-		text, err = ring.Get(ctx, app.StoreKey{Name: s.server})
+		text, err = ring.Get(ctx, app.StoreKey(s.key))
 		return err
 	})
-	var g grant
 	if err == nil {
 		err = json.Unmarshal([]byte(text), &g)
 	}
 	if err != nil && !errors.Is(err, app.ErrNoSecret) {
-		return grant{}, fmt.Errorf("cannot read the login from the keyring (%s): unlock it, or run `toolfab login %s`", err.Error(), s.server)
+		return grant{}, fmt.Errorf("cannot read the login from the keyring (%s): unlock it, or run `toolfab login %s`", err.Error(), s.key.Name)
 	}
 	return g, nil
 }
 
-// save returns where it put the grant.
-func (s store) save(ctx context.Context, g grant) (place string, err error) {
-	text, err := json.Marshal(g)
-	if err != nil {
-		return "", err
-	}
-	r, place := record{Version: storeVersion, Server: s.server}, "the keyring"
+// save stores a grant, given as JSON, and says where.
+func (s store) save(ctx context.Context, text []byte) (place string, err error) {
+	r, place := record{Version: storeVersion, Server: s.key.Name}, "the keyring"
 	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) error {
-		return ring.Set(ctx, app.StoreKey{Name: s.server}, string(text))
+		return ring.Set(ctx, app.StoreKey(s.key), string(text))
 	})
 	if err != nil {
-		r.Grant, place = &g, s.path
+		r.Grant, place = text, s.path
 	}
-	data, err := json.Marshal(r)
-	if err != nil {
-		return "", err
-	}
-	return place, textfile.Replace(s.path, data, true)
+	return place, textfile.Replace(s.path, rawjson.Marshal(r), true)
 }
 
 // inKeyring stops waiting for a keyring that is locked, with nobody to unlock it.
@@ -148,20 +172,12 @@ func inKeyring(ctx context.Context, use func(context.Context, app.KeyringStore) 
 	return use(ctx, app.KeyringStore{Service: "toolfab-login"})
 }
 
-// lock keeps other processes from renewing or replacing the login. It matters
-// because a refresh token may be good for only one use.
+// lock stops other processes from renewing or replacing the login.
 func (s store) lock(ctx context.Context) (unlock func(), err error) {
 	if s.path == "" {
 		return nil, errors.New("there is no folder to keep logins in: set HOME or XDG_CONFIG_HOME")
 	}
-	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(strings.TrimSuffix(s.path, ".json") + ".lock")
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("locking the login: %w", err)
-	}
-	return func() { lock.Close() }, nil
+	return secret.Lock(ctx, strings.TrimSuffix(s.path, ".json")+".lock")
 }
 
 func (s store) replace(ctx context.Context, g grant) (place string, err error) {
@@ -170,7 +186,7 @@ func (s store) replace(ctx context.Context, g grant) (place string, err error) {
 		return "", err
 	}
 	defer unlock()
-	return s.save(ctx, g)
+	return s.save(ctx, rawjson.Marshal(g))
 }
 
 // SaveToken keeps a bearer token for a server, and says where.
@@ -192,7 +208,7 @@ func Logout(ctx context.Context, address string) (bool, error) {
 	defer unlock()
 	// An earlier grant may be in the keyring even when this one is in the file.
 	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) error {
-		return ring.Delete(ctx, app.StoreKey{Name: s.server})
+		return ring.Delete(ctx, app.StoreKey(s.key))
 	})
 	if err != nil && r != nil && r.Grant == nil {
 		return false, fmt.Errorf("cannot remove the login from the keyring: %w", err)

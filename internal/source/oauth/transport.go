@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/toolfab/toolfab/internal/base/secret"
 )
 
 // A SignInError means that a server refused a request, which did not run, and
@@ -104,7 +106,8 @@ func (t *transport) retry(req *http.Request, refused *http.Response, used grant)
 		return refused, nil
 	}
 	refused.Body.Close()
-	if req = req.Clone(req.Context()); err == nil && req.Body != nil {
+	req = req.Clone(req.Context())
+	if err == nil && req.Body != nil {
 		req.Body, err = req.GetBody()
 	}
 	if err != nil {
@@ -122,8 +125,7 @@ func (t *transport) grant(ctx context.Context) (g grant, fresh bool, err error) 
 	} else {
 		t.current.Store(new(g))
 	}
-	const margin = 5 * time.Second
-	if g.Expiry.IsZero() || time.Until(g.Expiry) > margin || !g.renewable() {
+	if g.Expiry.IsZero() || time.Until(g.Expiry) > secret.ExpiryMargin || !g.renewable() {
 		return g, false, nil
 	}
 	renewed, err := t.renew(ctx, g)
@@ -139,30 +141,22 @@ func (t *transport) renew(ctx context.Context, stale grant) (grant, error) {
 	if r, err := t.store.record(); r == nil {
 		return stale, err
 	}
-	unlock, err := t.store.lock(ctx)
-	if err != nil {
+	g, err := secret.Refresh(ctx, logins{}, t.store.key, stale.AccessToken, func(ctx context.Context, g *grant) error {
+		if !g.renewable() {
+			return nil
+		}
+		if err := g.fetch(ctx); err != nil {
+			return fmt.Errorf("cannot renew the login, which is kept for the next try: %w", err)
+		}
+		return nil
+	})
+	if errors.Is(err, errRevoked) {
+		return stale, nil
+	} else if err != nil {
 		return stale, err
 	}
-	defer unlock()
-	g, err := t.store.load(ctx)
-	if err != nil {
-		return stale, err
-	}
-	expired := !g.Expiry.IsZero() && time.Now().After(g.Expiry)
-	if (g.AccessToken == stale.AccessToken || expired) && g.renewable() {
-		// A token that has been spent must be stored, even if the caller gives up.
-		ctx := context.WithoutCancel(ctx)
-		if err := g.fetch(ctx); errors.Is(err, errRevoked) {
-			return stale, nil
-		} else if err != nil {
-			return stale, fmt.Errorf("cannot renew the login, which is kept for the next try: %w", err)
-		}
-		if _, err := t.store.save(ctx, g); err != nil {
-			return stale, err
-		}
-	}
-	t.current.Store(&g)
-	return g, nil
+	t.current.Store(g)
+	return *g, nil
 }
 
 // union joins lists of scopes.
