@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/inventory/discover"
 )
 
 // BuiltinService is the name of the service that every gateway has.
@@ -48,6 +50,38 @@ func (s *Service) check() error {
 		}
 	}
 	return cmp.Or(s.checkKind(), s.checkAPI(), s.checkAuth(), checkURL("url", s.URL))
+}
+
+// Locate says where a service's MCP server is. For the key server it reads the
+// editor's entry, looking from dir, and lays the service's own keys over it.
+func (s *Service) Locate(dir string) (server discover.Server, warnings []string, err error) {
+	server = discover.Server{Transport: discover.Stdio, Command: s.Command, Args: s.Args, URL: s.URL}
+	if s.Server != "" {
+		env := discover.System()
+		env.Dir = dir
+		entry, err := discover.Find(env, s.Server)
+		if err != nil {
+			return server, nil, err
+		}
+		if server, warnings, err = entry.Resolve(); err != nil {
+			return server, nil, err
+		}
+	} else if s.URL != "" {
+		server.Transport = discover.HTTP
+	}
+	if server.URL != "" {
+		server.Transport = cmp.Or(discover.Transport(s.Transport), server.Transport)
+	}
+	server.Cwd = cmp.Or(s.Cwd, server.Cwd, dir)
+	server.Env, server.Headers = overlay(server.Env, s.Env), overlay(server.Headers, s.Headers)
+	return server, warnings, nil
+}
+
+func overlay(base, over map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, base)
+	maps.Copy(merged, over)
+	return merged
 }
 
 // anchor makes a program and its arguments relative to the file's folder.

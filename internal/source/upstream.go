@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -9,11 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/inventory/discover"
-	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/source/oauth"
@@ -22,32 +18,27 @@ import (
 
 // openUpstream makes the service of an MCP server.
 func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
-	if spec.Server != "" {
-		if err := resolve(&spec, filepath.Dir(inv.Path), log); err != nil {
-			return nil, err
-		}
+	server, warnings, err := spec.Locate(filepath.Dir(inv.Path))
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		log.Warn(warning)
 	}
 	config := upstream.Config{
-		Client: mcp.ClientConfig{
-			URL: spec.URL, SSE: spec.Transport == "sse", Header: http.Header{}, Protocol: spec.Protocol,
-			MaxResult: int(inv.Limits.Result), MaxItems: inv.Limits.Tools,
-		},
+		Client: server.ClientConfig(), Log: log,
 		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
-		Log: log,
 	}
-	switch {
-	case spec.Command == "":
+	config.Client.Protocol, config.Client.MaxResult, config.Client.MaxItems = spec.Protocol, int(inv.Limits.Result), inv.Limits.Tools
+	switch command := config.Client.Command; {
+	case command == nil:
 		signIn(&config, spec, credential.Vault{StateDir: inv.StateDir, Service: name})
 	case spec.Auth != nil:
 		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it", spec.Server)
 	default:
-		config.Client.Command = &proc.Command{Path: spec.Command, Args: spec.Args, Env: append(proc.Env(spec.Env), ancestryOf(inv.Path)), Dir: spec.Cwd}
+		command.Env = append(command.Env, ancestryOf(inv.Path))
 	}
-	secrets := slices.AppendSeq(secret.QuerySecrets(spec.URL), maps.Values(spec.Env))
-	for name, value := range spec.Headers {
-		config.Client.Header.Set(name, value)
-		secrets = append(secrets, secret.WithParts(value)...)
-	}
+	secrets := slices.Concat(secret.QuerySecrets(server.URL), slices.Collect(maps.Values(server.Env)), secret.WithParts(slices.Collect(maps.Values(server.Headers))...))
 	if spec.Auth != nil {
 		secrets = append(secrets, spec.Auth.Secret)
 	}
@@ -58,7 +49,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 // signIn gives the connections to a server at a URL their credentials.
 func signIn(config *upstream.Config, spec inventory.Service, vault credential.Vault) {
 	if spec.Auth == nil || spec.Auth.Type == inventory.Login {
-		config.Client.Transport = oauth.Transport(spec.URL, spec.Server)
+		config.Client.Transport = oauth.Transport(config.Client.URL, spec.Server)
 		return
 	}
 	c := spec.Auth.Credential
@@ -70,30 +61,4 @@ func signIn(config *upstream.Config, spec inventory.Service, vault credential.Va
 			return credential.Transport(integration, caller)
 		}
 	}
-}
-
-// resolve fills in an entry from an editor's configuration. Its own keys win.
-func resolve(spec *inventory.Service, dir string, log *slog.Logger) error {
-	env := discover.System()
-	env.Dir = dir
-	entry, err := discover.Find(env, spec.Server)
-	if err != nil {
-		return err
-	}
-	server, warnings, err := entry.Resolve()
-	for _, warning := range warnings {
-		log.Warn(warning)
-	}
-	spec.Command, spec.Args, spec.URL = server.Command, server.Args, server.URL
-	spec.Cwd = cmp.Or(spec.Cwd, server.Cwd, dir)
-	spec.Transport = cmp.Or(spec.Transport, string(server.Transport))
-	spec.Env, spec.Headers = merge(server.Env, spec.Env), merge(server.Headers, spec.Headers)
-	return err
-}
-
-func merge(base, over map[string]string) map[string]string {
-	merged := map[string]string{}
-	maps.Copy(merged, base)
-	maps.Copy(merged, over)
-	return merged
 }

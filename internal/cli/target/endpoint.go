@@ -5,10 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/inventory/discover"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/source/oauth"
@@ -17,14 +15,10 @@ import (
 // capabilities are what the commands declare to servers.
 const capabilities = `{"elicitation":{"form":{},"url":{}}}`
 
-// An Endpoint is one server with its variables expanded: a Command or a URL.
+// An Endpoint is the settings with which a command connects to one server.
 type Endpoint struct {
-	Command *proc.Command
-
-	URL    string
-	SSE    bool
-	Header http.Header
-	OAuth  discover.OAuth
+	mcp.ClientConfig
+	OAuth discover.OAuth
 
 	// Timeout bounds one request, and StartTimeout the connection.
 	Timeout, StartTimeout time.Duration
@@ -38,21 +32,13 @@ type Endpoint struct {
 }
 
 func endpointOf(s discover.Server) Endpoint {
-	e := Endpoint{Timeout: s.Timeout, StartTimeout: s.StartTimeout}
-	if s.Transport == discover.Stdio {
-		e.Command = &proc.Command{Path: s.Command, Args: s.Args, Env: proc.Env(s.Env), Dir: s.Cwd}
-		return e
-	}
-	e.URL, e.SSE, e.OAuth, e.Header = s.URL, s.Transport == discover.SSE, s.OAuth, http.Header{}
-	for name, value := range s.Headers {
-		e.Header.Set(name, value)
-	}
-	return e
+	return Endpoint{ClientConfig: s.ClientConfig(), OAuth: s.OAuth, Timeout: s.Timeout, StartTimeout: s.StartTimeout}
 }
 
-// Config is how to connect to the endpoint, with its stored login.
-func (e Endpoint) Config() mcp.ClientConfig {
-	c := mcp.ClientConfig{Command: e.Command, URL: e.URL, SSE: e.SSE, Header: e.Header, Capabilities: json.RawMessage(capabilities)}
+// config adds the commands' capabilities and the saved login.
+func (e Endpoint) config() mcp.ClientConfig {
+	c := e.ClientConfig
+	c.Capabilities = json.RawMessage(capabilities)
 	if e.URL != "" && !e.OAuth.Off {
 		c.Transport = oauth.Transport(e.URL, e.login)
 	}
@@ -74,7 +60,7 @@ func (e Endpoint) Presets(o oauth.Options) oauth.Options {
 // Refusal learns how the server refuses a client with no login. It is nil for a
 // server that lists its tools to anyone.
 func (e Endpoint) Refusal(ctx context.Context) (*oauth.SignInError, error) {
-	config := e.Config()
+	config := e.config()
 	config.Header = e.Header.Clone()
 	config.Header.Del("Authorization")
 	config.Transport = oauth.Anonymous

@@ -24,7 +24,7 @@ func (t *Target) Relay(ctx context.Context, in io.Reader, out io.Writer) error {
 	for i, s := range t.servers {
 		var e Endpoint
 		if e, errs[i] = s.find(); errs[i] == nil {
-			config := e.Config()
+			config := e.config()
 			config.Capabilities = nil // the editor may answer any kind of question
 			upstream := upstream.Start(upstream.Config{Client: config, StartTimeout: e.StartTimeout})
 			defer upstream.Close()

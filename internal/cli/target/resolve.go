@@ -87,10 +87,11 @@ func (t *Target) addProgram(id string, e Endpoint, command func() (proc.Command,
 func (t *Target) addURL(address string) {
 	t.id = address
 	t.servers = []*server{{id: address, target: t, locate: func() (Endpoint, error) {
-		e := Endpoint{URL: address, SSE: discover.TransportOf(address) == discover.SSE}
+		e := endpointOf(discover.Server{URL: address, Transport: discover.TransportOf(address)})
 		if t.options.Transport == discover.SSE && !e.SSE {
 			path, query, hasQuery := strings.Cut(address, "?")
-			if e.URL, e.asGiven = strings.TrimRight(path, "/")+"/sse", address; hasQuery {
+			e.URL, e.asGiven = strings.TrimRight(path, "/")+"/sse", address
+			if hasQuery {
 				e.URL += "?" + query
 			}
 		}

@@ -75,7 +75,7 @@ func (s *server) signIn(ctx context.Context, e Endpoint, refusal *oauth.SignInEr
 }
 
 func (s *server) connect(ctx context.Context, e Endpoint) (*mcp.Client, error) {
-	config := e.Config()
+	config := e.config()
 	config.Warn = func(err error) { s.target.options.Warnf("%v", err) }
 	if s.target.keeps(e) {
 		return s.target.connectKept(ctx, e, config)
