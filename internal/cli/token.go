@@ -83,7 +83,7 @@ func (c *tokenCommands) create() *cobra.Command {
 					return fmt.Errorf("--expire %q is not a time such as 90m, 12h or 30d", expire)
 				}
 			}
-			secret := auth.NewTokens()
+			secret := auth.NewToken()
 			if _, err := store.Add(ctx, secret, args[0], groups, lifetime); err != nil {
 				return err
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 )
 
 // KeyValue opens a bucket on disk, which it first creates or brings in line
@@ -41,11 +41,11 @@ func (b *Broker) Stream(ctx context.Context, config jetstream.StreamConfig) (jet
 // An update rewrites even that one, and in nats-server it races with another
 // process's new consumer.
 func ensure[Config, Store any](ctx context.Context, config Config, create, update func(context.Context, Config) (Store, error)) (Store, error) {
-	store, err := create(ctx, config)
+	opened, err := create(ctx, config)
 	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
 		return update(ctx, config)
 	}
-	return store, err
+	return opened, err
 }
 
 // The API errors of a store that the server would take in another shape.
@@ -57,17 +57,17 @@ const (
 )
 
 // provide calls open, having set the two fields of its configuration.
-func provide[Store any](ctx context.Context, b *Broker, name string, replicas *int, size *int64, open func(context.Context) (Store, error)) (store Store, err error) {
+func provide[Store any](ctx context.Context, b *Broker, name string, replicas *int, size *int64, open func(context.Context) (Store, error)) (opened Store, err error) {
 	*replicas = b.replicas
-	err = wire.Retry(ctx, func(ctx context.Context) (err error) {
-		store, err = open(ctx)
+	err = store.Retry(ctx, func(ctx context.Context) (err error) {
+		opened, err = open(ctx)
 		if refusedFor(err, errNotClustered) { // a lone leaf node names a cluster too
 			*replicas = 1
-			store, err = open(ctx)
+			opened, err = open(ctx)
 		}
 		if refusedFor(err, errNeedsSize, errTooLarge, errNoRoom) {
 			if *size, err = b.share(ctx, *replicas, *size); err == nil {
-				store, err = open(ctx)
+				opened, err = open(ctx)
 			}
 		}
 		// A lone server has no election to wait for.
@@ -78,11 +78,11 @@ func provide[Store any](ctx context.Context, b *Broker, name string, replicas *i
 	})
 	switch {
 	case err == nil:
-		return store, nil
+		return opened, nil
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		return store, fmt.Errorf("opening %s: %w: start the NATS server with --jetstream", name, err)
+		return opened, fmt.Errorf("opening %s: %w: start the NATS server with --jetstream", name, err)
 	}
-	return store, fmt.Errorf("opening %s on the broker, which needs JetStream, room for six streams, and as many servers as broker.replicas: %w", name, err)
+	return opened, fmt.Errorf("opening %s on the broker, which needs JetStream, room for six streams, and as many servers as broker.replicas: %w", name, err)
 }
 
 func refusedFor(err error, codes ...jetstream.ErrorCode) bool {

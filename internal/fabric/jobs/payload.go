@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 )
 
@@ -33,7 +34,7 @@ func pack[T any](ctx context.Context, c *Client, id string, shares int, value T)
 		return payload{JSON: data}, nil
 	}
 	p := payload{Blob: id + "." + NewID()}
-	meta := jetstream.ObjectMeta{Name: p.Blob, Opts: &jetstream.ObjectMetaOptions{ChunkSize: wire.ObjectChunk(c.conn)}}
+	meta := jetstream.ObjectMeta{Name: p.Blob, Opts: &jetstream.ObjectMetaOptions{ChunkSize: store.ObjectChunk(c.conn)}}
 	return p, c.inBlobs(ctx, func(ctx context.Context, blobs jetstream.ObjectStore) error {
 		_, err := blobs.Put(ctx, meta, bytes.NewReader(data))
 		return err
@@ -56,15 +57,15 @@ func unpack[T any](ctx context.Context, c *Client, p payload) (value T, err erro
 }
 
 func (c *Client) inBlobs(ctx context.Context, request func(context.Context, jetstream.ObjectStore) error) error {
-	return wire.Retry(ctx, func(attempt context.Context) error {
-		blobs, err := c.js.ObjectStore(attempt, blobBucket)
+	return store.Retry(ctx, func(attempt context.Context) error {
+		err := c.blobs.Do(attempt, func(blobs jetstream.ObjectStore) error {
+			transfer, cancel := context.WithTimeout(ctx, blobTimeout)
+			defer cancel()
+			return request(transfer, blobs)
+		})
 		if errors.Is(err, jetstream.ErrBucketNotFound) { // a dispatcher is about to make it
 			return fmt.Errorf("%w: %w", nats.ErrNoResponders, err)
-		} else if err != nil {
-			return err
 		}
-		transfer, cancel := context.WithTimeout(ctx, blobTimeout)
-		defer cancel()
-		return request(transfer, blobs)
+		return err
 	})
 }

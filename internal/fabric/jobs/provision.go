@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 )
 
 // ackWait is how long a dead dispatcher's jobs wait for another.
@@ -52,7 +52,7 @@ func (d *Dispatcher) provision(ctx context.Context, s Storage) (jetstream.Consum
 }
 
 func (d *Dispatcher) openQueue(ctx context.Context) (queue jetstream.Consumer, err error) {
-	err = wire.Retry(ctx, func(ctx context.Context) error {
+	err = store.Retry(ctx, func(ctx context.Context) error {
 		stream, err := d.client.js.Stream(ctx, streamName)
 		if err != nil {
 			return err

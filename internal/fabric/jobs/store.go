@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 )
 
@@ -34,14 +34,20 @@ type Client struct {
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	registry *registry.Registry
-	stream   atomic.Pointer[jetstream.Stream]
+	stream   *store.Handle[jetstream.Stream]
+	blobs    *store.Handle[jetstream.ObjectStore]
 	schemas  schemas
 }
 
 // NewClient makes a client, which holds nothing that needs closing.
 func NewClient(conn *nats.Conn, registry *registry.Registry) (*Client, error) {
 	js, err := jetstream.New(conn)
-	return &Client{conn: conn, js: js, registry: registry}, err
+	return &Client{
+		conn: conn, js: js, registry: registry,
+		// Only a dispatcher creates the stores.
+		stream: store.NewHandle(func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, streamName) }),
+		blobs:  store.NewHandle(func(ctx context.Context) (jetstream.ObjectStore, error) { return js.ObjectStore(ctx, blobBucket) }),
+	}, err
 }
 
 // Attach makes a client with a registry of its own, which the caller closes.
@@ -66,26 +72,10 @@ func Attach(ctx context.Context, conn *nats.Conn, limit int) (*Client, error) {
 // Registry returns the workers that the client sees.
 func (c *Client) Registry() *registry.Registry { return c.registry }
 
-// lookUp asks the broker for the stream only until it has been found.
-func (c *Client) lookUp(ctx context.Context) (jetstream.Stream, error) {
-	if known := c.stream.Load(); known != nil {
-		return *known, nil
-	}
-	stream, err := c.js.Stream(ctx, streamName)
-	if err == nil {
-		c.stream.Store(&stream)
-	}
-	return stream, err
-}
-
 // inStream makes a request of the stream. One that does not exist has no messages.
 func (c *Client) inStream(ctx context.Context, request func(context.Context, jetstream.Stream) error) error {
-	err := wire.Retry(ctx, func(ctx context.Context) error {
-		stream, err := c.lookUp(ctx)
-		if err != nil {
-			return err
-		}
-		return request(ctx, stream)
+	err := store.Retry(ctx, func(ctx context.Context) error {
+		return c.stream.Do(ctx, func(stream jetstream.Stream) error { return request(ctx, stream) })
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrMsgNotFound) {
 		return ErrUnknown
@@ -111,9 +101,9 @@ func (c *Client) enqueue(ctx context.Context, prefix string, s *spec) error {
 
 func (c *Client) write(ctx context.Context, subject string, data []byte, opts ...jetstream.PublishOpt) (revision uint64, err error) {
 	opts = append(opts, jetstream.WithRetryAttempts(0))
-	err = wire.Retry(ctx, func(ctx context.Context) error {
+	err = store.Retry(ctx, func(ctx context.Context) error {
 		// A stream that is being made takes messages before any can be read.
-		if _, err := c.lookUp(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
+		if _, err := c.stream.Open(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
 			return jetstream.ErrNoStreamResponse
 		} else if err != nil {
 			return err

@@ -70,7 +70,3 @@ func Denied(ctx context.Context, conn *nats.Conn, subject string, data []byte) (
 	err := conn.LastError()
 	return errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(subject)), nil
 }
-
-// ObjectChunk is the size of chunk in which to write to an object store. The
-// client's own is 128 KiB, whatever the server takes.
-func ObjectChunk(conn *nats.Conn) uint32 { return uint32(min(conn.MaxPayload()/2, 128<<10)) }

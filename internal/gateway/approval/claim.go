@@ -3,6 +3,7 @@ package approval
 import (
 	"context"
 
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -10,7 +11,7 @@ import (
 // for it. Every claim gets the same answer, so a gateway may finish what another
 // began, and only one is the first.
 func (d *Desk) Claim(ctx context.Context, id string) (r *Request, first bool, err error) {
-	err = contend(ctx, func() (err error) {
+	err = store.RetryOnConflict(ctx, func() (err error) {
 		first = false
 		switch r, err = d.get(ctx, id); {
 		case err != nil || r.Claimed:

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -22,12 +21,11 @@ import (
 type Desk struct {
 	service.Signal
 
-	broker  *broker.Broker
-	log     *slog.Logger
-	sub     *nats.Subscription
-	streams nats.JetStreamManager
-	kv      atomic.Pointer[jetstream.KeyValue]
-	filed   ratelimit.Meter
+	broker *broker.Broker
+	log    *slog.Logger
+	sub    *nats.Subscription
+	bucket *store.Bucket
+	filed  ratelimit.Meter
 
 	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc
@@ -39,11 +37,8 @@ type Desk struct {
 
 // NewDesk makes a desk, which holds a subscription until Close.
 func NewDesk(b *broker.Broker, log *slog.Logger) (*Desk, error) {
-	d := &Desk{broker: b, log: log, rooms: map[string]*room{}}
+	d := &Desk{broker: b, log: log, bucket: newBucket(b), rooms: map[string]*room{}}
 	var err error
-	if d.streams, err = b.Conn().JetStream(); err != nil {
-		return nil, err
-	}
 	d.sub, err = b.Conn().Subscribe(changedSubject, func(m *nats.Msg) {
 		d.mu.Lock()
 		room := d.rooms[string(m.Data)]
@@ -87,7 +82,7 @@ const maxReason = 1000
 // Decide approves or denies a request. Its error may match [ErrNotFound],
 // [ErrForbidden] or [ErrSettled]. A caller may deny their own request.
 func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decision Status, reason string) (r *Request, err error) {
-	err = contend(ctx, func() (err error) {
+	err = store.RetryOnConflict(ctx, func() (err error) {
 		switch r, err = d.get(ctx, id); {
 		case err != nil:
 			return err

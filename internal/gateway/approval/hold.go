@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -96,11 +97,11 @@ func (d *Desk) run(ctx context.Context, req *service.Request, r *Request, room *
 		c.Outcome = service.Joined
 		return room.reply, room.err
 	}
-	err := error(errOvertaken)
+	err := error(store.ErrConflict)
 	if !r.Closed {
 		err = d.close(ctx, *r)
 	}
-	if errors.Is(err, errOvertaken) {
+	if errors.Is(err, store.ErrConflict) {
 		return r.Refuse(c, req)
 	} else if err != nil {
 		return nil, unavailable(err)

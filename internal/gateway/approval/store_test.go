@@ -34,7 +34,7 @@ func newDesk(t *testing.T, urls ...string) *Desk {
 
 func TestStoredVersions(t *testing.T) {
 	d := newDesk(t)
-	kv, err := d.bucket(t.Context())
+	kv, err := d.bucket.Open(t.Context())
 	stored, _ := os.ReadFile("testdata/v1.json")
 	if err != nil {
 		t.Fatal(err)

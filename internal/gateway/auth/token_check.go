@@ -8,9 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 )
 
 // The reasons that a token is not accepted. Any other error is the broker's.
@@ -24,8 +22,8 @@ const (
 	maxStale = 700 * time.Millisecond
 	// noteEvery is how often a token's use is written down.
 	noteEvery = time.Minute
-	// patience outlasts a change of the broker's leader.
-	patience = 10 * time.Second
+	// readTimeout outlasts a change of the broker's leader.
+	readTimeout = 10 * time.Second
 )
 
 type entry struct {
@@ -35,18 +33,10 @@ type entry struct {
 }
 
 func (s *Tokens) get(ctx context.Context, hash string) (info TokenInfo, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	kv, err := s.bucket(ctx)
-	if err != nil {
-		return TokenInfo{}, err
-	}
-	var stored jetstream.KeyValueEntry
-	err = wire.Retry(ctx, func(ctx context.Context) (err error) {
-		stored, err = kv.Get(ctx, recordKey+hash)
-		return err
-	})
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
+	stored, err := s.bucket.Get(ctx, recordKey+hash)
+	if errors.Is(err, store.ErrNotFound) {
 		return TokenInfo{}, ErrUnknownToken
 	} else if err != nil {
 		return TokenInfo{}, err
@@ -82,7 +72,7 @@ func (s *Tokens) Use(ctx context.Context, token string) (TokenInfo, error) {
 		return TokenInfo{}, err
 	}
 	if fresh.read.Sub(fresh.noted) > noteEvery {
-		if _, err := (*s.kv.Load()).Put(ctx, usedKey+hash, nil); err == nil {
+		if err := s.bucket.Put(ctx, usedKey+hash, nil); err == nil {
 			fresh.noted = fresh.read
 		}
 	}

@@ -88,7 +88,7 @@ func TestDeletionHoldsWhenItsNewsIsLost(t *testing.T) {
 
 func TestStoredVersions(t *testing.T) {
 	s, _ := open(t)
-	kv, stored := must(s.bucket(t.Context())), must(os.ReadFile("testdata/token-v1.json"))
+	kv, stored := must(s.bucket.Open(t.Context())), must(os.ReadFile("testdata/token-v1.json"))
 	must(kv.Put(t.Context(), "token.f52fbd32b2b3b86ff88ef6c490628285f482af15ddcb29541f94bcf526a3f6c7", stored))
 	if info := must(s.Use(t.Context(), "hunter2")); info.User != "alice" || info.Groups[0] != "netops" {
 		t.Errorf("got %+v", info)

@@ -64,7 +64,7 @@ type stored struct {
 
 func (s *Tokens) storeTask(ctx context.Context, in arguments) (out stored, err error) {
 	if in.Token == "" {
-		in.Token = NewTokens()
+		in.Token = NewToken()
 		out.Token = in.Token
 	}
 	out.TokenInfo, err = s.Add(ctx, in.Token, in.Username, in.Groups, time.Duration(in.Expire*float64(time.Second)))

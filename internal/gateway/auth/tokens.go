@@ -20,6 +20,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 )
 
 // This file keeps bearer tokens in the broker, as hashes only.
@@ -61,13 +62,13 @@ type record struct {
 type Tokens struct {
 	broker *broker.Broker
 	sub    *nats.Subscription
-	kv     atomic.Pointer[jetstream.KeyValue]
+	bucket *store.Bucket
 	cache  atomic.Pointer[sync.Map] // by digest, an *entry; only tokens that exist
 }
 
 // OpenTokens returns the broker's store, which holds a subscription until Close.
 func OpenTokens(b *broker.Broker) (s *Tokens, err error) {
-	s = &Tokens{broker: b}
+	s = &Tokens{broker: b, bucket: store.NewBucket(b, jetstream.KeyValueConfig{Bucket: "toolfab_tokens"})}
 	s.cache.Store(new(sync.Map))
 	s.sub, err = b.Conn().Subscribe(changedSubject, func(*nats.Msg) { s.cache.Store(new(sync.Map)) })
 	return s, err
@@ -75,17 +76,6 @@ func OpenTokens(b *broker.Broker) (s *Tokens, err error) {
 
 // Close ends the subscription.
 func (s *Tokens) Close() { _ = s.sub.Unsubscribe() } // it fails only if the connection has closed
-
-func (s *Tokens) bucket(ctx context.Context) (jetstream.KeyValue, error) {
-	if kv := s.kv.Load(); kv != nil {
-		return *kv, nil
-	}
-	kv, err := s.broker.KeyValue(ctx, jetstream.KeyValueConfig{Bucket: "toolfab_tokens"})
-	if err == nil {
-		s.kv.Store(&kv)
-	}
-	return kv, err
-}
 
 func (s *Tokens) changed() {
 	s.cache.Store(new(sync.Map))
@@ -97,8 +87,8 @@ func hashOf(token string) string {
 	return hex.EncodeToString(digest[:])
 }
 
-// NewTokens returns a random token.
-func NewTokens() string { return "tf_" + rand.Text() }
+// NewToken returns a random token.
+func NewToken() string { return "tf_" + rand.Text() }
 
 // Add lets a token stand for a user. A lifetime of zero never ends.
 func (s *Tokens) Add(ctx context.Context, token, user string, groups []string, lifetime time.Duration) (TokenInfo, error) {
@@ -115,14 +105,13 @@ func (s *Tokens) Add(ctx context.Context, token, user string, groups []string, l
 	if lifetime > 0 {
 		info.Expires = info.Created.Add(lifetime)
 	}
-	kv, err := s.bucket(ctx)
-	if err != nil {
+	if _, err := s.bucket.Open(ctx); err != nil {
 		return TokenInfo{}, err
 	}
 	if old, err := s.get(ctx, hashOf(token)); err == nil && old.User != user {
 		return TokenInfo{}, errors.New("that token belongs to another user: delete it first, or choose another")
 	}
-	if _, err := kv.Put(ctx, recordKey+hashOf(token), rawjson.Marshal(record{version, info})); err != nil {
+	if err := s.bucket.Put(ctx, recordKey+hashOf(token), rawjson.Marshal(record{version, info})); err != nil {
 		return TokenInfo{}, fmt.Errorf("storing the token: %w", err)
 	}
 	s.changed()
@@ -140,11 +129,11 @@ func decode(entry jetstream.KeyValueEntry) (TokenInfo, error) {
 
 // List returns every token, the oldest first.
 func (s *Tokens) List(ctx context.Context) ([]TokenInfo, error) {
-	kv, err := s.bucket(ctx)
-	if err != nil {
-		return nil, err
-	}
-	watcher, err := kv.WatchAll(ctx, jetstream.IgnoreDeletes())
+	var watcher jetstream.KeyWatcher
+	err := s.bucket.Do(ctx, func(kv jetstream.KeyValue) (err error) {
+		watcher, err = kv.WatchAll(ctx, jetstream.IgnoreDeletes())
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -189,9 +178,11 @@ func (s *Tokens) Delete(ctx context.Context, matches ...TokenMatch) ([]TokenInfo
 	infos = slices.DeleteFunc(infos, func(i TokenInfo) bool {
 		return !slices.ContainsFunc(matches, func(m TokenMatch) bool { return m.picks(i) })
 	})
-	kv := *s.kv.Load()
 	for _, info := range infos {
-		if err := errors.Join(kv.Purge(ctx, recordKey+info.hash), kv.Purge(ctx, usedKey+info.hash)); err != nil {
+		err := s.bucket.Do(ctx, func(kv jetstream.KeyValue) error {
+			return errors.Join(kv.Purge(ctx, recordKey+info.hash), kv.Purge(ctx, usedKey+info.hash))
+		})
+		if err != nil {
 			return nil, fmt.Errorf("deleting token %s: %w", info.ID, err)
 		}
 	}

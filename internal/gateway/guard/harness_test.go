@@ -123,7 +123,7 @@ func (g *gateway) tokens() *auth.Tokens {
 }
 
 func (g *gateway) token(user string, groups ...string) string {
-	secret := auth.NewTokens()
+	secret := auth.NewToken()
 	_, err := g.tokens().Add(g.t.Context(), secret, user, groups, 0)
 	check(g.t, err)
 	return secret

@@ -4,13 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -44,40 +43,20 @@ func (g *Guard) share() (err error) {
 func stateKey(b *broker.Broker) func(context.Context) ([]byte, error) {
 	own := make([]byte, service.KeySize)
 	rand.Read(own)
-	var agreed atomic.Pointer[[]byte]
 	if b == nil {
-		agreed.Store(&own)
+		return func(context.Context) ([]byte, error) { return own, nil }
 	}
-	return func(ctx context.Context) ([]byte, error) {
-		if key := agreed.Load(); key != nil {
-			return *key, nil
-		}
-		kv, err := b.KeyValue(ctx, jetstream.KeyValueConfig{Bucket: "toolfab_keys"})
-		if err != nil {
-			return nil, err
-		}
-		key, err := agreeOn(ctx, kv, own)
-		if err == nil {
-			agreed.Store(&key)
-		}
+	keys := store.NewBucket(b, jetstream.KeyValueConfig{Bucket: "toolfab_keys"})
+	return store.NewHandle(func(ctx context.Context) (key []byte, err error) {
+		const name = "state.v1"
+		err = store.RetryOnConflict(ctx, func() (err error) {
+			key, _, err = keys.Latest(ctx, name)
+			if errors.Is(err, store.ErrNotFound) { // the first gateway to store its own wins
+				key = own
+				_, err = keys.Update(ctx, name, own, 0)
+			}
+			return err
+		})
 		return key, err
-	}
-}
-
-// agreeOn stores a key, or returns the one that another gateway stored first.
-func agreeOn(ctx context.Context, kv jetstream.KeyValue, own []byte) ([]byte, error) {
-	const name = "state.v1"
-	for {
-		if _, err := kv.Create(ctx, name, own); !errors.Is(err, jetstream.ErrKeyExists) {
-			return own, err
-		}
-		entry, err := kv.Get(ctx, name)
-		if err == nil {
-			return entry.Value(), nil
-		}
-		// In a cluster, the other's write may not have reached this replica yet.
-		if !errors.Is(err, jetstream.ErrKeyNotFound) || service.Sleep(ctx, 20*time.Millisecond) != nil {
-			return nil, err
-		}
-	}
+	}).Open
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
-	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -33,65 +33,66 @@ type Store struct {
 	broker   *broker.Broker
 	settings func() inventory.Results
 
-	mu     sync.Mutex
-	bucket jetstream.ObjectStore
-	opened inventory.Results // the settings that bucket has
-
+	bucket  *store.Handle[*bucket]
 	writing sync.Mutex // keeps two results from counting on the same room
+}
+
+// A bucket is the object store, as opened with some settings.
+type bucket struct {
+	jetstream.ObjectStore
+	settings inventory.Results
 }
 
 // New makes a store, which asks nothing of the broker until it is used.
 func New(b *broker.Broker, settings func() inventory.Results) *Store {
-	return &Store{broker: b, settings: settings}
+	s := &Store{broker: b, settings: settings}
+	s.bucket = store.NewHandle(s.open)
+	return s
 }
 
-func (s *Store) open(ctx context.Context) (jetstream.ObjectStore, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if settings := s.settings(); s.bucket == nil || settings != s.opened {
-		// Room is made before each write. The broker's own bound is for
-		// gateways that write at the same moment.
-		bucket, err := s.broker.ObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket: bucketName, TTL: max(settings.Expire, time.Second), MaxBytes: int64(settings.MaxSize),
-		})
-		if err != nil {
-			return nil, err
-		}
-		s.bucket, s.opened = bucket, settings
+func (s *Store) open(ctx context.Context) (b *bucket, err error) {
+	b = &bucket{settings: s.settings()}
+	// Room is made before each write. The broker's own bound is for gateways
+	// that write at the same moment.
+	b.ObjectStore, err = s.broker.ObjectStore(ctx, jetstream.ObjectStoreConfig{
+		Bucket: bucketName, TTL: max(b.settings.Expire, time.Second), MaxBytes: int64(b.settings.MaxSize),
+	})
+	return b, err
+}
+
+// do makes a request of the bucket, once that has the current settings.
+func (s *Store) do(ctx context.Context, request func(context.Context, *bucket) error) error {
+	ctx, cancel := context.WithTimeout(ctx, transferTime)
+	defer cancel()
+	b, err := s.bucket.Open(ctx)
+	if err == nil && b.settings != s.settings() {
+		_, err = s.bucket.Reopen(ctx)
 	}
-	return s.bucket, nil
-}
-
-// forget has the bucket opened anew, in case the broker came back without it.
-func (s *Store) forget() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.bucket = nil
+	if err != nil {
+		return err
+	}
+	return s.bucket.Do(ctx, func(b *bucket) error { return request(ctx, b) })
 }
 
 // put stores a result, unless it is there already. It returns when that expires.
 func (s *Store) put(ctx context.Context, handle string, l label, result []byte) (expires time.Time, err error) {
-	ctx, cancel := context.WithTimeout(ctx, transferTime)
-	defer cancel()
-	bucket, err := s.open(ctx)
-	if err != nil {
-		return expires, err
-	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if stored, err := labelOf(ctx, bucket, handle); err == nil {
-		return stored.Expires, nil
-	}
-	chunk := wire.ObjectChunk(s.broker.Conn())
+	chunk := store.ObjectChunk(s.broker.Conn())
 	meta := jetstream.ObjectMeta{Name: handle, Description: string(rawjson.Marshal(l)), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunk}}
-	// The broker frames each chunk, and deleting takes room for one more label.
-	const framing, labels = 128, 2048
-	if err = makeRoom(ctx, bucket, len(result)+len(result)/int(chunk)*framing+labels+2*len(meta.Description)); err == nil {
-		_, err = bucket.Put(ctx, meta, bytes.NewReader(result))
-	}
-	if err != nil {
-		s.forget()
-	}
+	err = s.do(ctx, func(ctx context.Context, b *bucket) error {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		if stored, err := labelOf(ctx, b, handle); err == nil {
+			l = stored
+			return nil
+		}
+		// The broker frames each chunk, and deleting takes room for one more label.
+		const framing, labels = 128, 2048
+		err := makeRoom(ctx, b, len(result)+len(result)/int(chunk)*framing+labels+2*len(meta.Description))
+		if err == nil {
+			_, err = b.Put(ctx, meta, bytes.NewReader(result))
+		}
+		return err
+	})
 	return l.Expires, err
 }
 
@@ -129,19 +130,17 @@ func (s *Store) get(ctx context.Context, handle string, mayRead func(label) bool
 	if !isHandle(handle) {
 		return nil, label{}, errUnknown
 	}
-	ctx, cancel := context.WithTimeout(ctx, transferTime)
-	defer cancel()
-	bucket, err := s.open(ctx)
-	if err != nil {
-		return nil, label{}, err
-	}
-	l, err := labelOf(ctx, bucket, handle)
-	if err != nil {
-		return nil, l, err
-	} else if !mayRead(l) {
-		return nil, l, errUnknown
-	}
-	data, err := bucket.GetBytes(ctx, handle)
+	var l label
+	var data []byte
+	err := s.do(ctx, func(ctx context.Context, b *bucket) (err error) {
+		if l, err = labelOf(ctx, b, handle); err != nil {
+			return err
+		} else if !mayRead(l) {
+			return errUnknown
+		}
+		data, err = b.GetBytes(ctx, handle)
+		return err
+	})
 	if err != nil {
 		return nil, l, orUnknown(err)
 	}
@@ -162,7 +161,7 @@ func labelOf(ctx context.Context, bucket jetstream.ObjectStore, handle string) (
 }
 
 func orUnknown(err error) error {
-	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return errUnknown
 	}
 	return err

@@ -42,7 +42,7 @@ func (g *gateway) bearer(user string, groups ...string) []string {
 	store, err := auth.OpenTokens(g.Broker())
 	check(g.t, err)
 	defer store.Close()
-	secret := auth.NewTokens()
+	secret := auth.NewToken()
 	_, err = store.Add(g.t.Context(), secret, user, groups, time.Hour)
 	check(g.t, err)
 	return []string{"Authorization", "Bearer " + secret}

@@ -1,4 +1,4 @@
-package wire
+package store
 
 import (
 	"context"
@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// patience is long enough for a cluster to elect its leaders.
-	patience       = 30 * time.Second
+	// retryTimeout is long enough for a cluster to elect its leaders.
+	retryTimeout   = 30 * time.Second
 	attemptTimeout = 2 * time.Second
 )
 
-// ErrNoStore means that [Retry] ran out of patience.
+// ErrNoStore means that [Retry] gave up.
 var ErrNoStore = errors.New("the broker's store does not answer: check that the broker is running, with toolfab serve or a worker on it")
 
 // Retry repeats a request to JetStream for as long as the broker is away or
@@ -32,10 +32,10 @@ func Retry(ctx context.Context, request func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := request(attempt)
 		cancel()
-		if err == nil || !passing(err) {
+		if err == nil || !transient(err) {
 			return err
 		}
-		if ctx.Err() == nil && time.Since(start) > patience {
+		if ctx.Err() == nil && time.Since(start) > retryTimeout {
 			return fmt.Errorf("%w (%v)", ErrNoStore, err) //nolint:errorlint // one try's timeout is not the caller's
 		}
 		if err := backoff.Sleep(ctx); err != nil {
@@ -52,13 +52,13 @@ const (
 	errInFlight      jetstream.ErrorCode = 10164
 )
 
-func passing(err error) bool {
+func transient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return slices.Contains([]jetstream.ErrorCode{errNoPeers, errUnavailable, errStreamOffline, errInFlight}, api.ErrorCode) ||
 			(api.Code == http.StatusConflict)
 	}
-	return slices.ContainsFunc([]error{
+	return isAny(err,
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded,
 		nats.ErrDisconnected, nats.ErrConnectionReconnecting, jetstream.ErrNoStreamResponse,
-	}, func(known error) bool { return errors.Is(err, known) })
+	)
 }

@@ -1,0 +1,72 @@
+// Package store is how the rest of Toolfab uses JetStream: it opens a store when
+// it is first needed, opens it again if the broker has lost it, and repeats
+// requests while the broker is away.
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Handle leads to one stream, bucket or object store. It is safe for concurrent use.
+type Handle[T any] struct {
+	open   func(context.Context) (T, error)
+	opened atomic.Pointer[T]
+}
+
+// NewHandle makes a handle, which calls open only once it is used.
+func NewHandle[T any](open func(context.Context) (T, error)) *Handle[T] {
+	return &Handle[T]{open: open}
+}
+
+// Open returns the store, and asks the broker only until that has succeeded.
+func (h *Handle[T]) Open(ctx context.Context) (T, error) {
+	if opened := h.opened.Load(); opened != nil {
+		return *opened, nil
+	}
+	return h.Reopen(ctx)
+}
+
+// Reopen opens the store again. If that fails, the handle stays as it was: a
+// cluster that cannot open a store may still read from it.
+func (h *Handle[T]) Reopen(ctx context.Context) (T, error) {
+	store, err := h.open(ctx)
+	if err == nil {
+		h.opened.Store(&store)
+	}
+	return store, err
+}
+
+// Do makes a request of the store. If the store is not there, as when the broker
+// has come back empty, Do opens it again and repeats the request once.
+func (h *Handle[T]) Do(ctx context.Context, request func(T) error) error {
+	store, err := h.Open(ctx)
+	if err != nil {
+		return err
+	}
+	if err := request(store); !isAny(err, missing()...) {
+		return err
+	}
+	if store, err = h.Reopen(ctx); err != nil {
+		return err
+	}
+	return request(store)
+}
+
+// missing lists the errors of a request that reached no store, and so did nothing.
+func missing() []error {
+	return []error{nats.ErrNoResponders, nats.ErrStreamNotFound, jetstream.ErrNoStreamResponse, jetstream.ErrStreamNotFound, jetstream.ErrBucketNotFound}
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+// ObjectChunk is the largest chunk in which to write to an object store. The
+// client's own is 128 KiB, whatever the server takes.
+func ObjectChunk(conn *nats.Conn) uint32 { return uint32(min(conn.MaxPayload()/2, 128<<10)) }
