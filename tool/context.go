@@ -2,8 +2,12 @@ package tool
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -73,4 +77,51 @@ func Progress(ctx context.Context, done, total float64, message string) {
 	if sink := scopeOf(ctx).sink; sink != nil && done*0 == 0 && total*0 == 0 {
 		sink(service.NewProgress(done, total, message))
 	}
+}
+
+// WithProgress returns a context in which calls through a [Manager] pass their
+// tools' progress to report, from any goroutine. A total of zero means unknown.
+func WithProgress(ctx context.Context, report func(done, total float64, message string)) context.Context {
+	s := scopeOf(ctx)
+	s.sink = func(n service.Notice) {
+		var p struct {
+			Progress, Total float64
+			Message         string
+		}
+		if n.Method == service.Progress && json.Unmarshal(n.Params.JSON(), &p) == nil {
+			report(p.Progress, p.Total, p.Message)
+		}
+	}
+	return s.in(ctx)
+}
+
+// A Question is a form that a tool wants the user to fill in.
+type Question struct {
+	Message string `json:"message"`
+	// Schema describes the answer, which is a JSON object of simple values.
+	Schema json.RawMessage `json:"requestedSchema"`
+}
+
+// WithAnswers returns a context in which calls through a [Manager] put their
+// tools' questions to answer. It returns the filled form, or [ErrDeclined].
+func WithAnswers(ctx context.Context, answer func(context.Context, Question) (json.RawMessage, error)) context.Context {
+	s := scopeOf(ctx)
+	s.ask = func(ctx context.Context, asked service.Question) (json.RawMessage, error) {
+		var q Question
+		if asked.Method != service.Elicit || json.Unmarshal(asked.Params, &q) != nil || q.Schema == nil {
+			return nil, service.ErrCannotAsk
+		}
+		form, err := answer(ctx, q)
+		if errors.Is(err, ErrDeclined) {
+			return service.Decline(ctx, asked)
+		} else if err != nil {
+			return nil, err
+		}
+		var content rawjson.Object
+		if err := content.UnmarshalJSON(form); err != nil {
+			return nil, fmt.Errorf("invalid answer: %w", err)
+		}
+		return fmt.Appendf(nil, `{"action":"accept","content":%s}`, content.JSON()), nil
+	}
+	return s.in(ctx)
 }

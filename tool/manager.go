@@ -1,12 +1,18 @@
 package tool
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/search"
@@ -209,4 +215,69 @@ func (m *Manager) view(name Format) (*view, error) {
 		m.views[name] = v
 	}
 	return v, nil
+}
+
+// ErrUnknownTool means that no tool has a name.
+var ErrUnknownTool = errors.New("unknown tool")
+
+// Call runs a tool. Args is a JSON object, or nil for none.
+//
+// Wrong arguments, and an error or a panic in the tool, give a Result with
+// IsError set. An error means that there is no result: the name is unknown
+// ([ErrUnknownTool]), the context ended, or the request failed ([*ProtocolError]).
+func (m *Manager) Call(ctx context.Context, name string, args json.RawMessage) (*Result, error) {
+	r := m.registry()
+	e := r.byName()[name]
+	if e == nil {
+		catalog := service.Catalog{Tools: r.specs()}
+		return nil, fmt.Errorf("%w %q%s", ErrUnknownTool, name, names.Hint(name, catalog.ToolNames()))
+	}
+	reply, err := e.call(ctx, args)
+	if rpc, ok := errors.AsType[*service.Error](err); ok && ctx.Err() == nil {
+		return nil, &ProtocolError{rpc.Code, err.Error(), rpc.Data}
+	} else if err != nil {
+		return nil, err
+	}
+	return toResult(reply)
+}
+
+func (e *entry) call(ctx context.Context, args json.RawMessage) (*service.Reply, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	s := scopeOf(ctx)
+	req := &service.Request{Method: service.CallTool, Name: e.Spec.Name, Args: args, Caller: s.caller, Sink: s.sink}
+	if e.Guard == nil {
+		return e.Run(ctx, req, s.ask)
+	}
+	return e.Guard(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		return e.Run(ctx, req, s.ask)
+	})(ctx, req)
+}
+
+func toResult(reply *service.Reply) (*Result, error) {
+	result := &Result{Structured: reply.Result.Get("structuredContent"), IsError: reply.Failed()}
+	content := reply.Result.Get("content")
+	if text, ok := onlyText(content); ok {
+		result.Content = []Content{Text(text)}
+		return result, nil
+	}
+	blocks, _ := rawjson.Elements(content)
+	result.Content = make([]Content, len(blocks))
+	for i, raw := range blocks {
+		if err := json.Unmarshal(raw, &result.Content[i]); err != nil {
+			return nil, fmt.Errorf("the tool's result is malformed: %w", err)
+		}
+	}
+	return result, nil
+}
+
+// onlyText reads the usual content, one block of text, in a single pass.
+func onlyText(content json.RawMessage) (string, bool) {
+	quoted, ok := bytes.CutPrefix(content, []byte(`[{"type":"text","text":`))
+	if !ok {
+		return "", false
+	}
+	text, err := jsontext.AppendUnquote(nil, bytes.TrimSuffix(quoted, []byte("}]")))
+	return string(text), err == nil
 }

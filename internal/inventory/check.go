@@ -37,6 +37,25 @@ type Error struct {
 
 func (e *Error) Error() string { return e.At.String() + ": " + e.Message }
 
+// A Position is where something stands in the file. The loader fills in any
+// struct field of this type.
+type Position struct {
+	// A setting that has only moved is still the same, so JSON leaves these out.
+	File string `json:"-"`
+	Line int    `json:"-"`
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+
+// Telemetry says where traces go.
+type Telemetry struct {
+	// OTLP is the address of a collector that takes OTLP over HTTP.
+	OTLP    string            `yaml:"otlp"`
+	Headers map[string]string `yaml:"headers" inv:"secret"`
+}
+
+func (t *Telemetry) check() error { return checkURL("otlp", t.OTLP) }
+
 // Errorf makes an [*Error] at the position.
 func (p Position) Errorf(format string, args ...any) error {
 	return &Error{At: p, Message: fmt.Sprintf(format, args...)}

@@ -24,7 +24,8 @@
 package inventory
 
 import (
-	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -73,6 +74,19 @@ func Default() *Inventory {
 	}
 }
 
+func (inv *Inventory) check() error {
+	for _, name := range slices.Sorted(maps.Keys(inv.Services)) {
+		at := inv.Services[name].At
+		if name == BuiltinService {
+			return at.Errorf("the name %q belongs to the built-in service: choose another", name)
+		}
+		if name != mendName(name) {
+			return at.Errorf("a service's name holds only letters, digits, - and _: change %q to %q", name, mendName(name))
+		}
+	}
+	return nil
+}
+
 // Limits bound what Toolfab accepts.
 type Limits struct {
 	Request     Size          `yaml:"request" inv:"positive"`
@@ -89,13 +103,3 @@ type Limits struct {
 
 // A Size is a number of bytes, written as 4096, 512KiB or 16MB.
 type Size int
-
-// A Position is where something stands in the file. The loader fills in any
-// struct field of this type.
-type Position struct {
-	// A setting that has only moved is still the same, so JSON leaves these out.
-	File string `json:"-"`
-	Line int    `json:"-"`
-}
-
-func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }

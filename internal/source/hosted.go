@@ -1,12 +1,14 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
 	"sync"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -62,6 +64,10 @@ func (h *hosted) Handle(ctx context.Context, req *service.Request) (*service.Rep
 		return nil, service.Errorf(service.CodeInternal, "the result is larger than %d bytes (limits.result)", h.maxResult)
 	}
 	return reply, err
+}
+
+func (h *hosted) describedBy(spec inventory.Service) bool {
+	return h != nil && bytes.Equal(h.spec, rawjson.Marshal(spec))
 }
 
 func (h *hosted) enter() bool {

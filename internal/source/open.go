@@ -1,14 +1,22 @@
 package source
 
 import (
+	"fmt"
 	"log/slog"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
 
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/command"
 	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/source/graphql"
+	"github.com/toolfab/toolfab/internal/source/oauth"
 	"github.com/toolfab/toolfab/internal/source/openapi"
+	"github.com/toolfab/toolfab/internal/source/upstream"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 
@@ -25,4 +33,51 @@ func open(inv *inventory.Inventory, name string, spec inventory.Service, log *sl
 		return graphql.Start(api), nil
 	}
 	return openUpstream(inv, name, spec, log)
+}
+
+// openUpstream makes the service of an MCP server.
+func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
+	server, warnings, err := spec.Locate(filepath.Dir(inv.Path))
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		log.Warn(warning)
+	}
+	config := upstream.Config{
+		Client: server.ClientConfig(), Log: log,
+		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
+	}
+	config.Client.Protocol, config.Client.MaxResult, config.Client.MaxItems = spec.Protocol, int(inv.Limits.Result), inv.Limits.Tools
+	switch command := config.Client.Command; {
+	case command == nil:
+		signIn(&config, spec, credential.Vault{StateDir: inv.StateDir, Service: name})
+	case spec.Auth != nil:
+		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it", spec.Server)
+	default:
+		command.Env = append(command.Env, ancestryOf(inv.Path))
+	}
+	secrets := slices.Concat(secret.QuerySecrets(server.URL), slices.Collect(maps.Values(server.Env)), secret.WithParts(slices.Collect(maps.Values(server.Headers))...))
+	if spec.Auth != nil {
+		secrets = append(secrets, spec.Auth.Secret)
+	}
+	config.Scrubber = secret.NewScrubber(secret.Hidden, secret.ShortestSetting, secrets...)
+	return upstream.Start(config), nil
+}
+
+// signIn gives the connections to a server at a URL their credentials.
+func signIn(config *upstream.Config, spec inventory.Service, vault credential.Vault) {
+	if spec.Auth == nil || spec.Auth.Type == inventory.Login {
+		config.Client.Transport = oauth.Transport(config.Client.URL, spec.Server)
+		return
+	}
+	c := spec.Auth.Credential
+	config.Client.Transport = credential.Transport(credential.Shared(c), service.Caller{})
+	if c.PerUser {
+		integration := vault.Integration("", c)
+		config.Isolate = true
+		config.TransportFor = func(caller service.Caller) func(http.RoundTripper) http.RoundTripper {
+			return credential.Transport(integration, caller)
+		}
+	}
 }

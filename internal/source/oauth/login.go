@@ -191,3 +191,14 @@ func (f *flow) handlerConfig(back *callback) *auth.AuthorizationCodeHandlerConfi
 	}
 	return config
 }
+
+// union joins lists of scopes.
+func union(lists ...[]string) []string {
+	var all []string
+	for _, scope := range slices.Concat(lists...) {
+		if !slices.Contains(all, scope) {
+			all = append(all, scope)
+		}
+	}
+	return all
+}

@@ -12,17 +12,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
-// parameter returns one parameter of the server's Bearer challenge, or "".
-func (e *SignInError) parameter(name string) string {
-	challenges, _ := oauthex.ParseWWWAuthenticate(e.Challenge)
-	for _, c := range challenges {
-		if strings.EqualFold(c.Scheme, "Bearer") && c.Params[name] != "" {
-			return c.Params[name]
-		}
-	}
-	return ""
-}
-
 // A resource is what an MCP server publishes about signing in to it (RFC 9728).
 type resource struct {
 	Name    string   `json:"resource"`

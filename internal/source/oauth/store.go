@@ -15,32 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/oauth2"
-
 	"github.com/toolfab/toolfab/app"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 )
-
-// A grant is what one sign-in yields, and what is needed to renew it.
-type grant struct {
-	AccessToken  string    `json:"access_token"`
-	RefreshToken string    `json:"refresh_token,omitempty"`
-	Expiry       time.Time `json:"expiry,omitzero"`
-
-	Issuer       string           `json:"issuer,omitempty"`
-	TokenURL     string           `json:"token_url,omitempty"`
-	AuthStyle    oauth2.AuthStyle `json:"auth_style,omitempty"`
-	Resource     string           `json:"resource,omitempty"`
-	Scopes       []string         `json:"scopes,omitempty"`
-	ClientID     string           `json:"client_id,omitempty"`
-	ClientSecret string           `json:"client_secret,omitempty"`
-	// Preset means that the user named the client, and RedirectURI is as they gave it.
-	Preset            bool   `json:"preset,omitempty"`
-	RedirectURI       string `json:"redirect_uri,omitempty"`
-	ClientCredentials bool   `json:"client_credentials,omitempty"`
-}
 
 const storeVersion = 1
 

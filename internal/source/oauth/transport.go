@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/toolfab/toolfab/internal/base/secret"
 )
@@ -36,6 +38,17 @@ func (e *SignInError) Error() string {
 		return fmt.Sprintf("the login has expired or was revoked (401): run `%s` again, as the user who runs this program", login)
 	}
 	return fmt.Sprintf("the server asks you to sign in (401): run `%s`, with `--token -` if you have a token", login)
+}
+
+// parameter returns one parameter of the server's Bearer challenge, or "".
+func (e *SignInError) parameter(name string) string {
+	challenges, _ := oauthex.ParseWWWAuthenticate(e.Challenge)
+	for _, c := range challenges {
+		if strings.EqualFold(c.Scheme, "Bearer") && c.Params[name] != "" {
+			return c.Params[name]
+		}
+	}
+	return ""
 }
 
 // NeedsSignIn lets a client that knows nothing of OAuth recognise the error.
@@ -157,15 +170,4 @@ func (t *transport) renew(ctx context.Context, stale grant) (grant, error) {
 	}
 	t.current.Store(g)
 	return *g, nil
-}
-
-// union joins lists of scopes.
-func union(lists ...[]string) []string {
-	var all []string
-	for _, scope := range slices.Concat(lists...) {
-		if !slices.Contains(all, scope) {
-			all = append(all, scope)
-		}
-	}
-	return all
 }

@@ -4,14 +4,17 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
@@ -179,4 +182,187 @@ func (s *Service) mask(err error) error {
 		return err
 	}
 	return errors.New(text)
+}
+
+const (
+	firstPause, longestPause = 100 * time.Millisecond, 15 * time.Second
+	// steadyAfter is how long a connection must last to reset the pause.
+	steadyAfter = 10 * time.Second
+	// pollEvery finds the changes and deaths that a server does not announce.
+	pollEvery = 30 * time.Second
+	// optionalPatience is how long a list other than the tools may hold those up.
+	optionalPatience = 15 * time.Second
+	// listRest keeps a server that announces a change after every list from causing a spin.
+	listRest = 100 * time.Millisecond
+)
+
+var errSilent = errors.New("the server did not answer")
+
+// supervise connects again and again. After a connection that worked, the
+// tools stay listed and calls wait, unless the next attempt fails too.
+func (s *Service) supervise(ctx context.Context) {
+	var lastError string
+	backoff := service.Backoff{First: firstPause, Longest: longestPause, Jitter: true}
+	for {
+		began := time.Now()
+		connected, err := s.serve(ctx, lastError)
+		if ctx.Err() != nil {
+			s.fail(errors.New("the service has stopped"))
+			return
+		}
+		rest := restFor(err)
+		if err = s.mask(err); err.Error() != lastError {
+			s.config.Log.Warn("service failed, and will be tried again", "error", err)
+		}
+		if lastError = err.Error(); !connected {
+			s.fail(err)
+		} else if time.Since(began) > steadyAfter {
+			backoff.Reset()
+		}
+		_ = service.Sleep(ctx, max(backoff.Next(), rest)) // the loop sees the context end
+	}
+}
+
+// restFor is how long a busy server has asked to be left alone, within reason.
+func restFor(err error) time.Duration {
+	if status, ok := errors.AsType[*mcp.StatusError](err); ok {
+		return min(status.RetryAfter, 5*time.Minute)
+	}
+	return 0
+}
+
+// fail marks the service as down, and makes calls fail at once with the cause.
+func (s *Service) fail(cause error) {
+	s.settle(nil, service.Errorf(service.CodeUnavailable, "the service is down: %v", cause))
+	if now := s.Catalog(); now.State != service.Down || now.Error != cause.Error() {
+		s.Publish(&service.Catalog{State: service.Down, Kind: service.MCP, Error: cause.Error()})
+	}
+}
+
+func (s *Service) settle(client *mcp.Client, err error) *link {
+	l := s.link.Load()
+	select {
+	case <-l.settled:
+		l = newLink()
+	default:
+	}
+	l.client, l.err = client, err
+	s.link.Store(l)
+	close(l.settled)
+	return l
+}
+
+// serve holds one connection for as long as it works.
+func (s *Service) serve(ctx context.Context, lastError string) (connected bool, err error) {
+	client, catalog, err := s.connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer client.Close()
+	defer s.link.CompareAndSwap(s.settle(client, nil), newLink())
+	s.config.Log.Debug("service ready", "tools", len(catalog.Tools), "protocol", client.Info().Protocol)
+
+	var published [sha256.Size]byte
+	var listed time.Time
+	for {
+		if catalog != nil {
+			catalog.Error = lastError
+			if sum := sha256.Sum256(rawjson.Marshal(catalog)); sum != published {
+				published = sum
+				s.Publish(catalog)
+			}
+		}
+		select {
+		case <-s.recheck:
+		case <-time.After(pollEvery):
+		case <-client.Done():
+			return true, client.Err()
+		case <-ctx.Done():
+			return true, ctx.Err()
+		}
+		select {
+		case <-time.After(listRest - time.Since(listed)):
+		case <-client.Done():
+			return true, client.Err()
+		}
+		if catalog, err = s.list(ctx, client); err == nil {
+			s.timedOut.Store(false)
+		} else if s.beyondUse(client, err) {
+			return true, err
+		}
+		listed = time.Now()
+	}
+}
+
+// beyondUse tells from a failure to list whether to connect anew. A busy server
+// may fail to list, and its calls must not die for that.
+func (s *Service) beyondUse(client *mcp.Client, err error) bool {
+	if status, ok := errors.AsType[*mcp.StatusError](err); ok && status.Busy() {
+		return false
+	}
+	if errors.Is(err, errSilent) {
+		return client.Idle() || s.timedOut.Swap(false)
+	}
+	return service.AsError(err).Code == service.CodeUnavailable || (s.config.Client.URL != "" && client.Idle())
+}
+
+func (s *Service) connect(ctx context.Context) (*mcp.Client, *service.Catalog, error) {
+	config := s.config.Client
+	config.Changed = s.requestCheck
+	config.Warn = func(err error) { s.config.Log.Warn("service has a fault", "error", s.mask(err)) }
+	ctx, cancel := s.startContext(ctx)
+	defer cancel()
+	client, err := mcp.Connect(ctx, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	catalog, err := s.list(ctx, client)
+	if err != nil {
+		client.Close()
+		return nil, nil, err
+	}
+	return client, catalog, nil
+}
+
+func (s *Service) startContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, s.config.StartTimeout, fmt.Errorf("%w within %v", errSilent, s.config.StartTimeout))
+}
+
+// list reads a whole catalog. Only a failure to list tools is fatal: any other
+// list stays as it was.
+func (s *Service) list(ctx context.Context, client *mcp.Client) (*service.Catalog, error) {
+	ctx, cancel := s.startContext(ctx)
+	defer cancel()
+	info := client.Info()
+	catalog := &service.Catalog{
+		State: service.Ready, Kind: service.MCP, Instructions: info.Instructions,
+		Completes:  info.Capabilities.Get("completions") != nil,
+		Subscribes: info.Capabilities.Object("resources").True("subscribe"),
+	}
+	optional := func(capability string, list func(context.Context) ([]service.Item, error), before []service.Item) []service.Item {
+		if info.Capabilities.Get(capability) == nil {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, optionalPatience)
+		defer cancel()
+		items, err := list(ctx)
+		if err == nil {
+			return items
+		}
+		if !errors.Is(err, context.Canceled) {
+			s.config.Log.Warn("cannot list "+capability, "error", s.mask(err))
+		}
+		return before
+	}
+	// Some servers have tools and do not declare them, so this always asks.
+	tools, err := client.Tools(ctx)
+	if err != nil && (info.Capabilities.Get("tools") != nil || client.Err() != nil) {
+		return nil, fmt.Errorf("listing tools: %w", err)
+	}
+	catalog.Tools = tools
+	before := s.Catalog()
+	catalog.Prompts = optional("prompts", client.Prompts, before.Prompts)
+	catalog.Resources = optional("resources", client.Resources, before.Resources)
+	catalog.Templates = optional("resources", client.Templates, before.Templates)
+	return catalog, nil
 }
