@@ -15,7 +15,7 @@ import (
 const maxTokens = 4096
 
 // ClientCredentials is the [Integration] for OAuth 2 between two programs. It
-// keeps the access token in memory until it expires or is refused. Use it by
+// holds the access token in memory until it expires or is refused. Use it by
 // pointer.
 type ClientCredentials struct {
 	TokenURL     string

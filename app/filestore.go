@@ -14,7 +14,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
-// FileStore keeps secrets, unencrypted, in a JSON file that only its owner can
+// FileStore holds secrets, unencrypted, in a JSON file that only its owner can
 // read. Each change replaces the file whole, under a lock that other processes
 // respect, so that none is lost and a crash leaves the old contents.
 type FileStore struct {

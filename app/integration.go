@@ -78,7 +78,7 @@ type Basic struct {
 
 // Authorize implements [Integration].
 func (b Basic) Authorize(req *http.Request) error {
-	password, err := b.Password.lookup(req.Context()) // unlike a key it may be a plain word, which data keeps
+	password, err := b.Password.lookup(req.Context()) // unlike a key it may be a plain word, which must not be redacted from data
 	if err != nil {
 		return err
 	}

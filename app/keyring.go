@@ -10,7 +10,7 @@ import (
 	"github.com/zalando/go-keyring"
 )
 
-// KeyringStore keeps secrets with the operating system: in the macOS Keychain,
+// KeyringStore holds secrets with the operating system: in the macOS Keychain,
 // the Windows Credential Manager or a Secret Service on D-Bus. A server or a
 // container seldom has one, and macOS and Windows cap a value at about 2.5 KB.
 type KeyringStore struct {

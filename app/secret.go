@@ -95,7 +95,8 @@ func (s Secret) key(ctx context.Context) (StoreKey, error) {
 		return key, errors.New("a credential is not configured: give its Secret a Name")
 	}
 	if s.PerUser {
-		if key.User = tool.CallerFrom(ctx).User; key.User == "" {
+		key.User = tool.CallerFrom(ctx).User
+		if key.User == "" {
 			return key, s.missing(key, "each user has their own, so the caller must sign in")
 		}
 	}

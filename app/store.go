@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// A Store keeps secrets. It must be safe for concurrent use. One that several
+// A Store holds secrets. It must be safe for concurrent use. One that several
 // processes share should also have an Update method like [FileStore.Update],
 // through which [OAuth2] then refreshes tokens.
 type Store interface {
@@ -33,7 +33,7 @@ var ErrNoSecret = errors.New("no such secret")
 // An adviser is a store that can say how to put a secret in it.
 type adviser interface{ advise(StoreKey) string }
 
-// MemoryStore keeps secrets until the process ends. The zero value is ready.
+// MemoryStore holds secrets until the process ends. The zero value is ready.
 type MemoryStore struct{ secrets sync.Map }
 
 // Get implements [Store].
@@ -56,7 +56,7 @@ func (s *MemoryStore) Delete(_ context.Context, key StoreKey) error {
 	return nil
 }
 
-// EnvStore keeps secrets in environment variables, which child processes
+// EnvStore holds secrets in environment variables, which child processes
 // inherit. A shared secret is in the variable of its name. A user's is in
 // NAME__USER, where USER has a to z in capitals, digits as they are, and any
 // other byte as _ and two hex digits, so that no two users share a variable.

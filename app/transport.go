@@ -24,7 +24,7 @@ import (
 // longestWait is the longest Retry-After that is waited for.
 const longestWait = time.Minute
 
-// pool keeps more idle connections than http.DefaultTransport's two a host.
+// pool holds more idle connections than http.DefaultTransport's two a host.
 var pool = sync.OnceValue(func() http.RoundTripper {
 	standard, ok := http.DefaultTransport.(*http.Transport)
 	if !ok {
@@ -74,13 +74,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		if err == nil && resp.StatusCode == http.StatusUnauthorized && canRenew && replayable {
 			discard(resp)
-			if canRenew, err = false, renewal.renew(signed); err != nil {
+			canRenew = false
+			if err := renewal.renew(signed); err != nil {
 				return nil, err
 			}
 			continue
 		}
 		wait, worthwhile := retryWait(req, resp, err, backoff.Next())
-		if retries++; !worthwhile || !replayable || retries > cmp.Or(t.api.Retries, defaultRetries) {
+		retries++
+		if !worthwhile || !replayable || retries > cmp.Or(t.api.Retries, defaultRetries) {
 			return resp, err
 		}
 		discard(resp)
@@ -109,7 +111,8 @@ func (t *transport) sign(req *http.Request, attempt int) (signed *http.Request, 
 		return signed, nil
 	}
 	for name, values := range t.api.Header {
-		if name = http.CanonicalHeaderKey(name); signed.Header[name] == nil {
+		name = http.CanonicalHeaderKey(name)
+		if signed.Header[name] == nil {
 			signed.Header[name] = slices.Clone(values)
 		}
 	}

@@ -53,14 +53,14 @@ func Ask[T any](ctx context.Context, message string) (T, error) {
 
 // declared drops what the form did not ask for, which encoding/json would
 // match to a field, unchecked, if it differed only in case.
-func declared(content rawjson.Object, form json.RawMessage) (kept rawjson.Object) {
+func declared(content rawjson.Object, form json.RawMessage) (fields rawjson.Object) {
 	root, _ := rawjson.Parse(form)
 	for _, field := range root.Object("properties") {
 		if value := content.Get(field.Name); !rawjson.IsNull(value) {
-			kept = append(kept, rawjson.Member{Name: field.Name, Value: value})
+			fields = append(fields, rawjson.Member{Name: field.Name, Value: value})
 		}
 	}
-	return kept
+	return fields
 }
 
 func formFor(t reflect.Type) (json.RawMessage, *schema.Schema, error) {

@@ -209,7 +209,8 @@ func (m *Manager) view(name Format) (*view, error) {
 		v = &view{format: f}
 	}
 	if v.registry != r {
-		if v = (&view{r, v.format, v.format.Convert(r.specs(), v.tools)}); m.views == nil {
+		v = &view{r, v.format, v.format.Convert(r.specs(), v.tools)}
+		if m.views == nil {
 			m.views = map[Format]*view{}
 		}
 		m.views[name] = v

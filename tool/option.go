@@ -68,7 +68,7 @@ func (c *config) compact(which string, schema json.RawMessage) json.RawMessage {
 	return buf.Bytes()
 }
 
-// Private keeps the tool from every door of the gateway: only jobs reach it.
+// Private hides the tool from every door of the gateway: only jobs reach it.
 // [Manager.RegisterApp] takes it only when a [Filter] names it.
 func Private() Option { return option(func(c *config) { c.spec.Private = true }) }
 

@@ -137,13 +137,15 @@ func encodeResult(name string, r Result) *service.Reply {
 	}
 	blocks := make([]block, len(r.Content))
 	for i, c := range r.Content {
-		switch blocks[i].Content = c; c.Type {
+		blocks[i].Content = c
+		switch c.Type {
 		case "":
 			return service.Failure("the result of %s has content with no Type: make it with tool.Text, Image or Audio", name)
 		case "text":
 			blocks[i].Text = &c.Text
 		case "image", "audio":
-			if blocks[i].Data = c.Data; c.Data == nil {
+			blocks[i].Data = c.Data
+			if c.Data == nil {
 				blocks[i].Data = []byte{}
 			}
 		}
@@ -171,7 +173,7 @@ func marshal(v any) (json.RawMessage, error) {
 	enc.SetEscapeHTML(false)
 	err := enc.Encode(v)
 	encoded := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
-	if !utf8.Valid(encoded) { // encoding/json mends strings, but not raw JSON
+	if !utf8.Valid(encoded) { // encoding/json repairs strings, but not raw JSON
 		encoded = bytes.ToValidUTF8(encoded, []byte("\uFFFD"))
 	}
 	return encoded, err

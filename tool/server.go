@@ -83,7 +83,8 @@ func (c *Connection) call(ctx context.Context, name string, from *service.Reques
 	if err := args.UnmarshalJSON(from.Args); err != nil {
 		return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", from.Name, err), nil
 	}
-	if req.Args = args.JSON(); req.Sink != nil {
+	req.Args = args.JSON()
+	if req.Sink != nil {
 		req.Meta = rawjson.Object{{Name: "progressToken", Value: json.RawMessage("1")}}
 	}
 	if ask == nil {

@@ -111,7 +111,7 @@ func (a *API) stamp() {
 
 func (a *API) checkAPI() error {
 	for from, to := range a.Names {
-		if to != mendName(to) || len(to) > 64 {
+		if to != validName(to) || len(to) > 64 {
 			return fault("names", "the new name of %q must be up to 64 letters, digits, - and _", from)
 		}
 	}

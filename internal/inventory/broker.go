@@ -13,7 +13,7 @@ type Broker struct {
 	// Sync makes the embedded broker flush each write to disk before it
 	// acknowledges it, so that a power loss loses nothing.
 	Sync bool `yaml:"sync"`
-	// Replicas is the number of copies that a cluster keeps. Zero means three.
+	// Replicas is the number of copies that a cluster stores. Zero means three.
 	Replicas int `yaml:"replicas"`
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/toolfab/toolfab/internal/schema"
 )
 
-// A Task is a command published as a tool.
-type Task struct {
+// A CommandTool is a command published as a tool.
+type CommandTool struct {
 	Title       string `yaml:"title"`
 	Description string `yaml:"description"`
 	// Args has a JSON Schema for each argument.
@@ -42,7 +42,7 @@ type Task struct {
 
 // InputSchema is the schema of all the arguments. Each is required unless it
 // has a default, and no other is allowed.
-func (t *Task) InputSchema() json.RawMessage {
+func (t *CommandTool) InputSchema() json.RawMessage {
 	args, _ := rawjson.Parse(t.Args)
 	var required []string
 	for _, arg := range args {
@@ -57,7 +57,7 @@ func (t *Task) InputSchema() json.RawMessage {
 	return input.With("additionalProperties", json.RawMessage("false")).JSON()
 }
 
-func (t *Task) check() error {
+func (t *CommandTool) check() error {
 	args, err := t.checkArgs()
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (t *Task) check() error {
 	return nil
 }
 
-func (t *Task) checkArgs() (names []string, err error) {
+func (t *CommandTool) checkArgs() (names []string, err error) {
 	args, err := rawjson.Parse(t.Args)
 	if t.Args != nil && err != nil {
 		return nil, fault("args", "expected a JSON Schema for each argument, as in {host: {type: string}}")

@@ -92,7 +92,7 @@ func (s *Service) checkAuth() error {
 		}
 	}
 	switch {
-	case s.Command != "" || s.Tasks != nil:
+	case s.Command != "" || s.Commands != nil:
 		return fault("auth", "is for services that speak HTTP: pass a program its secrets in env")
 	case auth.Type == "" && !auth.Given() && len(auth.Schemes) == 0:
 		return fault("auth", "needs a secret, per_user: true or a type")

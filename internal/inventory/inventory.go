@@ -80,8 +80,8 @@ func (inv *Inventory) check() error {
 		if name == BuiltinService {
 			return at.Errorf("the name %q belongs to the built-in service: choose another", name)
 		}
-		if name != mendName(name) {
-			return at.Errorf("a service's name holds only letters, digits, - and _: change %q to %q", name, mendName(name))
+		if name != validName(name) {
+			return at.Errorf("a service's name holds only letters, digits, - and _: change %q to %q", name, validName(name))
 		}
 	}
 	return nil

@@ -91,7 +91,8 @@ func (d *decoder) servers(file serversFile, inv *Inventory) error {
 	inv.Services, inv.Warnings = map[string]Service{}, warnings
 	for _, entry := range entries {
 		server, warnings, err := entry.Resolve()
-		if inv.Warnings = append(inv.Warnings, warnings...); err != nil {
+		inv.Warnings = append(inv.Warnings, warnings...)
+		if err != nil {
 			inv.Warnings = append(inv.Warnings, err.Error())
 			continue
 		}
@@ -111,16 +112,16 @@ func (d *decoder) servers(file serversFile, inv *Inventory) error {
 	return nil
 }
 
-// freeName mends an entry's name, and keeps it from taking another's.
+// freeName makes an entry's name valid, and different from every other.
 func freeName(written string, entries []discover.Entry, services map[string]Service) string {
-	name := mendName(written)
+	name := validName(written)
 	for n := 2; ; n++ {
 		_, taken := services[name]
 		claimed := name != written && slices.ContainsFunc(entries, func(e discover.Entry) bool { return e.Name == name })
 		if !taken && !claimed && name != BuiltinService {
 			return name
 		}
-		name = fmt.Sprintf("%s_%d", mendName(written), n)
+		name = fmt.Sprintf("%s_%d", validName(written), n)
 	}
 }
 

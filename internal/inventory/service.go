@@ -26,7 +26,7 @@ type Service struct {
 	Cwd     string            `yaml:"cwd" inv:"path"`
 	URL     string            `yaml:"url" inv:"kind"`
 	Server  string            `yaml:"server" inv:"kind"`
-	// Transport is http or sse, and Protocol pins an MCP revision.
+	// Transport is http or sse, and Protocol fixes an MCP revision.
 	Transport string `yaml:"transport" enum:"http,sse"`
 	Protocol  string `yaml:"protocol" enum:"2026-07-28,2025-11-25,2025-06-18,2025-03-26,2024-11-05"`
 	// Isolation is shared, or caller for a session of its own to each caller.
@@ -34,8 +34,8 @@ type Service struct {
 	MaxSessions int           `yaml:"max_sessions"`
 	SessionIdle time.Duration `yaml:"session_idle"`
 
-	// Commands. Env and Cwd hold for each of them.
-	Tasks map[string]Task `yaml:"tasks" inv:"kind"`
+	// Commands are published as tools. Env and Cwd hold for each of them.
+	Commands map[string]CommandTool `yaml:"tasks" inv:"kind"`
 
 	API `yaml:",inline"`
 
@@ -45,9 +45,9 @@ type Service struct {
 }
 
 func (s *Service) check() error {
-	for _, name := range slices.Sorted(maps.Keys(s.Tasks)) {
-		if name != mendName(name) {
-			return fault("tasks", "a task's name holds only letters, digits, - and _: change %q to %q", name, mendName(name))
+	for _, name := range slices.Sorted(maps.Keys(s.Commands)) {
+		if name != validName(name) {
+			return fault("tasks", "a task's name holds only letters, digits, - and _: change %q to %q", name, validName(name))
 		}
 	}
 	return cmp.Or(s.checkKind(), s.checkAPI(), s.checkAuth(), checkURL("url", s.URL))
@@ -88,15 +88,15 @@ func overlay(base, over map[string]string) map[string]string {
 // anchor makes a program and its arguments relative to the file's folder.
 func (s *Service) anchor(dir string) {
 	s.stamp()
-	if s.Command == "" && s.Tasks == nil {
+	if s.Command == "" && s.Commands == nil {
 		return
 	}
 	if s.Cwd == "" {
 		s.Cwd = dir
 	}
 	s.Command = anchorProgram(dir, s.Command)
-	for _, task := range s.Tasks {
-		task.Run[0] = anchorProgram(dir, task.Run[0])
+	for _, tool := range s.Commands {
+		tool.Run[0] = anchorProgram(dir, tool.Run[0])
 	}
 }
 
@@ -107,8 +107,8 @@ func anchorProgram(dir, program string) string {
 	return program
 }
 
-// mendName returns the nearest valid name for a service.
-func mendName(name string) string {
+// validName returns the nearest valid name for a service.
+func validName(name string) string {
 	if name == "" {
 		return "server"
 	}

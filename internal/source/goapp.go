@@ -11,9 +11,7 @@ import (
 	"github.com/toolfab/toolfab/tool"
 )
 
-// This file makes a service of a Go app.
-
-// A App offers an app's tools and their prompts.
+// An App is a Go app as a service. It offers the app's tools and their prompts.
 type App struct {
 	service.Offer
 	tools   map[string]*service.GoTool

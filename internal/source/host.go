@@ -27,14 +27,15 @@ type Host struct {
 
 	mu      sync.Mutex
 	running map[string]*hosted
-	// late holds the services that are still starting, to replace one that works.
+	// late holds the replacements that are still starting while the old service serves.
 	late     map[string]*hosted
 	awaiting sync.WaitGroup
 
 	// retiring holds the services that a reload replaced, until they are idle.
 	retiring sync.WaitGroup
-	patience context.Context
-	giveUp   context.CancelFunc
+	// draining ends when Shutdown stops waiting for calls.
+	draining     context.Context
+	stopDraining context.CancelFunc
 }
 
 // Start starts the apps and the inventory's services, each inside wrap. A service
@@ -42,7 +43,7 @@ type Host struct {
 func Start(inv *inventory.Inventory, apps []tool.App, wrap service.Middleware, log *slog.Logger) (*Host, error) {
 	h := &Host{wrap: wrap, log: log, running: map[string]*hosted{}, late: map[string]*hosted{}}
 	h.Directory = &h.set
-	h.patience, h.giveUp = context.WithCancel(context.Background())
+	h.draining, h.stopDraining = context.WithCancel(context.Background())
 	for _, app := range apps {
 		if err := h.addApp(inv, app); err != nil {
 			h.Shutdown(context.Background())
@@ -96,7 +97,7 @@ func (h *Host) put(name string, s *hosted) {
 		h.set.Put(name, s)
 	}
 	if old != nil {
-		h.retiring.Go(func() { old.retire(h.patience) })
+		h.retiring.Go(func() { old.retire(h.draining) })
 	}
 }
 
@@ -118,8 +119,8 @@ func (h *Host) Settled() bool {
 // Shutdown lets calls finish until the context ends, then stops every service.
 func (h *Host) Shutdown(ctx context.Context) {
 	defer h.awaiting.Wait()
-	defer h.giveUp()
-	defer context.AfterFunc(ctx, h.giveUp)()
+	defer h.stopDraining()
+	defer context.AfterFunc(ctx, h.stopDraining)()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.dropLate(nil)
@@ -129,8 +130,8 @@ func (h *Host) Shutdown(ctx context.Context) {
 	h.retiring.Wait()
 }
 
-// reloadPatience is how long a reload puts off its new rules for services to start.
-const reloadPatience = 2 * time.Second
+// reloadWait is how long a reload waits for changed services to start before it applies the new rules.
+const reloadWait = 2 * time.Second
 
 // Reload starts the services that are new or changed, calls commit, and swaps
 // them in. The others run on. If commit fails, nothing changes.
@@ -138,7 +139,7 @@ func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	fresh, err := h.prepare(ctx, inv)
-	// What goes is hidden first, as the new rules may no longer cover it.
+	// Removed services are hidden first, as the new rules may no longer cover them.
 	gone := maps.Clone(h.running)
 	maps.DeleteFunc(gone, func(name string, s *hosted) bool {
 		_, stays := inv.Services[name]
@@ -169,14 +170,14 @@ func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func
 	return nil
 }
 
-// replace swaps a service in, but for one that works only once it works too.
+// replace swaps a service in. If the old one is ready, it serves until the new one is.
 func (h *Host) replace(name string, s *hosted) {
 	switch old, catalog := h.running[name], s.Catalog(); {
 	case old == nil || old.Catalog().State != service.Ready || catalog.State == service.Ready:
 		h.put(name, s)
 	case catalog.State == service.Down:
 		h.log.Error("the changed service does not start, so the old one still serves", "service", name, "error", catalog.Error)
-		h.retiring.Go(func() { s.retire(h.patience) })
+		h.retiring.Go(func() { s.retire(h.draining) })
 	default:
 		h.log.Info("the changed service is still starting, and the old one serves meanwhile", "service", name)
 		h.late[name] = s
@@ -197,7 +198,7 @@ func (h *Host) dropLate(wanted map[string]inventory.Service) {
 	for name, s := range h.late {
 		if spec, listed := wanted[name]; !listed || !s.describedBy(spec) {
 			delete(h.late, name)
-			h.retiring.Go(func() { s.retire(h.patience) })
+			h.retiring.Go(func() { s.retire(h.draining) })
 		}
 	}
 }
@@ -213,11 +214,11 @@ func (h *Host) prepare(ctx context.Context, inv *inventory.Inventory) (map[strin
 			fresh[name] = h.start(inv, name, spec)
 		}
 	}
-	patience, cancel := context.WithTimeout(ctx, reloadPatience)
+	wait, cancel := context.WithTimeout(ctx, reloadWait)
 	defer cancel()
 	for name, s := range fresh {
 		if old := h.running[name]; old != nil && old.Catalog().State == service.Ready {
-			_ = service.Started(patience, s) // a slow one is swapped in later
+			_ = service.Started(wait, s) // a slow one is swapped in later
 		}
 	}
 	return fresh, ctx.Err()

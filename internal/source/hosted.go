@@ -13,7 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// hosted holds a service to its limits, and counts its calls so as to drain it.
+// hosted is a service with its limits applied. It counts its calls, so that it can be drained.
 type hosted struct {
 	service.Service
 
@@ -42,7 +42,8 @@ func (h *Host) hold(s service.Service, timeout time.Duration, limits inventory.L
 // Timeout is how long a call may take. A worker tells the gateways.
 func (h *hosted) Timeout() time.Duration { return h.timeout }
 
-// Handle sets the call's one deadline. No layer above adds another.
+// Handle applies the service's timeout and the limit on results. For a remote
+// call, the caller's registry also sets a deadline, from [hosted.Timeout].
 func (h *hosted) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	if !h.enter() {
 		return h.successor(ctx, req)

@@ -25,7 +25,7 @@ import (
 func open(inv *inventory.Inventory, name string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
 	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: credential.Vault{StateDir: inv.StateDir, Service: name}, Log: log}
 	switch {
-	case spec.Tasks != nil:
+	case spec.Commands != nil:
 		return command.New(spec)
 	case spec.OpenAPI != "":
 		return openapi.Start(api), nil

@@ -25,14 +25,14 @@ func keepAliveCommand(t term.IO) *cobra.Command {
 	list.RunE = func(*cobra.Command, []string) error { return listKept(t, *asJSON) }
 	run := &cobra.Command{
 		Use: "run", Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return target.RunKeeper(cmd.Context(), t.In, t.Out) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return target.RunDaemon(cmd.Context(), t.In, t.Out) },
 	}
 	cmd.AddCommand(list, stopKeptCommand(), run)
 	return cmd
 }
 
 func listKept(t term.IO, asJSON bool) error {
-	running, err := target.ListKeepers()
+	running, err := target.ListDaemons()
 	if err != nil {
 		return err
 	}
@@ -62,12 +62,12 @@ func stopKeptCommand() *cobra.Command {
 		if *all == (len(names) > 0) {
 			return errors.New("name the servers to stop as `toolfab keep-alive list` shows them, or use --all")
 		}
-		running, err := target.ListKeepers()
+		running, err := target.ListDaemons()
 		errs, unknown := []error{err}, slices.Clone(names)
 		for _, s := range running {
 			named := func(name string) bool { return name == s.ID || name == s.Target }
 			if *all || slices.ContainsFunc(names, named) {
-				errs, unknown = append(errs, target.StopKeeper(cmd.Context(), s.ID)), slices.DeleteFunc(unknown, named)
+				errs, unknown = append(errs, target.StopDaemon(cmd.Context(), s.ID)), slices.DeleteFunc(unknown, named)
 			}
 		}
 		for _, name := range unknown {

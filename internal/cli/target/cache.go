@@ -12,31 +12,31 @@ import (
 	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
-// What is remembered between commands lives in the user's cache folder, under a
+// What is cached between commands is in the user's cache folder, under a
 // hash since addresses and arguments may hold secrets. Losing it costs only
 // time, so failures are ignored; a new layout gets a new folder.
 
 const (
-	memoryVersion = "v1"
-	maxMemories   = 2000
-	// eraMemory is how long it may take to notice that a server was upgraded.
-	eraMemory = 24 * time.Hour
+	cacheVersion  = "v1"
+	maxCacheFiles = 2000
+	// eraCacheTime is how long it may take to notice that a server was upgraded.
+	eraCacheTime = 24 * time.Hour
 )
 
-func memoryPath(id, kind string) string {
+func cachePath(id, kind string) string {
 	dir, err := os.UserCacheDir()
 	if err != nil {
 		return ""
 	}
-	return filepath.Join(dir, "toolfab", "targets", memoryVersion, fmt.Sprintf("%.16x.%s", sha256.Sum256([]byte(id)), kind))
+	return filepath.Join(dir, "toolfab", "targets", cacheVersion, fmt.Sprintf("%.16x.%s", sha256.Sum256([]byte(id)), kind))
 }
 
-func remember(path string, data []byte) {
+func writeCache(path string, data []byte) {
 	if path == "" {
 		return
 	}
 	if _, err := os.Stat(path); err != nil {
-		if all, _ := os.ReadDir(filepath.Dir(path)); len(all) >= maxMemories {
+		if all, _ := os.ReadDir(filepath.Dir(path)); len(all) >= maxCacheFiles {
 			os.RemoveAll(filepath.Dir(path))
 		}
 	}
@@ -44,13 +44,13 @@ func remember(path string, data []byte) {
 }
 
 func hadSessions(id string) bool {
-	info, err := os.Stat(memoryPath(id, "sessions"))
-	return err == nil && time.Since(info.ModTime()) < eraMemory
+	info, err := os.Stat(cachePath(id, "sessions"))
+	return err == nil && time.Since(info.ModTime()) < eraCacheTime
 }
 
-func rememberSessions(id string) { remember(memoryPath(id, "sessions"), nil) }
+func rememberSessions(id string) { writeCache(cachePath(id, "sessions"), nil) }
 
-func forgetSessions(id string) { os.Remove(memoryPath(id, "sessions")) }
+func forgetSessions(id string) { os.Remove(cachePath(id, "sessions")) }
 
 // Names are what the shell can complete for a target.
 type Names struct {
@@ -68,11 +68,11 @@ type Name struct {
 }
 
 // Remember stores the names that were last listed.
-func (t *Target) Remember(names Names) { remember(memoryPath(t.id, "names"), rawjson.Marshal(names)) }
+func (t *Target) Remember(names Names) { writeCache(cachePath(t.id, "names"), rawjson.Marshal(names)) }
 
 // Recall returns what Remember stored, if anything.
 func (t *Target) Recall() (names Names) {
-	if data, err := textfile.Read(memoryPath(t.id, "names"), textfile.Limit); err == nil {
+	if data, err := textfile.Read(cachePath(t.id, "names"), textfile.Limit); err == nil {
 		_ = json.Unmarshal(data, &names)
 	}
 	return names

@@ -22,45 +22,49 @@ import (
 	"github.com/toolfab/toolfab/internal/source/upstream"
 )
 
-// RunKeeper is the life of a keeper, whose streams lead to the [Dial] that started it.
-func RunKeeper(ctx context.Context, in io.Reader, out io.Writer) error {
-	var spec KeeperSpec
+// RunDaemon runs a daemon until it is idle or stopped. It reads its spec from in,
+// and reports on out whether the server started.
+func RunDaemon(ctx context.Context, in io.Reader, out io.Writer) error {
+	var spec daemonSpec
 	if err := json.NewDecoder(in).Decode(&spec); err != nil {
 		return fmt.Errorf("this command is for toolfab's own use: %w", err)
 	}
-	starting, callOff := context.WithCancel(ctx)
-	defer callOff()
+	starting, cancelStart := context.WithCancel(ctx)
+	defer cancelStart()
 	go func() {
-		defer callOff()
+		defer cancelStart()
 		_, _ = io.Copy(io.Discard, in)
 	}()
 	var report sync.Once
-	k := &keeper{idle: spec.Idle, status: KeeperStatus{ID: spec.id(), Target: fmt.Sprintf("%.200s", spec.Label), PID: os.Getpid(), Started: time.Now().UTC()}}
-	err := k.run(ctx, starting, spec, func() { report.Do(func() { fmt.Fprintln(out, `""`) }) })
+	d := &daemon{idle: spec.Idle, status: DaemonStatus{ID: spec.id(), Target: fmt.Sprintf("%.200s", spec.Label), PID: os.Getpid(), Started: time.Now().UTC()}}
+	err := d.run(ctx, starting, spec, func() { report.Do(func() { fmt.Fprintln(out, `""`) }) })
 	if err != nil {
 		report.Do(func() { fmt.Fprintf(out, "%s\n", rawjson.Quote(err.Error())) })
 	}
 	return err
 }
 
-type keeper struct {
+// A daemon is the background process behind --keep-alive. It owns one stdio
+// server, and relays MCP to it from a socket that only the user can reach,
+// until nobody has used it for a while.
+type daemon struct {
 	end   context.CancelFunc
 	timer *time.Timer
 
 	mu     sync.Mutex
-	status KeeperStatus
+	status DaemonStatus
 	idle   time.Duration
 	users  int
 	// stoppers wait to see their connections closed.
 	stoppers []link
 }
 
-func (k *keeper) run(ctx, starting context.Context, spec KeeperSpec, ready func()) error {
+func (d *daemon) run(ctx, starting context.Context, spec daemonSpec, ready func()) error {
 	dir, err := folder()
 	if err != nil {
 		return err
 	}
-	socket := filepath.Join(dir, k.status.ID+socketSuffix)
+	socket := filepath.Join(dir, d.status.ID+socketSuffix)
 	lock := flock.New(socket + ".lock")
 	if held, err := claim(starting, lock, socket); !held {
 		if err == nil {
@@ -71,13 +75,13 @@ func (k *keeper) run(ctx, starting context.Context, spec KeeperSpec, ready func(
 	defer func() {
 		os.Remove(lock.Path())
 		lock.Close()
-		for _, l := range k.stoppers {
+		for _, l := range d.stoppers {
 			l.Close()
 		}
 	}()
 
 	server := upstream.Start(upstream.Config{
-		Client: mcp.ClientConfig{Command: &spec.Command, Capabilities: spec.Capabilities}, StartTimeout: spec.StartTimeout,
+		Client: mcp.ClientConfig{Command: &spec.Command, Capabilities: json.RawMessage(capabilities)}, StartTimeout: spec.StartTimeout,
 	})
 	defer server.Close()
 	if err := service.Started(starting, server); err != nil {
@@ -86,17 +90,17 @@ func (k *keeper) run(ctx, starting context.Context, spec KeeperSpec, ready func(
 	if catalog := server.Catalog(); catalog.State == service.Down {
 		return errors.New(catalog.Error)
 	}
-	os.Remove(socket) // left by a keeper that was killed
+	os.Remove(socket) // left by a daemon that was killed
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {
 		return err
 	}
 	ready()
-	k.serve(ctx, listener, server)
+	d.serve(ctx, listener, server)
 	return nil
 }
 
-// claim takes the lock that a keeper holds for life. It waits while another is
+// claim takes the lock that a daemon holds for life. It waits while another is
 // starting or ending, and gives way to one that is serving.
 func claim(ctx context.Context, lock *flock.Flock, socket string) (held bool, err error) {
 	for {
@@ -114,62 +118,63 @@ func claim(ctx context.Context, lock *flock.Flock, socket string) (held bool, er
 	}
 }
 
-func (k *keeper) serve(ctx context.Context, listener *net.UnixListener, server service.Service) {
+func (d *daemon) serve(ctx context.Context, listener *net.UnixListener, server service.Service) {
 	door, closeDoor := mcpdoor.Relay(server)
 	defer closeDoor()
 	var connections sync.WaitGroup
 	defer connections.Wait()
-	ctx, k.end = context.WithCancel(ctx)
-	defer k.end()
+	ctx, d.end = context.WithCancel(ctx)
+	defer d.end()
 	context.AfterFunc(ctx, func() { listener.Close() })
 	// However short the idle time, the command that started it has time to dial.
-	k.timer = time.AfterFunc(max(k.idle, 5*time.Second), k.expire)
-	defer k.timer.Stop()
+	d.timer = time.AfterFunc(max(d.idle, 5*time.Second), d.expire)
+	defer d.timer.Stop()
 	for {
 		conn, err := listener.AcceptUnix()
 		if err != nil {
 			return
 		}
-		connections.Go(func() { k.handle(ctx, newLink(conn), door) })
+		connections.Go(func() { d.handle(ctx, newLink(conn), door) })
 	}
 }
 
-func (k *keeper) expire() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.users == 0 {
-		k.end()
+func (d *daemon) expire() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.users == 0 {
+		d.end()
 	}
 }
 
-func (k *keeper) handle(ctx context.Context, l link, door *mcpdoor.Door) {
+func (d *daemon) handle(ctx context.Context, l link, door *mcpdoor.Door) {
 	r, err := receive[request](l)
-	k.mu.Lock()
+	d.mu.Lock()
 	if err = cmp.Or(err, ctx.Err()); err == nil {
-		err = l.send(rawjson.Marshal(k.status))
+		err = l.send(rawjson.Marshal(d.status))
 	}
 	switch {
 	case err == nil && r.Verb == stop:
-		k.stoppers = append(k.stoppers, l)
-		k.end()
+		d.stoppers = append(d.stoppers, l)
+		d.end()
 	case err == nil && r.Verb == use:
-		k.users, k.idle, k.status.Expires = k.users+1, r.Idle, time.Time{}
-		k.timer.Stop()
-		defer k.relay(ctx, l, door)
+		d.users, d.idle, d.status.Expires = d.users+1, r.Idle, time.Time{}
+		d.timer.Stop()
+		defer d.relay(ctx, l, door)
 	default:
 		l.Close()
 	}
-	k.mu.Unlock()
+	d.mu.Unlock()
 }
 
-func (k *keeper) relay(ctx context.Context, l link, door *mcpdoor.Door) {
+func (d *daemon) relay(ctx context.Context, l link, door *mcpdoor.Door) {
 	// However the client left, the others are not affected.
 	_ = door.ServeStdio(ctx, l, l, mcpdoor.RelayScope, service.Caller{})
 	l.Close()
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.users--; k.users == 0 {
-		k.status.Expires = time.Now().Add(k.idle).UTC()
-		k.timer.Reset(k.idle)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.users--
+	if d.users == 0 {
+		d.status.Expires = time.Now().Add(d.idle).UTC()
+		d.timer.Reset(d.idle)
 	}
 }

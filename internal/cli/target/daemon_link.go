@@ -11,7 +11,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
-// A request is the first line on a connection, which the keeper answers with its
+// A request is the first line on a connection, which the daemon answers with its
 // Status. After use, the connection carries MCP.
 type request struct {
 	Verb string        `json:"verb"`
@@ -23,13 +23,13 @@ const (
 	status = "status"
 	stop   = "stop"
 
-	// socketSuffix holds the version of this exchange: keepers of another
+	// socketSuffix holds the version of this exchange: daemons of another
 	// release go unseen, and end when they are idle.
 	socketSuffix = ".v1"
 )
 
-// A KeeperStatus describes a running keeper.
-type KeeperStatus struct {
+// A DaemonStatus describes a running daemon.
+type DaemonStatus struct {
 	ID      string    `json:"id"`
 	Target  string    `json:"target"`
 	PID     int       `json:"pid"`
@@ -67,14 +67,14 @@ func newLink(conn *net.UnixConn) link {
 	return link{conn, bufio.NewReader(conn)}
 }
 
-func greet(socket string, r request) (link, KeeperStatus, error) {
+func greet(socket string, r request) (link, DaemonStatus, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 	if err != nil {
-		return link{}, KeeperStatus{}, err
+		return link{}, DaemonStatus{}, err
 	}
 	l := newLink(conn)
 	_ = l.send(rawjson.Marshal(r)) // a failure shows in the answer
-	s, err := receive[KeeperStatus](l)
+	s, err := receive[DaemonStatus](l)
 	if err != nil {
 		l.Close()
 	}

@@ -27,7 +27,7 @@ type Endpoint struct {
 	asGiven string
 	// login is what to call the server in toolfab login, if not its URL.
 	login string
-	// label names a program in the list of kept ones, and stamp changes with its source.
+	// label names a program in toolfab keep-alive list, and stamp changes with its source.
 	label, stamp string
 }
 

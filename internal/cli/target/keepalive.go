@@ -19,15 +19,10 @@ import (
 	"github.com/toolfab/toolfab/internal/mcp"
 )
 
-// This file keeps a stdio server running between commands. A keeper, one
-// background process for each server, owns it and relays MCP to it from a socket
-// that only the user can reach, until nobody has used it for a while.
-
-// A KeeperSpec describes a server to keep. It reaches the keeper on stdin, since the
+// A daemonSpec describes a daemon's server. It is passed on stdin, since the
 // environment in it must not show in the process list.
-type KeeperSpec struct {
-	Command      proc.Command
-	Capabilities json.RawMessage
+type daemonSpec struct {
+	Command proc.Command
 	// Label is how to show the server. Stamp is anything else that, if it
 	// changes, calls for a new one.
 	Label, Stamp       string
@@ -35,9 +30,10 @@ type KeeperSpec struct {
 }
 
 // id is equal for commands that would start the same server in the same way.
-func (s KeeperSpec) id() string {
+func (s daemonSpec) id() string {
 	c := s.Command
-	if c.Dir, _ = filepath.Abs(c.Dir); c.Env == nil {
+	c.Dir, _ = filepath.Abs(c.Dir)
+	if c.Env == nil {
 		c.Env = os.Environ()
 	}
 	// A shell changes these between commands, and no server depends on them.
@@ -49,18 +45,12 @@ func (s KeeperSpec) id() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(append(rawjson.Marshal(c), s.Stamp...)))
 }
 
-// A KeeperConn carries MCP as a server's stdin and stdout would.
-type KeeperConn interface {
-	io.ReadWriteCloser
-	CloseWrite() error
-}
-
-// DialKeeper connects to a kept server. If there is none it starts this program as
-// "keep-alive run", which must call [Run].
-func DialKeeper(ctx context.Context, spec KeeperSpec) (KeeperConn, error) {
+// dialDaemon connects to a server's daemon. If there is none it starts this program as
+// "keep-alive run", which must call [RunDaemon].
+func dialDaemon(ctx context.Context, spec daemonSpec) (link, error) {
 	dir, err := folder()
 	if err != nil {
-		return nil, err
+		return link{}, err
 	}
 	for tries := 0; ; tries++ {
 		l, _, err := greet(filepath.Join(dir, spec.id()+socketSuffix), request{use, spec.Idle})
@@ -68,26 +58,26 @@ func DialKeeper(ctx context.Context, spec KeeperSpec) (KeeperConn, error) {
 			return l, nil
 		}
 		if tries == 3 {
-			return nil, fmt.Errorf("cannot reach the kept server: %w", err)
+			return link{}, fmt.Errorf("cannot reach the kept server: %w", err)
 		}
 		if err := launch(ctx, spec); err != nil {
-			return nil, err
+			return link{}, err
 		}
 	}
 }
 
-// launch starts a keeper and waits for its report: one JSON string, which is
-// empty if the server is up. Closing its stdin before that calls it off.
-func launch(ctx context.Context, spec KeeperSpec) error {
+// launch starts a daemon and waits for its report: one JSON string, which is
+// empty if the server is up. Closing its stdin before that cancels the start.
+func launch(ctx context.Context, spec daemonSpec) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	keeper := exec.Command(self, "keep-alive", "run")
-	keeper.SysProcAttr = detached()
-	in, inErr := keeper.StdinPipe()
-	out, outErr := keeper.StdoutPipe()
-	if err := errors.Join(inErr, outErr, keeper.Start()); err != nil {
+	daemon := exec.Command(self, "keep-alive", "run")
+	daemon.SysProcAttr = detached()
+	in, inErr := daemon.StdinPipe()
+	out, outErr := daemon.StdoutPipe()
+	if err := errors.Join(inErr, outErr, daemon.Start()); err != nil {
 		return fmt.Errorf("cannot start a keeper: %w", err)
 	}
 	defer context.AfterFunc(ctx, func() { in.Close() })()
@@ -98,21 +88,21 @@ func launch(ctx context.Context, spec KeeperSpec) error {
 	}
 	in.Close()
 	if report != "" {
-		_ = keeper.Wait() // the report says more than its status
+		_ = daemon.Wait() // the report says more than its status
 		return errors.New(report)
 	}
 	out.Close()
-	return keeper.Process.Release()
+	return daemon.Process.Release()
 }
 
-// ListKeepers describes the running keepers, oldest first.
-func ListKeepers() ([]KeeperStatus, error) {
+// ListDaemons describes the running daemons, oldest first.
+func ListDaemons() ([]DaemonStatus, error) {
 	dir, err := folder()
 	if err != nil {
 		return nil, err
 	}
 	files, err := os.ReadDir(dir)
-	running := []KeeperStatus{}
+	running := []DaemonStatus{}
 	for _, file := range files {
 		if filepath.Ext(file.Name()) != socketSuffix {
 			continue
@@ -122,12 +112,12 @@ func ListKeepers() ([]KeeperStatus, error) {
 			running = append(running, s)
 		}
 	}
-	slices.SortFunc(running, func(a, b KeeperStatus) int { return a.Started.Compare(b.Started) })
+	slices.SortFunc(running, func(a, b DaemonStatus) int { return a.Started.Compare(b.Started) })
 	return running, err
 }
 
-// StopKeeper ends a keeper, and returns when its server has ended.
-func StopKeeper(ctx context.Context, id string) error {
+// StopDaemon ends a daemon, and returns when its server has ended.
+func StopDaemon(ctx context.Context, id string) error {
 	dir, err := folder()
 	if err != nil {
 		return err
@@ -138,21 +128,18 @@ func StopKeeper(ctx context.Context, id string) error {
 	}
 	defer l.Close()
 	defer context.AfterFunc(ctx, func() { l.Close() })()
-	_, _ = io.Copy(io.Discard, l) // the keeper closes it last
+	_, _ = io.Copy(io.Discard, l) // the daemon closes it last
 	return ctx.Err()
 }
 
-func (t *Target) keeps(e Endpoint) bool { return e.Command != nil && t.options.KeepAlive > 0 }
+func (t *Target) usesDaemon(e Endpoint) bool { return e.Command != nil && t.options.KeepAlive > 0 }
 
-func (t *Target) dialKept(ctx context.Context, e Endpoint) (KeeperConn, error) {
-	return DialKeeper(ctx, KeeperSpec{
-		Command: *e.Command, Capabilities: json.RawMessage(capabilities),
-		Label: e.label, Stamp: e.stamp, Idle: t.options.KeepAlive, StartTimeout: e.StartTimeout,
-	})
+func (t *Target) daemonSpec(e Endpoint) daemonSpec {
+	return daemonSpec{Command: *e.Command, Label: e.label, Stamp: e.stamp, Idle: t.options.KeepAlive, StartTimeout: e.StartTimeout}
 }
 
-func (t *Target) connectKept(ctx context.Context, e Endpoint, config mcp.ClientConfig) (*mcp.Client, error) {
-	conn, err := t.dialKept(ctx, e)
+func (t *Target) connectDaemon(ctx context.Context, e Endpoint, config mcp.ClientConfig) (*mcp.Client, error) {
+	conn, err := dialDaemon(ctx, t.daemonSpec(e))
 	if err != nil {
 		return nil, err
 	}
@@ -160,9 +147,9 @@ func (t *Target) connectKept(ctx context.Context, e Endpoint, config mcp.ClientC
 	return mcp.Connect(ctx, config)
 }
 
-// relayKept copies bytes, since the keeper is a whole MCP server already.
-func (t *Target) relayKept(ctx context.Context, e Endpoint, in io.Reader, out io.Writer) error {
-	conn, err := t.dialKept(ctx, e)
+// relayDaemon copies bytes, since the daemon is a whole MCP server already.
+func (t *Target) relayDaemon(ctx context.Context, e Endpoint, in io.Reader, out io.Writer) error {
+	conn, err := dialDaemon(ctx, t.daemonSpec(e))
 	if err != nil {
 		return err
 	}
@@ -173,7 +160,7 @@ func (t *Target) relayKept(ctx context.Context, e Endpoint, in io.Reader, out io
 		if _, err := io.Copy(conn, in); err == nil {
 			close(inputEnded)
 		}
-		_ = conn.CloseWrite() // the keeper then finishes its answers and hangs up
+		_ = conn.CloseWrite() // the daemon then finishes its answers and hangs up
 	}()
 	_, err = io.Copy(out, conn)
 	select {

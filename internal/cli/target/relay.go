@@ -17,8 +17,8 @@ import (
 // Relay serves the target as one MCP server on a pair of streams, until the
 // input ends. A server that dies is started again; if none starts, it fails.
 func (t *Target) Relay(ctx context.Context, in io.Reader, out io.Writer) error {
-	if e, err := t.Endpoint(); err == nil && t.keeps(e) {
-		return t.relayKept(ctx, e, in, out)
+	if e, err := t.Endpoint(); err == nil && t.usesDaemon(e) {
+		return t.relayDaemon(ctx, e, in, out)
 	}
 	services, errs := &service.Set{}, make([]error, len(t.servers))
 	for i, s := range t.servers {

@@ -297,7 +297,7 @@ func pythonCommand(path string) (proc.Command, error) {
 
 // serveCommand runs a program built on toolfab.Main for the inventory of a
 // folder. It leaves nothing in that folder, unless it joins a process that
-// already keeps its state there.
+// already has its state there.
 func (t *Target) serveCommand(dir, program string, args ...string) (proc.Command, error) {
 	c := proc.Command{
 		Path: program, Args: append(args, "--log-level", "warn", "--log-format", "json"),

@@ -21,7 +21,7 @@ type server struct {
 
 	endpoint *Endpoint
 	client   *mcp.Client
-	// failure keeps a server that did not start from being tried for each list.
+	// failure is why it did not start, so that it is not tried again for each list.
 	failure error
 }
 
@@ -77,15 +77,16 @@ func (s *server) signIn(ctx context.Context, e Endpoint, refusal *oauth.SignInEr
 func (s *server) connect(ctx context.Context, e Endpoint) (*mcp.Client, error) {
 	config := e.config()
 	config.Warn = func(err error) { s.target.options.Warnf("%v", err) }
-	if s.target.keeps(e) {
-		return s.target.connectKept(ctx, e, config)
+	if s.target.usesDaemon(e) {
+		return s.target.connectDaemon(ctx, e, config)
 	}
-	c, err := s.connectAsBefore(ctx, config)
+	c, err := s.connectCached(ctx, config)
 	if status, ok := errors.AsType[*mcp.StatusError](err); !ok || !e.SSE || status.NeedsSignIn() || status.Code >= http.StatusInternalServerError {
 		return c, err
 	}
 	// The address was not SSE after all, or did not need /sse added.
-	if config.SSE = e.asGiven != ""; config.SSE {
+	config.SSE = e.asGiven != ""
+	if config.SSE {
 		config.URL = e.asGiven
 	} else if s.target.options.Transport != "" {
 		return nil, err
@@ -96,19 +97,20 @@ func (s *server) connect(ctx context.Context, e Endpoint) (*mcp.Client, error) {
 	return nil, err
 }
 
-// connectAsBefore skips the probe for a server that lately had no answer to it.
-func (s *server) connectAsBefore(ctx context.Context, config mcp.ClientConfig) (*mcp.Client, error) {
+// connectCached skips the probe for a server that lately had no answer to it.
+func (s *server) connectCached(ctx context.Context, config mcp.ClientConfig) (*mcp.Client, error) {
 	if config.SSE {
 		return mcp.Connect(ctx, config)
 	}
 	if hadSessions(s.id) {
-		pinned := config
-		pinned.Protocol = mcp.Session
-		c, err := mcp.Connect(ctx, pinned)
+		fixed := config
+		fixed.Protocol = mcp.Session
+		c, err := mcp.Connect(ctx, fixed)
 		if err == nil || neverArrived(err) {
 			return c, err
 		}
-		if forgetSessions(s.id); ctx.Err() != nil {
+		forgetSessions(s.id)
+		if ctx.Err() != nil {
 			return nil, err
 		}
 	}

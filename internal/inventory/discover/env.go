@@ -53,7 +53,7 @@ func (e Env) appData() string { return cmp.Or(e.get("APPDATA"), under(e.Home, "A
 
 func (e Env) programData() string { return cmp.Or(e.get("ProgramData"), `C:\ProgramData`) }
 
-// settings is the folder where desktop applications keep their settings.
+// settings is the folder where desktop applications store their settings.
 func (e Env) settings() string {
 	return e.byOS(e.xdg(), under(e.Home, "Library", "Application Support"), e.appData())
 }

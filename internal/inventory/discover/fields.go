@@ -23,7 +23,7 @@ func isOff(n *node) bool {
 	return n.field("disabled").is(true) || n.field("enabled").is(false) || builtin || extension
 }
 
-// fields reads typed values from an entry, and keeps the first fault.
+// fields reads typed values from an entry, and records the first fault.
 type fields struct {
 	*node
 	err error

@@ -88,17 +88,17 @@ func parseYAML(text []byte) (*node, error) {
 	if root.Kind != yaml.MappingNode {
 		return nil, errors.New("the file must hold a YAML mapping")
 	}
-	keepSpelling(root)
+	preserveSpelling(root)
 	return &node{raw: jsontext.Value(yamljson.Encode(root))}, nil
 }
 
-// keepSpelling makes each scalar a string, so that an argument of 0755 or 1.10
+// preserveSpelling makes each scalar a string, so that an argument of 0755 or 1.10
 // reaches its program as written.
-func keepSpelling(n *yaml.Node) {
+func preserveSpelling(n *yaml.Node) {
 	if n.Kind == yaml.ScalarNode && !yamljson.IsNull(n) {
 		n.Tag, n.Style = "!!str", yaml.DoubleQuotedStyle
 	}
 	for _, child := range n.Content {
-		keepSpelling(child)
+		preserveSpelling(child)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // A node is a valid JSON value, split only as far as it is looked at: Claude
-// Code keeps megabytes of history beside its servers. A nil node is absent.
+// Code stores megabytes of history beside its servers. A nil node is absent.
 type node struct {
 	raw jsontext.Value
 	// line is where it starts, or 0 in a file that was not JSON.

@@ -87,7 +87,7 @@ func (x *expander) program(s *Server) {
 	}
 	if x.can(refuseUnset) {
 		// An argument may be meant for a shell, or for a bridge that expands it.
-		x.syntax = x.syntax&^refuseUnset | keepUnset
+		x.syntax = x.syntax&^refuseUnset | leaveUnset
 	}
 	s.Args = slices.Clone(s.Args)
 	for i, arg := range s.Args {
@@ -152,14 +152,14 @@ const (
 	editor                         // ${workspaceFolder}, ${input:id} and the like
 	noDollar                       // {env:V} and {file:path}
 	ownEnv                         // values come from the entry's own environment
-	keepUnset                      // an unset variable stays as written
+	leaveUnset                     // an unset variable stays as written
 	refuseUnset                    // an unset variable is an error
 )
 
 // maxInserted bounds a file that a variable or envFile brings in.
 const maxInserted = 1 << 20
 
-// An expander fills in one entry's variables, and keeps the first fault.
+// An expander fills in one entry's variables, and records the first fault.
 type expander struct {
 	*Entry
 	syntax   syntax
@@ -277,19 +277,20 @@ func (x *expander) variable(inner, written string) string {
 		return ""
 	}
 	x.warn("the variable " + name + " is not set")
-	if x.can(keepUnset) {
+	if x.can(leaveUnset) {
 		return written
 	}
 	return ""
 }
 
 func (x *expander) warn(text string) {
-	if text = fmt.Sprintf("server %q: %s", x.Name, text); !slices.Contains(x.warnings, text) {
+	text = fmt.Sprintf("server %q: %s", x.Name, text)
+	if !slices.Contains(x.warnings, text) {
 		x.warnings = append(x.warnings, text)
 	}
 }
 
-// input finds the answer that VS Code would have asked for and kept to itself.
+// input finds the answer that VS Code would have asked for and stored privately.
 func (x *expander) input(id string) string {
 	if answer, ok := x.answers[id]; ok {
 		return answer

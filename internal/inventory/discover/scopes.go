@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The sources here keep trust and off switches apart from their entries.
+// The sources in this file store trust and off switches apart from their entries.
 
 func claudeState(s *scanner) string {
 	return under(cmp.Or(s.get("CLAUDE_CONFIG_DIR"), s.Home), ".claude.json")

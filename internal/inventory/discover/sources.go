@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A source is a program that keeps a list of MCP servers.
+// A source is a program that has a list of MCP servers.
 type source struct {
 	name string
 	// added marks a source that FastMCP does not read.
@@ -29,17 +29,17 @@ func sources() []source {
 	const ms, s = time.Millisecond, time.Second
 	return []source{
 		{name: "claude-desktop", places: claudeDesktop, timeout: ms},
-		{name: "claude-code", places: claudeCode, off: claudeCodeOff, timeout: ms, syntax: braced | keepUnset},
+		{name: "claude-code", places: claudeCode, off: claudeCodeOff, timeout: ms, syntax: braced | leaveUnset},
 		{name: "cursor", places: cursor, inWorkspace: true, timeout: ms, syntax: envColon | editor},
-		{name: "gemini", places: gemini, off: geminiOff, timeout: ms, syntax: braced | bare | percent | keepUnset},
-		{name: "goose", places: goose, timeout: s, syntax: braced | bare | ownEnv | keepUnset},
+		{name: "gemini", places: gemini, off: geminiOff, timeout: ms, syntax: braced | bare | percent | leaveUnset},
+		{name: "goose", places: goose, timeout: s, syntax: braced | bare | ownEnv | leaveUnset},
 		projectSource(),
 		{name: "vscode", added: true, places: vscode, inWorkspace: true, timeout: ms, syntax: braced | envColon | editor},
 		{name: "codex", added: true, places: codex, untyped: HTTP, timeout: s},
 		{name: "windsurf", added: true, places: windsurf, timeout: ms, syntax: envColon | fileColon},
 		{name: "zed", added: true, places: zed, untyped: HTTP, timeout: s},
 		{name: "opencode", added: true, places: opencode, merges: true, timeout: ms, syntax: noDollar},
-		{name: "cline", added: true, places: cline, untyped: SSE, timeout: s, syntax: envColon | keepUnset},
+		{name: "cline", added: true, places: cline, untyped: SSE, timeout: s, syntax: envColon | leaveUnset},
 	}
 }
 

@@ -27,19 +27,19 @@ type Service struct {
 func New(spec inventory.Service) (*Service, error) {
 	s := &Service{tasks: map[string]*task{}}
 	catalog := &service.Catalog{State: service.Ready, Kind: service.Command}
-	for _, name := range slices.Sorted(maps.Keys(spec.Tasks)) {
-		t, err := newTask(spec, spec.Tasks[name])
+	for _, name := range slices.Sorted(maps.Keys(spec.Commands)) {
+		t, err := newTask(spec, spec.Commands[name])
 		if err != nil {
 			return nil, fmt.Errorf("task %s: %w", name, err)
 		}
-		s.tasks[name], catalog.Tools = t, append(catalog.Tools, describe(name, spec.Tasks[name]))
+		s.tasks[name], catalog.Tools = t, append(catalog.Tools, describe(name, spec.Commands[name]))
 	}
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.Publish(catalog)
 	return s, nil
 }
 
-func describe(name string, t inventory.Task) *service.Tool {
+func describe(name string, t inventory.CommandTool) *service.Tool {
 	tool := service.NewTool(service.Definition{
 		Name: name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema(),
 		Hints: service.Hints{Title: t.Title, ReadOnly: t.ReadOnly, Destructive: t.Destructive, Idempotent: t.Idempotent, OpenWorld: t.OpenWorld},

@@ -28,11 +28,11 @@ const (
 )
 
 type task struct {
-	inventory.Task
+	inventory.CommandTool
 	input *schema.Schema
 }
 
-func newTask(shared inventory.Service, spec inventory.Task) (*task, error) {
+func newTask(shared inventory.Service, spec inventory.CommandTool) (*task, error) {
 	env := map[string]string{}
 	maps.Copy(env, shared.Env)
 	maps.Copy(env, spec.Env)

@@ -1,4 +1,4 @@
-// Package credential turns a service's auth key into an integration, and keeps
+// Package credential turns a service's auth key into an integration, and stores
 // the secrets that belong to single users.
 package credential
 
@@ -51,7 +51,7 @@ func (c cookie) Authorize(req *http.Request) error {
 	return err
 }
 
-// SetCookie replaces one cookie of a request, and keeps the others.
+// SetCookie replaces one cookie of a request, and leaves the others.
 func SetCookie(header http.Header, name, value string) {
 	others := slices.DeleteFunc(strings.Split(header.Get("Cookie"), "; "), func(pair string) bool {
 		return pair == "" || strings.HasPrefix(pair, name+"=")

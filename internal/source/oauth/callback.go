@@ -16,8 +16,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/auth"
 )
 
-// patience is how long a person has to sign in.
-const patience = 5 * time.Minute
+// signInTimeout is how long a person has to sign in.
+const signInTimeout = 5 * time.Minute
 
 const exampleRedirect = "http://127.0.0.1:8123/callback"
 
@@ -69,8 +69,8 @@ func (c *callback) authorize(ctx context.Context, address string, o Options) (*a
 			return nil, errors.New("that is not the address that the browser ended at, which starts with " + c.address)
 		}
 		query = u.Query()
-	case <-time.After(patience):
-		return nil, fmt.Errorf("nobody signed in within %v", patience)
+	case <-time.After(signInTimeout):
+		return nil, fmt.Errorf("nobody signed in within %v", signInTimeout)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

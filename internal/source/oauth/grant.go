@@ -55,7 +55,7 @@ func (g *grant) fetch(ctx context.Context) error {
 	}
 	client := newClient()
 	defer client.CloseIdleConnections()
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: client.Timeout, Transport: confined{client.Transport}}))
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: client.Timeout, Transport: sameOrigin{client.Transport}}))
 	if err != nil {
 		return tokenError(err)
 	}

@@ -48,7 +48,7 @@ func Login(ctx context.Context, address string, refusal *SignInError, o Options)
 		return "", fmt.Errorf("%s does not ask for sign-in", s.key.Name)
 	}
 	f := &flow{Options: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
-	// An earlier login lends its client and its scopes, but never to another issuer.
+	// An earlier login's client and scopes are reused, but never with another issuer.
 	switch earlier, _ := s.load(ctx); { // one that cannot be read is replaced
 	case earlier.Issuer == r.Issuers[0]:
 		f.inherit(earlier)
@@ -173,7 +173,7 @@ func (f *flow) handlerConfig(back *callback) *auth.AuthorizationCodeHandlerConfi
 			return back.authorize(ctx, args.URL, f.Options)
 		},
 	}
-	config.Client = &http.Client{Timeout: f.client.Timeout, Transport: mending{f.client.Transport, f.NoResource}}
+	config.Client = &http.Client{Timeout: f.client.Timeout, Transport: tokenRequestFix{f.client.Transport, f.NoResource}}
 	if f.ClientID == "" {
 		// Each sign-in registers anew, since the callback's port differs.
 		config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{

@@ -104,7 +104,7 @@ func (f fixture) sent(name string) (values []string) {
 	return values
 }
 
-func TestLoginIsKeptInAPrivateFileUntilLogout(t *testing.T) {
+func TestLoginIsStoredInAPrivateFileUntilLogout(t *testing.T) {
 	f := setUp(t)
 	info, err := os.Stat(f.login(Options{}))
 	if err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {

@@ -54,7 +54,7 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 	return resource{Name: server, Issuers: []string{origin}}, ctx.Err()
 }
 
-// mayFetch keeps a server from steering requests to plain HTTP services that
+// mayFetch stops a server from steering requests to plain HTTP services that
 // only this machine can reach.
 func mayFetch(origin, address string) bool {
 	return strings.HasPrefix(address, origin+"/") || strings.HasPrefix(address, "https://")

@@ -1,4 +1,4 @@
-// Package oauth signs in to MCP servers, keeps the tokens, and adds them to
+// Package oauth signs in to MCP servers, stores the tokens, and adds them to
 // requests. Signing in may need a person; everything else runs unattended.
 package oauth
 
@@ -168,7 +168,7 @@ func (s store) replace(ctx context.Context, g grant) (place string, err error) {
 	return s.save(ctx, rawjson.Marshal(g))
 }
 
-// SaveToken keeps a bearer token for a server, and says where.
+// SaveToken stores a bearer token for a server, and says where.
 func SaveToken(ctx context.Context, address, token string) (place string, err error) {
 	return storeFor(address).replace(ctx, grant{AccessToken: token})
 }

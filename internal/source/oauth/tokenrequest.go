@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// mending corrects the SDK's token request, for which it has no options.
-type mending struct {
+// tokenRequestFix corrects the SDK's token request, for which it has no options.
+type tokenRequestFix struct {
 	next       http.RoundTripper
 	noResource bool
 }
 
-func (t mending) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t tokenRequestFix) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("Content-Type") != "application/x-www-form-urlencoded" {
 		return t.next.RoundTrip(req)
 	}
@@ -34,14 +34,14 @@ func (t mending) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	form := req.PostForm.Encode()
 	req.Body, req.GetBody, req.ContentLength = io.NopCloser(strings.NewReader(form)), nil, int64(len(form))
-	return confined{t.next}.RoundTrip(req)
+	return sameOrigin{t.next}.RoundTrip(req)
 }
 
-// confined keeps a token request, whose form holds secrets, from being
+// sameOrigin stops a token request, whose form holds secrets, from being
 // redirected to another origin.
-type confined struct{ next http.RoundTripper }
+type sameOrigin struct{ next http.RoundTripper }
 
-func (t confined) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t sameOrigin) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(req)
 	if err != nil || resp.StatusCode/100 != 3 {
 		return resp, err

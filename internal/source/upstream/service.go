@@ -1,4 +1,4 @@
-// Package upstream makes a service of an existing MCP server, and keeps it up.
+// Package upstream makes a service of an existing MCP server, and reconnects when it fails.
 package upstream
 
 import (
@@ -48,7 +48,7 @@ type Service struct {
 	config   Config
 	link     atomic.Pointer[link]
 	recheck  chan struct{}
-	timedOut atomic.Bool // a call has, since the server last listed
+	timedOut atomic.Bool // a call has timed out since the last successful list
 	sessions sessions
 	lot      service.Lot
 
@@ -190,10 +190,10 @@ const (
 	steadyAfter = 10 * time.Second
 	// pollEvery finds the changes and deaths that a server does not announce.
 	pollEvery = 30 * time.Second
-	// optionalPatience is how long a list other than the tools may hold those up.
-	optionalPatience = 15 * time.Second
-	// listRest keeps a server that announces a change after every list from causing a spin.
-	listRest = 100 * time.Millisecond
+	// optionalListTimeout bounds each list other than that of the tools.
+	optionalListTimeout = 15 * time.Second
+	// listInterval prevents a busy loop when a server announces a change after every list.
+	listInterval = 100 * time.Millisecond
 )
 
 var errSilent = errors.New("the server did not answer")
@@ -210,11 +210,13 @@ func (s *Service) supervise(ctx context.Context) {
 			s.fail(errors.New("the service has stopped"))
 			return
 		}
-		rest := restFor(err)
-		if err = s.mask(err); err.Error() != lastError {
+		rest := retryAfter(err)
+		err = s.mask(err)
+		if err.Error() != lastError {
 			s.config.Log.Warn("service failed, and will be tried again", "error", err)
 		}
-		if lastError = err.Error(); !connected {
+		lastError = err.Error()
+		if !connected {
 			s.fail(err)
 		} else if time.Since(began) > steadyAfter {
 			backoff.Reset()
@@ -223,8 +225,8 @@ func (s *Service) supervise(ctx context.Context) {
 	}
 }
 
-// restFor is how long a busy server has asked to be left alone, within reason.
-func restFor(err error) time.Duration {
+// retryAfter is how long a busy server has asked us to wait, up to five minutes.
+func retryAfter(err error) time.Duration {
 	if status, ok := errors.AsType[*mcp.StatusError](err); ok {
 		return min(status.RetryAfter, 5*time.Minute)
 	}
@@ -281,22 +283,22 @@ func (s *Service) serve(ctx context.Context, lastError string) (connected bool, 
 			return true, ctx.Err()
 		}
 		select {
-		case <-time.After(listRest - time.Since(listed)):
+		case <-time.After(listInterval - time.Since(listed)):
 		case <-client.Done():
 			return true, client.Err()
 		}
 		if catalog, err = s.list(ctx, client); err == nil {
 			s.timedOut.Store(false)
-		} else if s.beyondUse(client, err) {
+		} else if s.needsReconnect(client, err) {
 			return true, err
 		}
 		listed = time.Now()
 	}
 }
 
-// beyondUse tells from a failure to list whether to connect anew. A busy server
+// needsReconnect tells from a failure to list whether to connect anew. A busy server
 // may fail to list, and its calls must not die for that.
-func (s *Service) beyondUse(client *mcp.Client, err error) bool {
+func (s *Service) needsReconnect(client *mcp.Client, err error) bool {
 	if status, ok := errors.AsType[*mcp.StatusError](err); ok && status.Busy() {
 		return false
 	}
@@ -343,7 +345,7 @@ func (s *Service) list(ctx context.Context, client *mcp.Client) (*service.Catalo
 		if info.Capabilities.Get(capability) == nil {
 			return nil
 		}
-		ctx, cancel := context.WithTimeout(ctx, optionalPatience)
+		ctx, cancel := context.WithTimeout(ctx, optionalListTimeout)
 		defer cancel()
 		items, err := list(ctx)
 		if err == nil {

@@ -35,7 +35,8 @@ func (p *sessions) acquire(ctx context.Context, caller service.Caller, protocol 
 	release := func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if s.calls--; s.calls == 0 {
+		s.calls--
+		if s.calls == 0 {
 			s.idle.Reset(p.config.SessionIdle)
 		}
 	}
@@ -119,7 +120,7 @@ func (p *sessions) connect(ctx context.Context, caller service.Caller, protocol 
 	return client, nil
 }
 
-// close waits for the sessions, which end with their life.
+// close waits for the sessions, which end with the service.
 func (p *sessions) close() {
 	p.mu.Lock() // no session starts after this
 	defer p.work.Wait()
