@@ -3,6 +3,8 @@ package secret
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -77,6 +79,19 @@ func (s Scrubber) Bytes(data []byte) []byte {
 		return data
 	}
 	return []byte(s.Text(string(data)))
+}
+
+// Refusal scrubs the body of an HTTP error response, which errors and logs will
+// quote, and cuts it to 1 MiB.
+func (s Scrubber) Refusal(resp *http.Response) (*http.Response, error) {
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	if err != nil {
+		return nil, err
+	}
+	body = s.Bytes(body)
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	return resp, nil
 }
 
 func indexFrom(text, form string, from int) int {

@@ -1,10 +1,8 @@
 package credential
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 
 	"github.com/toolfab/toolfab/app"
@@ -44,15 +42,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || resp.StatusCode < http.StatusBadRequest {
 		return resp, err
 	}
-	defer resp.Body.Close()
-	const longestError = 1 << 20
-	body, err := io.ReadAll(io.LimitReader(resp.Body, longestError))
-	if err != nil {
-		return nil, err
-	}
-	body = t.scrubber(req).Bytes(body) // errors and logs will quote it
-	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	return resp, nil
+	return t.scrubber(req).Refusal(resp)
 }
 
 // scrubber hides the credential that a request was signed with.

@@ -127,3 +127,16 @@ func TestNestedAndEscapedSecretsAreMaskedWhole(t *testing.T) {
 	_, err := s.Do(t.Context(), "echo", hello)
 	st.Contains(t, fmt.Sprint(err, s.Log()), "refused ***", "!prefix", "!tail")
 }
+
+func TestARefusalThatRepeatsTheLoginIsMasked(t *testing.T) {
+	api := upstream(t, true)
+	if _, err := oauth.SaveToken(t.Context(), api.URL, "hunter2"); err != nil {
+		t.Fatal(err)
+	}
+	s := st.Start(t, fmt.Sprintf("{url: %q}", api.URL), nil)
+	api.Handle(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "refused "+r.Header.Get("Authorization"), http.StatusBadRequest)
+	})
+	_, err := s.Do(t.Context(), "echo", hello)
+	st.Contains(t, fmt.Sprint(err, s.Log()), "refused Bearer ***", "!hunter2")
+}

@@ -97,7 +97,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	refusal := &SignInError{Target: t.target, Challenge: resp.Header.Values("Www-Authenticate"), hadLogin: g.AccessToken != ""}
 	refusal.MoreScope = resp.StatusCode == http.StatusForbidden && refusal.parameter("error") == "insufficient_scope"
 	if resp.StatusCode != http.StatusUnauthorized && !refusal.MoreScope {
-		return resp, nil
+		renewed := cmp.Or(t.current.Load(), &g) // a retry sends another token
+		return secret.NewScrubber(secret.Hidden, secret.ShortestCredential, g.AccessToken, renewed.AccessToken).Refusal(resp)
 	}
 	resp.Body.Close()
 	t.current.Store(nil) // the next request looks for a new login
