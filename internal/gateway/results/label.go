@@ -12,21 +12,26 @@ import (
 )
 
 // version is the format of a label and its result.
-const version = 1
+const version = 2
 
 // A label says whose a result is. It is stored as the object's description.
 type label struct {
 	Version int       `json:"v"`
 	Owner   string    `json:"owner"`
 	Service string    `json:"service"`
-	Task    string    `json:"task"`
+	Tool    string    `json:"task"`
 	Limit   int       `json:"limit"`
 	Expires time.Time `json:"expires"`
+	// Layout is absent if the object is just the result's JSON, as in version 1.
+	Layout *layout `json:"layout,omitempty"`
 }
 
 func parseLabel(text string) (l label, err error) {
-	if json.Unmarshal([]byte(text), &l) != nil || l.Version != version {
-		return l, fmt.Errorf("the result is not stored in version %d, which this release reads: upgrade toolfab", version)
+	if json.Unmarshal([]byte(text), &l) != nil || l.Version < 1 || l.Version > version {
+		return l, fmt.Errorf("the result is not stored in a version up to %d, which this release reads: upgrade toolfab", version)
+	}
+	if l.Layout != nil && l.Layout.Chunk < 1 {
+		return l, errDamaged
 	}
 	return l, nil
 }

@@ -29,14 +29,14 @@ type preview struct {
 // Keep stores a result, and returns its beginning and a handle.
 func (s *Store) Keep(ctx context.Context, req *service.Request, result *service.Reply, limit int) (*service.Reply, error) {
 	c, data := service.CallFrom(ctx), result.Result.JSON()
-	l := label{version, ownerOf(req.Caller), req.Service, req.Name, limit, time.Now().Add(s.settings().Expire).UTC()}
+	l := label{version, ownerOf(req.Caller), req.Service, req.Name, limit, time.Now().Add(s.settings().Expire).UTC(), nil}
 	handle := newHandle(c.ID, l.Owner, data)
-	expires, err := s.put(ctx, handle, l, data)
+	text := textOf(result)
+	expires, err := s.put(ctx, handle, l, data, text)
 	if err != nil {
 		c.Outcome = service.Withheld
 		return service.Failure("The call ran, but its result is over the limit of %d bytes and could not be kept: %v. Ask for less.", limit, err), nil
 	}
-	text := textOf(result)
 	p := preview{Handle: handle, Size: len(text), Expires: expires.Truncate(time.Second), Note: "Only the start is shown. Read more with " + toolName + "."}
 	if len(data) > 3*len(text) {
 		p.Note += " Set raw for what is not text."

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -53,41 +54,64 @@ func (s *Store) Tool(allowed func(c service.Caller, svc, task string) bool) *pub
 		if err := json.Unmarshal(req.Args, &q); err != nil {
 			return nil, err
 		}
-		result, l, err := s.get(ctx, q.Handle, func(l label) bool {
-			return l.Owner == ownerOf(req.Caller) && allowed(req.Caller, l.Service, l.Task)
+		return s.read(ctx, q, func(l label) bool {
+			return l.Owner == ownerOf(req.Caller) && allowed(req.Caller, l.Service, l.Tool)
 		})
-		if err != nil && !errors.Is(err, errUnknown) {
-			return nil, fmt.Errorf("reading the kept result: %w", err)
-		}
-		if err == nil {
-			result, err = q.answer(ctx, result, l.Limit)
-		}
-		if err != nil {
-			return service.Refuse(service.BadArguments, "%v", err), nil
-		}
-		return result, nil
 	})
 }
 
-// answer keeps within the limit that the result itself was over.
-func (q query) answer(ctx context.Context, result *service.Reply, limit int) (*service.Reply, error) {
-	text, err := q.document(result)
+// read answers a query. It loads the whole result only for a path, for raw, or
+// if the result has no layout.
+func (s *Store) read(ctx context.Context, q query, mayRead func(label) bool) (*service.Reply, error) {
+	o, err := s.find(ctx, q.Handle, mayRead)
 	if err != nil {
-		return nil, err
+		return readFailed(err)
 	}
-	if q.Offset > len(text) {
-		return nil, fmt.Errorf("the offset %d is past the end, which is at %d", q.Offset, len(text))
+	var t *text
+	if o.Layout != nil && q.Path == "" && !q.Raw {
+		t = s.text(ctx, o, q.Offset)
+	} else {
+		result, err := s.result(ctx, o)
+		if err != nil {
+			return readFailed(err)
+		}
+		document, err := q.document(result)
+		if err != nil {
+			return service.Refuse(service.BadArguments, "%v", err), nil
+		}
+		t = wholeText(document)
 	}
-	from, most := runeStart(text, q.Offset), min(q.Limit, max(limit, minPage))
+	reply, err := q.answer(ctx, t, o.Limit)
+	if t.err != nil {
+		return readFailed(t.err)
+	} else if err != nil {
+		return service.Refuse(service.BadArguments, "%v", err), nil
+	}
+	return reply, nil
+}
+
+func readFailed(err error) (*service.Reply, error) {
+	if errors.Is(err, errUnknown) {
+		return service.Refuse(service.BadArguments, "%v", err), nil
+	}
+	return nil, fmt.Errorf("reading the kept result: %w", err)
+}
+
+// answer stays within the limit that the result itself was over.
+func (q query) answer(ctx context.Context, t *text, limit int) (*service.Reply, error) {
+	if q.Offset > t.size {
+		return nil, fmt.Errorf("the offset %d is past the end, which is at %d", q.Offset, t.size)
+	}
+	from, most := t.runeStart(q.Offset), min(q.Limit, max(limit, minPage))
 	if q.Grep != "" {
-		return q.grep(ctx, text, from, most, limit)
+		return q.grep(ctx, t, from, most, limit)
 	}
 	return fit(limit, most, min(most, minPage), func(size int) *service.Reply {
-		to := runeStart(text, from+size)
-		for ; to == from && to < len(text); size++ { // a whole character at the least
-			to = runeStart(text, from+size+1)
+		to := t.runeStart(from + size)
+		for ; to == from && to < t.size; size++ { // a whole character at the least
+			to = t.runeStart(from + size + 1)
 		}
-		return newPage(text[from:to], from, to, len(text)).reply()
+		return newPage(string(t.slice(from, to)), from, to, t.size).reply()
 	}), nil
 }
 
@@ -113,7 +137,7 @@ func (q query) document(result *service.Reply) (string, error) {
 	return string(value), err
 }
 
-func (q query) grep(ctx context.Context, text string, from, most, limit int) (*service.Reply, error) {
+func (q query) grep(ctx context.Context, t *text, from, most, limit int) (*service.Reply, error) {
 	m, err := newMatcher(q.Grep)
 	if err != nil {
 		return nil, err
@@ -121,11 +145,11 @@ func (q query) grep(ctx context.Context, text string, from, most, limit int) (*s
 	var lines []string
 	var starts []int
 	for at, size := from, 0; size <= most || len(lines) < 2; { // one too many, to know where to go on
-		found, ok := m.next(ctx, text, at)
+		found, ok := m.next(ctx, t, at)
 		if !ok {
 			break
 		}
-		line := fmt.Sprintf("%d: %s\n", found.start, strings.TrimSuffix(text[found.start:found.end], "\n"))
+		line := fmt.Sprintf("%d: %s\n", found.start, bytes.TrimSuffix(t.slice(found.start, found.end), []byte("\n")))
 		lines, starts, at, size = append(lines, line), append(starts, found.start), found.end, size+len(line)
 	}
 	return fit(limit, most, 0, func(size int) *service.Reply {
@@ -133,7 +157,7 @@ func (q query) grep(ctx context.Context, text string, from, most, limit int) (*s
 		for ; n < len(lines) && (n == 0 || len(lines[n]) <= size); n++ {
 			size -= len(lines[n])
 		}
-		return newPage(strings.Join(lines[:n], ""), from, append(starts, len(text))[n], len(text)).reply()
+		return newPage(strings.Join(lines[:n], ""), from, append(starts, t.size)[n], t.size).reply()
 	}), ctx.Err()
 }
 

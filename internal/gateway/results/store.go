@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -21,7 +22,9 @@ import (
 )
 
 const (
-	bucketName = "toolfab_results"
+	bucketName  = "toolfab_results"
+	streamName  = "OBJ_" + bucketName
+	chunkPrefix = "$O." + bucketName + ".C." // then an object's NUID: the subject of its chunks
 	// transferTime is for moving a result of the largest size.
 	transferTime = 30 * time.Second
 )
@@ -40,6 +43,7 @@ type Store struct {
 // A bucket is the object store, as opened with some settings.
 type bucket struct {
 	jetstream.ObjectStore
+	stream   jetstream.Stream // behind the object store, which itself reads only whole objects
 	settings inventory.Results
 }
 
@@ -57,7 +61,13 @@ func (s *Store) open(ctx context.Context) (b *bucket, err error) {
 	b.ObjectStore, err = s.broker.ObjectStore(ctx, jetstream.ObjectStoreConfig{
 		Bucket: bucketName, TTL: max(b.settings.Expire, time.Second), MaxBytes: int64(b.settings.MaxSize),
 	})
-	return b, err
+	if err != nil {
+		return nil, err
+	}
+	return b, store.Retry(ctx, func(ctx context.Context) (err error) {
+		b.stream, err = s.broker.JetStream().Stream(ctx, streamName)
+		return err
+	})
 }
 
 // do makes a request of the bucket, once that has the current settings.
@@ -75,41 +85,59 @@ func (s *Store) do(ctx context.Context, request func(context.Context, *bucket) e
 }
 
 // put stores a result, unless it is there already. It returns when that expires.
-func (s *Store) put(ctx context.Context, handle string, l label, result []byte) (expires time.Time, err error) {
-	chunk := store.ObjectChunk(s.broker.Conn())
-	meta := jetstream.ObjectMeta{Name: handle, Description: string(rawjson.Marshal(l)), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunk}}
+func (s *Store) put(ctx context.Context, handle string, l label, result []byte, text string) (expires time.Time, err error) {
+	chunk := min(store.ObjectChunk(s.broker.Conn()), maxChunk)
 	err = s.do(ctx, func(ctx context.Context, b *bucket) error {
 		s.writing.Lock()
 		defer s.writing.Unlock()
-		if stored, err := labelOf(ctx, b, handle); err == nil {
-			l = stored
+		if stored, err := b.find(ctx, handle); err == nil {
+			l = stored.label
 			return nil
 		}
-		// The broker frames each chunk, and deleting takes room for one more label.
-		const framing, labels = 128, 2048
-		err := makeRoom(ctx, b, len(result)+len(result)/int(chunk)*framing+labels+2*len(meta.Description))
-		if err == nil {
-			_, err = b.Put(ctx, meta, bytes.NewReader(result))
+		var packed []byte
+		l.Layout, packed = pack(result, text, int(chunk))
+		err := b.write(ctx, handle, l, packed, chunk)
+		if _, tooLarge := errors.AsType[tooLargeError](err); tooLarge { // slow pages are better than none
+			l.Layout = nil
+			err = b.write(ctx, handle, l, result, chunk)
 		}
 		return err
 	})
 	return l.Expires, err
 }
 
+func (b *bucket) write(ctx context.Context, handle string, l label, data []byte, chunk uint32) error {
+	meta := jetstream.ObjectMeta{Name: handle, Description: string(rawjson.Marshal(l)), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunk}}
+	// The broker frames each chunk, and deleting takes room for one more label.
+	const framing, labels = 128, 2048
+	err := b.makeRoom(ctx, len(data)+len(data)/int(chunk)*framing+labels+2*len(meta.Description))
+	if err == nil {
+		_, err = b.Put(ctx, meta, bytes.NewReader(data))
+	}
+	return err
+}
+
+// A tooLargeError is the size of a store that an object would not fit even alone.
+type tooLargeError int
+
+func (e tooLargeError) Error() string {
+	return fmt.Sprintf("it is larger than the %d bytes that all kept results may take (gateway.results.max_size)", int(e))
+}
+
 // makeRoom drops the oldest results if a new one would not fit.
-func makeRoom(ctx context.Context, bucket jetstream.ObjectStore, need int) error {
-	status, err := bucket.Status(ctx)
+func (b *bucket) makeRoom(ctx context.Context, need int) error {
+	status, err := b.Status(ctx)
 	if err != nil {
 		return err
 	}
 	// A NATS account may grant less than the settings ask.
 	most := int(status.(*jetstream.ObjectBucketStatus).StreamInfo().Config.MaxBytes)
 	if need > most {
-		return fmt.Errorf("it is larger than the %d bytes that all kept results may take (gateway.results.max_size)", most)
+		return tooLargeError(most)
 	} else if int(status.Size())+need <= most {
 		return nil
 	}
-	objects, err := bucket.List(ctx)
+	objects, err := b.List(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,7 +145,7 @@ func makeRoom(ctx context.Context, bucket jetstream.ObjectStore, need int) error
 	// Freeing a little more spares the next results this listing.
 	over := int(status.Size()) + need - most + most/16
 	for ; over > 0 && len(objects) > 0; objects = objects[1:] {
-		if err := bucket.Delete(ctx, objects[0].Name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+		if err := b.Delete(ctx, objects[0].Name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
 			return err
 		}
 		over -= int(objects[0].Size)
@@ -125,43 +153,75 @@ func makeRoom(ctx context.Context, bucket jetstream.ObjectStore, need int) error
 	return nil
 }
 
-// get returns a result if mayRead accepts its label, and else [errUnknown].
-func (s *Store) get(ctx context.Context, handle string, mayRead func(label) bool) (*service.Reply, label, error) {
-	if !isHandle(handle) {
-		return nil, label{}, errUnknown
-	}
-	var l label
-	var data []byte
-	err := s.do(ctx, func(ctx context.Context, b *bucket) (err error) {
-		if l, err = labelOf(ctx, b, handle); err != nil {
-			return err
-		} else if !mayRead(l) {
-			return errUnknown
-		}
-		data, err = b.GetBytes(ctx, handle)
-		return err
-	})
-	if err != nil {
-		return nil, l, orUnknown(err)
-	}
-	result, err := rawjson.Parse(data)
-	return &service.Reply{Result: result}, l, err
+// An object is a result in the store.
+type object struct {
+	label
+	handle, nuid string
 }
 
-func labelOf(ctx context.Context, bucket jetstream.ObjectStore, handle string) (label, error) {
-	info, err := bucket.GetInfo(ctx, handle)
+func (b *bucket) find(ctx context.Context, handle string) (object, error) {
+	info, err := b.GetInfo(ctx, handle)
 	if err != nil {
-		return label{}, orUnknown(err)
+		return object{}, err
 	}
 	l, err := parseLabel(info.Description)
 	if err == nil && time.Now().After(l.Expires) {
 		err = errUnknown
 	}
-	return l, err
+	return object{l, handle, info.NUID}, err
+}
+
+// find returns an object if mayRead accepts its label, and else [errUnknown].
+func (s *Store) find(ctx context.Context, handle string, mayRead func(label) bool) (o object, err error) {
+	if !isHandle(handle) {
+		return o, errUnknown
+	}
+	err = s.do(ctx, func(ctx context.Context, b *bucket) (err error) {
+		o, err = b.find(ctx, handle)
+		return err
+	})
+	if err == nil && !mayRead(o.label) {
+		return o, errUnknown
+	}
+	return o, orUnknown(err)
+}
+
+// result loads all of an object.
+func (s *Store) result(ctx context.Context, o object) (*service.Reply, error) {
+	var data []byte
+	err := s.do(ctx, func(ctx context.Context, b *bucket) (err error) {
+		data, err = b.GetBytes(ctx, o.handle)
+		return err
+	})
+	if err == nil && o.Layout != nil {
+		data, err = o.Layout.unpack(data)
+	}
+	if err != nil {
+		return nil, orUnknown(err)
+	}
+	result, err := rawjson.Parse(data)
+	return &service.Reply{Result: result}, err
+}
+
+// text returns the text of an object that has a layout, to be read from an offset on.
+func (s *Store) text(ctx context.Context, o object, offset int) *text {
+	size, at := o.Layout.Chunk, cursor{subject: chunkPrefix + o.nuid, sequence: 1}
+	// A reader looks back to the start of the offset's character, and one more.
+	start := max(min(offset, o.Layout.Text)-2*utf8.UTFMax, 0) / size * size
+	return &text{size: o.Layout.Text, start: start, load: func(from, to int) (data []byte, err error) {
+		err = s.do(ctx, func(ctx context.Context, b *bucket) (err error) {
+			data, err = at.read(ctx, b.stream, from/size, (to-1)/size)
+			return err
+		})
+		if err == nil && len(data) < to-from {
+			return nil, errDamaged
+		}
+		return data, orUnknown(err)
+	}}
 }
 
 func orUnknown(err error) error {
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
+	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrMsgNotFound) {
 		return errUnknown
 	}
 	return err

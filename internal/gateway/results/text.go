@@ -1,9 +1,7 @@
 package results
 
 import (
-	"context"
-	"fmt"
-	"regexp"
+	"bytes"
 	"strings"
 	"unicode/utf8"
 
@@ -33,7 +31,7 @@ func textOf(result *service.Reply) string {
 }
 
 // runeStart moves a position back to the start of its character.
-func runeStart(text string, at int) int {
+func runeStart[T string | []byte](text T, at int) int {
 	at = min(at, len(text))
 	for least := max(at-utf8.UTFMax+1, 0); at > least && at < len(text) && !utf8.RuneStart(text[at]); {
 		at--
@@ -41,50 +39,47 @@ func runeStart(text string, at int) int {
 	return at
 }
 
-// around is how much of a long line is shown on each side of a match's start.
-const around = 120
+// maxReadAhead bounds what a search loads beyond what it has asked for.
+const maxReadAhead = 512 << 10
 
-// A match is a line, or a part of a long one, in which a pattern occurs.
-type match struct {
-	start, end int
+// A text is loaded as it is read, from start onwards. Positions count from its
+// beginning, and none before start may be asked for.
+type text struct {
+	size, start int
+	loaded      []byte
+	// load returns at least the bytes from one position up to another.
+	load func(from, to int) ([]byte, error)
+	// err is set if loading fails, and the text then ends with what was loaded.
+	err error
 }
 
-// A matcher finds a pattern line by line.
-type matcher struct {
-	// onward first takes one character, so that ^ and \b are not fooled by a
-	// search that goes on in the middle of a line.
-	fromStart, onward *regexp.Regexp
+func wholeText(s string) *text { return &text{size: len(s), loaded: []byte(s)} }
+
+// slice returns the bytes between two positions, or up to the end.
+func (t *text) slice(from, to int) []byte {
+	if end := t.start + len(t.loaded); end < min(to, t.size) {
+		ahead := min(len(t.loaded)/4, maxReadAhead)
+		more, err := t.load(end, min(max(to, end+ahead), t.size))
+		if err != nil {
+			t.size, t.err = end, err
+		}
+		t.loaded = append(t.loaded, more...)
+	}
+	return t.loaded[min(from, t.size)-t.start : min(to, t.size)-t.start]
 }
 
-func newMatcher(pattern string) (m matcher, err error) {
-	if _, err = regexp.Compile(pattern); err == nil {
-		m.fromStart, err = regexp.Compile("(" + pattern + ")")
-	}
-	if err == nil {
-		m.onward, err = regexp.Compile(".(" + pattern + ")")
-	}
-	if err != nil {
-		return m, fmt.Errorf("grep is no regular expression of RE2: %w", err)
-	}
-	return m, nil
+func (t *text) runeStart(at int) int {
+	from := max(min(at, t.size)-utf8.UTFMax+1, t.start)
+	return from + runeStart(t.slice(from, at+1), at-from)
 }
 
-// next finds the first match that starts at or after a position. A search that
-// goes on from its end misses none.
-func (m matcher) next(ctx context.Context, text string, from int) (match, bool) {
-	for from < len(text) && ctx.Err() == nil {
-		re, base, end := m.fromStart, from, len(text)
-		if i := strings.IndexByte(text[from:], '\n'); i >= 0 {
-			end = from + i
+// index returns the position of the next occurrence of sep, or the text's size.
+func (t *text) index(sep []byte, from int) int {
+	const step = 4 << 10
+	for ; from < t.size; from += step {
+		if i := bytes.Index(t.slice(from, from+step+len(sep)), sep); i >= 0 {
+			return from + i
 		}
-		if from > 0 && text[from-1] != '\n' {
-			re, base = m.onward, runeStart(text, from-1)
-		}
-		if at := re.FindStringSubmatchIndex(text[base:end]); at != nil {
-			start := base + at[2]
-			return match{max(from, runeStart(text, max(start-around, 0))), runeStart(text, min(start+2*around, end+1))}, true
-		}
-		from = end + 1
 	}
-	return match{}, false
+	return t.size
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -41,10 +42,15 @@ func FuzzPick(f *testing.F) {
 	})
 }
 
+// chunked is a text that loads no more than it is asked for, from as late as a store's may.
+func chunked(s string, offset int) *text {
+	return &text{size: len(s), start: max(offset-2*utf8.UTFMax, 0), load: func(from, to int) ([]byte, error) { return []byte(s[from:to]), nil }}
+}
+
 // readAll joins the pages of a query.
 func readAll(t rapid.TB, q query, text string, limit int) (all string, err error) {
 	for {
-		reply, err := q.answer(context.Background(), service.Text(text), limit)
+		reply, err := q.answer(context.Background(), chunked(text, q.Offset), limit)
 		if err != nil {
 			return "", err
 		}
@@ -76,6 +82,8 @@ func TestGrep(t *testing.T) {
 	for _, c := range []struct{ pattern, text, want string }{
 		{"(?i)^err", "ok\nError: é\nno error\nerr", "3: Error: é\n22: err\n"},
 		{"^$", "a\n\nb", "2: \n"},
+		{`\bab`, "cab\nx\nc ab\nb", "6: c ab\n"},
+		{`ab$`, "ab ab\nabc\nx\nab", "0: ab ab\n12: ab\n"},
 		{"^a", long, "0: " + long[:240] + "\n"},
 		{"b", long + "b" + long + "b", fmt.Sprintf("880: %sb%s\n1881: %[1]sb\n", long[:120], long[:239])},
 	} {
@@ -115,7 +123,7 @@ func TestStoredVersions(t *testing.T) {
 	if l, err := parseLabel(string(stored)); err != nil || l.Owner != ownerOf(service.Caller{User: "ann"}) || l.Limit != 2000 {
 		t.Errorf("read %+v, %v", l, err)
 	}
-	if _, err := parseLabel(`{"v":2}`); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := parseLabel(`{"v":3}`); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer version gave %v", err)
 	}
 }
