@@ -18,9 +18,15 @@ type Tool struct {
 	Prepare func(args json.RawMessage) (json.RawMessage, error)
 }
 
+// AsSent is the Prepare of a tool whose handler checks its own arguments.
+func AsSent(args json.RawMessage) (json.RawMessage, error) { return args, nil }
+
 // A Toolbox checks each call's arguments and passes it to its tool. The zero
 // value is empty. Once it is filled, it is safe for concurrent use.
 type Toolbox struct {
+	// Terse leaves the tool's name out of a refusal of its arguments.
+	Terse bool
+
 	byName map[string]Tool
 	listed []*service.Tool
 }
@@ -50,6 +56,9 @@ func completer(t *service.Tool) func(json.RawMessage) (json.RawMessage, error) {
 	}
 }
 
+// Has reports whether a name is taken.
+func (b *Toolbox) Has(name string) bool { return b.byName[name].Tool != nil }
+
 // Tools lists the definitions in the order that they were added.
 func (b *Toolbox) Tools() []*service.Tool { return b.listed }
 
@@ -60,7 +69,9 @@ func (b *Toolbox) Handle(ctx context.Context, req *service.Request) (*service.Re
 		return nil, (&service.Catalog{Tools: b.listed}).Lacks(req)
 	}
 	args, err := t.Prepare(req.Args)
-	if err != nil {
+	if err != nil && b.Terse {
+		return service.Refuse(service.BadArguments, "invalid arguments: %v", err), nil
+	} else if err != nil {
 		return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
 	}
 	prepared := *req

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
 )
@@ -14,7 +15,7 @@ import (
 // An App is a Go app as a service. It offers the app's tools and their prompts.
 type App struct {
 	service.Offer
-	tools   map[string]*service.GoTool
+	tools   schema.Toolbox
 	prompts map[string]service.Handler
 	lot     service.Lot
 }
@@ -28,38 +29,33 @@ func NewApp(app tool.App) (*App, error) {
 	if err = errors.Join(service.CheckName(app.Name()), err); err != nil {
 		return nil, fmt.Errorf("app %s: %w", app.Name(), err)
 	}
-	s := &App{tools: map[string]*service.GoTool{}, prompts: map[string]service.Handler{}}
+	s := &App{prompts: map[string]service.Handler{}}
 	catalog := &service.Catalog{State: service.Ready, Kind: service.App}
 	if guide, ok := app.(interface{ Instructions() string }); ok {
 		catalog.Instructions = guide.Instructions()
 	}
 	for _, t := range tools {
-		catalog.Tools, s.tools[t.Spec.Name] = append(catalog.Tools, t.Spec), t
+		s.tools.Add(schema.Tool{Tool: t.Spec, Prepare: schema.AsSent, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+			return s.lot.Handle(ctx, req, t.Run)
+		}})
 		for _, p := range t.Prompts {
 			catalog.Prompts, s.prompts[p.Item.Name] = append(catalog.Prompts, p.Item), p.Get
 		}
 	}
+	catalog.Tools = s.tools.Tools()
 	s.Publish(catalog)
 	return s, nil
 }
 
 // Handle calls a tool or renders a prompt.
 func (s *App) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	switch req.Method {
-	case service.CallTool:
-		if t := s.tools[req.Name]; t != nil {
-			return s.lot.Handle(ctx, req, t.Run)
-		}
-		return nil, service.Unknown("tool", req.Name, s.Catalog().ToolNames())
-	case service.GetPrompt:
-		if get := s.prompts[req.Name]; get != nil {
-			return get(ctx, req)
-		}
-		return nil, service.Unknown("prompt", req.Name, slices.Sorted(maps.Keys(s.prompts)))
-	case service.ReadResource, service.Subscribe:
-		return nil, service.Unknown("resource", req.Name, nil)
+	if req.Method != service.GetPrompt {
+		return s.tools.Handle(ctx, req)
 	}
-	return nil, service.Errorf(service.CodeMethodNotFound, "%s does not answer %s", req.Service, req.Method)
+	if get := s.prompts[req.Name]; get != nil {
+		return get(ctx, req)
+	}
+	return nil, service.Unknown("prompt", req.Name, slices.Sorted(maps.Keys(s.prompts)))
 }
 
 // Close ends the calls that wait for an answer. The app stays its owner's to close.

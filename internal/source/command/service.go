@@ -4,56 +4,56 @@ package command
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A Service runs its tasks' commands.
+// A Service runs its tools' commands.
 type Service struct {
 	service.Offer
-	tasks map[string]*task
+	schema.Toolbox
 
 	life    context.Context
 	stop    context.CancelCauseFunc
 	running sync.RWMutex // each call holds it for reading
 }
 
-// New makes the service of an entry that has tasks.
+// New makes the service of an entry that has the key tasks.
 func New(spec inventory.Service) (*Service, error) {
-	s := &Service{tasks: map[string]*task{}}
-	catalog := &service.Catalog{State: service.Ready, Kind: service.Command}
+	s := new(Service)
 	for _, name := range slices.Sorted(maps.Keys(spec.Commands)) {
-		t, err := newTask(spec, spec.Commands[name])
+		t, err := newTool(spec, spec.Commands[name])
 		if err != nil {
 			return nil, fmt.Errorf("task %s: %w", name, err)
 		}
-		s.tasks[name], catalog.Tools = t, append(catalog.Tools, describe(name, spec.Commands[name]))
+		// A command checks its own arguments, as allow_dash is about those that were sent.
+		s.Add(schema.Tool{Tool: describe(name, spec.Commands[name]), Prepare: schema.AsSent, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+			return s.run(ctx, t, req.Args)
+		}})
 	}
 	s.life, s.stop = context.WithCancelCause(context.Background())
-	s.Publish(catalog)
+	s.Publish(&service.Catalog{State: service.Ready, Kind: service.Command, Tools: s.Tools()})
 	return s, nil
 }
 
 func describe(name string, t inventory.CommandTool) *service.Tool {
-	tool := service.NewTool(service.Definition{
+	def := service.NewTool(service.Definition{
 		Name: name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema(),
 		Hints: service.Hints{Title: t.Title, ReadOnly: t.ReadOnly, Destructive: t.Destructive, Idempotent: t.Idempotent, OpenWorld: t.OpenWorld},
 	})
-	tool.Tags, tool.Private, tool.OnAll, tool.Tasks = t.Tags, t.Private, t.OnAll, service.TaskSupport(t.TaskSupport)
-	return tool
+	def.Tags, def.Private, def.OnAll, def.Tasks = t.Tags, t.Private, t.OnAll, service.TaskSupport(t.TaskSupport)
+	return def
 }
 
-// Handle runs a task.
-func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	t := s.tasks[req.Name]
-	if t == nil || req.Method != service.CallTool {
-		return nil, s.Catalog().Lacks(req)
-	}
+// run calls a tool, and ends its command if the service is closed.
+func (s *Service) run(ctx context.Context, t *tool, args json.RawMessage) (*service.Reply, error) {
 	s.running.RLock()
 	defer s.running.RUnlock()
 	if s.life.Err() != nil {
@@ -62,7 +62,7 @@ func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Re
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })()
-	return t.call(ctx, req.Args)
+	return t.call(ctx, args)
 }
 
 // Close ends the commands that are running, and waits for them.

@@ -34,7 +34,7 @@ type request struct {
 func (r *request) call(ctx context.Context, args rawjson.Object) *service.Reply {
 	req, err := r.build(ctx, args)
 	if err != nil {
-		return webapi.BadArguments(err)
+		return service.Refuse(service.BadArguments, "invalid arguments: %v", err)
 	}
 	api := webapi.Traced(ctx, r.api)
 	resp, err := api.Do(req)

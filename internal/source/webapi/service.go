@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolfab/toolfab/app"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/credential"
 )
@@ -57,7 +58,7 @@ type Loader func(ctx context.Context, set *Toolset) error
 // A Service offers the tools that a [Loader] finds.
 type Service struct {
 	service.Offer
-	tools map[string]*entry // complete before the catalog is ready
+	tools schema.Toolbox // complete before the catalog is ready
 
 	stop    context.CancelFunc
 	loading sync.WaitGroup
@@ -86,7 +87,7 @@ func Start(kind service.Kind, config Config, load Loader) *Service {
 func (s *Service) attempt(life context.Context, kind service.Kind, config Config, load Loader) (ready bool) {
 	ctx, cancel := context.WithTimeoutCause(life, loadTimeout, errors.New("loading took longer than two minutes"))
 	defer cancel()
-	set := &Toolset{Config: config, tools: map[string]*entry{}}
+	set := &Toolset{Config: config, tools: schema.Toolbox{Terse: true}}
 	err := load(ctx, set)
 	if err == nil {
 		err = set.checkFilled()
@@ -105,7 +106,7 @@ func (s *Service) attempt(life context.Context, kind service.Kind, config Config
 	}
 	set.report(nil)
 	s.tools = set.tools
-	s.Publish(&service.Catalog{State: service.Ready, Kind: kind, Instructions: set.Instructions, Tools: set.listed})
+	s.Publish(&service.Catalog{State: service.Ready, Kind: kind, Instructions: set.Instructions, Tools: set.tools.Tools()})
 	return true
 }
 
@@ -120,19 +121,7 @@ func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Re
 	if catalog.State != service.Ready {
 		return nil, service.Errorf(service.CodeUnavailable, "the service is down: %s", catalog.Error)
 	}
-	t := s.tools[req.Name]
-	if t == nil || req.Method != service.CallTool {
-		return nil, catalog.Lacks(req)
-	}
-	args, err := t.input().accept(req.Args, t.NullIsAbsent)
-	if err != nil {
-		return BadArguments(err), nil
-	}
-	reply := t.Call(credential.For(withTrace(ctx, req.Meta), req.Caller), args)
-	if reply.Failed() && ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	return reply, nil
+	return s.tools.Handle(ctx, req)
 }
 
 // Close stops loading.

@@ -27,22 +27,23 @@ const (
 	deepestJSON = 200
 )
 
-type task struct {
+// A tool is one command of the inventory.
+type tool struct {
 	inventory.CommandTool
 	input *schema.Schema
 }
 
-func newTask(shared inventory.Service, spec inventory.CommandTool) (*task, error) {
+func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error) {
 	env := map[string]string{}
 	maps.Copy(env, shared.Env)
 	maps.Copy(env, spec.Env)
 	spec.Env, spec.Cwd = env, cmp.Or(spec.Cwd, shared.Cwd)
 	spec.MaxOutput = cmp.Or(spec.MaxOutput, defaultMaxOutput)
 	input, err := schema.Compile(spec.InputSchema())
-	return &task{spec, input}, err
+	return &tool{spec, input}, err
 }
 
-func (t *task) call(ctx context.Context, args json.RawMessage) (*service.Reply, error) {
+func (t *tool) call(ctx context.Context, args json.RawMessage) (*service.Reply, error) {
 	command, stdin, err := t.prepare(args)
 	if err != nil {
 		return service.Refuse(service.BadArguments, "invalid arguments: %v", err), nil
@@ -66,7 +67,7 @@ func (t *task) call(ctx context.Context, args json.RawMessage) (*service.Reply, 
 	return t.result(outcome), nil
 }
 
-func (t *task) result(outcome proc.Outcome) *service.Reply {
+func (t *tool) result(outcome proc.Outcome) *service.Reply {
 	value := bytes.TrimSpace(outcome.Stdout)
 	composite := len(value) > 0 && (value[0] == '{' || value[0] == '[')
 	if t.Output == "json" || composite && t.Output != "text" {
@@ -83,7 +84,7 @@ func (t *task) result(outcome proc.Outcome) *service.Reply {
 	return service.Text(string(outcome.Stdout))
 }
 
-func (t *task) failure(outcome proc.Outcome, what string) *service.Reply {
+func (t *tool) failure(outcome proc.Outcome, what string) *service.Reply {
 	text := "the command " + what
 	if stderr := strings.TrimSpace(t.mask(outcome.Stderr)); stderr != "" {
 		text += "\nstderr:\n" + stderr
@@ -97,12 +98,12 @@ func (t *task) failure(outcome proc.Outcome, what string) *service.Reply {
 }
 
 // mask hides the values of env, which a failing program may repeat.
-func (t *task) mask(text string) string {
+func (t *tool) mask(text string) string {
 	return secret.NewScrubber(secret.Hidden, secret.ShortestSetting, slices.Collect(maps.Values(t.Env))...).Text(text)
 }
 
 // prepare validates the arguments, and only then substitutes them.
-func (t *task) prepare(args json.RawMessage) (command proc.Command, stdin string, err error) {
+func (t *tool) prepare(args json.RawMessage) (command proc.Command, stdin string, err error) {
 	complete, err := t.input.Complete(args)
 	if err != nil {
 		return command, "", err
