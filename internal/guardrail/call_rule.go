@@ -2,6 +2,7 @@ package guardrail
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,9 +11,6 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
-
-// This file judges a call's arguments against guardrails. It reads each
-// value in every way that a tool might, so that a respelling hides nothing.
 
 // A CallRule is a compiled guardrail.
 type CallRule struct {
@@ -108,4 +106,31 @@ func (r *CallRule) permits(value string) bool {
 func (r *CallRule) permitsNumber(text string) bool {
 	plain := rawjson.PlainNumber(text)
 	return r.permits(plain) || r.Type == "equals" && slices.ContainsFunc(r.words, func(word string) bool { return rawjson.PlainNumber(word) == plain })
+}
+
+// Reaches reports whether a tool's input schema has, or may have, the rule's field.
+func (r *CallRule) Reaches(schema json.RawMessage) bool {
+	root, _ := rawjson.Parse(schema)
+	return r.Field == "*" || reaches(root, r.path)
+}
+
+func reaches(schema rawjson.Object, path []string) bool {
+	if len(path) == 0 {
+		return true
+	}
+	if items := schema.Object("items"); items != nil {
+		return reaches(items, path) || reaches(items, path[1:])
+	}
+	if schema.Get("properties") == nil {
+		return !slices.Contains([]string{"string", "number", "integer", "boolean"}, schema.Text("type"))
+	}
+	for _, m := range schema.Object("properties") {
+		key := keyPath(m.Name)
+		inner, _ := rawjson.Parse(m.Value)
+		if n := overlap(path, key); n > 0 && reaches(inner, path[n:]) {
+			return true
+		}
+	}
+	return schema.Object("additionalProperties") != nil || slices.ContainsFunc(
+		[]string{"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}, func(key string) bool { return schema.Get(key) != nil })
 }

@@ -1,15 +1,15 @@
 package guardrail
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 )
-
-// This file compiles the regular expressions of guardrails. They are
-// written as for Python and run by RE2, in time linear in the text.
 
 // ErrSyntax means that an expression is not one that RE2 can run.
 var ErrSyntax = errors.New("does not compile")
@@ -140,4 +140,103 @@ func translateEscape(rest string, inClass bool) (text string, size int) {
 		return `\x{` + rest[2:6] + `}`, 6
 	}
 	return rest[:2], 2
+}
+
+// MayMatch reports false only if the pattern cannot occur in the text.
+func (p *Pattern) MayMatch(t scannedText) bool {
+	if p.needs == nil || t.opaque {
+		return true
+	}
+	for _, word := range p.needs {
+		if bytes.Contains(t.lower, []byte(word)) {
+			return true
+		}
+	}
+	return false
+}
+
+// needed finds words of which every match holds one, or nil.
+func needed(re *syntax.Regexp) []string {
+	var words []string
+	switch re.Op {
+	case syntax.OpLiteral:
+		for _, run := range strings.FieldsFunc(string(re.Rune), mayBeEscaped) {
+			words = rarer(words, []string{strings.ToLower(run)})
+		}
+	case syntax.OpRepeat, syntax.OpPlus, syntax.OpCapture, syntax.OpConcat:
+		if re.Op == syntax.OpRepeat && re.Min == 0 {
+			return nil
+		}
+		for _, sub := range re.Sub {
+			words = rarer(words, needed(sub))
+		}
+	case syntax.OpAlternate:
+		for _, sub := range re.Sub {
+			branch := needed(sub)
+			if branch == nil {
+				return nil
+			}
+			words = append(words, branch...)
+		}
+	}
+	return words
+}
+
+// mayBeEscaped picks the characters that JSON encoders commonly respell.
+func mayBeEscaped(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) }
+
+// rarer picks the set whose shortest word is longer.
+func rarer(a, b []string) []string {
+	shortest := func(words []string) int {
+		if len(words) == 0 {
+			return 0
+		}
+		return len(slices.MinFunc(words, func(x, y string) int { return len(x) - len(y) }))
+	}
+	if shortest(b) > shortest(a) {
+		return b
+	}
+	return a
+}
+
+// leading finds the text with which every match starts, or "".
+func leading(re *syntax.Regexp) string {
+	switch re.Op {
+	case syntax.OpCapture, syntax.OpConcat, syntax.OpPlus:
+		return leading(re.Sub[0])
+	case syntax.OpLiteral:
+		text := string(re.Rune)
+		if end := strings.IndexFunc(text, func(r rune) bool { return r > '~' }); end >= 0 {
+			text = text[:end]
+		}
+		return strings.ToLower(text)
+	}
+	return ""
+}
+
+// matches yields the groups of each match. Where it can, it leaps from one
+// match to the next place that the lead occurs, and the engine skips the rest.
+func (p *Pattern) matches(t scannedText) iter.Seq[[]int] {
+	if p.lead == "" || !t.aligned {
+		return slices.Values(p.re.FindAllSubmatchIndex(t.value, -1))
+	}
+	return func(yield func([]int) bool) {
+		for from := 0; ; {
+			skip := bytes.Index(t.lower[from:], []byte(p.lead))
+			if skip < 0 {
+				return
+			}
+			from += skip
+			groups := p.re.FindSubmatchIndex(t.value[from:])
+			for i := range groups {
+				if groups[i] >= 0 {
+					groups[i] += from
+				}
+			}
+			if groups == nil || !yield(groups) {
+				return
+			}
+			from = groups[1]
+		}
+	}
 }

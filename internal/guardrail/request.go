@@ -85,30 +85,3 @@ func DecodeURI(uri string) string {
 func single(name string, value json.RawMessage) json.RawMessage {
 	return rawjson.Object{{Name: name, Value: value}}.JSON()
 }
-
-// Reaches reports whether a tool's input schema has, or may have, the rule's field.
-func (r *CallRule) Reaches(schema json.RawMessage) bool {
-	root, _ := rawjson.Parse(schema)
-	return r.Field == "*" || reaches(root, r.path)
-}
-
-func reaches(schema rawjson.Object, path []string) bool {
-	if len(path) == 0 {
-		return true
-	}
-	if items := schema.Object("items"); items != nil {
-		return reaches(items, path) || reaches(items, path[1:])
-	}
-	if schema.Get("properties") == nil {
-		return !slices.Contains([]string{"string", "number", "integer", "boolean"}, schema.Text("type"))
-	}
-	for _, m := range schema.Object("properties") {
-		key := keyPath(m.Name)
-		inner, _ := rawjson.Parse(m.Value)
-		if n := overlap(path, key); n > 0 && reaches(inner, path[n:]) {
-			return true
-		}
-	}
-	return schema.Object("additionalProperties") != nil || slices.ContainsFunc(
-		[]string{"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}, func(key string) bool { return schema.Get(key) != nil })
-}

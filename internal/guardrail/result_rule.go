@@ -8,9 +8,6 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// This file applies result guardrails to all that a call delivers:
-// results, errors, questions and notices.
-
 // The types of rule.
 const (
 	typeLimit    = "limit"

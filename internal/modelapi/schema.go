@@ -9,9 +9,6 @@ import (
 	"github.com/toolfab/toolfab/internal/schema"
 )
 
-// This file rewrites a tool's input schema into forms that model APIs
-// accept, and restores the arguments that a model then writes.
-
 // A Schema is an input schema in the portable form: an object with properties
 // and no union at its root, legal argument names, items on every array, and
 // references to $defs only. It is safe for concurrent use.

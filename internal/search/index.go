@@ -3,8 +3,13 @@
 package search
 
 import (
+	"cmp"
+	"errors"
 	"math"
 	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -108,4 +113,144 @@ func (x *Index) having(spelling string) []posting {
 // rarity is the inverse document frequency of a term that n tools have.
 func (x *Index) rarity(n int) float32 {
 	return float32(math.Log(1 + (float64(len(x.tools)-n)+0.5)/(float64(n)+0.5)))
+}
+
+const (
+	// maxTerms bounds the work of one query, and maxRelatives that of one term.
+	maxTerms     = 256
+	maxRelatives = 16
+	// A relative of a term, or a stop word, counts for this share of a match.
+	relativeShare = 0.5
+	minorShare    = 0.25
+)
+
+// ErrEmptyQuery means that a query has no word in it.
+var ErrEmptyQuery = errors.New("the query is empty: say in a few words what the tool should do")
+
+// A Hit is a tool that fits a query.
+type Hit struct {
+	Tool *service.Tool
+	// Position is the tool's place in the slice that was indexed.
+	Position int
+	score    float32
+}
+
+// Search returns the tools that fit, best first: at most limit of them if that
+// is positive, and only those whose position allow accepts if it is not nil.
+// Allow is asked in order of rank, and no more often than is needed.
+func (x *Index) Search(query string, limit int, allow func(position int) bool) ([]Hit, error) {
+	terms := termsOf(query)
+	if len(terms) == 0 {
+		return nil, ErrEmptyQuery
+	}
+	var ranked []Hit
+	query = strings.TrimSpace(query)
+	for i, score := range x.score(terms) {
+		if strings.EqualFold(x.tools[i].Name, query) {
+			score += 1e6
+		}
+		if score > 0 {
+			ranked = append(ranked, Hit{x.tools[i], i, score})
+		}
+	}
+	slices.SortFunc(ranked, func(a, b Hit) int { return cmp.Or(cmp.Compare(b.score, a.score), a.Position-b.Position) })
+	var hits []Hit
+	for _, hit := range ranked {
+		if allow == nil || allow(hit.Position) {
+			if hits = append(hits, hit); len(hits) == limit {
+				break
+			}
+		}
+	}
+	return hits, nil
+}
+
+func (x *Index) score(terms []string) []float32 {
+	scores, best := make([]float32, len(x.tools)), make([]float32, len(x.tools))
+	major := slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return strings.HasPrefix(term, minor) })
+	for _, term := range major {
+		// A tool is credited once for a term, by its best match.
+		for _, p := range x.having(term) {
+			best[p.tool] = p.score
+		}
+		for _, relative := range x.relatives(term) {
+			// A rare relative of a common word is no better than that word.
+			postings := x.having(relative)
+			share := relativeShare * min(1, x.rarity(len(x.having(term)))/x.rarity(len(postings)))
+			for _, p := range postings {
+				best[p.tool] = max(best[p.tool], share*p.score)
+			}
+		}
+		for i, score := range best {
+			scores[i], best[i] = scores[i]+score, 0
+		}
+	}
+	for _, term := range terms {
+		if !strings.HasPrefix(term, minor) {
+			continue
+		}
+		for _, p := range x.having(term) {
+			if scores[p.tool] > 0 || len(major) == 0 {
+				scores[p.tool] += minorShare * p.score
+			}
+		}
+	}
+	return scores
+}
+
+// relatives finds the terms that probably mean the same: those that begin
+// with term or that it begins with (repo and repositori), or failing any
+// match, those one typing error away.
+func (x *Index) relatives(term string) (found []string) {
+	const shortest = 4
+	if len(term) < shortest || !inLatin(term) {
+		return nil
+	}
+	for end := len(term) - 1; end >= shortest; end-- {
+		if x.having(term[:end]) != nil {
+			found = append(found, term[:end])
+		}
+	}
+	for _, longer := range x.startingWith(term) {
+		if longer != term && len(found) < maxRelatives {
+			found = append(found, longer)
+		}
+	}
+	if found != nil || x.having(term) != nil || len(term) == shortest {
+		return found
+	}
+	for _, other := range x.startingWith(term[:1]) {
+		if len(found) < maxRelatives && oneSlipApart(term, other) {
+			found = append(found, other)
+		}
+	}
+	return found
+}
+
+func (x *Index) startingWith(prefix string) []string {
+	from, _ := slices.BinarySearch(x.words, prefix)
+	to, _ := slices.BinarySearch(x.words, prefix+"\xff")
+	return x.words[from:to]
+}
+
+// oneSlipApart reports whether a letter was added, dropped, changed or swapped.
+func oneSlipApart(a, b string) bool {
+	if len(a) > len(b)+1 || len(b) > len(a)+1 {
+		return false
+	}
+	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
+		if a[i] != b[i] && a[i] == b[i+1] && a[i+1] == b[i] && a[:i] == b[:i] && a[i+2:] == b[i+2:] {
+			return true
+		}
+	}
+	return levenshtein.ComputeDistance(a, b) == 1
+}
+
+func inLatin(term string) bool { return term != "" && 'a' <= term[0] && term[0] <= 'z' }
+
+// termsOf returns the distinct terms of a query.
+func termsOf(query string) []string {
+	a := newAnalyzer(0)
+	a.terms(nil, query, true)
+	return a.spellings[:min(len(a.spellings), maxTerms)]
 }

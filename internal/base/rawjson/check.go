@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"sync"
 
@@ -56,4 +57,11 @@ func (c *checker) readTokens(maxDepth int) error {
 			return &DepthError{maxDepth}
 		}
 	}
+}
+
+// Compact returns a copy with no space between tokens, if data passes [Check].
+func Compact(data []byte, maxDepth int) (json.RawMessage, bool) {
+	var compact bytes.Buffer
+	ok := Check(data, maxDepth) == nil && json.Compact(&compact, data) == nil
+	return compact.Bytes(), ok
 }

@@ -3,7 +3,10 @@
 // around anything but a name are plain text.
 package template
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Template is parsed text.
 type Template []part
@@ -97,4 +100,15 @@ func (t Template) Fill(value func(name string) string) string {
 		}
 	}
 	return out.String()
+}
+
+// LeavesSegment reports whether an unescaped segment could name another path. It looks
+// as those servers do that decode a segment, and drop what follows a
+// semicolon, before they resolve its dots.
+func LeavesSegment(segment string) bool {
+	steps := strings.FieldsFunc(segment, func(r rune) bool { return r == '/' || r == '\\' })
+	for i := range steps {
+		steps[i], _, _ = strings.Cut(steps[i], ";")
+	}
+	return slices.Contains(steps, "..") || !slices.ContainsFunc(steps, func(step string) bool { return step != "." })
 }

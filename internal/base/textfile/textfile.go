@@ -7,9 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/rogpeppe/go-internal/robustio"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -95,4 +99,28 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 		return unicode.BigEndian, true
 	}
 	return unicode.LittleEndian, false
+}
+
+// Open opens a file that another process may be renaming, during which Windows
+// refuses it. A file that it creates is for its owner alone.
+func Open(path string, flag int) (*os.File, error) {
+	const tries, pause = 100, 5 * time.Millisecond
+	for try := 1; ; try++ {
+		file, err := os.OpenFile(path, flag, 0o600)
+		if try == tries || errors.Is(err, fs.ErrNotExist) || !robustio.IsEphemeralError(err) {
+			return file, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Stamp changes when any of the files is written, made or removed.
+func Stamp(paths ...string) string {
+	var stamp strings.Builder
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return stamp.String()
 }

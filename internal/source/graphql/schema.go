@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/gqlerror"
 	"github.com/vektah/gqlparser/v2/parser"
 	"github.com/vektah/gqlparser/v2/validator"
 
@@ -99,3 +100,22 @@ func plainFields(fields ast.FieldList) (plain ast.FieldList) {
 }
 
 func builtIn(name string) bool { return jsonType(name) != "" || strings.HasPrefix(name, "__") }
+
+// nameStray adds the character to a syntax error that calls it only <Invalid>.
+// It is often one that cannot be seen, such as a no-break space from a web page.
+func nameStray(err error, text []byte) error {
+	syntax, ok := errors.AsType[*gqlerror.Error](err)
+	if !ok || !strings.HasSuffix(syntax.Message, "<Invalid>") || len(syntax.Locations) == 0 {
+		return err
+	}
+	at, number := syntax.Locations[0], 0
+	for line := range strings.Lines(string(text)) {
+		if number++; number != at.Line {
+			continue
+		}
+		if characters := []rune(line); at.Column >= 1 && at.Column <= len(characters) {
+			return fmt.Errorf("%w, at the character %#U", err, characters[at.Column-1])
+		}
+	}
+	return err
+}
