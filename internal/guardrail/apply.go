@@ -17,11 +17,11 @@ type verdict struct {
 	message  rawjson.Object
 	redacted []string // the names of the rules that rewrote it
 	withheld *ResultRule
-	keep     *ResultRule // a limit that it passed, which lets it be stored
+	keep     *ResultRule // a size limit that it exceeded, so it is stored for read_result
 }
 
-// A part is a member of a message, ready to meet the patterns. Rules write it
-// to two buffers in turn, so that many rules need no more room than two.
+// A part is a member of a message, prepared for matching. Rules write it
+// to two buffers in turn, so that many rules need no more memory than two.
 type part struct {
 	text           scannedText
 	framed, exempt bool
@@ -38,7 +38,7 @@ func (p *part) load(m rawjson.Member) {
 	case "content", "contents", "messages", "completion", "requestedSchema":
 		p.framed, p.encoded = true, bytes.Contains(m.Value, []byte(`"blob"`)) || bytes.Contains(m.Value, []byte(`"data"`))
 	}
-	p.text.ResetJSON(m.Value)
+	p.text.resetJSON(m.Value)
 }
 
 // apply runs the rules in order over a result, or the params of a notice or question.
@@ -86,7 +86,7 @@ func (v *verdict) rewrite(rule *ResultRule, parts []part, room *scratch) (matche
 	for _, r := range rule.replacers {
 		for i := range parts {
 			p := &parts[i]
-			if p.exempt || !p.encoded && !r.MayMatch(p.text) {
+			if p.exempt || !p.encoded && !r.mayMatch(p.text) {
 				continue
 			}
 			switch found, err := room.rewrite(&p.spare, r, v.message[i].Value, p.framed); {

@@ -12,7 +12,8 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A CallRule is a compiled guardrail.
+// A CallRule is a compiled guardrail on arguments. One that denies reads each
+// value in every way that a tool might, so that a respelling hides nothing.
 type CallRule struct {
 	service.Guardrail
 	// Name says where the rule was written.
@@ -35,7 +36,7 @@ func CompileCall(name string, g service.Guardrail) (*CallRule, error) {
 	for _, match := range g.Match {
 		switch {
 		case g.Type == "regex":
-			p, err := CompilePattern(match)
+			p, err := compilePattern(match)
 			if err != nil {
 				return nil, err
 			}
@@ -46,7 +47,8 @@ func CompileCall(name string, g service.Guardrail) (*CallRule, error) {
 			r.words = append(r.words, strings.ToLower(match))
 		default:
 			word := strings.ToLower(tidy(match, ""))
-			if r.words = append(r.words, word, rawjson.PlainNumber(word)); g.Field != "*" {
+			r.words = append(r.words, word, rawjson.PlainNumber(word))
+			if g.Field != "*" {
 				r.words = append(r.words, booleans(word)...)
 			}
 			r.words = slices.Compact(r.words)

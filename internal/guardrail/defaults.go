@@ -10,7 +10,7 @@ import (
 )
 
 // Defaults are the values that a tool uses for the arguments that a call leaves
-// out. Nil has none.
+// out. A nil *Defaults has none.
 type Defaults struct {
 	input schema.Outline
 	// paths are those of the arguments that have a default, or may hold one.

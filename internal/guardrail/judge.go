@@ -129,7 +129,8 @@ func (j *judge) array(dec *jsontext.Decoder, at []cursor) error {
 
 // embedded judges the JSON in a string, which some servers decode for their tools.
 func (j *judge) embedded(text string, at []cursor) error {
-	if text = strings.TrimSpace(text); text == "" || !strings.ContainsAny(text[:1], `{["`) {
+	text = strings.TrimSpace(text)
+	if text == "" || !strings.ContainsAny(text[:1], `{["`) {
 		return nil
 	}
 	if j.embedding == maxEmbedding {

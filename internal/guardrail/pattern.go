@@ -14,7 +14,8 @@ import (
 // ErrSyntax means that an expression is not one that RE2 can run.
 var ErrSyntax = errors.New("does not compile")
 
-// A Pattern is a compiled expression. It is safe for concurrent use.
+// A Pattern is a regular expression, written as for Python and run by RE2 in
+// time linear in the text. It is safe for concurrent use.
 type Pattern struct {
 	source string
 	re     *regexp.Regexp
@@ -22,8 +23,8 @@ type Pattern struct {
 	lead   string   // every match starts with this, in lower case
 }
 
-// CompilePattern reads an expression. Its error says how to do without what RE2 lacks.
-func CompilePattern(source string) (*Pattern, error) {
+// compilePattern reads an expression. Its error says how to do without what RE2 lacks.
+func compilePattern(source string) (*Pattern, error) {
 	translated := translate(source)
 	tree, err := syntax.Parse(translated, syntax.Perl)
 	if err != nil {
@@ -40,7 +41,7 @@ func CompilePattern(source string) (*Pattern, error) {
 func (p *Pattern) String() string { return p.source }
 
 // Match reports whether the pattern occurs in the text.
-func (p *Pattern) Match(t scannedText) bool { return p.MayMatch(t) && p.re.Match(t.value) }
+func (p *Pattern) Match(t scannedText) bool { return p.mayMatch(t) && p.re.Match(t.value) }
 
 func explain(source string, err error) error {
 	fault, ok := errors.AsType[*syntax.Error](err)
@@ -142,8 +143,8 @@ func translateEscape(rest string, inClass bool) (text string, size int) {
 	return rest[:2], 2
 }
 
-// MayMatch reports false only if the pattern cannot occur in the text.
-func (p *Pattern) MayMatch(t scannedText) bool {
+// mayMatch reports false only if the pattern cannot occur in the text.
+func (p *Pattern) mayMatch(t scannedText) bool {
 	if p.needs == nil || t.opaque {
 		return true
 	}
@@ -214,7 +215,7 @@ func leading(re *syntax.Regexp) string {
 	return ""
 }
 
-// matches yields the groups of each match. Where it can, it leaps from one
+// matches yields the groups of each match. Where it can, it jumps from one
 // match to the next place that the lead occurs, and the engine skips the rest.
 func (p *Pattern) matches(t scannedText) iter.Seq[[]int] {
 	if p.lead == "" || !t.aligned {

@@ -22,7 +22,7 @@ func TestReplaceReadsPython(t *testing.T) {
 		{`a[\s\S]+?z`, `_`, "a\nz z", "_ z"},
 		{`x*`, `_`, "axb", "a_b"},
 	} {
-		p, err := CompilePattern(c.match)
+		p, err := compilePattern(c.match)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -38,8 +38,8 @@ func TestReplaceReadsPython(t *testing.T) {
 }
 
 func TestSpacesAreUnicode(t *testing.T) {
-	space, _ := CompilePattern(`^\s$`)
-	other, _ := CompilePattern(`^\S$`)
+	space, _ := compilePattern(`^\s$`)
+	other, _ := compilePattern(`^\S$`)
 	for r := range rune(0x3100) {
 		text, want := newScannedText(string(r)), unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f
 		if space.Match(text) != want || other.Match(text) == want {
@@ -53,11 +53,11 @@ func TestCompileSaysWhatToDo(t *testing.T) {
 		`a(?=:)`: "lookaround", `(?<!a)b`: "lookaround", `(a)\1`: "backreferences", `(?P<q>a)(?P=q)`: "backreferences",
 		`(?x)a`: "RE2 does not know (?x", `*.txt`: "write .*", `(a`: "missing closing )",
 	} {
-		if _, err := CompilePattern(source); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := compilePattern(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", source, err, want)
 		}
 	}
-	p, _ := CompilePattern(`(a)`)
+	p, _ := compilePattern(`(a)`)
 	if _, err := p.Replacer(`\2`); err == nil {
 		t.Error(`\2 was accepted with one group`)
 	}
@@ -69,13 +69,13 @@ func FuzzMayMatch(f *testing.F) {
 	f.Add(`"a/<b>"\s[\S-]`, "\"a/<b>\"\n-")
 	f.Add(`(?i)(ab\b)(c)?\s?`, "éAb abc xab")
 	f.Fuzz(func(t *testing.T, source, text string) {
-		p, err := CompilePattern(source)
+		p, err := compilePattern(source)
 		if text = strings.ToValidUTF8(text, "?"); err != nil || !p.re.MatchString(text) {
 			return
 		}
 		var encoded scannedText
-		encoded.ResetJSON(rawjson.Quote(string(rawjson.Quote(text))))
-		if !p.MayMatch(newScannedText(text)) || !p.MayMatch(encoded) {
+		encoded.resetJSON(rawjson.Quote(string(rawjson.Quote(text))))
+		if !p.mayMatch(newScannedText(text)) || !p.mayMatch(encoded) {
 			t.Errorf("%q is ruled out of %q by %q", source, text, p.needs)
 		}
 		if got, want := slices.Collect(p.matches(newScannedText(text))), p.re.FindAllStringSubmatchIndex(text, -1); !reflect.DeepEqual(got, want) {
@@ -89,7 +89,7 @@ func FuzzReplacer(f *testing.F) {
 	for _, seed := range []string{"plain", `\1\g<k>${1}$1`, "$", "$$ ${", `\g<`, "$k", `\`, "$00", "${+1}"} {
 		f.Add(seed)
 	}
-	p, _ := CompilePattern(`(?P<k>☃)`)
+	p, _ := compilePattern(`(?P<k>☃)`)
 	f.Fuzz(func(t *testing.T, replacement string) {
 		r, err := p.Replacer(replacement)
 		if err != nil {

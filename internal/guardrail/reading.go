@@ -27,7 +27,7 @@ func readings(value string) iter.Seq[string] {
 	}
 }
 
-// spellings yields text with its invisible characters kept, dropped and read as spaces.
+// spellings yields text with its invisible characters left in, dropped and read as spaces.
 func spellings(text string, yield func(string) bool) bool {
 	if !yield(text) || !numbers(text, yield) {
 		return false
@@ -107,7 +107,7 @@ func joined(name string) string {
 }
 
 // overlap is how many steps a rule's path and a key's have in common, or zero
-// if they part before one of them ends.
+// if they differ before one of them ends.
 func overlap(steps, key []string) int {
 	if n := min(len(steps), len(key)); slices.EqualFunc(steps[:n], key[:n], fits) {
 		return n
@@ -123,8 +123,8 @@ func fits(step, key string) bool {
 	return placed && (step == name || step == name+place) || strings.Replace(step, placeMark, "", 1) == key
 }
 
-// numbers yields the other spellings of a number: the exact one, and what a
-// tool that reads it as a float makes of a long fraction.
+// numbers yields the other spellings of a number: the exact one, and for a
+// long fraction, the value that a tool gets if it reads it as a float.
 func numbers(text string, yield func(string) bool) bool {
 	const exactDigits, maxDigits = 15, 800
 	plain := rawjson.PlainNumber(text)

@@ -62,14 +62,14 @@ func reference(text string, bareDollar bool) (group string, size int) {
 // Replace rewrites every match that is not empty, and says if there was one.
 // If so, the new text has taken the place of what the buffer held.
 func (r *Replacer) Replace(buffer *[]byte, t scannedText) bool {
-	if !r.MayMatch(t) {
+	if !r.mayMatch(t) {
 		return false
 	}
 	out, end := *buffer, 0
 	for m := range r.matches(t) {
 		if m[0] < m[1] {
 			if end == 0 {
-				out = Room(out, len(t.value))
+				out = reuse(out, len(t.value))
 			}
 			out = r.re.Expand(append(out, t.value[end:m[0]]...), r.template, t.value, m)
 			end = m[1]
@@ -82,11 +82,11 @@ func (r *Replacer) Replace(buffer *[]byte, t scannedText) bool {
 	return end > 0
 }
 
-// ReplaceValue is Replace for a JSON member, given as its encoded name and
+// replaceValue is Replace for a JSON member, given as its encoded name and
 // value, whose name has a word that the pattern needs. If a match runs from
 // the name into the value, it returns the text that the value becomes.
-func (r *Replacer) ReplaceValue(encodedName scannedText, value []byte) ([]byte, bool) {
-	if r.needs == nil || !r.MayMatch(encodedName) {
+func (r *Replacer) replaceValue(encodedName scannedText, value []byte) ([]byte, bool) {
+	if r.needs == nil || !r.mayMatch(encodedName) {
 		return nil, false
 	}
 	name := encodedName.value
@@ -96,7 +96,7 @@ func (r *Replacer) ReplaceValue(encodedName scannedText, value []byte) ([]byte, 
 		for _, m := range r.re.FindAllSubmatchIndex(member, -1) {
 			if m[0] < len(name) && m[1] > head {
 				text := r.re.Expand(slices.Clone(member[:m[0]]), r.template, member, m)
-				if rest, kept := bytes.CutPrefix(text, name); kept {
+				if rest, nameIntact := bytes.CutPrefix(text, name); nameIntact {
 					return bytes.Trim(rest, `: "`), true
 				}
 				return bytes.Trim(text[m[0]:], `"`), true

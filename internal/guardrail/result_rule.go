@@ -38,7 +38,7 @@ func CompileResult(name string, g service.ResultGuardrail) (*ResultRule, error) 
 	}
 	r := &ResultRule{ResultGuardrail: g, Name: name}
 	for _, match := range g.Match {
-		p, err := CompilePattern(match)
+		p, err := compilePattern(match)
 		if err != nil {
 			return nil, err
 		}

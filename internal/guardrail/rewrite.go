@@ -21,9 +21,8 @@ const maxRewriteDepth = 8
 // JSON values. Lines of objects or lists are JSON.
 var errProse = errors.New("not JSON")
 
-// A scratch is the room in which one string after another is rewritten, by one
-// rule after another. What a rewriter's methods return lies in it, and lasts
-// until the next string.
+// A scratch holds the buffers that are reused for every string and rule. What a
+// rewriter's methods return points into them, and is valid until the next string.
 type scratch struct {
 	unquoted, binary, replaced []byte
 	subject, key               scannedText // key is the last name, encoded
@@ -64,15 +63,15 @@ func (s *scratch) rewrite(out *[]byte, r *Replacer, doc []byte, framed bool) (bo
 			return false, err
 		case matched:
 			if copied == 0 {
-				*out = Room(*out, len(doc))
+				*out = reuse(*out, len(doc))
 			}
-			*out, _ = jsontext.AppendQuote(append(*out, doc[copied:end-len(old)]...), text) // it mends invalid UTF-8
+			*out, _ = jsontext.AppendQuote(append(*out, doc[copied:end-len(old)]...), text) // it replaces invalid UTF-8
 			copied = end
 		}
 	}
 }
 
-// acrossMembers serves a pattern that is written against JSON's own text.
+// acrossMembers applies a pattern that matches JSON syntax, such as a name and its value.
 func (w *rewriter) acrossMembers(out *[]byte, doc []byte) bool {
 	if w.framed || !strings.Contains(strings.ReplaceAll(w.String(), `[^"`, ""), `"`) {
 		return false
@@ -112,8 +111,9 @@ func (w *rewriter) next(dec *jsontext.Decoder) (old, text []byte, matched bool, 
 	case inFrame && old[0] == '"':
 		text, matched = w.frameText(w.unquote(old))
 	case !inFrame:
-		if text, matched = w.text(w.unquote(old)); !matched && container == '{' {
-			text, matched = w.ReplaceValue(w.key, old)
+		text, matched = w.text(w.unquote(old))
+		if !matched && container == '{' {
+			text, matched = w.replaceValue(w.key, old)
 		}
 	}
 	return old, text, matched, nil
@@ -127,7 +127,7 @@ func (s *scratch) unquote(value []byte) []byte {
 	case bytes.IndexByte(value, '\\') < 0:
 		return value[1 : len(value)-1]
 	}
-	s.unquoted, _ = jsontext.AppendUnquote(Room(s.unquoted, len(value)), value) // it mends invalid UTF-8
+	s.unquoted, _ = jsontext.AppendUnquote(reuse(s.unquoted, len(value)), value) // it replaces invalid UTF-8
 	return s.unquoted
 }
 
@@ -153,7 +153,7 @@ func (w *rewriter) name(old []byte) ([]byte, bool) {
 	return []byte(name), true
 }
 
-// frameText spares the protocol's own words, and looks inside base64.
+// frameText leaves the protocol's own words alone, and looks inside base64.
 func (w *rewriter) frameText(text []byte) ([]byte, bool) {
 	switch w.frameKey {
 	case "type", "role", "audience", "mode", "format":

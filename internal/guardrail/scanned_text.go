@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// A scannedText is made ready to meet many patterns. Most are ruled out by a search
-// for a word that they need, which is far quicker than running them.
+// A scannedText is text prepared for matching many patterns. Most are ruled out by a
+// search for a word that they need, which is far quicker than running them.
 type scannedText struct {
 	value, lower []byte
 	aligned      bool // lower has its ASCII at the same offsets as value
@@ -21,10 +21,10 @@ func newScannedText(value string) scannedText {
 	return t
 }
 
-// Reset prepares a value in the room of the last one. The value must not
+// Reset prepares a value in the memory of the last one. The value must not
 // change while the text is in use.
 func (t *scannedText) Reset(value []byte) {
-	lower := append(Room(t.lower, len(value)), value...)
+	lower := append(reuse(t.lower, len(value)), value...)
 	for i, c := range lower {
 		if 'A' <= c && c <= 'Z' {
 			lower[i] += 'a' - 'A'
@@ -39,9 +39,9 @@ func (t *scannedText) Reset(value []byte) {
 	}
 }
 
-// ResetJSON is Reset for encoded JSON, so that [Pattern.MayMatch] answers for
+// resetJSON is Reset for encoded JSON, so that [Pattern.mayMatch] answers for
 // every string inside it.
-func (t *scannedText) ResetJSON(data []byte) {
+func (t *scannedText) resetJSON(data []byte) {
 	t.Reset(data)
 	for rest, found := t.lower, true; found && !t.opaque; {
 		if _, rest, found = bytes.Cut(rest, []byte(`\u`)); len(rest) >= 4 {
@@ -52,9 +52,9 @@ func (t *scannedText) ResetJSON(data []byte) {
 	}
 }
 
-// Room empties a buffer, or replaces it if it cannot hold so many bytes. A new
+// reuse empties a buffer, or replaces it if it cannot hold so many bytes. A new
 // one has some to spare, as the next rule's text may be a little longer.
-func Room(buffer []byte, size int) []byte {
+func reuse(buffer []byte, size int) []byte {
 	if cap(buffer) < size {
 		return make([]byte, 0, size+size/16)
 	}

@@ -123,8 +123,8 @@ func defineLangChain(d definition) rawjson.Object {
 	return defineChat(d)
 }
 
-// readLangChain answers in kind a call from langchaingo, from LangChain for
-// Python, or in the Chat Completions shape.
+// readLangChain reads a call, and answers in the same shape: that of
+// langchaingo, of LangChain for Python, or of Chat Completions.
 func readLangChain(message rawjson.Object) Call {
 	if inner := message.Object("tool_call"); inner != nil {
 		call := readChat(inner)

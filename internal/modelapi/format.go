@@ -12,7 +12,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A Format is the way one API has tools.
+// A Format is one API's way to define tools, call them and return results.
 type Format struct {
 	name             string
 	tools, arguments NameRule

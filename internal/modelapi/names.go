@@ -34,7 +34,7 @@ func (r NameRule) Assign(names, taken []string) []string {
 	}
 	assigned := make([]string, len(names))
 	for i, name := range names {
-		if r.mend(name) == name && len(name) <= maxName && !used[key(name)] {
+		if r.sanitize(name) == name && len(name) <= maxName && !used[key(name)] {
 			assigned[i], used[key(name)] = name, true
 		}
 	}
@@ -47,19 +47,19 @@ func (r NameRule) Assign(names, taken []string) []string {
 	return assigned
 }
 
-// free mends a name, and ends it with a hash if it is too long or taken.
+// free sanitizes a name, and ends it with a hash if it is too long or taken.
 func (r NameRule) free(name string, taken func(string) bool) string {
-	mended := r.mend(name)
-	candidate := mended
+	sanitized := r.sanitize(name)
+	candidate := sanitized
 	for attempt := 0; len(candidate) > maxName || taken(candidate); attempt++ {
 		sum := sha256.Sum256(fmt.Append(nil, name, attempt))
 		suffix := fmt.Sprintf("_%x", sum[:4])
-		candidate = mended[:min(len(mended), maxName-len(suffix))] + suffix
+		candidate = sanitized[:min(len(sanitized), maxName-len(suffix))] + suffix
 	}
 	return candidate
 }
 
-func (r NameRule) mend(name string) string {
+func (r NameRule) sanitize(name string) string {
 	letter := func(c rune) bool { return c == '_' || ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') }
 	name = strings.Map(func(c rune) rune {
 		if letter(c) || ('0' <= c && c <= '9') || strings.ContainsRune(r.Extra, c) {

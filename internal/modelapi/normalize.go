@@ -13,7 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/schema"
 )
 
-// maxDepth bounds the nesting that is kept. What lies deeper is unconstrained.
+// maxDepth bounds the nesting that is converted. What lies deeper is unconstrained.
 const maxDepth = 64
 
 // A normalizer rewrites a schema of any draft as plain 2020-12, gathering the
@@ -124,8 +124,8 @@ func (n *normalizer) define(ref string) string {
 	pointer, _ := url.PathUnescape(ref[1:])
 	wanted := cmp.Or(pointer[strings.LastIndex(pointer, "/")+1:], "root")
 	taken := func(name string) bool { _, has := n.defs[name]; return has }
-	if taken(NameRule{}.mend(wanted)) {
-		wanted += "_" + strconv.Itoa(len(n.defs)) // or each "items" would try the hashes of all before it
+	if taken(NameRule{}.sanitize(wanted)) {
+		wanted += "_" + strconv.Itoa(len(n.defs)) // or each further "items" would try every earlier hash
 	}
 	name := NameRule{}.free(wanted, taken)
 	n.names[ref], n.defs[name] = name, nil

@@ -105,7 +105,7 @@ func (r *restorer) text(value json.RawMessage, forms []rawjson.Object) json.RawM
 
 func (r *restorer) object(members rawjson.Object, forms []rawjson.Object, depth int) json.RawMessage {
 	shapes := closest(members, forms)
-	kept := make(rawjson.Object, 0, len(members))
+	restored := make(rawjson.Object, 0, len(members))
 	for _, m := range members {
 		var schemas []json.RawMessage
 		optional := false
@@ -121,9 +121,9 @@ func (r *restorer) object(members rawjson.Object, forms []rawjson.Object, depth 
 		if inner != nil {
 			m.Value = r.value(m.Value, inner, depth+1)
 		}
-		kept = append(kept, m)
+		restored = append(restored, m)
 	}
-	return kept.JSON()
+	return restored.JSON()
 }
 
 type shape struct {
@@ -153,11 +153,11 @@ func closest(members rawjson.Object, forms []rawjson.Object) (best []shape) {
 	return best
 }
 
-func allowing(forms []rawjson.Object, kind string) (kept []rawjson.Object) {
+func allowing(forms []rawjson.Object, kind string) (fitting []rawjson.Object) {
 	for _, form := range forms {
 		if allows(form, kind) {
-			kept = append(kept, form)
+			fitting = append(fitting, form)
 		}
 	}
-	return kept
+	return fitting
 }

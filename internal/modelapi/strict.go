@@ -57,7 +57,8 @@ func (w *strictWriter) schema(s rawjson.Object, depth int, nullable bool) json.R
 			out = describe(out, out.Text("description"), "Default: "+string(value)+".")
 		}
 	}
-	if out = describe(out, s.Text("description"), out.Text("description")); len(out) == 1 && len(branches) == 1 {
+	out = describe(out, s.Text("description"), out.Text("description"))
+	if len(out) == 1 && len(branches) == 1 {
 		return branches[0] // nothing stands beside a reference, so it needs no anyOf
 	}
 	return out.JSON()
@@ -116,7 +117,7 @@ func (w *strictWriter) reference(name string) []json.RawMessage {
 }
 
 // structured reports whether a definition has a type, so that a reference back
-// to it is recursion into a value and not a loop on the spot.
+// to it is recursion into a value and not an endless loop.
 func (w *strictWriter) structured(name string) bool { return kinds(w.defs[name]) != nil }
 
 // concrete writes the part of a flat schema that is about one type. It returns

@@ -29,14 +29,15 @@ type input struct {
 func (f Format) newTool(source *service.Tool, name string) *Tool {
 	return &Tool{name, source, f, sync.OnceValue(func() (in input) {
 		in.Schema = NewSchema(source.InputSchema(), f.arguments)
-		if in.plain = in.JSON(); f.strict != 0 {
+		in.plain = in.JSON()
+		if f.strict != 0 {
 			in.strict, in.usage = in.Strict(f.strict)
 		}
 		return in
 	})}
 }
 
-// Description is the tool's own, with anything that its schema could not keep.
+// Description is the tool's own, with anything that its converted schema cannot say.
 func (t *Tool) Description() string {
 	return strings.TrimSpace(cmp.Or(t.Source.Description(), t.Source.Def.Text("title")) + "\n\n" + t.input().Note)
 }
@@ -46,7 +47,8 @@ func (t *Tool) Schema() json.RawMessage { return t.input().plain }
 
 // Restore turns the arguments of a model's call into the tool's own.
 func (t *Tool) Restore(args json.RawMessage) (json.RawMessage, error) {
-	if args = bytes.TrimSpace(args); len(args) == 0 || string(args) == "null" {
+	args = bytes.TrimSpace(args)
+	if len(args) == 0 || string(args) == "null" {
 		return rawjson.Object{}.JSON(), nil
 	}
 	if t.format.define == nil {

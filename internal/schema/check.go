@@ -112,7 +112,8 @@ func (c checker) object(n *node, value json.RawMessage) (json.RawMessage, *Error
 	for i, m := range members {
 		child, known := n.properties[m.Name]
 		if !known {
-			if child = n.additional; (child != nil && child.never) || c.respells(n, m.Name) {
+			child = n.additional
+			if (child != nil && child.never) || c.respells(n, m.Name) {
 				return nil, unknown(m.Name, n.names)
 			}
 		}

@@ -19,7 +19,7 @@ type node struct {
 	enum     []json.RawMessage // nil for no rule
 	fallback json.RawMessage   // the default
 
-	// ref stands for the whole schema, but for a null if orNull is set.
+	// ref replaces the other keywords. With orNull set, null is also accepted.
 	ref    *node
 	orNull bool
 
@@ -197,7 +197,7 @@ func reference(keywords rawjson.Object) (ref string, orNull bool) {
 }
 
 // follow returns the node of a definition, or nil to leave it to the full
-// validator. A definition that is itself a reference could loop on the spot.
+// validator. A definition that is itself a reference could loop without reading any input.
 func (c *compiler) follow(ref string) (*node, error) {
 	name, local := strings.CutPrefix(ref, "#/$defs/")
 	if !local || strings.ContainsAny(name, "/~%") {

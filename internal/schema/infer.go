@@ -39,7 +39,7 @@ func For(t reflect.Type, use Use) (json.RawMessage, error) {
 		return nil, err
 	}
 	if name, ok := in.recursive[t]; ok {
-		root = in.defs.Object(name) // hosts want the root's type in plain sight
+		root = in.defs.Object(name) // hosts need the type at the root, not behind a reference
 	}
 	if in.defs != nil {
 		root = root.With("$defs", in.defs.JSON())

@@ -1,5 +1,5 @@
-// Package schema checks arguments against JSON Schema, and derives schemas
-// from Go types.
+// Package schema checks arguments against JSON Schema, follows a schema's
+// references and unions, and derives schemas from Go types.
 //
 // The everyday keywords are checked on the raw bytes, which is fast, keeps
 // numbers exact and lets an error name the field. A schema that uses any other
@@ -55,7 +55,7 @@ func (s *Schema) Validate(args json.RawMessage) error {
 	return err
 }
 
-// Complete is Validate that also returns the arguments ready for use: with
+// Complete is like Validate, and also returns the arguments ready for use: with
 // the defaults of absent properties added, and 5.0 written as 5 where the
 // schema asks for an integer. It refuses a declared name in another case. It
 // does none of this in a union, or behind a $ref that does not lead to $defs.
@@ -64,7 +64,8 @@ func (s *Schema) Complete(args json.RawMessage) (json.RawMessage, error) {
 }
 
 func (s *Schema) run(args json.RawMessage, c checker) (json.RawMessage, error) {
-	if args = bytes.TrimSpace(args); rawjson.IsNull(args) && !s.root.allows("null") || len(args) == 0 {
+	args = bytes.TrimSpace(args)
+	if rawjson.IsNull(args) && !s.root.allows("null") || len(args) == 0 {
 		args = json.RawMessage("{}")
 	}
 	if err := rawjson.Check(args, maxDepth); err != nil {

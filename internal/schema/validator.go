@@ -23,13 +23,13 @@ func resolve(raw json.RawMessage, checked *node) (*jsonschema.Resolved, error) {
 	} else {
 		s.Schema = ""
 	}
-	keepExact(&s, raw)
+	restoreExact(&s, raw)
 	dropFractions(&s, checked)
 	return s.Resolve(&jsonschema.ResolveOptions{Loader: func(*url.URL) (*jsonschema.Schema, error) { return nil, errRemote }})
 }
 
-// keepExact undoes the rounding of large integers in enum and const.
-func keepExact(s *jsonschema.Schema, raw json.RawMessage) {
+// restoreExact undoes the rounding of large integers in enum and const.
+func restoreExact(s *jsonschema.Schema, raw json.RawMessage) {
 	keywords, _ := rawjson.Parse(raw)
 	if s == nil || keywords == nil {
 		return
@@ -41,17 +41,17 @@ func keepExact(s *jsonschema.Schema, raw json.RawMessage) {
 		s.Const = &value
 	}
 	for keyword, child := range map[string]*jsonschema.Schema{"items": s.Items, "additionalProperties": s.AdditionalProperties, "not": s.Not} {
-		keepExact(child, keywords.Get(keyword))
+		restoreExact(child, keywords.Get(keyword))
 	}
 	for keyword, children := range map[string]map[string]*jsonschema.Schema{"properties": s.Properties, "$defs": s.Defs, "definitions": s.Definitions} {
 		for _, m := range keywords.Object(keyword) {
-			keepExact(children[m.Name], m.Value)
+			restoreExact(children[m.Name], m.Value)
 		}
 	}
 	for keyword, children := range map[string][]*jsonschema.Schema{"allOf": s.AllOf, "anyOf": s.AnyOf, "oneOf": s.OneOf} {
 		elements, _ := rawjson.Elements(keywords.Get(keyword))
 		for i := range min(len(elements), len(children)) {
-			keepExact(children[i], elements[i])
+			restoreExact(children[i], elements[i])
 		}
 	}
 }
@@ -130,7 +130,8 @@ func explain(message string) *Error {
 		for i, reason := range reasons {
 			reasons[i] = explain(reason).Error()
 		}
-		if message = "matches none of the allowed forms"; len(reasons) > 0 {
+		message = "matches none of the allowed forms"
+		if len(reasons) > 0 {
 			message += " (" + strings.Join(reasons, "; ") + ")"
 		}
 	} else if strings.HasPrefix(message, "oneOf: validated against both") {

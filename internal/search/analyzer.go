@@ -23,7 +23,7 @@ const (
 	minor = "~"
 )
 
-// A term is a stem, or a piece of unspaced text, by its number.
+// A term is the number given to a stem, or to a piece of unspaced text.
 type term int32
 
 // An analyzer turns text into terms. It remembers each word that it has met, so
@@ -32,8 +32,8 @@ type analyzer struct {
 	spellings []string // of each term
 	numbers   map[string]term
 	words     map[string]word
-	// proseEnded is set once the descriptions are read, and only names follow.
-	proseEnded bool
+	// descriptionsRead is set once the descriptions are read, and only names follow.
+	descriptionsRead bool
 }
 
 type word struct {
@@ -89,9 +89,9 @@ func (a *analyzer) word(text string) word {
 	if lower := strings.ToLower(text); lower != text {
 		w = a.word(lower)
 	} else if isStopWord(text) {
-		w = word{a.number(minor + text), true, !a.proseEnded}
+		w = word{a.number(minor + text), true, !a.descriptionsRead}
 	} else {
-		w = word{a.number(english.Stem(text, true)), false, !a.proseEnded}
+		w = word{a.number(english.Stem(text, true)), false, !a.descriptionsRead}
 	}
 	a.words[text] = w
 	return w
@@ -100,7 +100,7 @@ func (a *analyzer) word(text string) word {
 func (a *analyzer) number(spelling string) term {
 	t, known := a.numbers[spelling]
 	if !known {
-		t, spelling = term(len(a.spellings)), strings.Clone(spelling) // or it would keep its whole text
+		t, spelling = term(len(a.spellings)), strings.Clone(spelling) // or the substring would hold the whole text in memory
 		a.spellings, a.numbers[spelling] = append(a.spellings, spelling), t
 	}
 	return t
@@ -170,7 +170,7 @@ func (a *analyzer) documents(tools []*service.Tool) []document {
 		own := slices.Clone(terms)
 		documents[i][descriptionField], documents[i][argumentField] = own[:described], own[described:]
 	}
-	a.proseEnded = true
+	a.descriptionsRead = true
 	for i, t := range tools {
 		terms = a.names(terms[:0], t)
 		documents[i][nameField] = slices.Clone(terms)

@@ -220,7 +220,7 @@ func (x *Index) relatives(term string) (found []string) {
 		return found
 	}
 	for _, other := range x.startingWith(term[:1]) {
-		if len(found) < maxRelatives && oneSlipApart(term, other) {
+		if len(found) < maxRelatives && oneTypoApart(term, other) {
 			found = append(found, other)
 		}
 	}
@@ -233,8 +233,8 @@ func (x *Index) startingWith(prefix string) []string {
 	return x.words[from:to]
 }
 
-// oneSlipApart reports whether a letter was added, dropped, changed or swapped.
-func oneSlipApart(a, b string) bool {
+// oneTypoApart reports whether a letter was added, dropped, changed or swapped.
+func oneTypoApart(a, b string) bool {
 	if len(a) > len(b)+1 || len(b) > len(a)+1 {
 		return false
 	}

@@ -51,7 +51,8 @@ func place(path string, data []byte, durable bool, move func(aside, path string)
 		return err
 	}
 	defer os.Remove(f.Name())
-	if _, err = f.Write(data); err == nil && durable {
+	_, err = f.Write(data)
+	if err == nil && durable {
 		err = f.Sync()
 	}
 	if err := errors.Join(err, f.Close()); err != nil {

@@ -87,7 +87,7 @@ func (s *selector) fill() {
 		} else {
 			s.fields(o)
 		}
-		// A set may not be empty, and what waits may never get its turn.
+		// A set may not be empty, and the limit on fields may cut off those still queued.
 		if o.t.IsAbstractType() || len(*o.set) == 0 {
 			*o.set = slices.Insert(*o.set, 0, ast.Selection(&ast.Field{Name: "__typename"}))
 		}

@@ -121,7 +121,7 @@ func TestValuesTravelOnlyAsVariables(t *testing.T) {
 	st.Equal(t, variables, args)
 }
 
-func TestPitfall02And03And19InputTypes(t *testing.T) {
+func TestInputTypesBecomeSchemas(t *testing.T) {
 	s, _ := publish(t, "scalars: {Money: number}", nil)
 	st.Contains(t, s.Tool("items").InputSchema(), `"$defs":{"Filter":`, `"first":{"type":"integer","default":5}`, `"price":{"type":["number","null"]}`,
 		`"since":{"type":["string","null"],"description":"An instant."}`, `"enum":["S","M",null]`, `!"required"`, "!Pick")
@@ -133,7 +133,7 @@ func TestPitfall02And03And19InputTypes(t *testing.T) {
 	s.Fails("search", `{"by":{"id":"1","name":"a"}}`, "by")
 }
 
-func TestPitfall20ErrorsAreShown(t *testing.T) {
+func TestErrorsAreShown(t *testing.T) {
 	s, api := publish(t, "auth: {secret: hunter2}, mutations: true", nil)
 	api.Answer(200, "application/json", `{"data":{"item":{"id":"1"}},"errors":[{"message":"no maker","path":["item",0],"extensions":{"code":"GONE"}},{"message":"bare"}]}`)
 	s.Fails("version", "{}", "no maker", "GONE", "bare", `"data":{"item":{"id":"1"}}`)

@@ -22,7 +22,7 @@ import (
 // Start returns at once, and loads the schema in the background.
 func Start(config webapi.Config) *webapi.Service { return webapi.Start(service.GraphQL, config, load) }
 
-// An operation is a tool in the making.
+// An operation is a query or mutation that is to become a tool.
 type operation struct {
 	name, description string
 	kind              ast.Operation

@@ -51,7 +51,7 @@ func schemaText(ctx context.Context, set *webapi.Toolset) ([]byte, error) {
 		return set.Read(ctx, set.Spec.Schema, set.Spec.GraphQL)
 	}
 	client := app.GraphQL{API: set.Client(set.Spec.GraphQL, credential.Shared(set.SignIn().Credential))}
-	client.Retries, client.MaxResponse = -1, set.Room()
+	client.Retries, client.MaxResponse = -1, set.Remaining()
 	var data json.RawMessage
 	switch err := client.Query(ctx, introspectionQuery, nil, &data); {
 	case errors.Is(err, app.ErrTooLarge):

@@ -28,7 +28,8 @@ func (l *loader) locateAPI(op operation, r *request) error {
 	prefix, query := server.EscapedPath(), server.RawQuery
 	if l.set.Spec.BaseURL != "" {
 		server, _ = url.Parse(l.set.Spec.BaseURL) // the inventory checked it
-		if query = server.RawQuery; strings.Trim(server.Path, "/") != "" {
+		query = server.RawQuery
+		if strings.Trim(server.Path, "/") != "" {
 			prefix = server.EscapedPath()
 		}
 	}
@@ -79,14 +80,14 @@ func (l *loader) server(op operation) string {
 // pieces splits a template. Its text is escaped here, since net/url would
 // otherwise escape the whole path afresh and turn a value's %2F into a slash.
 func pieces(template string) (all []piece) {
-	const kept = "/!$&'()*+,;=:@%"
+	const allowed = "/!$&'()*+,;=:@%"
 	for {
 		before, rest, _ := strings.Cut(template, "{")
 		name, after, found := strings.Cut(rest, "}")
 		if !found || name == "" {
-			return append(all, piece{text: escapeExcept(template, kept)})
+			return append(all, piece{text: escapeExcept(template, allowed)})
 		}
-		all, template = append(all, piece{text: escapeExcept(before, kept)}, piece{parameter: name}), after
+		all, template = append(all, piece{text: escapeExcept(before, allowed)}, piece{parameter: name}), after
 	}
 }
 

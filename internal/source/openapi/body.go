@@ -57,7 +57,8 @@ func (l *loader) addBody(op operation, r *request, sig *signature) error {
 	var media *node
 	for _, candidate := range declared.get("content").all() {
 		c, convErr := l.choice(candidate.name, candidate.get("schema"))
-		if err = cmp.Or(err, convErr); convErr == nil && (media == nil || c.rank() < best.rank()) {
+		err = cmp.Or(err, convErr)
+		if convErr == nil && (media == nil || c.rank() < best.rank()) {
 			best, media = c, candidate
 		}
 	}
@@ -126,7 +127,8 @@ func (c choice) addTo(r *request, sig *signature) error {
 	case asBytes:
 		c.Object = fileSchema(c.Object)
 	case asText:
-		if c.Object = c.Without("format"); c.Get("type") == nil {
+		c.Object = c.Without("format")
+		if c.Get("type") == nil {
 			c.Object = c.With("type", rawjson.Quote("string"))
 		}
 	}
@@ -171,7 +173,8 @@ func (c choice) addProperties(sig *signature) {
 	properties := c.Object.Object("properties")
 	listed, required := namesOf(properties), map[string]bool{}
 	for _, name := range c.needs {
-		if required[name] = c.required; !listed[name] {
+		required[name] = c.required
+		if !listed[name] {
 			properties = append(properties, rawjson.Member{Name: name, Value: json.RawMessage("{}")})
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
-func TestPitfall05MediaTypes(t *testing.T) {
+func TestBodiesAreWrittenInTheirMediaType(t *testing.T) {
 	const object = "{schema: {properties: {a: {}, b: {}}}}"
 	for _, c := range []struct{ name, document, args, want string }{
 		{"a JSON variant", post("application/merge-patch+json", object), `{"a": [1, 2]}`, `application/merge-patch+json {"a":[1,2]}`},
@@ -56,7 +56,7 @@ func TestMultipartFiles(t *testing.T) {
 	s.Fails("op", `{"logo":"data:;name=a%0D%0AX: 1,x"}`, "control character")
 }
 
-func TestPitfall11ComposedBodies(t *testing.T) {
+func TestComposedBodiesBecomeArguments(t *testing.T) {
 	const components = `components:
   schemas:
     Pet: {required: [name], properties: {name: {type: string}}, oneOf: [{$ref: '#/components/schemas/Cat'}, {$ref: '#/components/schemas/Dog'}]}
@@ -75,7 +75,7 @@ func TestPitfall11ComposedBodies(t *testing.T) {
 	st.Equal(t, s.Tool("op").InputSchema(), `{"type":"object","properties":{"a":{},"b":{}},"additionalProperties":false}`)
 }
 
-func TestPitfall12NoBodyIsDropped(t *testing.T) {
+func TestNoBodyIsDropped(t *testing.T) {
 	const optional = "paths: {/x: {delete: {operationId: op, requestBody: {content: {application/json: {schema: {required: [a], properties: {a: {}, b: {}}}}}}}}}"
 	for _, c := range []struct{ name, document, args, want string }{
 		{"a map", post("application/json", "{schema: {type: object, additionalProperties: {type: integer}}}"), `{"body":{"k":1}}`, `{"k":1}`},
@@ -96,7 +96,7 @@ func TestPitfall12NoBodyIsDropped(t *testing.T) {
 	s.Fails("op", `{"b":1}`, "a: is required")
 }
 
-func TestPitfall18Swagger(t *testing.T) {
+func TestSwaggerDocumentsLoad(t *testing.T) {
 	s, api := publish(t, `swagger: 2.0
 basePath: /v1
 paths:

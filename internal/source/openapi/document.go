@@ -22,7 +22,7 @@ const longestChain = 100
 
 // A document is an API's main file, and the files that it refers to.
 type document struct {
-	ctx     context.Context // of the load, which a document does not outlive
+	ctx     context.Context // the load's context: a document does not outlive it
 	set     *webapi.Toolset
 	root    *node
 	swagger bool
@@ -31,7 +31,7 @@ type document struct {
 	origin *url.URL
 	folder *os.Root
 	files  map[string]*file
-	// fatal is a failure that may pass, or a limit: it ends the whole load.
+	// fatal is a temporary failure, or a limit: it ends the whole load.
 	fatal error
 }
 
@@ -88,7 +88,7 @@ func (d *document) resolve(n *node) (*node, error) {
 	return d.follow(n, func(*node) bool { return true })
 }
 
-// follow is resolve that stops at a reference that it may not pass.
+// follow is like resolve, but stops at a reference that pass refuses.
 func (d *document) follow(n *node, pass func(*node) bool) (_ *node, err error) {
 	first := n
 	for range longestChain {

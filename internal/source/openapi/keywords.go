@@ -20,7 +20,7 @@ const longestExample = 200
 func plainKeywords(parts composition, output bool) rawjson.Object {
 	var k rawjson.Object
 	add := func(name string, value json.RawMessage) { k = append(k, rawjson.Member{Name: name, Value: value}) }
-	keep := func(suits func(*node) bool, names ...string) {
+	copyIf := func(suits func(*node) bool, names ...string) {
 		for _, name := range names {
 			if value := parts.get(name); suits(value) {
 				add(name, value.compact())
@@ -30,17 +30,17 @@ func plainKeywords(parts composition, output bool) rawjson.Object {
 	if types := typesOf(parts); types != nil {
 		add("type", typeValue(types))
 	}
-	keep((*node).isString, "title", "description")
+	copyIf((*node).isString, "title", "description")
 	if output {
 		return k
 	}
 	if parts.get("type").text() == "file" {
 		add("format", rawjson.Quote("binary"))
 	} else {
-		keep((*node).isString, "format", "contentEncoding", "contentMediaType")
+		copyIf((*node).isString, "format", "contentEncoding", "contentMediaType")
 	}
-	keep(func(n *node) bool { return n != nil }, "const", "default")
-	keep((*node).isTrue, "uniqueItems", "deprecated")
+	copyIf(func(n *node) bool { return n != nil }, "const", "default")
+	copyIf((*node).isTrue, "uniqueItems", "deprecated")
 	k = append(k, bounds(parts)...)
 	if choices := parts.get("enum"); choices.isArray() && len(choices.all()) > 0 {
 		add("enum", enumValue(choices, is(k, "string") && len(typesOf(parts)) == 1))
@@ -48,7 +48,7 @@ func plainKeywords(parts composition, output bool) rawjson.Object {
 	if example := parts.get("example"); example != nil && len(example.raw) <= longestExample {
 		add("examples", rawjson.Array(example.compact()))
 	} else {
-		keep(func(n *node) bool { return n.isArray() && len(n.raw) <= longestExample }, "examples")
+		copyIf(func(n *node) bool { return n.isArray() && len(n.raw) <= longestExample }, "examples")
 	}
 	return withPattern(k, parts.get("pattern").text())
 }

@@ -106,7 +106,7 @@ func (d *document) operations() (all []operation) {
 	return all
 }
 
-// ownName is the operationId, unless mending would leave it no letter.
+// ownName is the operationId, unless it has no letter that a name may hold.
 func (op operation) ownName() string {
 	if strings.ContainsFunc(op.id, func(r rune) bool { return r < utf8.RuneSelf && unicode.IsLetter(r) }) {
 		return op.id

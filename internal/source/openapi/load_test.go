@@ -13,7 +13,7 @@ import (
 	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
-func TestPitfall07ToolNames(t *testing.T) {
+func TestOperationsGetLegalToolNames(t *testing.T) {
 	long := strings.Repeat("x", 70)
 	document := fmt.Sprintf(`paths:
   /a: {get: {operationId: repos/get}, put: {operationId: repos_get}, post: {operationId: Keep-This_1}, patch: {operationId: v1.list}}
@@ -33,7 +33,7 @@ func TestPitfall07ToolNames(t *testing.T) {
 	st.Equal(t, filtered.Catalog().ToolNames()[0], names[0])
 }
 
-func TestPitfall16Filters(t *testing.T) {
+func TestFiltersChooseOperations(t *testing.T) {
 	const document = `paths:
   /pets:
     get: {operationId: listPets, tags: [pets], responses: {200: {description: Swamp}}}

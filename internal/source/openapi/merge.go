@@ -24,7 +24,8 @@ func (c *converter) compose(n *node) (composition, error) {
 	seen := map[*node]bool{}
 	for pending := []*node{n}; len(pending) > 0; {
 		part := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[part] {
+		pending = pending[:len(pending)-1]
+		if seen[part] {
 			continue
 		}
 		seen[part], parts = true, append(parts, part)
@@ -209,7 +210,7 @@ func (m *merger) unions() {
 	}
 }
 
-// chosen reports whether a branch is the very schema under way, as when a Cat
+// chosen reports whether a branch is the schema being converted, as when a Cat
 // is allOf a Pet that is oneOf Cat and Dog.
 func (m *merger) chosen(branch *node) bool {
 	target, _ := m.doc.resolve(branch)

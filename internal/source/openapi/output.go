@@ -13,7 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 
-// successes lists an operation's 2xx responses. One that is broken costs nothing.
+// successes lists an operation's 2xx responses. It skips those that are broken.
 func (l *loader) successes(op operation) (all []*node) {
 	for _, entry := range op.get("responses").all() {
 		if strings.HasPrefix(entry.name, "2") {
@@ -25,7 +25,7 @@ func (l *loader) successes(op operation) (all []*node) {
 	return all
 }
 
-// accept asks for JSON where the operation has it, and refuses nothing.
+// accept returns an Accept header that prefers JSON, if the operation has it, and allows any type.
 func (l *loader) accept(op operation) string {
 	offered := cmp.Or(op.get("produces"), l.root.get("produces")).texts()
 	for _, response := range l.successes(op) {
@@ -98,7 +98,8 @@ func (o *output) fit(reply *service.Reply) *service.Reply {
 	if s, err := o.schema(); err != nil || !rawjson.IsNull(value) && s.Validate(value) == nil {
 		return reply
 	}
-	if value = (rawjson.Object{{Name: unexpected, Value: reply.Value()}}).JSON(); o.array {
+	value = (rawjson.Object{{Name: unexpected, Value: reply.Value()}}).JSON()
+	if o.array {
 		value = rawjson.Array(value)
 	}
 	reply.Result = reply.Result.With("structuredContent", value)

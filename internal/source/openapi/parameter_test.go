@@ -13,7 +13,7 @@ import (
 	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
-func TestPitfall01StyleAndExplode(t *testing.T) {
+func TestParametersFollowStyleAndExplode(t *testing.T) {
 	values := []string{`"a b"`, `["a","b,c"]`, `{"r":1,"g":false}`}
 	for _, c := range []struct {
 		parameter string
@@ -57,7 +57,7 @@ func TestAllowReservedAddsNoParameter(t *testing.T) {
 	st.Equal(t, api.Last().RequestURI, "/x?p=a/b:c%20%26admin%3D1%23x%205%25")
 }
 
-func TestPitfall08ArgumentNames(t *testing.T) {
+func TestParametersGetLegalArgumentNames(t *testing.T) {
 	long := strings.Repeat("n", 70)
 	var parameters []string
 	for _, name := range []string{"page[size]", "t<", "t>", "t_", long} {
@@ -76,7 +76,7 @@ func TestPitfall08ArgumentNames(t *testing.T) {
 	st.Equal(t, api.Last().URL.RawQuery, "page%5Bsize%5D=0&t%3C=1&t%3E=2&t_=3&"+long+"=4")
 }
 
-func TestPitfall09NameClashes(t *testing.T) {
+func TestClashingNamesAreToldApart(t *testing.T) {
 	s, api := publish(t, `paths:
   /x/{id}:
     put:
@@ -88,7 +88,7 @@ func TestPitfall09NameClashes(t *testing.T) {
 	s.Fails("op", `{"id__path":1,"id":2}`, "id", "unknown field")
 }
 
-func TestPitfall10PathValuesStayInTheirSegment(t *testing.T) {
+func TestPathValuesStayInTheirSegment(t *testing.T) {
 	s, api := publish(t, get("/a b/é/{p}/z", "{name: p, in: path, schema: {type: string}}"))
 	for _, value := range []string{``, `.`, `..`, `../admin`, `a\\..\\b`, `..;x`, `/`} {
 		if reply := s.Fails("op", `{"p":"`+value+`"}`, "another path"); reply.Refusal != service.BadArguments {
@@ -114,7 +114,7 @@ func TestTwoValuesCannotSpellAStepUp(t *testing.T) {
 	s.Fails("op", `{"a":".","b":"."}`, "another path")
 }
 
-func TestPitfall13EveryParameterIsFound(t *testing.T) {
+func TestEveryParameterIsFound(t *testing.T) {
 	s, api := publish(t, `paths:
   /x/{id}:
     parameters: [{$ref: '#/components/parameters/id'}, {name: x-tag, in: header, required: true}]
@@ -138,7 +138,7 @@ components: {parameters: {id: {name: id, in: path}}}`)
 	st.Contains(t, s.Log(), "orphan (GET /y/{lost})", "no path parameter")
 }
 
-func TestPitfall14NumbersKeepTheirDigits(t *testing.T) {
+func TestNumbersKeepTheirDigits(t *testing.T) {
 	s, api := publish(t, `paths:
   /x/{id}:
     post:
@@ -158,7 +158,7 @@ func TestPitfall14NumbersKeepTheirDigits(t *testing.T) {
 	s.Fails("op", `{"id":1.5}`, "must be an integer")
 }
 
-func TestPitfall15BaseURL(t *testing.T) {
+func TestBaseURLIsResolved(t *testing.T) {
 	api, other := st.NewAPI(t), st.NewAPI(t)
 	document := header + fmt.Sprintf(`servers: [{url: "{root}/{v}/", variables: {root: {default: %q}, v: {default: v1}}}]
 paths:

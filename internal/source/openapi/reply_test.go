@@ -9,7 +9,7 @@ import (
 	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
-func TestPitfall17EmptyAndBinaryResponses(t *testing.T) {
+func TestEmptyAndBinaryResponsesBecomeResults(t *testing.T) {
 	s, api := publish(t, get("/x"))
 	for _, c := range []struct {
 		status                  int

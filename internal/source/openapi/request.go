@@ -17,7 +17,7 @@ import (
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 
-// A request is all that is kept of an operation: how to send one.
+// A request is all that remains of an operation after loading: how to send one.
 type request struct {
 	api          app.API
 	method, base string
@@ -91,7 +91,8 @@ func (r *request) checkNames(args rawjson.Object) error {
 }
 
 func repeatedNames(m rawjson.Member, above int) (total int) {
-	if above += len(m.Name) + len("[]"); m.Value[0] != '{' && m.Value[0] != '[' {
+	above += len(m.Name) + len("[]")
+	if m.Value[0] != '{' && m.Value[0] != '[' {
 		return above
 	}
 	for _, inner := range members(m.Value) {

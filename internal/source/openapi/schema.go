@@ -16,9 +16,9 @@ const (
 	// inlineSize is the largest schema that is copied to where it is used.
 	// Larger ones go under $defs, so references cannot multiply a schema.
 	inlineSize = 1 << 10
-	// inlineDepth is how many definitions may be under way at once.
+	// inlineDepth is how many definitions may be in conversion at once.
 	inlineDepth = 12
-	// costOfSchema is the work of looking at one, counted as bytes.
+	// costOfSchema is what each schema counts against limits.document, in bytes.
 	costOfSchema = 128
 	defsPrefix   = "#/$defs/"
 )
@@ -61,7 +61,8 @@ func newConverter(doc *document, output bool) *converter {
 }
 
 func (c *converter) spend(work int) error {
-	if c.work -= work; c.work < 0 && c.doc.fatal == nil {
+	c.work -= work
+	if c.work < 0 && c.doc.fatal == nil {
 		c.doc.fatal = fmt.Errorf("the document's schemas grow past %d bytes (limits.document): choose some operations with include", c.doc.set.Limits.Document)
 	}
 	return cmp.Or(c.doc.fatal, c.doc.ctx.Err())

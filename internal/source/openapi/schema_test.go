@@ -9,7 +9,7 @@ import (
 	st "github.com/toolfab/toolfab/internal/test/sourcetest"
 )
 
-func TestPitfall02RecursiveSchemas(t *testing.T) {
+func TestRecursiveSchemasConvert(t *testing.T) {
 	s, _ := publish(t, post("application/json", "{schema: {$ref: '#/components/schemas/A'}}")+`components:
   schemas:
     A: {properties: {b: {$ref: '#/components/schemas/B'}, self: {nullable: true, allOf: [{$ref: '#/components/schemas/A'}]}}}
@@ -21,7 +21,7 @@ func TestPitfall02RecursiveSchemas(t *testing.T) {
 	s.Fails("op", `{"b":{"a":{"self":{"b":{"c":true}}}}}`, "integer")
 }
 
-func TestPitfall03Nullability(t *testing.T) {
+func TestNullableSchemasAllowNull(t *testing.T) {
 	s, _ := publish(t, post("application/json", `{schema: {properties: {
       a: {type: string, nullable: true, enum: [x]}, b: {type: [integer, "null"]}, c: {nullable: true, oneOf: [{type: string}]}, d: {type: string}}}}`))
 	st.Contains(t, s.Tool("op").InputSchema(), `"a":{"type":["string","null"],"enum":["x",null]}`, "!nullable")
@@ -29,7 +29,7 @@ func TestPitfall03Nullability(t *testing.T) {
 	s.Fails("op", `{"d":null}`, "d: must be a string")
 }
 
-func TestPitfall04OutputSchemasAreLooseAndOptional(t *testing.T) {
+func TestOutputSchemasAreLooseAndOptional(t *testing.T) {
 	const document = `paths:
   /x:
     post: {operationId: one, responses: {201: {content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}}}
@@ -64,7 +64,7 @@ components:
 	}
 }
 
-func TestPitfall19ReadOnlyIsNoInput(t *testing.T) {
+func TestReadOnlyIsNoInput(t *testing.T) {
 	s, _ := publish(t, post("application/json", "{schema: {$ref: '#/components/schemas/Order'}}")+`components:
   schemas:
     Id: {type: integer, readOnly: true}

@@ -49,7 +49,8 @@ func newSecurity(doc *document) (*security, error) {
 			s.named[entry.name] = s.signing(entry.name, c)
 		}
 		if c, suits := s.complete(auth.Credential, scheme); auth.Given() && suits && unfinished(c) == nil {
-			if s.general[entry.name] = s.signing("", c); s.fallback.integration == nil {
+			s.general[entry.name] = s.signing("", c)
+			if s.fallback.integration == nil {
 				s.fallback = s.general[entry.name]
 			}
 		}
@@ -61,7 +62,8 @@ func newSecurity(doc *document) (*security, error) {
 	}
 	if auth.Given() && s.fallback.integration == nil {
 		c := auth.Credential
-		if c.Type = cmp.Or(c.Type, inventory.Bearer); unfinished(c) != nil {
+		c.Type = cmp.Or(c.Type, inventory.Bearer)
+		if unfinished(c) != nil {
 			return nil, fmt.Errorf("auth: %w", unfinished(c))
 		}
 		s.fallback = s.signing("", c)

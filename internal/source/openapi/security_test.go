@@ -63,7 +63,7 @@ func TestAuthThatTheDocumentCannotComplete(t *testing.T) {
 	}
 }
 
-func TestPitfall06CredentialsWinAndStayHome(t *testing.T) {
+func TestCredentialsOverrideArgumentsAndGoOnlyToTheAPI(t *testing.T) {
 	s, api := publish(t, schemes+"security: [{head: [], query: [], crumb: []}]\n"+get("/x",
 		"{name: x-key, in: header}", "{name: key, in: query}", "{name: sid, in: cookie}", "{name: X-Tenant, in: header}",
 		"{name: filter, in: query}", "{name: jar, in: cookie}"),

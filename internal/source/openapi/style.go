@@ -158,10 +158,10 @@ func (s style) escapeQuery(text string) string {
 }
 
 // escapeExcept keeps a % only where it starts an escape.
-func escapeExcept(text, kept string) string {
+func escapeExcept(text, allowed string) string {
 	var out strings.Builder
 	for i, c := range []byte(text) {
-		plain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("-._~"+kept, c) >= 0
+		plain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("-._~"+allowed, c) >= 0
 		if plain && c == '%' {
 			_, err := strconv.ParseUint(text[i+1:min(i+3, len(text))], 16, 8)
 			plain = err == nil && i+3 <= len(text)

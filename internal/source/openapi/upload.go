@@ -79,7 +79,8 @@ func readUpload(field string, value json.RawMessage, declaredType string) (u upl
 			}
 		}
 	}
-	if u.data = []byte(unescape(text)); encoded {
+	u.data = []byte(unescape(text))
+	if encoded {
 		text = strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(text, "=\r\n"))
 		if u.data, err = base64.RawStdEncoding.DecodeString(text); err != nil {
 			return u, fmt.Errorf("%s: must be the file's content in base64, or a data URL such as data:text/plain,Hello; a path is not read", field)

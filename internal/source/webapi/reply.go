@@ -110,7 +110,8 @@ func Failure(err error) *service.Reply {
 	// Errors list the fields at fault, so more is shown than a log would want.
 	const shown = 16 << 10
 	status, body := *refusal, strings.TrimSpace(refusal.Body)
-	if status.Body = ""; body == "" {
+	status.Body = ""
+	if body == "" {
 		return service.Failure("%v", &status)
 	}
 	if len(body) > shown {

@@ -199,10 +199,10 @@ func refused(err error) bool {
 }
 
 func (s *Toolset) fetch(client app.API, req *http.Request, signInAdvice string) ([]byte, error) {
-	client.Retries, client.MaxResponse, client.Client = -1, s.Room(), &http.Client{CheckRedirect: stayHome}
+	client.Retries, client.MaxResponse, client.Client = -1, s.Remaining(), &http.Client{CheckRedirect: sameOriginOnly}
 	resp, err := client.Do(req)
 	if status, ok := errors.AsType[*app.StatusError](err); ok {
-		status.Body = "" // a page, as a rule
+		status.Body = "" // usually an HTML page
 	}
 	switch {
 	case refused(err):
@@ -215,7 +215,7 @@ func (s *Toolset) fetch(client app.API, req *http.Request, signInAdvice string) 
 	return s.Count(req.URL.String(), resp.Body)
 }
 
-func stayHome(req *http.Request, via []*http.Request) error {
+func sameOriginOnly(req *http.Request, via []*http.Request) error {
 	const mostRedirects = 10
 	from := via[len(via)-1].URL
 	upgrade := req.URL.Scheme == "https" && from.Port() == "" && strings.EqualFold(req.URL.Host, from.Host)
@@ -236,7 +236,7 @@ func (s *Toolset) ReadFile(stat func(string) (os.FileInfo, error), open func(str
 		return nil, fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
 	case !info.Mode().IsRegular(): // opening a pipe would wait for ever
 		return nil, fmt.Errorf("%s is not a file", name)
-	case info.Size() > s.Room():
+	case info.Size() > s.Remaining():
 		return nil, s.tooLarge(name)
 	}
 	f, err := open(name)
@@ -251,8 +251,8 @@ func (s *Toolset) ReadFile(stat func(string) (os.FileInfo, error), open func(str
 	return s.Count(name, data)
 }
 
-// Room is how many bytes of documents may still be read.
-func (s *Toolset) Room() int64 { return max(int64(s.Limits.Document)-int64(s.read), 1) }
+// Remaining is how many bytes of documents may still be read.
+func (s *Toolset) Remaining() int64 { return max(int64(s.Limits.Document)-int64(s.read), 1) }
 
 // Count charges a document to limits.document, and returns it as UTF-8.
 func (s *Toolset) Count(location string, data []byte) ([]byte, error) {

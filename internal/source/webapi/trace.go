@@ -11,7 +11,7 @@ import (
 
 type traceKey struct{}
 
-// withTrace keeps the trace context in a request's _meta, if it is well formed.
+// withTrace adds to ctx the trace context of a request's _meta, if it is well formed.
 func withTrace(ctx context.Context, meta rawjson.Object) context.Context {
 	parent := meta.Text("traceparent")
 	if parent == "" {
