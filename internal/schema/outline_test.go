@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -91,4 +92,22 @@ func FuzzValue(f *testing.F) {
 			t.Errorf("%q became %q", text, value)
 		}
 	})
+}
+
+// A union of recursive branches must not double its parts at each level.
+func TestOneOutlineServesDeepConcurrentCalls(t *testing.T) {
+	const branch = `{"properties":{"next":{"$ref":"#"},"n":{"type":"integer"}}}`
+	s := NewOutline(json.RawMessage(`{"anyOf":[` + branch + "," + branch + "]}"))
+	nest := func(n string) string {
+		return strings.Repeat(`{"next":`, 100) + `{"n":` + n + strings.Repeat("}", 101)
+	}
+	var calls sync.WaitGroup
+	for given, want := range map[string]string{"5.0": "5", `"-7"`: "-7", "1e3": "1000", "1.5": "1.5", `"07"`: `"07"`, "1e999": "1e999"} {
+		calls.Go(func() {
+			if got := s.PlainIntegers(json.RawMessage(nest(given))); string(got) != nest(want) {
+				t.Errorf("%s became %s", given, got)
+			}
+		})
+	}
+	calls.Wait()
 }
