@@ -2,8 +2,6 @@ package wire
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -103,45 +101,43 @@ func ParseOutcome(data []byte) (*service.Reply, error) {
 	return &head.Reply, nil
 }
 
-// How often workers and callers show that they live, and how long a silence
-// means that they do not.
-const (
-	Pulse   = 1500 * time.Millisecond
-	Silence = 6 * time.Second
-)
+// A Message is the bytes of a request, a notice or an outcome. It is in parts,
+// so that its bulk is copied only into the frames that carry it.
+type Message [][]byte
 
-// A Heartbeat says that a worker is alive. An [Announcement] of each of its
-// services goes before it.
-type Heartbeat struct {
-	// Protocol and Instance keep their form in every revision.
-	Protocol int `json:"protocol"`
-	// Instance tells this run of the worker from others of the same name.
-	Instance string    `json:"instance"`
-	Version  string    `json:"version,omitempty"`
-	Started  time.Time `json:"started"`
-	Services []string  `json:"services"`
-	MaxCalls int       `json:"max_calls"`
-	// MaxRequest and MaxDepth are its limits on a call's arguments. Zero is no limit.
-	MaxRequest int `json:"max_request,omitempty"`
-	MaxDepth   int `json:"max_depth,omitempty"`
-	// Draining means that it takes no new calls, and Gone that it has stopped.
-	Draining bool `json:"draining,omitempty"`
-	Gone     bool `json:"gone,omitempty"`
+// bulk is the size from which a value is worth a part of its own.
+const bulk = 4 << 10
+
+// withObject is the message of head, which it appends to, and then an object.
+func withObject(head []byte, o rawjson.Object) (m Message) {
+	if o.Size() < bulk {
+		return Message{o.Append(head)}
+	}
+	opening := byte('{')
+	for _, member := range o {
+		head, opening = append(rawjson.AppendQuote(append(head, opening), member.Name), ':'), ','
+		if len(member.Value) < bulk {
+			head = append(head, member.Value...)
+		} else {
+			m, head = append(m, head, member.Value), nil
+		}
+	}
+	return append(m, append(head, '}'))
 }
 
-// An Announcement says that a worker hosts a service. The service's name is
-// in the subject, where the broker checks it against the worker's credential.
-type Announcement struct {
-	Instance string        `json:"instance"`
-	Digest   string        `json:"digest"`
-	State    service.State `json:"state"`
-	Error    string        `json:"error,omitempty"`
-	// Timeout is how long the worker gives a call to the service.
-	Timeout time.Duration `json:"timeout"`
+func (m Message) size() (n int) {
+	for _, part := range m {
+		n += len(part)
+	}
+	return n
 }
 
-// Digest identifies an encoded catalog.
-func Digest(catalog []byte) string {
-	sum := sha256.Sum256(catalog)
-	return hex.EncodeToString(sum[:])
+// appendRange appends the bytes from one offset up to another, or to the end.
+func (m Message) appendRange(data []byte, from, to int) []byte {
+	for _, part := range m {
+		within := func(offset int) int { return min(max(offset, 0), len(part)) }
+		data = append(data, part[within(from):within(to)]...)
+		from, to = from-len(part), to-len(part)
+	}
+	return data
 }
