@@ -100,7 +100,7 @@ func TestTargets(t *testing.T) {
 
 func TestEventsAndAnswers(t *testing.T) {
 	client, ctx := start(t, inventory(t), testapp.Lab()), t.Context()
-	story := func(task string) (told string) {
+	events := func(task string) (told string) {
 		job := must(client.Submit(ctx, fabric.Job{Service: "lab", Task: task}))
 		for event, err := range job.Events(ctx) {
 			if err == nil && event.Kind == fabric.EventQuestion && bytes.Contains(event.Schema, []byte(`"name"`)) {
@@ -117,7 +117,7 @@ func TestEventsAndAnswers(t *testing.T) {
 		"once":  `started( 0/0) progress(working 1/2) finished( 0/0) "did "`,
 		"greet": `started( 0/0) question(Who are you? 0/0) finished( 0/0) "hello, Ann"`,
 	} {
-		if got := story(task); got != want {
+		if got := events(task); got != want {
 			t.Errorf("got %s", got)
 		}
 	}

@@ -62,7 +62,7 @@ type Event struct {
 var errStopped = errors.New("stopped")
 
 // Events yields the job's events from its start until it ends, or else one
-// error. Of its progress and logs, a job keeps the last thousand.
+// error. Of its progress and logs, a job stores the last thousand.
 func (h *Handle) Events(ctx context.Context) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		_, err := h.jobs.Wait(ctx, h.id, &jobs.Follower{Event: func(e jobs.Event) error {

@@ -19,7 +19,7 @@ import (
 
 const openTimeout = 30 * time.Second
 
-// A Broker is a connection that mends itself, and perhaps the server behind it.
+// A Broker is a connection that reconnects by itself, and perhaps the server behind it.
 type Broker struct {
 	conn      *nats.Conn
 	js        jetstream.JetStream
@@ -51,7 +51,8 @@ func Open(ctx context.Context, inv *inventory.Inventory, log *slog.Logger) (*Bro
 		return nil, errors.Join(err, b.Close())
 	}
 	// Read now, since a connection that is down cannot tell.
-	if b.clustered = b.conn.ConnectedClusterName() != ""; b.clustered {
+	b.clustered = b.conn.ConnectedClusterName() != ""
+	if b.clustered {
 		b.replicas = cmp.Or(inv.Broker.Replicas, 3)
 	}
 	return b, nil
@@ -65,7 +66,7 @@ func options(log *slog.Logger) []nats.Option {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			level := slog.LevelWarn
 			if errors.Is(err, nats.ErrPermissionViolation) {
-				level = slog.LevelDebug // whoever was refused says so in its own words
+				level = slog.LevelDebug // the code that was refused reports a better error
 			}
 			log.Log(context.Background(), level, "the broker reports an error", "error", err)
 		}),
@@ -88,7 +89,7 @@ func (b *Broker) Close() error {
 	}
 	if b.conn != nil {
 		if b.conn.IsConnected() {
-			_ = b.conn.FlushTimeout(time.Second) // last words are a courtesy
+			_ = b.conn.FlushTimeout(time.Second) // if it fails, the last messages are lost as in a crash
 		}
 		b.conn.Close()
 	}
@@ -98,7 +99,7 @@ func (b *Broker) Close() error {
 	return nil
 }
 
-// Check refuses settings that contradict each other or would leave a door open.
+// Check refuses settings that contradict each other or would give a credential more access than meant.
 func Check(c inventory.Broker) error {
 	external := len(c.URL) > 0
 	switch {

@@ -119,7 +119,7 @@ func trustOnly(files *inventory.TLS) (*tls.Config, error) {
 	}
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
-		InsecureSkipVerify: true, //nolint:gosec // pinned below
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the certificate
 		VerifyConnection: func(state tls.ConnectionState) error {
 			cert, err := loadCert(files) // the next holder may have a renewed one
 			if err == nil && !bytes.Equal(state.PeerCertificates[0].Raw, cert.Certificate[0]) {
@@ -130,7 +130,7 @@ func trustOnly(files *inventory.TLS) (*tls.Config, error) {
 	}, nil
 }
 
-// serverLog passes on the server's complaints, and keeps the one that stopped it.
+// serverLog logs the server's warnings, and records the error that stopped it.
 type serverLog struct {
 	log   *slog.Logger
 	fatal atomic.Pointer[string]
@@ -143,7 +143,7 @@ func (*serverLog) Debugf(string, ...any)            {}
 func (*serverLog) Tracef(string, ...any)            {}
 
 func (l *serverLog) Warnf(format string, v ...any) {
-	// Each confined worker is refused there once, as it learns that it is one.
+	// Each worker tests its credential on that subject, so a refusal there is expected.
 	if text := fmt.Sprintf(format, v...); !strings.Contains(text, strconv.Quote(wire.Operator)) {
 		l.log.Warn("broker: " + text)
 	}

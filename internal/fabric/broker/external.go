@@ -45,7 +45,7 @@ func dialExternal(ctx context.Context, c inventory.Broker, opts []nats.Option) (
 		return nil, fmt.Errorf("the broker at %s refused the credential: check broker.token or broker.credentials", hosts)
 	case errors.Is(err, nats.ErrNoServers), errors.Is(err, context.DeadlineExceeded) && op == nil:
 		return nil, fmt.Errorf("%w at %s: check broker.url, and that it is running", ErrUnreachable, hosts)
-	case op != nil && op.Op == "dial": // NATS makes ErrNoServers only of a refusal, and only as Unix words it
+	case op != nil && op.Op == "dial": // NATS returns ErrNoServers only for Unix's "connection refused"
 		return nil, fmt.Errorf("%w at %s (%w): check broker.url, and that it is running", ErrUnreachable, hosts, op.Err)
 	}
 	return nil, fmt.Errorf("connecting to the broker at %s: %w", hosts, err)
@@ -55,7 +55,8 @@ func dialExternal(ctx context.Context, c inventory.Broker, opts []nats.Option) (
 func hostsOf(urls []string) (string, error) {
 	var hosts []string
 	for raw := range strings.SplitSeq(strings.Join(urls, ","), ",") {
-		if raw = strings.TrimSpace(raw); !strings.Contains(raw, "://") {
+		raw = strings.TrimSpace(raw)
+		if !strings.Contains(raw, "://") {
 			raw = "nats://" + raw
 		}
 		u, err := url.Parse(raw)

@@ -138,7 +138,7 @@ func (f *folder) holds() bool {
 	return f.server != nil
 }
 
-// retire keeps a process that is closing from taking over.
+// retire stops a process that is closing from taking over.
 func (f *folder) retire() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -149,7 +149,7 @@ func (f *folder) close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.server != nil {
-		_ = os.Remove(inventory.AddressFile(f.dir)) // the next holder would
+		_ = os.Remove(inventory.AddressFile(f.dir)) // if this fails, the next holder removes it
 		stop(f.server)
 		f.server = nil
 	}

@@ -82,7 +82,7 @@ func (c *Client) change(ctx context.Context, id string, change func(*record) err
 		return change(r)
 	})
 	if err == nil {
-		_ = c.conn.Publish(nudgeSubject, []byte(id)) // the dispatcher also looks by itself
+		_ = c.conn.Publish(nudgeSubject, []byte(id)) // the dispatcher also polls
 	}
 	return r, err
 }
@@ -152,7 +152,7 @@ func (c *Client) Cancel(ctx context.Context, id string) error {
 	return nil
 }
 
-// abandon frees a task that is parked at a question, if the reply says so.
+// abandon frees a call that is parked at a question, if the reply says so.
 func (c *Client) abandon(ctx context.Context, id string, run runRecord, asked *service.Reply) {
 	if asked == nil || !asked.Parked {
 		return

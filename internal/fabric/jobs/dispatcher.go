@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// maxJobs bounds the jobs that one dispatcher has in hand.
+	// maxJobs bounds the jobs that one dispatcher runs at once.
 	maxJobs   = 8192
 	fetchSize = 256
 	// fetchWait is also how long a request that a broker lost goes unnoticed.
@@ -28,12 +28,12 @@ const (
 	lastWrites = time.Second
 )
 
-// A Dispatcher takes jobs from the queue and sees them through.
+// A Dispatcher takes jobs from the queue and runs them to their end.
 type Dispatcher struct {
 	client *Client
 	log    *slog.Logger
 	slots  slots
-	keep   atomic.Int64 // the store's, as a duration
+	maxAge atomic.Int64 // of a job in the store, as a duration
 
 	// open ends when no more work may start, and alive when all must stop.
 	open, alive  context.Context
@@ -63,11 +63,11 @@ func (c *Client) Dispatch(storage Storage, log *slog.Logger) (*Dispatcher, error
 		defer nudges.Unsubscribe() //nolint:errcheck // fails only when the connection is closed
 		d.consume(storage)
 	})
-	d.loops.Go(d.hold)
+	d.loops.Go(d.reportProgress)
 	return d, nil
 }
 
-// Close hands the jobs in hand to other dispatchers. Their workers carry on.
+// Close hands its jobs over to other dispatchers. Their workers carry on.
 func (d *Dispatcher) Close() {
 	d.close()
 	d.loops.Wait()
@@ -79,16 +79,19 @@ func (d *Dispatcher) Close() {
 
 func (d *Dispatcher) consume(storage Storage) {
 	var queue jetstream.Consumer
-	for complaint := ""; d.open.Err() == nil; {
+	for lastError := ""; d.open.Err() == nil; {
 		var err error
 		if queue == nil {
 			queue, err = d.provision(d.open, storage)
-			if err != nil && err.Error() != complaint && d.open.Err() == nil {
-				complaint = err.Error()
+			if err != nil && err.Error() != lastError && d.open.Err() == nil {
+				lastError = err.Error()
 				d.log.Error("jobs cannot run", "error", err)
 			}
-		} else if err = d.fetch(queue); errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrConsumerDeleted) {
-			queue, storage.Guest = nil, true // the broker may have come back empty
+		} else {
+			err = d.fetch(queue)
+			if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrConsumerDeleted) {
+				queue, storage.Guest = nil, true // the broker may have come back empty
+			}
 		}
 		if err != nil {
 			_ = service.Sleep(d.open, retryPause)
@@ -119,7 +122,7 @@ func (d *Dispatcher) fetch(queue jetstream.Consumer) error {
 	return batch.Error()
 }
 
-// batchOf keeps a fetch within the server's max_request_batch.
+// batchOf limits a fetch to the server's max_request_batch.
 func batchOf(c jetstream.Consumer, wanted int) int {
 	return min(wanted, cmp.Or(c.CachedInfo().Config.MaxRequestBatch, wanted))
 }
@@ -139,11 +142,11 @@ func (d *Dispatcher) take(m jetstream.Msg) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.runners, id)
-		// An acknowledgement that is lost, or not sent, brings the job round again.
+		// An acknowledgement that is lost, or not sent, has the job delivered again.
 		switch {
 		case err == nil || errors.Is(err, ErrUnknown):
 			_ = r.delivery.Ack()
-		case errors.Is(err, errDeposed):
+		case errors.Is(err, errTakenOver):
 		case d.open.Err() != nil:
 			_ = r.delivery.Nak()
 		default:
@@ -152,8 +155,8 @@ func (d *Dispatcher) take(m jetstream.Msg) {
 	})
 }
 
-// hold tells the broker that the jobs in hand are not abandoned.
-func (d *Dispatcher) hold() {
+// reportProgress tells the broker that the running jobs are not abandoned.
+func (d *Dispatcher) reportProgress() {
 	for service.Sleep(d.open, ackWait/4) == nil {
 		if !d.client.conn.IsConnected() {
 			continue
@@ -215,7 +218,7 @@ func (d *Dispatcher) openQueue(ctx context.Context) (queue jetstream.Consumer, e
 		if err != nil {
 			return err
 		}
-		d.keep.Store(int64(cmp.Or(stream.CachedInfo().Config.MaxAge, math.MaxInt64)))
+		d.maxAge.Store(int64(cmp.Or(stream.CachedInfo().Config.MaxAge, math.MaxInt64)))
 		queue, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: "dispatch", FilterSubject: specPrefix + "*", AckWait: ackWait, MaxAckPending: -1,
 		})

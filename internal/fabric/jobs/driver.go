@@ -15,7 +15,7 @@ import (
 const (
 	// maxTries stops a job that kills its workers, or that all turn away.
 	maxTries = 8
-	// maxCalls stops a task that would ask for ever.
+	// maxCalls stops a tool that would ask for ever.
 	maxCalls = 1000
 	// overtime is how long past the deadline a worker has to report. One that
 	// was first asked after the deadline may have a large result waiting.
@@ -50,7 +50,7 @@ func (d *driver) drive(ctx context.Context) (err error) {
 		case run.Instance == "":
 			err = d.assign(ctx, run)
 		default:
-			err = d.attend(ctx, run, latest.key(d.index))
+			err = d.step(ctx, run, latest.key(d.index))
 		}
 	}
 	return err
@@ -60,7 +60,8 @@ func (d *driver) drive(ctx context.Context) (err error) {
 func (d *driver) advance(ctx context.Context, from runRecord, change func(*runRecord)) (applied bool, err error) {
 	err = d.update(ctx, func(r *record) bool {
 		run := &r.Runs[d.index]
-		if applied = run.Call == from.Call && run.Instance == from.Instance && !run.finished(); applied {
+		applied = run.Call == from.Call && run.Instance == from.Instance && !run.finished()
+		if applied {
 			change(run)
 		}
 		return applied
@@ -91,7 +92,7 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 	d.release()
 	d.release = release
 	// Once a job may have expired, having no record does not mean that it never ran.
-	if queued := d.spec.Deadline.Add(-d.spec.Timeout); d.record.Load().revision == 0 && time.Since(queued) > time.Duration(d.keep.Load()) {
+	if queued := d.spec.Deadline.Add(-d.spec.Timeout); d.record.Load().revision == 0 && time.Since(queued) > time.Duration(d.maxAge.Load()) {
 		return ErrUnknown
 	}
 	d.unsent, err = d.advance(ctx, run, func(run *runRecord) {
@@ -100,17 +101,17 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 	return err
 }
 
-// attend takes one step of a run that has a worker.
-func (d *driver) attend(ctx context.Context, run runRecord, key string) error {
+// step takes one step of a run that has a worker.
+func (d *driver) step(ctx context.Context, run runRecord, key string) error {
 	roster := d.client.registry
 	w := roster.Instance(run.Worker, run.Instance)
 	late := time.Now().After(d.spec.Deadline)
 	switch {
 	case w == nil && d.unsent:
-		return d.again(ctx, run, key, 0)
+		return d.requeue(ctx, run, key, 0)
 	case w == nil && roster.Steady() > wire.Silence:
 		if d.spec.Repeatable && run.Tries < maxTries && !late {
-			return d.again(ctx, run, key, 1)
+			return d.requeue(ctx, run, key, 1)
 		}
 		return d.fail(ctx, run, service.CodeOutcomeUnknown, "worker %s did not answer after it was given the task, which is not run again: outcome unknown", run.Worker)
 	case run.Asking && late:
@@ -129,12 +130,12 @@ func (d *driver) attend(ctx context.Context, run runRecord, key string) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, registry.ErrNotSent) && unsent:
-		return d.again(ctx, run, key, 0)
+		return d.requeue(ctx, run, key, 0)
 	case errors.Is(err, registry.ErrNotSent) || errors.Is(err, registry.ErrLost):
 		return d.idle(ctx) // and ask again: the worker knows the key
 	case registry.NotRun(err) && !run.midway() && run.Tries < maxTries:
 		_ = service.Sleep(d.open, retryPause)
-		return d.again(ctx, run, key, 1)
+		return d.requeue(ctx, run, key, 1)
 	case err != nil && service.AsError(err).Code == service.CodeTimeout && time.Until(d.spec.Deadline) < overtime:
 		return d.fail(ctx, run, service.CodeTimeout, "worker %s did not answer within the job's timeout of %v, and was told to stop", run.Worker, d.spec.Timeout)
 	}
@@ -165,8 +166,8 @@ func (d *driver) call(ctx context.Context, w *registry.Worker, req service.Reque
 	return d.client.registry.CallOnce(ctx, w, &req, key, d.spec.Deadline)
 }
 
-// again puts a run back in line, to start from its first round.
-func (d *driver) again(ctx context.Context, from runRecord, key string, tries int) error {
+// requeue puts a run back in line, to start from its first round.
+func (d *driver) requeue(ctx context.Context, from runRecord, key string, tries int) error {
 	d.release()
 	d.unsent = false
 	_, err := d.advance(ctx, from, func(run *runRecord) {

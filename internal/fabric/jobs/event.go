@@ -12,7 +12,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A job keeps its latest notices, if they are not too large.
+// A job stores its latest notices, if they are not too large.
 const (
 	maxEvents    = 1000
 	maxEventSize = 64 << 10

@@ -17,7 +17,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A watcher hears of the changes to one job.
+// A watcher follows the changes to one job.
 type watcher struct {
 	client   *Client
 	id       string
@@ -30,15 +30,15 @@ type watcher struct {
 	record   *record
 }
 
-// tell passes a record that was just stored to those who wait.
-func (c *Client) tell(r *record, data []byte) {
+// publishRecord passes a record that was just stored to those who wait.
+func (c *Client) publishRecord(r *record, data []byte) {
 	subject := newsPrefix + r.ID
 	if r.Status == Queued || r.Status == Running {
 		subject, data = subject+".step", nil
 	} else {
 		data = append(binary.BigEndian.AppendUint64(make([]byte, 0, 8+len(data)), r.revision), data...)
 	}
-	_ = c.conn.Publish(subject, data) // they also look by themselves
+	_ = c.conn.Publish(subject, data) // they also poll
 }
 
 func (c *Client) watch(id string, f *Follower) (*watcher, error) {
@@ -143,10 +143,10 @@ func (w *watcher) followUntilOverdue(ctx context.Context, timeout time.Duration)
 }
 
 func (w *watcher) follow(ctx context.Context) (*Job, error) {
-	story := story{Follower: w.follower, client: w.client}
+	feed := feed{Follower: w.follower, client: w.client}
 	for {
 		if w.record != nil && w.follower != nil {
-			if err := story.tell(ctx, w.record); err != nil {
+			if err := feed.send(ctx, w.record); err != nil {
 				return nil, err
 			}
 		}
@@ -159,51 +159,52 @@ func (w *watcher) follow(ctx context.Context) (*Job, error) {
 	}
 }
 
-// A story is what one follower has been told.
-type story struct {
+// A feed turns the changes to a record into the events of one follower.
+type feed struct {
 	*Follower
 	client *Client
 	runs   []runRecord
 	read   uint64 // the last stored event
 }
 
-func (s *story) tell(ctx context.Context, r *record) error {
-	before := s.runs
-	if s.runs = r.Runs; before == nil {
+func (f *feed) send(ctx context.Context, r *record) error {
+	before := f.runs
+	f.runs = r.Runs
+	if before == nil {
 		before = make([]runRecord, len(r.Runs))
 	}
 	for i, run := range r.Runs {
 		if !run.Started.IsZero() && !run.Started.Equal(before[i].Started) {
-			if err := s.emit(Event{Kind: Started, Worker: run.Worker, Time: run.Started}); err != nil {
+			if err := f.emit(Event{Kind: Started, Worker: run.Worker, Time: run.Started}); err != nil {
 				return err
 			}
 		}
 	}
-	err := s.tellNotices(ctx, r)
+	err := f.sendNotices(ctx, r)
 	for i, run := range r.Runs {
 		switch {
 		case err != nil:
 		case run.Asking && (!before[i].Asking || before[i].Call != run.Call):
-			err = s.tellQuestions(ctx, r, run)
+			err = f.sendQuestions(ctx, r, run)
 		case run.finished() && !before[i].finished():
-			err = s.emit(Event{Kind: Finished, Worker: run.Worker, Time: run.Finished})
+			err = f.emit(Event{Kind: Finished, Worker: run.Worker, Time: run.Finished})
 		}
 	}
 	return err
 }
 
-func (s *story) emit(e Event) error {
-	if s.Event == nil {
+func (f *feed) emit(e Event) error {
+	if f.Event == nil {
 		return nil
 	}
-	return s.Event(e)
+	return f.Event(e)
 }
 
-func (s *story) tellNotices(ctx context.Context, r *record) error {
-	for s.Event != nil {
+func (f *feed) sendNotices(ctx context.Context, r *record) error {
+	for f.Event != nil {
 		var m *jetstream.RawStreamMsg
-		err := s.client.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
-			m, err = stream.GetMsg(ctx, s.read+1, jetstream.WithGetMsgSubject(eventPrefix+r.ID+".*"))
+		err := f.client.inStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
+			m, err = stream.GetMsg(ctx, f.read+1, jetstream.WithGetMsgSubject(eventPrefix+r.ID+".*"))
 			return err
 		})
 		if errors.Is(err, ErrUnknown) {
@@ -220,25 +221,25 @@ func (s *story) tellNotices(ctx context.Context, r *record) error {
 		if !started && !r.Status.Ended() && e.Time.After(r.Updated) {
 			break // the start comes first, with the next record
 		}
-		s.read = m.Sequence
-		if err := s.Event(e); err != nil {
+		f.read = m.Sequence
+		if err := f.Event(e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *story) tellQuestions(ctx context.Context, r *record, run runRecord) error {
-	questions, _, err := s.client.pending(ctx, run)
+func (f *feed) sendQuestions(ctx context.Context, r *record, run runRecord) error {
+	questions, _, err := f.client.pending(ctx, run)
 	if err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(questions)) {
-		err := s.emit(Event{Kind: Asked, Worker: run.Worker, Time: r.Updated, Round: run.Call, Key: key, Question: questions[key]})
-		if err == nil && s.Ask != nil {
+		err := f.emit(Event{Kind: Asked, Worker: run.Worker, Time: r.Updated, Round: run.Call, Key: key, Question: questions[key]})
+		if err == nil && f.Ask != nil {
 			var answer json.RawMessage
-			if answer, err = s.Ask(ctx, questions[key]); err == nil {
-				err = s.client.Answer(ctx, r.ID, run.Worker, run.Call, rawjson.Object{{Name: key, Value: answer}})
+			if answer, err = f.Ask(ctx, questions[key]); err == nil {
+				err = f.client.Answer(ctx, r.ID, run.Worker, run.Call, rawjson.Object{{Name: key, Value: answer}})
 			}
 		}
 		// Someone else may have been quicker.

@@ -3,9 +3,9 @@
 // A job is two messages of one stream: its spec, which never changes and is
 // also its place in the queue, and its record, which is only ever replaced by
 // compare-and-swap. Any process with full access may dispatch it. Before a
-// dispatcher sends a call it records which run of which worker will get it,
+// dispatcher sends a call it records which instance of which worker will get it,
 // and that worker runs the call's key at most once. So whoever takes over from
-// a dead dispatcher can ask again without the task running twice.
+// a dead dispatcher can ask again without the tool running twice.
 package jobs
 
 import (

@@ -29,7 +29,8 @@ func (c *Client) List(ctx context.Context, limit int) ([]*Job, error) {
 	for span := uint64(min(limit, 1<<30)) * 4; err == nil; span *= 8 {
 		from := max(state.FirstSeq, state.LastSeq-min(span, state.LastSeq))
 		var found map[string]*Job
-		if found, err = c.scan(ctx, from); err == nil && (len(found) >= limit || from == state.FirstSeq) {
+		found, err = c.scan(ctx, from)
+		if err == nil && (len(found) >= limit || from == state.FirstSeq) {
 			jobs := slices.SortedFunc(maps.Values(found), func(a, b *Job) int { return b.Updated.Compare(a.Updated) })
 			jobs = jobs[:min(limit, len(jobs))]
 			slices.SortFunc(jobs, func(a, b *Job) int { return b.Created.Compare(a.Created) })

@@ -24,7 +24,7 @@ type payload struct {
 // blobTimeout is for one try at moving a payload of the largest size.
 const blobTimeout = 20 * time.Second
 
-// pack keeps a value inline if its share of one NATS message has room for it.
+// pack leaves a value inline if its share of one NATS message has room for it.
 func pack[T any](ctx context.Context, c *Client, id string, shares int, value T) (payload, error) {
 	data, err := wire.Marshal(&value)
 	if err != nil {

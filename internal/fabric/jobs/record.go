@@ -63,7 +63,7 @@ type record struct {
 
 type runRecord struct {
 	Worker string `json:"worker,omitempty"`
-	// Instance is the run of the worker that may have the call.
+	// Instance is the worker's process that may have the call.
 	Instance string `json:"instance,omitempty"`
 	// Call numbers the calls, each round and each new try being one.
 	Call int `json:"call,omitempty"`
@@ -81,7 +81,7 @@ type runRecord struct {
 
 func (r runRecord) finished() bool { return !r.Finished.IsZero() }
 
-// midway reports whether the task has already had a round.
+// midway reports whether the call has already had a round.
 func (r runRecord) midway() bool { return r.Outcome.JSON != nil || r.Outcome.Blob != "" }
 
 func (r *runRecord) finish(outcome payload, failed bool) {
@@ -121,7 +121,8 @@ func (r *record) clone() *record {
 func (r *record) sumUp() {
 	some := func(test func(runRecord) bool) bool { return slices.ContainsFunc(r.Runs, test) }
 	open := some(func(run runRecord) bool { return !run.finished() })
-	switch r.Updated = now(); {
+	r.Updated = now()
+	switch {
 	case r.Status == Cancelled:
 	case !open && some(func(run runRecord) bool { return run.Failed }):
 		r.Status = Failed

@@ -14,12 +14,12 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// lookAgain is how often a runner reads its record, in case a nudge was lost.
-const lookAgain = 3 * time.Second
+// refreshEvery is how often a runner reads its record, in case a nudge was lost.
+const refreshEvery = 3 * time.Second
 
-var errDeposed = errors.New("another dispatcher has taken over the job")
+var errTakenOver = errors.New("another dispatcher has taken over the job")
 
-// A runner is a dispatcher's hold on one job.
+// A runner is a dispatcher's work on one job.
 type runner struct {
 	*Dispatcher
 	delivery jetstream.Msg // guarded by the dispatcher's mutex
@@ -49,7 +49,7 @@ func (r *runner) run(m jetstream.Msg) error {
 	if err := r.begin(ctx, m); err != nil {
 		return err
 	}
-	go r.heed(ctx, cancel) // ends with the context
+	go r.watchRecord(ctx, cancel) // ends with the context
 	drive := func(run int) {
 		if err := (&driver{runner: r, index: run}).drive(ctx); err != nil {
 			cancel(err)
@@ -71,12 +71,12 @@ func (r *runner) run(m jetstream.Msg) error {
 	return context.Cause(ctx)
 }
 
-// heed follows the changes that others make to the record.
-func (r *runner) heed(ctx context.Context, stop context.CancelCauseFunc) {
+// watchRecord follows the changes that others make to the record.
+func (r *runner) watchRecord(ctx context.Context, stop context.CancelCauseFunc) {
 	for {
 		select {
 		case <-r.nudges:
-		case <-time.After(lookAgain):
+		case <-time.After(refreshEvery):
 			if r.record.Load().revision == 0 {
 				continue // one that only waits in line finds out when it writes
 			}
@@ -158,7 +158,7 @@ func (r *runner) check(latest *record) error {
 	case latest.Status.Ended():
 		return ErrEnded
 	case r.owns && latest.Dispatcher != r.token:
-		return errDeposed
+		return errTakenOver
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// slots keeps a dispatcher within each worker's max_calls. A job that waits
+// slots limits a dispatcher to each worker's max_calls. A job that waits
 // here, and not at a worker, is safe from that worker's death.
 type slots struct {
 	mu    sync.Mutex

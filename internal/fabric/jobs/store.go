@@ -13,7 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 )
 
-// Where jobs are kept. The stream holds the last message of each subject.
+// Where jobs are stored. The stream holds the last message of each subject.
 const (
 	streamName = "toolfab_jobs"
 	blobBucket = "toolfab_job_blobs"
@@ -117,7 +117,7 @@ func (c *Client) write(ctx context.Context, subject string, data []byte, opts ..
 	return revision, err
 }
 
-// validID keeps a wildcard out of a subject.
+// validID refuses an id that could be a wildcard in a subject.
 func validID(id string) bool { return len(id) == 32 && strings.Trim(id, "0123456789abcdef") == "" }
 
 func (c *Client) loadSpec(ctx context.Context, id string) (*spec, error) {
@@ -171,7 +171,7 @@ func (c *Client) update(ctx context.Context, r *record, change func(*record) err
 		}
 		next.revision, err = c.write(ctx, recordPrefix+r.ID, data, jetstream.WithExpectLastSequencePerSubject(r.revision))
 		if err == nil {
-			c.tell(next, data)
+			c.publishRecord(next, data)
 			return next, nil
 		}
 		if api, ok := errors.AsType[*jetstream.APIError](err); !ok || api.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {

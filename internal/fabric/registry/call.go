@@ -71,7 +71,7 @@ func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request
 	return wire.ParseOutcome(c.outcome)
 }
 
-// Forget tells a worker to cancel a kept call, or that its outcome is stored.
+// Forget tells a worker to cancel a durable call, or that its outcome is stored.
 func (r *Registry) Forget(name, instance, key string) {
 	frame := wire.Frame{Kind: wire.Forget, Total: len(key), Body: []byte(key)}
 	_ = r.conn.Publish(wire.To(name, wire.Call, instance), frame.Append(nil)) // else it expires there

@@ -20,8 +20,8 @@ const (
 	attemptTimeout = 2 * time.Second
 )
 
-// ErrNoStore means that [Retry] gave up.
-var ErrNoStore = errors.New("the broker's store does not answer: check that the broker is running, with toolfab serve or a worker on it")
+// errNoStore means that [Retry] gave up.
+var errNoStore = errors.New("the broker's store does not answer: check that the broker is running, with toolfab serve or a worker on it")
 
 // Retry repeats a request to JetStream for as long as the broker is away or
 // has no leader, for up to half a minute. The request must be safe to repeat.
@@ -36,7 +36,7 @@ func Retry(ctx context.Context, request func(context.Context) error) error {
 			return err
 		}
 		if ctx.Err() == nil && time.Since(start) > retryTimeout {
-			return fmt.Errorf("%w (%v)", ErrNoStore, err) //nolint:errorlint // one try's timeout is not the caller's
+			return fmt.Errorf("%w (%v)", errNoStore, err) //nolint:errorlint // one try's timeout is not the caller's
 		}
 		if err := backoff.Sleep(ctx); err != nil {
 			return err

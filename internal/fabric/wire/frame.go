@@ -22,7 +22,7 @@ const (
 	Cancel                  // the caller stopped waiting
 	Probe                   // the caller still waits
 	Unknown                 // the worker knows no such call; ends it
-	Forget                  // the kept call whose key is the body is done with
+	Forget                  // the body is the key of a durable call to cancel or drop
 )
 
 // A Frame is one NATS message of a call.

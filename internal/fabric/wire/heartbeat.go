@@ -18,7 +18,7 @@ const (
 // A Heartbeat says that a worker is alive. An [Announcement] of each of its
 // services goes before it.
 type Heartbeat struct {
-	// Protocol and Instance keep their form in every revision.
+	// Protocol and Instance have the same form in every revision.
 	Protocol int `json:"protocol"`
 	// Instance tells this run of the worker from others of the same name.
 	Instance string    `json:"instance"`

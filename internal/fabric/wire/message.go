@@ -25,7 +25,7 @@ type Envelope struct {
 	service.Request
 	// Timeout stands for the deadline, since clocks differ. Zero means none.
 	Timeout time.Duration `json:"timeout,omitempty"`
-	// Key makes it a kept call: the worker runs it at most once however often
+	// Key makes it a durable call: the worker runs it at most once however often
 	// it is sent, and holds its outcome until told to forget it.
 	Key string `json:"key,omitempty"`
 	// Listens says that the caller wants notices.
@@ -75,7 +75,8 @@ func EncodeOutcome(reply *service.Reply, failure error) Message {
 			return EncodeOutcome(nil, fmt.Errorf("the service's reply is not JSON: %w", err))
 		}
 	}
-	if data = append(data, '\n'); result != nil {
+	data = append(data, '\n')
+	if result != nil {
 		return withObject(data, result)
 	}
 	return Message{data}

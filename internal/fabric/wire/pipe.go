@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// The flow of large messages. Together these keep what is in flight well
+// The flow of large messages. Together these hold what is in flight well
 // below the 64 MB at which NATS drops a reader.
 const (
 	chunkSize  = 256 << 10
@@ -49,7 +49,7 @@ type Pipe struct {
 	partial []byte
 }
 
-// Signal sends a frame that has no body, and that the protocol can do without.
+// Signal sends a frame that has no body. The protocol survives its loss.
 func (p *Pipe) Signal(kind Kind) {
 	_ = p.publish(Frame{Kind: kind, Caller: p.Caller, Call: p.Call}, nil, 0, "")
 }
@@ -131,7 +131,8 @@ func (p *Pipe) Receive(f Frame, limit int) (body []byte, whole bool, err error) 
 	case f.Offset != len(p.partial) || f.Total != cap(p.partial):
 		return nil, false, ErrBroken
 	}
-	if p.partial = append(p.partial, f.Body...); len(p.partial) < f.Total {
+	p.partial = append(p.partial, f.Body...)
+	if len(p.partial) < f.Total {
 		p.Signal(Ack)
 		return nil, false, nil
 	}

@@ -33,7 +33,7 @@ func (w *Worker) startAnnouncing(ctx context.Context) error {
 		stopWatching()
 		w.conn.RemoveStatusListener(reconnects)
 	}
-	offers, err := w.survey(ctx, nil)
+	offers, err := w.updateOffers(ctx, nil)
 	if err != nil {
 		unwatch()
 		return err
@@ -62,18 +62,18 @@ func (w *Worker) pulse(offers map[string]offer, changes <-chan struct{}, reconne
 			return
 		}
 		if !w.conn.IsConnected() {
-			continue // the client would queue stale news
+			continue // the client would queue stale announcements
 		}
 		var err error
-		if offers, err = w.survey(w.ctx, offers); err != nil {
+		if offers, err = w.updateOffers(w.ctx, offers); err != nil {
 			w.log.Error("a service is not on the broker", "error", err)
 		}
 		w.announce(offers)
 	}
 }
 
-// survey brings the offers up to date, and reports each new fault once.
-func (w *Worker) survey(ctx context.Context, before map[string]offer) (map[string]offer, error) {
+// updateOffers brings the offers up to date, and reports each new fault once.
+func (w *Worker) updateOffers(ctx context.Context, before map[string]offer) (map[string]offer, error) {
 	offers := map[string]offer{}
 	var faults error
 	for _, name := range w.services.Names() {
@@ -90,8 +90,9 @@ func (w *Worker) survey(ctx context.Context, before map[string]offer) (map[strin
 			}
 		}
 		if w.confined && !known {
-			// If the broker does not answer, it will still refuse what it must.
-			if o.denied, _ = wire.Denied(ctx, w.conn, w.offerSubject(name), rawjson.Marshal(o.message)); o.denied {
+			// This only finds out early: the broker enforces the credential either way.
+			o.denied, _ = wire.Denied(ctx, w.conn, w.offerSubject(name), rawjson.Marshal(o.message))
+			if o.denied {
 				faults = errors.Join(faults, fmt.Errorf("the broker credential of %s may not host the service %q: add it to that credential's services in broker.workers", w.name, name))
 			}
 		}
@@ -124,10 +125,10 @@ func (w *Worker) announce(offers map[string]offer) {
 }
 
 func (w *Worker) publish(beat wire.Heartbeat) {
-	_ = w.conn.Publish(wire.From(w.name, wire.Beat), rawjson.Marshal(beat)) // silence says the rest
+	_ = w.conn.Publish(wire.From(w.name, wire.Beat), rawjson.Marshal(beat)) // callers time out a worker that they do not hear
 }
 
-// encodeCatalog stands in a catalog that is down for one that is not JSON.
+// encodeCatalog reports a service as down if its catalog is not valid JSON.
 func encodeCatalog(c *service.Catalog) (json.RawMessage, error) {
 	encoded, err := wire.Verbatim(c)
 	if err != nil {

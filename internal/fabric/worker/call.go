@@ -33,8 +33,8 @@ type call struct {
 	cancel context.CancelFunc
 
 	// Guarded by the worker's mutex.
-	heard   time.Time
-	started bool
+	lastSeen time.Time
+	started  bool
 }
 
 // receive takes every frame, in order. It never waits.
@@ -61,7 +61,7 @@ func (w *Worker) receive(m *nats.Msg) {
 	case c == nil:
 		return
 	}
-	c.heard = time.Now()
+	c.lastSeen = time.Now()
 	switch {
 	case f.Kind == wire.Cancel:
 		w.abandon(id, c)
@@ -111,7 +111,7 @@ func (w *Worker) refuse(id callID, c *call, why error) {
 	if errors.Is(why, wire.ErrTooLarge) {
 		failure = w.tooLarge()
 	}
-	_ = c.pipe.Send(c.ctx, wire.Outcome, wire.EncodeOutcome(nil, failure)) // else a probe finds it gone
+	_ = c.pipe.Send(c.ctx, wire.Outcome, wire.EncodeOutcome(nil, failure)) // if it is lost, the caller's next probe finds the call gone
 	w.end(id, c)
 }
 
@@ -121,7 +121,8 @@ func (w *Worker) tooLarge() *service.Error {
 
 // abandon cancels a call. One that has started ends when its handler returns.
 func (w *Worker) abandon(id callID, c *call) {
-	if c.cancel(); !c.started {
+	c.cancel()
+	if !c.started {
 		w.end(id, c)
 	}
 }
@@ -139,11 +140,11 @@ func (w *Worker) sweep(now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, c := range w.calls {
-		if now.Sub(c.heard) > lease {
+		if now.Sub(c.lastSeen) > lease {
 			w.abandon(id, c)
 		}
 	}
-	for key, run := range w.kept.runs {
+	for key, run := range w.durable.runs {
 		if now.After(run.expires) {
 			w.forget(key)
 		}
@@ -167,7 +168,7 @@ func (w *Worker) serve(c *call, body []byte) {
 		outcome = w.run(c.ctx, e)
 	}
 	if c.ctx.Err() == nil {
-		_ = c.pipe.Send(c.ctx, wire.Outcome, outcome) // else a probe finds it gone
+		_ = c.pipe.Send(c.ctx, wire.Outcome, outcome) // if it is lost, the caller's next probe finds the call gone
 	}
 }
 

@@ -16,15 +16,15 @@ const (
 	generation = 1 << 16
 )
 
-// A keeper holds the calls of jobs. Such a call outlives its caller, so that
+// durableCalls are the calls of jobs. Such a call outlives its caller, so that
 // another can collect the outcome, and a repeat of it never runs.
-type keeper struct {
-	runs map[string]*keptRun
+type durableCalls struct {
+	runs map[string]*durableRun
 	// The forgotten keys, in two generations that bound their number.
-	spent, spentBefore map[string]bool
+	forgotten, forgottenBefore map[string]bool
 }
 
-type keptRun struct {
+type durableRun struct {
 	cancel  context.CancelFunc
 	expires time.Time
 	done    chan struct{}
@@ -35,9 +35,9 @@ type keptRun struct {
 	progress *service.Notice // the latest report
 }
 
-// attach starts a kept call or joins it, and waits for its encoded outcome.
+// attach starts a durable call or joins it, and waits for its encoded outcome.
 func (w *Worker) attach(c *call, e *wire.Envelope) wire.Message {
-	run := w.keep(c, e)
+	run := w.startOnce(c, e)
 	if run == nil {
 		return wire.EncodeOutcome(nil, service.Errorf(service.CodeOutcomeUnknown, "worker %s no longer holds the job's result: its outcome is unknown", w.name))
 	}
@@ -50,18 +50,19 @@ func (w *Worker) attach(c *call, e *wire.Envelope) wire.Message {
 	}
 }
 
-func (w *Worker) keep(c *call, e *wire.Envelope) *keptRun {
+// startOnce returns the run of a key, or nil if the key has been forgotten.
+func (w *Worker) startOnce(c *call, e *wire.Envelope) *durableRun {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.kept.spent[e.Key] || w.kept.spentBefore[e.Key] {
+	if w.durable.forgotten[e.Key] || w.durable.forgottenBefore[e.Key] {
 		return nil
 	}
-	if run := w.kept.runs[e.Key]; run != nil {
+	if run := w.durable.runs[e.Key]; run != nil {
 		return run
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
-	run := &keptRun{cancel: cancel, expires: time.Now().Add(e.Timeout).Add(holdOutcome), done: make(chan struct{}), listener: c}
-	w.kept.add(e.Key, run)
+	run := &durableRun{cancel: cancel, expires: time.Now().Add(e.Timeout).Add(holdOutcome), done: make(chan struct{}), listener: c}
+	w.durable.add(e.Key, run)
 	e.Sink = run.notify
 	go func() {
 		defer close(run.done)
@@ -70,16 +71,16 @@ func (w *Worker) keep(c *call, e *wire.Envelope) *keptRun {
 	return run
 }
 
-func (k *keeper) add(key string, run *keptRun) {
+func (k *durableCalls) add(key string, run *durableRun) {
 	if k.runs == nil {
-		k.runs = map[string]*keptRun{}
+		k.runs = map[string]*durableRun{}
 	}
 	k.runs[key] = run
 }
 
-// listen makes a call the one that hears of the run. A new one gets the latest
+// listen makes a call the one that gets the run's notices. A new one gets the latest
 // progress, which may have come while nobody listened.
-func (run *keptRun) listen(c *call) {
+func (run *durableRun) listen(c *call) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	if run.listener != c && run.progress != nil {
@@ -88,7 +89,7 @@ func (run *keptRun) listen(c *call) {
 	run.listener = c
 }
 
-func (run *keptRun) notify(n service.Notice) {
+func (run *durableRun) notify(n service.Notice) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	if n.Method == service.Progress {
@@ -99,14 +100,14 @@ func (run *keptRun) notify(n service.Notice) {
 	}
 }
 
-// Adopt makes a call that is under way in this process a kept one. It returns
+// Adopt makes a call that is under way in this process a durable one. It returns
 // where to send its notices and, once, its outcome.
 func (w *Worker) Adopt(key string, cancel context.CancelFunc) (notify func(service.Notice), finish func(*service.Reply, error)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// The service's own deadline ends the call, and only then does it age.
-	run := &keptRun{cancel: cancel, expires: time.Now().AddDate(1, 0, 0), done: make(chan struct{})}
-	w.kept.add(key, run)
+	// The service's own deadline ends the call, and only then does holdOutcome begin.
+	run := &durableRun{cancel: cancel, expires: time.Now().AddDate(1, 0, 0), done: make(chan struct{})}
+	w.durable.add(key, run)
 	stop := context.AfterFunc(w.ctx, cancel)
 	return run.notify, func(reply *service.Reply, err error) {
 		stop()
@@ -118,18 +119,18 @@ func (w *Worker) Adopt(key string, cancel context.CancelFunc) (notify func(servi
 	}
 }
 
-// forget cancels a kept call, or sees to it that one on its way never starts.
+// forget cancels a durable call, or stops one that is on its way from starting.
 // The worker's mutex is held.
 func (w *Worker) forget(key string) {
-	k := &w.kept
+	k := &w.durable
 	if run := k.runs[key]; run != nil {
 		run.cancel()
 		delete(k.runs, key)
 	}
-	if k.spent == nil || len(k.spent) >= generation {
-		k.spent, k.spentBefore = map[string]bool{}, k.spent
+	if k.forgotten == nil || len(k.forgotten) >= generation {
+		k.forgotten, k.forgottenBefore = map[string]bool{}, k.forgotten
 	}
-	k.spent[key] = true
+	k.forgotten[key] = true
 	if w.isDraining() {
 		w.idle.Fire()
 	}

@@ -22,7 +22,7 @@ import (
 const (
 	maxSuffix = 1000
 	maxName   = 80
-	// claimTimeout is how long a name's holder has to speak up. The broker
+	// claimTimeout is how long a name's holder has to answer. The broker
 	// answers at once for a name that nobody holds.
 	claimTimeout = 2 * time.Second
 )
@@ -37,7 +37,8 @@ func (w *Worker) takeName(ctx context.Context, inv *inventory.Inventory) error {
 		return fmt.Errorf("a worker cannot be named %q: use up to %d characters with no space or comma, other than any and all", base, maxName)
 	}
 	for n := 1; n <= maxSuffix; n++ {
-		if w.name = base; n > 1 {
+		w.name = base
+		if n > 1 {
 			w.name += "-" + strconv.Itoa(n)
 		}
 		lock, free := lockName(inv.StateDir, w.name)
@@ -98,9 +99,9 @@ func (w *Worker) inUse(ctx context.Context) (bool, error) {
 	return err == nil, ctx.Err()
 }
 
-func (w *Worker) defendName(m *nats.Msg) {
+func (w *Worker) answerClaim(m *nats.Msg) {
 	// Any other reply subject would borrow this worker's credential.
 	if strings.HasPrefix(m.Reply, m.Subject+".") {
-		_ = m.Respond([]byte(w.beat.Instance)) // a lost answer is a timeout there
+		_ = m.Respond([]byte(w.beat.Instance)) // if it is lost, the asker times out
 	}
 }

@@ -28,8 +28,8 @@ type Worker struct {
 	name     string
 	nameLock *flock.Flock
 	confined bool
-	beat     wire.Heartbeat       // what never changes of it
-	subs     []*nats.Subscription // that of calls is the first
+	beat     wire.Heartbeat       // the fields that never change
+	subs     []*nats.Subscription // the first is for calls
 	slots    chan struct{}
 	lanes    wire.Lanes
 
@@ -41,9 +41,9 @@ type Worker struct {
 	idle     service.Signal // while draining, a call ended
 	stopLoop func()
 
-	mu    sync.Mutex
-	calls map[callID]*call
-	kept  keeper
+	mu      sync.Mutex
+	calls   map[callID]*call
+	durable durableCalls
 }
 
 var errStopped = service.Errorf(service.CodeOutcomeUnknown, "the worker stopped before the call finished (worker.drain): its outcome is unknown")
@@ -77,7 +77,7 @@ func (w *Worker) Join(ctx context.Context) error {
 	}
 	err := errors.Join(
 		w.listen(wire.To(w.name, wire.Call, w.beat.Instance), w.receive),
-		w.listen(wire.To(w.name, wire.Claim), w.defendName),
+		w.listen(wire.To(w.name, wire.Claim), w.answerClaim),
 		w.listen(wire.RollCall, func(*nats.Msg) { w.changed.Fire() }),
 	)
 	if err != nil {
@@ -106,10 +106,11 @@ func (w *Worker) Confined() bool { return w.confined }
 // Drain turns new calls away, and waits until those under way have ended and
 // the outcomes of jobs have been collected.
 func (w *Worker) Drain(ctx context.Context) error {
-	if w.drain(); len(w.subs) == 0 {
+	w.drain()
+	if len(w.subs) == 0 {
 		return nil
 	}
-	if err := w.await(ctx, func() bool { return len(w.calls)+len(w.kept.runs) == 0 }); err != nil {
+	if err := w.await(ctx, func() bool { return len(w.calls)+len(w.durable.runs) == 0 }); err != nil {
 		return err
 	}
 	// A request that is on its way now gets a refusal, which lets its caller

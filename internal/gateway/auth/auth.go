@@ -23,8 +23,8 @@ import (
 // TokenVariable is the environment variable that holds a user's own token.
 const TokenVariable = "TOOLFAB_TOKEN"
 
-// ErrNoToken means that sign-in is on and a request has no bearer token.
-var ErrNoToken = errors.New("sign-in is required: send the header Authorization: Bearer TOKEN")
+// errNoToken means that sign-in is on and a request has no bearer token.
+var errNoToken = errors.New("sign-in is required: send the header Authorization: Bearer TOKEN")
 
 // An Authenticator is safe for concurrent use.
 type Authenticator struct {
@@ -75,7 +75,7 @@ func (a *Authenticator) identify(ctx context.Context, bearer, audienceSuffix str
 	case !s.Auth.Enabled():
 		return service.Caller{}, nil
 	case bearer == "":
-		return service.Caller{}, ErrNoToken
+		return service.Caller{}, errNoToken
 	case s.verifier != nil && (!s.Auth.Tokens || strings.HasPrefix(bearer, "ey") && strings.Count(bearer, ".") == 2):
 		return s.verifier.Verify(ctx, bearer, audienceSuffix)
 	}
@@ -83,10 +83,10 @@ func (a *Authenticator) identify(ctx context.Context, bearer, audienceSuffix str
 	return service.Caller{User: info.User, Groups: info.Groups}, err
 }
 
-// IsRefusal reports whether an error is the caller's, rather than a failure to check.
-func IsRefusal(err error) bool {
+// isRefusal reports whether an error is the caller's, rather than a failure to check.
+func isRefusal(err error) bool {
 	_, invalid := errors.AsType[invalidJWT](err)
-	return invalid || errors.Is(err, ErrNoToken) || errors.Is(err, ErrUnknownToken) || errors.Is(err, ErrExpiredToken)
+	return invalid || errors.Is(err, errNoToken) || errors.Is(err, errUnknownToken) || errors.Is(err, ErrExpiredToken)
 }
 
 const recheckEvery = 250 * time.Millisecond
@@ -105,7 +105,7 @@ func (a *Authenticator) while(ctx context.Context, bearer, audienceSuffix string
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				if _, err := a.identify(ctx, bearer, audienceSuffix); IsRefusal(err) {
+				if _, err := a.identify(ctx, bearer, audienceSuffix); isRefusal(err) {
 					cancel(err)
 				}
 			}
@@ -169,7 +169,7 @@ func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request) (service.
 }
 
 func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if !IsRefusal(err) {
+	if !isRefusal(err) {
 		if r.Context().Err() == nil {
 			a.log.Error("cannot check a token", "error", err)
 		}
@@ -178,7 +178,7 @@ func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error
 		return
 	}
 	code, challenge := "unauthorized", realm
-	if !errors.Is(err, ErrNoToken) {
+	if !errors.Is(err, errNoToken) {
 		code = "invalid_token"
 		challenge += fmt.Sprintf(`, error="invalid_token", error_description=%q`, err)
 	}
@@ -223,8 +223,8 @@ func (a *Authenticator) IsScrape(r *http.Request) bool {
 	return r.URL.Path == MetricsPath && token != "" && subtle.ConstantTimeCompare([]byte(bearerOf(r)), []byte(token)) == 1
 }
 
-// GuardMetrics keeps the metrics, which name hidden services too, for scrapers
-// and admins. Loopback earns nothing, as a proxy's requests come from there.
+// GuardMetrics shows the metrics, which name hidden services too, only to scrapers
+// and admins. Loopback is not trusted, as a proxy's requests come from there.
 func (a *Authenticator) GuardMetrics(metrics http.Handler) http.Handler {
 	const advice = "the metrics need the header Authorization: Bearer TOKEN, with gateway.auth.metrics_token or an admin's token"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

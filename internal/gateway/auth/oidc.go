@@ -35,8 +35,9 @@ const (
 	clockSkew = time.Minute
 )
 
-// A verifier checks tokens against the provider's keys, which it fetches when
-// first needed and when a token is signed by a key that it does not have.
+// A verifier checks the JWT access tokens of an OpenID Connect provider. It
+// fetches the provider's keys when first needed, and when a token is signed by a
+// key that it does not have.
 type verifier struct {
 	config   inventory.OIDC
 	keys     atomic.Pointer[keySet]
@@ -178,7 +179,7 @@ const (
 	keysFresh = 5 * time.Minute
 	// keysUsable is how long the last keys serve while the provider is away.
 	keysUsable = time.Hour
-	// fetchEvery keeps forged tokens from becoming load on the provider.
+	// fetchEvery stops forged tokens from becoming load on the provider.
 	fetchEvery   = time.Second
 	fetchTimeout = 10 * time.Second
 	maxDocument  = 1 << 20

@@ -31,7 +31,7 @@ func open(t *testing.T) (*Tokens, string) {
 	return must(OpenTokens(b)), inv.StateDir
 }
 
-func TestTasksKeepOnlyHashes(t *testing.T) {
+func TestToolsStoreOnlyHashes(t *testing.T) {
 	s, dir := open(t)
 	tasks := builtin.New(builtin.Config{Private: s.Tasks()})
 	for _, step := range [][3]string{
@@ -81,7 +81,7 @@ func TestDeletionHoldsWhenItsNewsIsLost(t *testing.T) {
 		e.(*entry).refreshing.Store(true)
 		return true
 	})
-	if _, err := deaf.Use(t.Context(), "hunter2"); !errors.Is(err, ErrUnknownToken) {
+	if _, err := deaf.Use(t.Context(), "hunter2"); !errors.Is(err, errUnknownToken) {
 		t.Errorf("got %v", err)
 	}
 }

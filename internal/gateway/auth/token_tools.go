@@ -12,7 +12,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// The arguments of the tasks, under NorFab's names.
+// The arguments of the tools, under NorFab's names.
 type arguments struct {
 	Username string   `json:"username"`
 	Token    string   `json:"token"`
@@ -26,20 +26,20 @@ const (
 	tokenProperty    = `"token":{"type":"string","description":"The token itself"}`
 )
 
-// Tasks are the private tasks of the built-in service that manage the tokens.
+// Tasks are the private tools of the built-in service that manage the tokens.
 func (s *Tokens) Tasks() []builtin.Task {
 	return []builtin.Task{
-		task("bearer_token_store", "Store a bearer token for a user. If none is given, make one and return it.", `"username"`,
+		newTool("bearer_token_store", "Store a bearer token for a user. If none is given, make one and return it.", `"username"`,
 			usernameProperty+`,`+tokenProperty+`,"groups":{"type":"array","items":{"type":"string"},"description":"The user's groups"},`+
-				`"expire":{"type":["number","null"],"exclusiveMinimum":0,"maximum":3e9,"description":"Seconds until it expires"}`, s.storeTask),
-		task("bearer_token_list", "List the bearer tokens in force, by id and never by value.", "", usernameProperty, s.listTask),
-		task("bearer_token_check", "Say whether a bearer token is in force.", `"token"`, tokenProperty, s.checkTask),
-		task("bearer_token_delete", "Delete bearer tokens by user, id or value, and say whether there were any.", "",
-			usernameProperty+`,`+tokenProperty+`,"id":{"type":"string","description":"An id from bearer_token_list"}`, s.deleteTask),
+				`"expire":{"type":["number","null"],"exclusiveMinimum":0,"maximum":3e9,"description":"Seconds until it expires"}`, s.storeTool),
+		newTool("bearer_token_list", "List the bearer tokens in force, by id and never by value.", "", usernameProperty, s.listTool),
+		newTool("bearer_token_check", "Say whether a bearer token is in force.", `"token"`, tokenProperty, s.checkTool),
+		newTool("bearer_token_delete", "Delete bearer tokens by user, id or value, and say whether there were any.", "",
+			usernameProperty+`,`+tokenProperty+`,"id":{"type":"string","description":"An id from bearer_token_list"}`, s.deleteTool),
 	}
 }
 
-func task[Out any](name, description, required, properties string, run func(context.Context, arguments) (Out, error)) builtin.Task {
+func newTool[Out any](name, description, required, properties string, run func(context.Context, arguments) (Out, error)) builtin.Task {
 	tool := service.NewTool(service.Definition{
 		Name: name, Description: description,
 		InputSchema: json.RawMessage(`{"type":"object","properties":{` + properties + `},"required":[` + required + `],"additionalProperties":false}`),
@@ -62,7 +62,7 @@ type stored struct {
 	Token string `json:"token,omitempty"`
 }
 
-func (s *Tokens) storeTask(ctx context.Context, in arguments) (out stored, err error) {
+func (s *Tokens) storeTool(ctx context.Context, in arguments) (out stored, err error) {
 	if in.Token == "" {
 		in.Token = NewToken()
 		out.Token = in.Token
@@ -71,20 +71,20 @@ func (s *Tokens) storeTask(ctx context.Context, in arguments) (out stored, err e
 	return out, err
 }
 
-func (s *Tokens) listTask(ctx context.Context, in arguments) ([]TokenInfo, error) {
+func (s *Tokens) listTool(ctx context.Context, in arguments) ([]TokenInfo, error) {
 	infos, err := s.List(ctx)
 	return slices.DeleteFunc(infos, func(i TokenInfo) bool { return i.Expired() || in.Username != "" && i.User != in.Username }), err
 }
 
-func (s *Tokens) checkTask(ctx context.Context, in arguments) (bool, error) {
+func (s *Tokens) checkTool(ctx context.Context, in arguments) (bool, error) {
 	_, err := s.Inspect(ctx, in.Token)
-	if errors.Is(err, ErrUnknownToken) || errors.Is(err, ErrExpiredToken) {
+	if errors.Is(err, errUnknownToken) || errors.Is(err, ErrExpiredToken) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-func (s *Tokens) deleteTask(ctx context.Context, in arguments) (bool, error) {
+func (s *Tokens) deleteTool(ctx context.Context, in arguments) (bool, error) {
 	match := TokenMatch{ID: in.ID, User: in.Username, Token: in.Token}
 	if match == (TokenMatch{}) {
 		return false, errors.New("say which tokens to delete: give a username, an id or a token")

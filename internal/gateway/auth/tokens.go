@@ -56,7 +56,7 @@ type record struct {
 	TokenInfo
 }
 
-// A Tokens is one process's access to the tokens. It is safe for concurrent use.
+// Tokens stores bearer tokens in the broker, as hashes only. It is safe for concurrent use.
 type Tokens struct {
 	broker *broker.Broker
 	sub    *nats.Subscription
@@ -189,12 +189,12 @@ func (s *Tokens) Delete(ctx context.Context, matches ...TokenMatch) ([]TokenInfo
 
 // The reasons that a token is not accepted. Any other error is the broker's.
 var (
-	ErrUnknownToken = errors.New("the token is unknown, or was deleted")
+	errUnknownToken = errors.New("the token is unknown, or was deleted")
 	ErrExpiredToken = errors.New("the token has expired")
 )
 
 const (
-	// maxStale bounds how long a deleted token works if the news of it is lost.
+	// maxStale bounds how long a deleted token works if the message about its deletion is lost.
 	maxStale = 700 * time.Millisecond
 	// noteEvery is how often a token's use is written down.
 	noteEvery = time.Minute
@@ -213,11 +213,12 @@ func (s *Tokens) get(ctx context.Context, hash string) (info TokenInfo, err erro
 	defer cancel()
 	stored, err := s.bucket.Get(ctx, recordKey+hash)
 	if errors.Is(err, store.ErrNotFound) {
-		return TokenInfo{}, ErrUnknownToken
+		return TokenInfo{}, errUnknownToken
 	} else if err != nil {
 		return TokenInfo{}, err
 	}
-	if info, err = decode(stored); err == nil && info.Expired() {
+	info, err = decode(stored)
+	if err == nil && info.Expired() {
 		err = ErrExpiredToken
 	}
 	return info, err

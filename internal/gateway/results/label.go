@@ -37,7 +37,7 @@ func parseLabel(text string) (l label, err error) {
 }
 
 // ownerOf names a caller. Those with no sign-in and no session are all one, and
-// only the handle's secrecy keeps them apart.
+// only the handle's secrecy separates them.
 func ownerOf(c service.Caller) string {
 	if c.User != "" {
 		return "user:" + c.User

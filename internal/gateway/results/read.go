@@ -24,7 +24,7 @@ const input = `{"type":"object","properties":{` +
 	`"raw":{"type":"boolean","description":"Read the whole MCP result as JSON, with its images and other content."}` +
 	`},"required":["handle"],"additionalProperties":false}`
 
-// minPage keeps a reader moving under a limit that leaves no room for text.
+// minPage lets a reader advance under a limit that leaves no room for text.
 const minPage = 64
 
 type query struct {
@@ -123,7 +123,8 @@ func (q query) document(result *service.Reply) (string, error) {
 	case q.Path == "":
 		return textOf(result), nil
 	case value == nil:
-		if value = json.RawMessage(strings.TrimSpace(textOf(result))); !json.Valid(value) {
+		value = json.RawMessage(strings.TrimSpace(textOf(result)))
+		if !json.Valid(value) {
 			return "", errors.New("the result is not JSON, so it has no paths: use grep or offset")
 		}
 	}

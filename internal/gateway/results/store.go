@@ -37,7 +37,7 @@ type Store struct {
 	settings func() inventory.Results
 
 	bucket  *store.Handle[*bucket]
-	writing sync.Mutex // keeps two results from counting on the same room
+	writing sync.Mutex // stops two results from counting on the same room
 }
 
 // A bucket is the object store, as opened with some settings.
