@@ -86,7 +86,7 @@ func (a *Authenticator) identify(ctx context.Context, bearer, audienceSuffix str
 // isRefusal reports whether an error is the caller's, rather than a failure to check.
 func isRefusal(err error) bool {
 	_, invalid := errors.AsType[invalidJWT](err)
-	return invalid || errors.Is(err, errNoToken) || errors.Is(err, errUnknownToken) || errors.Is(err, ErrExpiredToken)
+	return invalid || errors.Is(err, errNoToken) || errors.Is(err, errUnknownToken) || errors.Is(err, errExpiredToken)
 }
 
 const recheckEvery = 250 * time.Millisecond

@@ -78,7 +78,7 @@ func (s *Tokens) listTool(ctx context.Context, in arguments) ([]TokenInfo, error
 
 func (s *Tokens) checkTool(ctx context.Context, in arguments) (bool, error) {
 	_, err := s.Inspect(ctx, in.Token)
-	if errors.Is(err, errUnknownToken) || errors.Is(err, ErrExpiredToken) {
+	if errors.Is(err, errUnknownToken) || errors.Is(err, errExpiredToken) {
 		return false, nil
 	}
 	return err == nil, err

@@ -190,7 +190,7 @@ func (s *Tokens) Delete(ctx context.Context, matches ...TokenMatch) ([]TokenInfo
 // The reasons that a token is not accepted. Any other error is the broker's.
 var (
 	errUnknownToken = errors.New("the token is unknown, or was deleted")
-	ErrExpiredToken = errors.New("the token has expired")
+	errExpiredToken = errors.New("the token has expired")
 )
 
 const (
@@ -219,7 +219,7 @@ func (s *Tokens) get(ctx context.Context, hash string) (info TokenInfo, err erro
 	}
 	info, err = decode(stored)
 	if err == nil && info.Expired() {
-		err = ErrExpiredToken
+		err = errExpiredToken
 	}
 	return info, err
 }
