@@ -70,8 +70,6 @@ type pathCall struct {
 	rest string
 	// answerBy has the answers that differ by design.
 	answerBy map[string]string
-	// plainOnly leaves out the paths that make a task.
-	plainOnly bool
 }
 
 const exactArgs = `{"z":9007199254740993,"n":18446744073709551615,"a":1.50}`
@@ -89,9 +87,9 @@ var pathCalls = []pathCall{
 		answer: "tool error: invalid arguments: n: must be an integer, not a string", rest: "400 bad_arguments", audited: "bad_arguments",
 	},
 	// An API's integer may come as a string of digits (docs/sources.md).
-	{service: "api", tool: "digits", args: `{"n":"5"}`, received: `{"n":5}`, answer: echoed(`{"n":5}`), audited: "ok", plainOnly: true},
+	{service: "api", tool: "digits", args: `{"n":"5"}`, received: `{"n":5}`, answer: echoed(`{"n":5}`), audited: "ok"},
 	// An MCP server judges its own arguments.
-	{service: "up", tool: "digits", args: `{"n":"5"}`, received: `{"n":"5"}`, answer: echoed(`{"n":"5"}`), audited: "ok", plainOnly: true},
+	{service: "up", tool: "digits", args: `{"n":"5"}`, received: `{"n":"5"}`, answer: echoed(`{"n":"5"}`), audited: "ok"},
 	{
 		service: "up", tool: "guarded", args: `{"note":"a bomb"}`,
 		answer: "tool error: Not here.", rest: "403 forbidden", audited: "rejected",
@@ -112,7 +110,7 @@ var pathCalls = []pathCall{
 	},
 	{
 		service: "up", tool: "withheld", args: `{"note":"classified"}`, received: `{"note":"classified"}`,
-		answer: "tool error: Kept back.", rest: "422 tool_error", audited: "withheld", plainOnly: true,
+		answer: "tool error: Kept back.", rest: "422 tool_error", audited: "withheld",
 	},
 	{
 		service: "up", tool: "scarce", args: `{}`, twice: true,
@@ -168,9 +166,6 @@ func sendPathCalls(g *gateway, upstream *echoUpstream, p path) {
 		a.capabilities = "{}"
 	}
 	for _, c := range pathCalls {
-		if c.plainOnly && p.task {
-			continue
-		}
 		if c.twice {
 			p.call(a, c.service, c.tool, c.args)
 			upstream.take()
@@ -198,9 +193,6 @@ func auditFaults(g *gateway) (faults []string) {
 	}
 	for _, p := range paths {
 		for _, c := range pathCalls {
-			if c.plainOnly && p.task {
-				continue
-			}
 			// A quick task may end before its first line is written.
 			k, want := key{p.name, c.service, c.tool}, strings.Split(c.wantAudit(p), ", ")
 			if !slices.Equal(slices.Sorted(slices.Values(lines[k])), slices.Sorted(slices.Values(want))) {
@@ -321,12 +313,18 @@ func servePathCalls(t *testing.T, place string) (*gateway, *echoUpstream) {
 	t.Cleanup(server.Close)
 	dir := st.Files{"api.yaml": "openapi: 3.0.0\npaths: {" + strings.Join(operations, ", ") + "}"}.Write(t)
 	services := fmt.Sprintf(`services: {up: {url: "%s/mcp", protocol: %q}, api: {openapi: %q, base_url: %[1]q}}`, server.URL, oldEra, filepath.Join(dir, "api.yaml"))
-	if place == "local" {
-		return serve(t, services+pathRules), upstream
-	}
-	g, _ := serveWithWorker(t, pathRules, services)
+	g := serveIn(t, place, pathRules, services)
 	g.await("api_exact", true)
 	return g, upstream
+}
+
+// serveIn starts a gateway whose services are local, or else on a worker.
+func serveIn(t *testing.T, place, rules, services string) *gateway {
+	if place == "local" {
+		return serve(t, services+rules)
+	}
+	g, _ := serveWithWorker(t, rules, services)
+	return g
 }
 
 // An echoUpstream is an MCP server at /mcp and an API elsewhere. Its tools
