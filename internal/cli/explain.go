@@ -19,13 +19,12 @@ func explain(t term.IO, inv *inventory.Inventory, services service.Directory, ca
 	if err != nil {
 		return err
 	}
-	req.Caller, inv.Gateway.Audit.Output = caller, "none"
-	g, err := guard.New(guard.Config{Inventory: inv, Services: services})
+	req.Caller = caller
+	lock, err := guard.ReadLock(guard.LockPath(inv))
 	if err != nil {
 		return err
 	}
-	defer g.Close()
-	e := g.Explain(req)
+	e := guard.NewRules(inv, lock).Plan(caller, services.Get(req.Service).Catalog(), req.Method, req.Service, req.Name).Explain(req)
 	rows := [][]string{
 		{"caller:", fmt.Sprintf("%s, in groups [%s]", cmp.Or(caller.User, "anonymous"), strings.Join(caller.Groups, ","))},
 		{"verdict:", verdictOf(e.Verdict)},
@@ -34,7 +33,7 @@ func explain(t term.IO, inv *inventory.Inventory, services service.Directory, ca
 	if caller.User == "" && inv.Gateway.Auth.Enabled() {
 		rows[0][1] = "anonymous, which only serve --stdio admits: name one with --user"
 	}
-	if e.Hidden || e.Refusal != "" {
+	if e.Stops() {
 		return cmp.Or(printTable(t.Out, rows), term.ErrSilent)
 	}
 	for _, name := range e.Guardrails {
@@ -46,7 +45,7 @@ func explain(t term.IO, inv *inventory.Inventory, services service.Directory, ca
 	return printTable(t.Out, rows)
 }
 
-func verdictOf(v guard.Verdict) string {
+func verdictOf(v service.Verdict) string {
 	switch {
 	case v.Hidden:
 		return "hidden: it is absent from this caller's lists, and cannot be called"

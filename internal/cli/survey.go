@@ -13,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
+	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source"
@@ -42,7 +43,7 @@ func (*snapshot) Handle(context.Context, *service.Request) (*service.Reply, erro
 
 func put(set *service.Set, name string, catalog *service.Catalog) {
 	s := new(snapshot)
-	s.Publish(registry.Published(catalog))
+	s.Publish(router.Published(catalog))
 	set.Put(name, s)
 }
 

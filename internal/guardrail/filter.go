@@ -1,6 +1,7 @@
 package guardrail
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -10,9 +11,7 @@ import (
 
 // A Keeper stores a tool's result that is over a limit with keep: true. It is
 // given the result after every redaction, and returns what the caller gets.
-type Keeper interface {
-	Keep(ctx context.Context, req *service.Request, result *service.Reply, limit int) (*service.Reply, error)
-}
+type Keeper func(ctx context.Context, req *service.Request, result *service.Reply, limit int) (*service.Reply, error)
 
 // A Filter is the rules for one request.
 type Filter struct {
@@ -37,9 +36,9 @@ func (f *Filter) Wrap(next service.Handler) service.Handler {
 		}
 		switch reply, err := next(ctx, inner); {
 		case err != nil:
-			return nil, f.failure(ctx, err)
+			return nil, f.failure(req, err)
 		case reply.NeedsInput():
-			return f.questions(ctx, req, reply)
+			return f.questions(req, reply)
 		default:
 			return f.result(ctx, req, reply)
 		}
@@ -47,9 +46,9 @@ func (f *Filter) Wrap(next service.Handler) service.Handler {
 }
 
 // judge is apply that notes the outcome in the call's record.
-func (f *Filter) judge(ctx context.Context, message rawjson.Object, canKeep bool) (verdict, error) {
+func (f *Filter) judge(req *service.Request, message rawjson.Object, canKeep bool) (verdict, error) {
 	v, err := f.apply(message)
-	c := service.CallFrom(ctx)
+	c := cmp.Or(req.Call, new(service.Call)) // a Go program that guards its own tools has no record
 	c.Redacted = append(c.Redacted, v.redacted...)
 	if err != nil {
 		c.Outcome = service.Withheld
@@ -65,7 +64,7 @@ func (f *Filter) judge(ctx context.Context, message rawjson.Object, canKeep bool
 }
 
 func (f *Filter) result(ctx context.Context, req *service.Request, reply *service.Reply) (*service.Reply, error) {
-	v, err := f.judge(ctx, reply.Result, f.Keeper != nil && req.Method == service.CallTool)
+	v, err := f.judge(req, reply.Result, f.Keeper != nil && req.Method == service.CallTool)
 	switch {
 	case err != nil:
 		return nil, err
@@ -76,12 +75,12 @@ func (f *Filter) result(ctx context.Context, req *service.Request, reply *servic
 		reply.Result = v.message
 	}
 	if v.keep != nil {
-		return f.Keeper.Keep(ctx, req, reply, v.keep.Limit)
+		return f.Keeper(ctx, req, reply, v.keep.Limit)
 	}
 	return reply, nil
 }
 
-func (f *Filter) questions(ctx context.Context, req *service.Request, reply *service.Reply) (*service.Reply, error) {
+func (f *Filter) questions(req *service.Request, reply *service.Reply) (*service.Reply, error) {
 	out := *reply
 	out.Questions = maps.Clone(reply.Questions)
 	for key, q := range reply.Questions {
@@ -92,7 +91,7 @@ func (f *Filter) questions(ctx context.Context, req *service.Request, reply *ser
 		if err != nil {
 			return nil, service.Errorf(service.CodeInternal, "%s asked a question that result guardrails cannot read", req.Name)
 		}
-		v, err := f.judge(ctx, params, false)
+		v, err := f.judge(req, params, false)
 		if err != nil {
 			return nil, err
 		}
@@ -104,13 +103,13 @@ func (f *Filter) questions(ctx context.Context, req *service.Request, reply *ser
 	return &out, nil
 }
 
-func (f *Filter) failure(ctx context.Context, cause error) error {
+func (f *Filter) failure(req *service.Request, cause error) error {
 	e := service.AsError(cause)
 	message := rawjson.Object{{Name: "message", Value: rawjson.Quote(e.Message)}}
 	if len(e.Data) > 0 {
 		message = message.With("data", e.Data)
 	}
-	switch v, err := f.judge(ctx, message, false); {
+	switch v, err := f.judge(req, message, false); {
 	case err != nil:
 		return err
 	case v.withheld != nil:

@@ -112,7 +112,7 @@ func TestKeeperGetsEveryRedaction(t *testing.T) {
 	if reply, _ := deliver(f, service.Text("password a"), nil); !reply.Failed() {
 		t.Errorf("with no keeper: %s", reply.Text())
 	}
-	f.Keeper = keeper{}
+	f.Keeper = keeper{}.Keep
 	if reply, _ := deliver(f, service.Text("password a"), nil); reply.Text() != "kept password [X] over 5" {
 		t.Error(reply.Text())
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 // The Tasks extension, and its member of a capabilities object.
@@ -42,4 +43,11 @@ func HasTasks(capabilities json.RawMessage) bool {
 func WithTasks(capabilities json.RawMessage) json.RawMessage {
 	declared, _ := rawjson.Parse(capabilities)
 	return declared.With("extensions", declared.Object("extensions").With(Tasks, json.RawMessage("{}")).JSON()).JSON()
+}
+
+// NeedsTasks is the error for a client that lacks the extension.
+func NeedsTasks(what string) *service.Error {
+	err := service.Errorf(service.CodeMissingCapability, "%s needs a client of revision %s with the %s extension", what, Stateless, Tasks)
+	err.Data = json.RawMessage(`{"requiredCapabilities":{` + TasksCapability + `}}`)
+	return err
 }

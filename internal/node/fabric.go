@@ -10,6 +10,7 @@ import (
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/fabric/worker"
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
+	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -19,12 +20,10 @@ const firstListing = 60 * time.Millisecond
 
 // fabricParts are all nil on a standalone node.
 type fabricParts struct {
-	broker    *broker.Broker
-	worker    *worker.Worker
-	jobs      *jobs.Client        // nil with a credential that may only host services
-	directory *registry.Directory // nil on a mere worker
-	// privateTasks join the built-in service. Set them before joinFabric.
-	privateTasks []builtin.Task
+	broker *broker.Broker
+	worker *worker.Worker
+	jobs   *jobs.Client   // nil with a credential that may only host services
+	router *router.Router // nil on a mere worker
 }
 
 // Broker returns the node's broker, or nil if it has none.
@@ -50,19 +49,20 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 	} else if n.worker.Confined() {
 		return errors.New("this broker credential may only host services, not run a gateway or jobs: use it with toolfab worker")
 	}
-	registry, err := registry.Open(conn, registry.Options{
+	workers, err := registry.Open(conn, registry.Options{
 		MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document),
 		Alone: n.broker.Embedded() && inv.Broker.Listen == "", Log: n.log,
 	})
 	if err != nil {
 		return err
 	}
-	n.onShutdown(func(context.Context) { registry.Close() })
+	n.onShutdown(func(context.Context) { workers.Close() })
 	if !n.workerOnly {
-		n.directory = registry.Directory(n.host, n.worker, n.log)
-		n.services = n.directory
+		n.router = router.New(workers, n.host, n.worker, n.log)
+		n.onShutdown(func(context.Context) { n.router.Close() })
+		n.services = n.router
 	}
-	n.jobs, err = jobs.NewClient(conn, registry)
+	n.jobs, err = jobs.NewClient(conn, workers)
 	return err
 }
 
@@ -86,11 +86,7 @@ func (n *Node) openBroker(ctx context.Context) (err error) {
 func (n *Node) joinFabric(ctx context.Context) (err error) {
 	inv := n.Inventory()
 	if !n.workerOnly {
-		n.host.Add(inv, builtin.Name, builtin.New(builtin.Config{
-			Gateway: n.publisher, Services: n.services, Inventory: n.Inventory,
-			Workers:  func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) },
-			Discover: n.directory.Refresh, Private: n.privateTasks,
-		}))
+		n.host.Add(inv, builtin.Name, n.builtin)
 	}
 	var dispatcher *jobs.Dispatcher
 	n.onShutdown(func(ctx context.Context) {
@@ -107,10 +103,10 @@ func (n *Node) joinFabric(ctx context.Context) (err error) {
 		return err
 	}
 	n.log.Info("joined the broker", "worker", n.worker.Name(), "embedded", n.broker.Embedded())
-	if n.directory != nil && !n.broker.Embedded() {
+	if n.router != nil && !n.broker.Embedded() {
 		wait, cancel := context.WithTimeout(ctx, firstListing)
 		defer cancel()
-		_ = n.directory.Refresh(wait) // what comes later is announced as a change
+		_ = n.router.Refresh(wait) // what comes later is announced as a change
 	}
 	if n.jobs != nil {
 		storage := jobs.Storage{Provider: n.broker, Keep: inv.Jobs.Keep, Guest: n.workerOnly && !n.broker.Embedded()}

@@ -7,11 +7,9 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/toolfab/toolfab/internal/gateway"
-	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
-	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -35,24 +33,23 @@ func (o *auditOutput) Write(lines []byte) (int, error) {
 }
 
 // startGuard runs after the broker is open, if the node has one.
-func (n *Node) startGuard(context.Context) (_ publish.Guard, err error) {
+func (n *Node) startGuard(keeper guardrail.Keeper) (err error) {
 	inv := n.Inventory()
 	if n.broker != nil {
 		if n.tokens, err = auth.OpenTokens(n.broker); err != nil {
-			return nil, err
+			return err
 		}
 		n.onShutdown(func(context.Context) { n.tokens.Close() })
-		n.privateTasks = append(n.privateTasks, n.tokens.Tasks()...)
 	}
 	n.auth = auth.New(inv.Gateway, n.tokens, n.log)
-	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: n.openKeeper(), Stdout: &n.auditOut, Log: n.log})
+	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: keeper, Stdout: &n.auditOut, Log: n.log})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	n.onShutdown(func(context.Context) { n.guard.Close() })
 	stopLinting := guard.FollowLint(n.Inventory, n.services, n.guard.Watch, n.log)
 	n.onShutdown(func(context.Context) { stopLinting() })
-	return n.guard, nil
+	return nil
 }
 
 // reloadGuard puts a new inventory's rules in force, or changes nothing.
@@ -87,18 +84,6 @@ func (n *Node) signIn(settings inventory.Gateway) (func(http.ResponseWriter, *ht
 	}
 	n.addresses = append(n.addresses, settings.Listen)
 	return n.auth.SignIn, nil
-}
-
-// guardRoutes adds the routes of sign-in and approval.
-func (n *Node) guardRoutes(g *gateway.Gateway) {
-	for _, pattern := range []string{auth.MetadataPath, auth.MetadataPath + "/"} {
-		g.Public("GET "+pattern, http.HandlerFunc(n.auth.ServeMetadata))
-	}
-	if desk := n.guard.Approvals(); desk != nil {
-		g.Door("GET "+approval.Path, desk.ServeList)
-		g.Door("POST "+approval.Path+"/{id}/approve", desk.ServeDecision(approval.Approved))
-		g.Door("POST "+approval.Path+"/{id}/deny", desk.ServeDecision(approval.Denied))
-	}
 }
 
 // stdioCaller is who the client of serve --stdio is: the holder of the token in

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -40,12 +41,12 @@ type Node struct {
 	host      *source.Host      // the services that run here
 	services  service.Directory // those and the other workers'
 	publisher *publish.Publisher
+	builtin   *builtin.Service
 	door      *mcpdoor.Door
 	metrics   *telemetry.Metrics
 	tracer    *telemetry.Tracer
 	fabricParts
 	guardParts
-	menuParts
 
 	// lifecycle keeps Listen and Follow apart from Shutdown.
 	lifecycle sync.Mutex
@@ -78,52 +79,20 @@ func (n *Node) start(ctx context.Context, apps []tool.App) (err error) {
 	n.onShutdown(n.host.Shutdown)
 	n.services = n.host
 	if n.standalone() {
-		return n.startGateway(ctx)
+		return n.startGateway()
 	}
 	if err := n.openFabric(ctx); err != nil {
 		return err
 	}
 	if !n.workerOnly {
-		if err := n.startGateway(ctx); err != nil {
+		if err := n.startGateway(); err != nil {
 			return err
 		}
 	}
 	return n.joinFabric(ctx)
 }
 
-func (n *Node) startGateway(ctx context.Context) error {
-	guard, err := n.startGuard(ctx)
-	if err != nil {
-		return err
-	}
-	inv := n.Inventory()
-	n.metrics = telemetry.NewMetrics(n.services)
-	config := publish.Config{
-		Services: n.services, Guard: guard, Middleware: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap},
-		Naming: n.naming(), MaxTools: inv.Limits.Tools, Log: n.log,
-	}
-	tasks := n.startTasks(&config)
-	n.publisher = publish.New(config)
-	n.onShutdown(func(context.Context) { n.indexes.Close() })
-	n.showMenu()
-	n.door = mcpdoor.New(n.publisher, inv.Limits)
-	n.door.UseTasks(tasks)
-	n.onShutdown(func(context.Context) {
-		n.door.Close()
-		n.publisher.Close()
-	})
-	return nil
-}
-
 func (n *Node) standalone() bool { return n.Inventory().Path == "" }
-
-func (n *Node) naming() publish.Naming {
-	settings := n.Inventory().Gateway
-	if n.standalone() {
-		return publish.Naming{Style: publish.OwnNames, Max: settings.MaxName}
-	}
-	return publish.Naming{Style: publish.NamingStyle(settings.Naming), Max: settings.MaxName}
-}
 
 // Inventory returns the settings in force.
 func (n *Node) Inventory() *inventory.Inventory { return n.inventory.Load() }

@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"sync"
 
 	"github.com/toolfab/toolfab/internal/gateway"
-	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
-	"github.com/toolfab/toolfab/internal/service"
 )
 
 // Listen serves HTTP until Shutdown, at an address or else at the inventory's.
@@ -46,17 +43,6 @@ func (n *Node) Listen(address string) (string, error) {
 		serving.Wait()
 	})
 	return g.URL(), nil
-}
-
-func (n *Node) routes(g *gateway.Gateway) {
-	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{service}", "/mcp/{service}/{$}"} {
-		g.Door(pattern, func(w http.ResponseWriter, r *http.Request, caller service.Caller) {
-			n.door.ServeHTTP(w, r, publish.Scope(r.PathValue("service")), caller)
-		})
-	}
-	g.Public("GET "+auth.MetricsPath, n.auth.GuardMetrics(n.metrics))
-	n.guardRoutes(g)
-	n.consoleRoutes(g)
 }
 
 // ServeStdio serves one MCP client until its input or the context ends.

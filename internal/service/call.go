@@ -2,7 +2,6 @@ package service
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"time"
@@ -11,9 +10,6 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
-
-// This file follows one call through its rounds: a record that the guards
-// share, and the sealed state that carries it through the client.
 
 // An Outcome is how a call ended.
 type Outcome string
@@ -42,9 +38,10 @@ func Outcomes() []Outcome {
 	return []Outcome{OK, Failed, Invalid, Errored, Cancelled, Unanswered, Hidden, Rejected, Limited, Held, Joined, Denied, Expired, Withheld, Tasked}
 }
 
-// A Call is the guards' record of a call. Only the goroutine that handles the
-// current round may use it. The fields with JSON names last from round to round.
+// A Call is the gateway's one record of a call. It travels in [Request.Call],
+// and only the goroutine that handles the current round may use it.
 type Call struct {
+	// The fields with JSON names last from round to round, in the sealed state.
 	ID      string    `json:"id"`
 	Started time.Time `json:"started"`
 	// Round counts from zero.
@@ -52,30 +49,99 @@ type Call struct {
 	// Approval is the approval under which it runs, which Approver gave.
 	Approval string `json:"approval,omitempty"`
 	Approver string `json:"approver,omitempty"`
+	// Job is the job that it goes on as, if it has become a task.
+	Job string `json:"job,omitempty"`
+	Asked
 
-	// Resumed means that an earlier round has been counted already.
-	Resumed bool `json:"-"`
-	// Rule is the rule that decided it. Outcome is set only by a guard that ends it.
+	Target `json:"-"`
+
+	// Answering means that the request answers an earlier round's questions.
+	// Resumed means that it is the first to do so: a repeat counts as a new call.
+	Answering bool `json:"-"`
+	Resumed   bool `json:"-"`
+	// Granted means that it has just claimed its approval, and enters the chain again.
+	Granted bool `json:"-"`
+	// Handover, if set, makes a job of the call should it turn out slow.
+	Handover *Handover `json:"-"`
+
+	// Verdict is that of the judge on this round.
+	Verdict Verdict `json:"-"`
+	// Rule is the rule that decided it. Outcome is set only by a step that ends it.
 	Rule     string   `json:"-"`
 	Outcome  Outcome  `json:"-"`
 	Redacted []string `json:"-"`
-	// Job is the job that it goes on as. Deferred means that this one awaits
-	// approval, and that whoever settles it will record it.
-	Job      string `json:"-"`
-	Deferred bool   `json:"-"`
+	// Audited means that its audit line has been written, or is another's to write.
+	Audited bool `json:"-"`
 }
 
-type key struct{}
+// Grant readies a call that has claimed its approval to enter the chain again,
+// which then looks up the tool and the rules of that moment.
+func (c *Call) Grant() { c.Granted, c.Rules = true, nil }
 
-// WithCall puts a call's record in its context.
-func WithCall(ctx context.Context, c *Call) context.Context { return context.WithValue(ctx, key{}, c) }
+// Asked says where a call that has asked a question goes on.
+type Asked struct {
+	// Worker is the one that asked, and State is the service's own.
+	Worker string `json:"worker,omitempty"`
+	State  string `json:"state,omitempty"`
+	// Parked means that the call still runs there, and must be answered or abandoned.
+	Parked bool `json:"parked,omitempty"`
+}
 
-// CallFrom returns the context's record, or else one that nobody reads.
-func CallFrom(ctx context.Context) *Call {
-	if c, ok := ctx.Value(key{}).(*Call); ok {
-		return c
-	}
-	return new(Call)
+// A Target is what a request names, and the rules about it. The chain looks
+// them up once, so that every step sees the same.
+type Target struct {
+	// Service is nil if no worker has it now. Catalog is never nil.
+	Service Service
+	Catalog *Catalog
+	// Tool is the tool itself, or the one that a prompt belongs to. It may be nil.
+	Tool  *Tool
+	Rules Judge
+	// Exact keeps the call from the workers that define Tool otherwise.
+	Exact bool
+	// Tasks is the tool's support for tasks, after the inventory's word on it.
+	Tasks TaskSupport
+}
+
+// A Judge holds the rules that cover one target and one caller. It is pure: the
+// same request gets the same verdict.
+type Judge interface {
+	Judge(req *Request) Verdict
+}
+
+// A Verdict is what the rules make of a request, before rate limits and approval.
+type Verdict struct {
+	// Rule is the rule that decided, or "" if none matched.
+	Rule string
+	// Hidden means that the caller may not know of what it named.
+	Hidden bool
+	// Refusal is set if the request is rejected, and Reason tells the caller why.
+	Refusal Refusal
+	Reason  string
+	// Approvers are set if it needs approval.
+	Approvers []string
+}
+
+// Stops reports whether the request may not go on.
+func (v Verdict) Stops() bool { return v.Hidden || v.Refusal != "" }
+
+// A Hold is what a rule demands before a call may run.
+type Hold struct {
+	Rule      string
+	Approvers []string
+	// Expire is how long the approval stands, and Webhook is told of a new one.
+	Expire  time.Duration
+	Webhook string
+}
+
+// A Handover lets a call that turns out slow become a job, without starting
+// again. A call that is quick stores nothing.
+type Handover struct {
+	After time.Duration
+	// Key is what the job will ask the worker for.
+	Key string
+	// Store stores the job of a request that a run of a worker has, and returns
+	// the reply for its caller. If it fails, the call goes on as a call.
+	Store func(worker, instance string, sent *Request) (*Reply, error)
 }
 
 // Canonical spells JSON one way, whatever its spaces, escapes and order of

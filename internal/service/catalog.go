@@ -2,7 +2,10 @@ package service
 
 import (
 	"encoding/json"
+	"regexp"
 	"sync"
+
+	"github.com/yosida95/uritemplate/v3"
 )
 
 // A State is the health of a service.
@@ -51,6 +54,9 @@ type Catalog struct {
 
 	itemIndex     sync.Once
 	prompts, uris map[string]*Item
+
+	templateIndex sync.Once
+	patterns      []*regexp.Regexp // of Templates; nil for one that is malformed
 }
 
 // An Item is a prompt, a resource or a resource template.
@@ -97,6 +103,24 @@ func (c *Catalog) indexItems() {
 			c.uris[items[i].Name] = &items[i]
 		}
 	}
+}
+
+// TemplatesOf lists the templates that a URI fills in.
+func (c *Catalog) TemplatesOf(uri string) (names []string) {
+	c.templateIndex.Do(func() {
+		c.patterns = make([]*regexp.Regexp, len(c.Templates))
+		for i, item := range c.Templates {
+			if template, err := uritemplate.New(item.Name); err == nil {
+				c.patterns[i] = template.Regexp()
+			}
+		}
+	})
+	for i, pattern := range c.patterns {
+		if pattern != nil && pattern.MatchString(uri) {
+			names = append(names, c.Templates[i].Name)
+		}
+	}
+	return names
 }
 
 // ToolNames lists the tools' names in order.

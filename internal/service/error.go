@@ -56,6 +56,11 @@ func Unknown(kind, name string, known []string) *Error {
 	return Errorf(CodeInvalidParams, "unknown %s %q%s", kind, name, names.Hint(name, known))
 }
 
+// NotRunning is the error for a service that no worker has now.
+func NotRunning(svc string) *Error {
+	return Errorf(CodeUnavailable, "service %q is not running on any worker", svc)
+}
+
 // AsError gives any error its JSON-RPC form.
 func AsError(err error) *Error {
 	if rpc, ok := errors.AsType[*Error](err); ok {

@@ -111,13 +111,32 @@ func Converse(ctx context.Context, h Handler, req *Request, ask Ask) (*Reply, er
 		}
 		req = &next
 	}
+	Abandon(ctx, h, *req)
 	return nil, Errorf(CodeInternal, "%s still asked for input after %d rounds", req.Name, maxRounds)
 }
 
-// Abandon frees a parked call, which would otherwise wait until its deadline.
+// abandonTime bounds the work of freeing a parked call.
+const abandonTime = 2 * time.Second
+
+// Abandon cancels a parked call, which would otherwise wait until its deadline.
 func Abandon(ctx context.Context, h Handler, req Request) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTime)
 	defer cancel()
 	req.Answers = rawjson.Object{{Name: AnswerAbandoned, Value: json.RawMessage("{}")}}
 	_, _ = h(ctx, &req) // at worst it does wait
+}
+
+// Dismiss fails the questions of a parked call, and cancels it unless it then
+// ends soon. A server that is shared cannot tell when a cancelled call has
+// stopped, so one that ends by itself frees it sooner.
+func Dismiss(ctx context.Context, h Handler, req Request) {
+	if ctx.Err() != nil {
+		Abandon(ctx, h, req)
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, abandonTime)
+	defer cancel()
+	refusal := Errorf(CodeRefused, "the gateway did not pass on the question or its answer")
+	req.Sink, req.Answers = nil, rawjson.Object{{Name: AnswerFailed, Value: rawjson.Marshal(refusal)}}
+	_, _ = Converse(ctx, h, &req, func(context.Context, Question) (json.RawMessage, error) { return nil, refusal }) // nobody waits for it
 }

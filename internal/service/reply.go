@@ -28,6 +28,8 @@ type Reply struct {
 	// Task is the MCP task that comes in place of a result, if the request
 	// takes one. It stays within the gateway.
 	Task rawjson.Object `json:"-"`
+	// Hold means that the call has not run, as it needs approval. No door sees one.
+	Hold *Hold `json:"-"`
 }
 
 // A Refusal is the reason that a call was not run.

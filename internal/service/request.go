@@ -22,7 +22,8 @@ const (
 	Subscribe Method = "resources/subscribe"
 )
 
-// A Request is one round of one call. All but Sink crosses the broker as JSON.
+// A Request is one round of one call. It crosses the broker as JSON, less Door,
+// Call and Sink.
 type Request struct {
 	Method  Method `json:"method"`
 	Service string `json:"service"`
@@ -42,14 +43,22 @@ type Request struct {
 	// Answers and State respond to an earlier [Reply] that had Questions.
 	Answers rawjson.Object `json:"answers,omitempty"`
 	State   string         `json:"state,omitempty"`
-	// TakesTask lets the gateway answer with [Reply.Task].
-	TakesTask bool `json:"-"`
-	// Pinned keeps a call from the workers that define its tool otherwise than
-	// the service's catalog does.
-	Pinned bool `json:"-"`
+	Door    Door           `json:"-"`
+	// Call is the gateway's record. It is nil in a job, and on another worker.
+	Call *Call `json:"-"`
 	// Sink takes notices until the handler returns, from any goroutine. It
 	// may be nil: send through Notify.
 	Sink func(Notice) `json:"-"`
+}
+
+// A Door describes how a request came into the gateway.
+type Door struct {
+	// Scope is the service whose own names it uses, or "" for the merged list.
+	Scope string
+	// MCP is false for REST. Stateless tells the two eras of MCP apart.
+	MCP, Stateless bool
+	// TakesTask lets the gateway answer with [Reply.Task].
+	TakesTask bool
 }
 
 // A Caller is who a request is for. With no sign-in, User is empty.

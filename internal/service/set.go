@@ -24,7 +24,7 @@ func Route(d Directory) Handler {
 	return func(ctx context.Context, req *Request) (*Reply, error) {
 		s := d.Get(req.Service)
 		if s == nil {
-			return nil, Errorf(CodeUnavailable, "service %q is not running on any worker", req.Service)
+			return nil, NotRunning(req.Service)
 		}
 		return s.Handle(ctx, req)
 	}
@@ -71,35 +71,4 @@ func (s *Set) Put(name string, svc Service) {
 	s.services.Store(&services)
 	s.mu.Unlock()
 	s.Fire()
-}
-
-// Overlay is the [Directory] that prefers near's services to far's, unless
-// near's is down and far's is ready.
-func Overlay(near, far Directory) Directory { return overlay{near, far} }
-
-type overlay struct{ near, far Directory }
-
-func (o overlay) Get(name string) Service {
-	near := o.near.Get(name)
-	if near != nil && near.Catalog().State != Down {
-		return near
-	}
-	if far := o.far.Get(name); far != nil && (near == nil || far.Catalog().State == Ready) {
-		return far
-	}
-	return near
-}
-
-func (o overlay) Names() []string {
-	names := append(o.near.Names(), o.far.Names()...)
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (o overlay) Watch(changed func()) (stop func()) {
-	stopNear, stopFar := o.near.Watch(changed), o.far.Watch(changed)
-	return func() {
-		stopNear()
-		stopFar()
-	}
 }

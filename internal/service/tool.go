@@ -8,8 +8,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
-// A Tool is a task of a service: its MCP definition, and what only Toolfab
-// needs to know about it.
+// A Tool is an MCP definition, and what only Toolfab needs to know about it.
 type Tool struct {
 	Name string `json:"name"`
 	// Def is the whole MCP definition, name included.
@@ -21,6 +20,9 @@ type Tool struct {
 	// Secret marks a tool whose arguments or result hold a credential. It is
 	// called directly, and never recorded as a job.
 	Secret bool `json:"secret,omitempty"`
+	// Own marks a tool that the gateway lists under its bare name. It shows only
+	// what has passed the guards, so only the audit and rate limits apply to it.
+	Own bool `json:"-"`
 	// OnAll makes a gateway call run on every worker instead of one.
 	OnAll bool `json:"on_all,omitempty"`
 	// Tasks is its support for the MCP Tasks extension.

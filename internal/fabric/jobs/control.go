@@ -179,8 +179,8 @@ func (c *Client) forget(r *record) {
 }
 
 // Release lets a held job run. Releasing it again does nothing, and one that
-// was cancelled or rejected stays so. Pinned is as in an [Order].
-func (c *Client) Release(ctx context.Context, id string, pinned *service.Tool) error {
+// was cancelled or rejected stays so. Exact is as in an [Order].
+func (c *Client) Release(ctx context.Context, id string, exact *service.Tool) error {
 	s, err := c.loadSpec(ctx, id)
 	if err != nil || !s.Deadline.IsZero() {
 		return err
@@ -191,7 +191,7 @@ func (c *Client) Release(ctx context.Context, id string, pinned *service.Tool) e
 		// Its record would expire before a spec that was written now.
 		return ErrEnded
 	}
-	s.pinTo(pinned)
+	s.require(exact)
 	// The request is written anew, since a blob expires by its own age.
 	req, err := unpack[json.RawMessage](ctx, c, s.Request)
 	if err == nil {

@@ -78,7 +78,7 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 	defer cancel()
 	w, release, err := d.reserve(wait, d.spec, name)
 	switch {
-	case errors.Is(err, context.DeadlineExceeded) && d.spec.Pin != "":
+	case errors.Is(err, context.DeadlineExceeded) && d.spec.Definition != "":
 		return d.fail(ctx, run, service.CodeTimeout, "no worker that defines %s as the gateway did was free to take the job within its timeout of %v", d.spec.Task, d.spec.Timeout)
 	case errors.Is(err, context.DeadlineExceeded):
 		return d.fail(ctx, run, service.CodeTimeout, "no worker of %s was free to take the job within its timeout of %v", d.spec.Service, d.spec.Timeout)

@@ -10,10 +10,10 @@ import (
 
 func TestAPinnedJobWaitsRatherThanRunAnotherDefinition(t *testing.T) {
 	t.Parallel()
-	pinned := order("echo", map[string]string{"text": "hi"})
-	pinned.Pinned = service.NewTool(service.Definition{Name: "echo", Description: "As it was."})
-	pinned.Timeout = 300 * time.Millisecond
-	if job := must(newLab(t, "").Run(t.Context(), pinned, nil)); job.Status != jobs.Failed || job.Runs[0].Worker != "" {
+	exact := order("echo", map[string]string{"text": "hi"})
+	exact.Exact = service.NewTool(service.Definition{Name: "echo", Description: "As it was."})
+	exact.Timeout = 300 * time.Millisecond
+	if job := must(newLab(t, "").Run(t.Context(), exact, nil)); job.Status != jobs.Failed || job.Runs[0].Worker != "" {
 		t.Errorf("got %+v", job)
 	}
 }

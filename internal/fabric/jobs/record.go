@@ -31,18 +31,18 @@ type spec struct {
 	// Deadline is zero while the job is held.
 	Deadline time.Time `json:"deadline"`
 	Request  payload   `json:"request"`
-	// Pin keeps the job from the workers that define its tool otherwise.
-	Pin registry.Pin `json:"pin,omitempty"`
+	// Definition keeps the job from the workers that define its tool otherwise.
+	Definition registry.Digest `json:"pin,omitempty"`
 	// Begun is set for a call that became a job while it ran.
 	Begun *registry.Place `json:"begun,omitempty"`
 
 	More json.RawMessage `json:"more,omitempty"`
 }
 
-// pinTo holds a job to one definition of its tool. Nil changes nothing.
-func (s *spec) pinTo(t *service.Tool) {
+// require holds a job to one definition of its tool. Nil changes nothing.
+func (s *spec) require(t *service.Tool) {
 	if t != nil {
-		s.Pin, s.Repeatable = registry.PinOf(t), t.Repeatable()
+		s.Definition, s.Repeatable = registry.DigestOf(t), t.Repeatable()
 	}
 }
 

@@ -102,14 +102,14 @@ func (d *Dispatcher) candidates(ctx context.Context, s *spec, name string) []*re
 	workers := slices.DeleteFunc(d.client.registry.Hosts(s.Service), func(w *registry.Worker) bool {
 		return !w.Available() || offer(w).State != service.Ready || (name != "" && w.Name != name)
 	})
-	if s.Pin == "" && !slices.ContainsFunc(workers, func(w *registry.Worker) bool { return offer(w).Digest != offer(workers[0]).Digest }) {
+	if s.Definition == "" && !slices.ContainsFunc(workers, func(w *registry.Worker) bool { return offer(w).Digest != offer(workers[0]).Digest }) {
 		return workers
 	}
 	// Workers differ during an upgrade, so not all may have the task, or this definition of it.
 	able := slices.DeleteFunc(slices.Clone(workers), func(w *registry.Worker) bool {
-		return !d.client.registry.Offers(ctx, w, s.Service, s.Task, s.Pin)
+		return !d.client.registry.Offers(ctx, w, s.Service, s.Task, s.Definition)
 	})
-	if len(able) == 0 && s.Pin == "" {
+	if len(able) == 0 && s.Definition == "" {
 		return workers // whose answer says what is wrong
 	}
 	return able

@@ -11,6 +11,7 @@ import (
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/schema"
 )
 
 // Where jobs are stored. The stream holds the last message of each subject.
@@ -36,7 +37,7 @@ type Client struct {
 	registry *registry.Registry
 	stream   *store.Handle[jetstream.Stream]
 	blobs    *store.Handle[jetstream.ObjectStore]
-	schemas  schemas
+	schemas  schema.Inputs
 }
 
 // NewClient makes a client, which holds nothing that needs closing.

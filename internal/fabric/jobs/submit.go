@@ -10,12 +10,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
-	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -41,8 +39,10 @@ type Order struct {
 	Note json.RawMessage
 	// ID is made up unless it is set. The submitter sees to it that it is new.
 	ID string
-	// Pinned, if set, is the only definition of the tool that may run.
-	Pinned *service.Tool
+	// Exact, if set, is the only definition of the tool that may run.
+	Exact *service.Tool
+	// Checked means that the submitter has held the arguments against the schema.
+	Checked bool
 	// Begun is the worker that runs the call already, under [FirstKey].
 	Begun *registry.Place
 }
@@ -120,14 +120,14 @@ func (c *Client) check(ctx context.Context, order Order) (*registry.Target, erro
 	if err != nil {
 		return nil, err
 	}
-	target.Tool = cmp.Or(order.Pinned, target.Tool)
+	target.Tool = cmp.Or(order.Exact, target.Tool)
 	if req.Args != nil && order.Begun == nil {
 		if err = target.Admit(req.Args); err == nil && !rawjson.IsObject(req.Args) {
 			err = rawjson.ErrNotObject
 		}
 	}
-	if s := c.schemas.of(target.Tool); err == nil && s != nil {
-		err = s.Validate(req.Args)
+	if err == nil && !order.Checked {
+		err = c.schemas.Validate(target.Tool, req.Args)
 	}
 	if err != nil {
 		return nil, service.Errorf(service.CodeInvalidParams, "invalid arguments for %s: %v", req.Name, err)
@@ -144,7 +144,7 @@ func (c *Client) store(ctx context.Context, id string, order Order, target *regi
 	if s.Begun = order.Begun; target.Each {
 		s.Workers = registry.Names(target.Workers)
 	}
-	s.pinTo(order.Pinned)
+	s.require(order.Exact)
 	prefix := heldPrefix
 	if !order.Held {
 		prefix, s.Deadline = specPrefix, s.Created.Add(s.Timeout)
@@ -183,27 +183,4 @@ func NewID() string {
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
 	return hex.EncodeToString(id[:])
-}
-
-const maxSchemas = 1024
-
-// schemas holds the compiled input schemas of the tools that were used lately.
-type schemas struct {
-	mu     sync.Mutex
-	byTool map[*service.Tool]*schema.Schema
-}
-
-// of returns nil for a schema that only its own service understands.
-func (s *schemas) of(t *service.Tool) *schema.Schema {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	compiled, known := s.byTool[t]
-	if !known {
-		if s.byTool == nil || len(s.byTool) >= maxSchemas {
-			s.byTool = map[*service.Tool]*schema.Schema{}
-		}
-		compiled, _ = schema.Compile(t.InputSchema())
-		s.byTool[t] = compiled
-	}
-	return compiled
 }

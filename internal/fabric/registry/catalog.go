@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -54,6 +55,21 @@ func (c *catalogs) prune(roster []*Worker) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.byDigest, func(digest string, _ *service.Catalog) bool { return !offered[digest] })
+}
+
+// Cached returns the catalog with a digest, or nil if it has not been fetched.
+func (r *Registry) Cached(digest string) *service.Catalog { return r.catalogs.get(digest) }
+
+// A Digest identifies one definition of a tool. The empty Digest fits any.
+type Digest string
+
+// DigestOf is the same for a tool and for its copy that crossed the broker.
+func DigestOf(t *service.Tool) Digest { return Digest(wire.Digest(rawjson.Marshal(t.Def))) }
+
+// Offers reports whether a worker has a tool, with the given definition.
+func (r *Registry) Offers(ctx context.Context, w *Worker, svc, name string, definition Digest) bool {
+	t, err := r.Tool(ctx, w, svc, name)
+	return err == nil && (definition == "" || DigestOf(t) == definition)
 }
 
 // Catalog returns what a worker offers of a service, fetching it if need be.

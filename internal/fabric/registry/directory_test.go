@@ -49,13 +49,14 @@ func TestAnyGatewayCarriesOnAQuestion(t *testing.T) {
 	west.local.Put("net", asking("west"))
 	l.local.Put("net", asking("hub"))
 	l.until("both hosts", func() bool { return len(l.registry.Hosts("net")) == 2 })
-	state := must(west.call(t.Context(), service.Request{})).State
+	first := new(service.Call)
+	state := must(west.call(t.Context(), service.Request{Call: first})).State
 	for _, g := range []*gateway{west, l.gateway} {
-		if text := must(g.call(t.Context(), service.Request{State: state})).Text(); text != "from/west to west" {
+		if text := must(g.call(t.Context(), service.Request{State: state, Call: new(*first)})).Text(); text != "from/west to west" {
 			t.Errorf("got %q", text)
 		}
 	}
-	if _, err := l.call(t.Context(), service.Request{State: "nobody/x"}); code(err) != service.CodeInvalidParams {
+	if _, err := l.call(t.Context(), service.Request{State: "x", Call: &service.Call{Asked: service.Asked{Worker: "nobody"}}}); code(err) != service.CodeInvalidParams {
 		t.Errorf("got %v", err)
 	}
 }

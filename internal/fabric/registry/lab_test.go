@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/fabric/worker"
+	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -27,7 +29,7 @@ type lab struct {
 type gateway struct {
 	local    service.Set
 	registry *registry.Registry
-	*registry.Directory
+	*router.Router
 }
 
 func must[T any](value T, err error) T {
@@ -74,7 +76,8 @@ func (l *lab) newGateway(name string) *gateway {
 	inv, g := l.inventory(name, "sesame"), new(gateway)
 	g.registry = must(registry.Open(l.dial(inv).Conn(), registry.Options{MaxResult: 64 << 20, MaxCatalog: 128 << 20, Alone: true}))
 	l.Cleanup(g.registry.Close)
-	g.Directory = g.registry.Directory(&g.local, must(l.join(inv, &g.local)), quiet)
+	g.Router = router.New(g.registry, &g.local, must(l.join(inv, &g.local)), quiet)
+	l.Cleanup(g.Close)
 	return g
 }
 
@@ -108,6 +111,10 @@ func (l *lab) until(what string, condition func() bool) {
 func (g *gateway) call(ctx context.Context, req service.Request) (*service.Reply, error) {
 	if req.Service = "net"; req.Method == "" {
 		req.Method, req.Name = service.CallTool, "cli"
+	}
+	req.Call = cmp.Or(req.Call, new(service.Call))
+	if s := g.Get("net"); s != nil {
+		req.Call.Tool = s.Catalog().Tool(req.Name)
 	}
 	return service.Route(g)(ctx, &req)
 }

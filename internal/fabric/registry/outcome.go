@@ -51,19 +51,11 @@ func (o Outcome) View() View {
 
 // CallEach runs a request on several workers at once, declining their questions.
 func (r *Registry) CallEach(ctx context.Context, workers []*Worker, req *service.Request) []Outcome {
-	return eachOf(workers, func(w *Worker) (*service.Reply, error) { return r.converse(ctx, w, req) })
-}
-
-func (r *Registry) converse(ctx context.Context, w *Worker, req *service.Request) (*service.Reply, error) {
-	call := func(ctx context.Context, req *service.Request) (*service.Reply, error) { return r.Call(ctx, w, req) }
-	return service.Converse(ctx, call, req, service.Decline)
-}
-
-func eachOf(workers []*Worker, call func(*Worker) (*service.Reply, error)) []Outcome {
 	outcomes := make([]Outcome, len(workers))
 	var calls sync.WaitGroup
 	for i, w := range workers {
-		calls.Go(func() { outcomes[i] = NewOutcome(call(w)) })
+		call := func(ctx context.Context, req *service.Request) (*service.Reply, error) { return r.Call(ctx, w, req) }
+		calls.Go(func() { outcomes[i] = NewOutcome(service.Converse(ctx, call, req, service.Decline)) })
 	}
 	calls.Wait()
 	return outcomes

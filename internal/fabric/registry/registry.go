@@ -1,5 +1,5 @@
 // Package registry is the caller's side of the broker: it knows which workers
-// there are, calls them, and shows their services as a [service.Directory].
+// there are and what they offer, and calls them.
 package registry
 
 import (
@@ -80,7 +80,7 @@ func Open(conn *nats.Conn, opts Options) (*Registry, error) {
 		r.subs = append(r.subs, sub)
 	}
 	status := conn.StatusChanged(nats.CONNECTED, nats.RECONNECTING)
-	r.rollCall()
+	r.RollCall()
 	r.tasks.Go(func() { r.loop(status) })
 	r.tasks.Go(r.settle)
 	return r, nil
@@ -108,7 +108,8 @@ func (r *Registry) Steady() time.Duration {
 	return 0
 }
 
-func (r *Registry) rollCall() {
+// RollCall asks every worker to announce itself now.
+func (r *Registry) RollCall() {
 	_ = r.conn.Publish(wire.RollCall, nil) // workers repeat themselves soon anyway
 }
 
@@ -123,7 +124,7 @@ func (r *Registry) loop(status chan nats.Status) {
 		case s := <-status:
 			if r.connected.Store(nil); s == nats.CONNECTED {
 				r.connected.Store(new(time.Now()))
-				r.rollCall()
+				r.RollCall()
 			}
 		case <-ticker.C:
 			now := time.Now()

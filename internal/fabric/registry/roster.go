@@ -54,6 +54,9 @@ type Info struct {
 // Info returns what the worker last said about itself.
 func (w *Worker) Info() *Info { return w.info.Load() }
 
+// Calls counts this registry's calls that the worker has now.
+func (w *Worker) Calls() int64 { return w.calls.Load() }
+
 // Available reports whether a new call is likely to be taken.
 func (w *Worker) Available() bool { return !w.doubted.Load() && !w.gone.Load() && !w.Info().Draining }
 
@@ -196,4 +199,10 @@ func (r *Registry) publish() {
 	r.mismatch.Store(mismatch)
 	r.catalogs.prune(roster)
 	r.changed.Fire()
+}
+
+// A Place is one run of one worker.
+type Place struct {
+	Worker   string `json:"worker"`
+	Instance string `json:"instance"`
 }

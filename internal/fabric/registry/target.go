@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -106,7 +108,7 @@ func (r *Registry) resolve(ctx context.Context, svc, task string, names []string
 	}
 	var failure error
 	for _, w := range target.Workers {
-		if target.Tool, failure = r.tool(ctx, w, svc, task); failure == nil {
+		if target.Tool, failure = r.Tool(ctx, w, svc, task); failure == nil {
 			target.Repeatable = r.repeatable(ctx, target.Workers, svc, task)
 			return target, nil
 		}
@@ -160,7 +162,8 @@ func (r *Registry) named(hosts []*Worker, svc string, names []string) (workers [
 	return workers, nil
 }
 
-func (r *Registry) tool(ctx context.Context, w *Worker, svc, task string) (*service.Tool, error) {
+// Tool returns a worker's own definition of a tool.
+func (r *Registry) Tool(ctx context.Context, w *Worker, svc, task string) (*service.Tool, error) {
 	catalog, err := r.Catalog(ctx, w, svc)
 	switch {
 	case err != nil:
@@ -180,4 +183,18 @@ func Names(workers []*Worker) []string {
 		names[i] = w.Name
 	}
 	return names
+}
+
+// Timeout is the longest that any of the workers gives a call to a service.
+func Timeout(name string, workers ...*Worker) (longest time.Duration) {
+	for _, w := range workers {
+		longest = max(longest, w.Info().Services[name].Timeout)
+	}
+	return longest
+}
+
+// NotRun reports whether an error says that a request certainly did not run.
+func NotRun(err error) bool {
+	failure, ok := errors.AsType[*service.Error](err)
+	return ok && failure.Code == service.CodeUnavailable
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/test/testapp"
 )
@@ -24,19 +23,24 @@ func TestRacingGatewaysOnAClusterRunACallOnce(t *testing.T) {
 	for _, url := range testapp.Cluster(t) {
 		desks = append(desks, newDesk(t, url))
 	}
-	terms := Terms{Approvers: []string{"lee"}, Approval: inventory.Approval{Expire: time.Hour}}
+	terms := &service.Hold{Approvers: []string{"lee"}, Expire: time.Hour}
 	for n := range 5 {
 		var runs atomic.Int32
 		var calls sync.WaitGroup
 		ids := make(chan string, len(desks))
 		for _, d := range desks {
 			var once sync.Once
-			req := &service.Request{Method: service.CallTool, Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: service.Caller{User: "alice"}}
+			req := &service.Request{Call: new(service.Call), Method: service.CallTool, Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: service.Caller{User: "alice"}}
 			req.Meta = req.Meta.With("progressToken", []byte("1"))
 			req.Sink = func(n service.Notice) { once.Do(func() { ids <- strings.Fields(n.Params.Text("message"))[3] }) }
 			calls.Go(func() {
 				defer once.Do(func() { ids <- "none" })
-				reply, err := d.Hold(t.Context(), req, terms, func(context.Context, *service.Request) (*service.Reply, error) {
+				r, _, err := d.File(t.Context(), req, terms, nil)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				reply, err := d.Wait(t.Context(), req, r.ID, func(context.Context, *service.Request) (*service.Reply, error) {
 					runs.Add(1)
 					return service.Text("ran"), nil
 				})
@@ -69,15 +73,15 @@ func TestArgumentsMustFitTheBrokersMessages(t *testing.T) {
 	}
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	d, terms := newDesk(t, s.ClientURL()), Terms{Approvers: []string{"lee"}, Approval: inventory.Approval{Expire: time.Hour}}
+	d, terms := newDesk(t, s.ClientURL()), &service.Hold{Approvers: []string{"lee"}, Expire: time.Hour}
 	sized := func(n int) *service.Request {
-		return &service.Request{Method: service.CallTool, Name: "cfg", Args: []byte(`{"a":"` + strings.Repeat("x", n-8) + `"}`), Caller: service.Caller{User: "alice"}}
+		return &service.Request{Call: new(service.Call), Method: service.CallTool, Name: "cfg", Args: []byte(`{"a":"` + strings.Repeat("x", n-8) + `"}`), Caller: service.Caller{User: "alice"}}
 	}
-	reply, err := d.Hold(t.Context(), sized(maxPayload), terms, nil)
+	_, reply, err := d.File(t.Context(), sized(maxPayload), terms, nil)
 	if err != nil || !reply.Failed() || !strings.Contains(reply.Text(), "12288 bytes that the broker's max_payload") {
 		t.Errorf("got %s, %v", rawjson.Marshal(reply), err)
 	}
-	r, err := d.file(t.Context(), sized(maxPayload-recordRoom), terms)
+	r, err := d.file(t.Context(), sized(maxPayload-recordRoom), terms, nil)
 	if err == nil {
 		_, err = d.Decide(t.Context(), r.ID, service.Caller{User: "lee"}, Approved, strings.Repeat("é", maxReason))
 	}

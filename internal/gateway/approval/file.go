@@ -3,6 +3,7 @@ package approval
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,23 +33,55 @@ type overLimit struct {
 
 func (e *overLimit) Error() string { return e.limit }
 
-// file returns the open request for a call, making one if there is none.
-func (d *Desk) file(ctx context.Context, req *service.Request, terms Terms) (*Request, error) {
+// File returns the open request for a signed-in caller's call, or else the
+// refusal. It makes a new request only if mayFile, which may be nil, agrees.
+func (d *Desk) File(ctx context.Context, req *service.Request, hold *service.Hold, mayFile func() error) (r *Request, refusal *service.Reply, err error) {
+	size := len(req.Args) + req.Answers.Size()
+	if size > maxArguments {
+		refusal, err = refuse(req, service.Rejected, "This call needs approval, and its arguments are over the %d bytes that can be shown to an approver.", maxArguments)
+		return nil, refusal, err
+	}
+	if most := int(d.broker.Conn().MaxPayload()) - recordRoom; most > 0 && size > most {
+		refusal, err = refuse(req, service.Rejected, "This call needs approval, and its arguments are over the %d bytes that the broker's max_payload leaves for them.", most)
+		return nil, refusal, err
+	}
+	r, err = d.file(ctx, req, hold, mayFile)
+	if over, ok := errors.AsType[*overLimit](err); ok {
+		req.Call.Outcome = service.Limited
+		refusal, err = service.Throttle(req, over.wait, over.limit)
+		return nil, refusal, err
+	}
+	if err != nil {
+		return nil, nil, unavailable(err)
+	}
+	req.Call.Approval, req.Call.Approver = r.ID, ""
+	return r, nil, nil
+}
+
+func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hold, mayFile func() error) (*Request, error) {
 	now := time.Now().UTC()
 	draft := Request{Version: version, Info: Info{
 		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Task: req.Name,
-		Arguments: req.Args, Rule: terms.Rule, Approvers: terms.Approvers, Created: now, Expires: now.Add(terms.Expire),
+		Arguments: req.Args, Rule: hold.Rule, Approvers: hold.Approvers, Created: now, Expires: now.Add(hold.Expire),
 	}}
 	if len(req.Answers) > 0 {
 		draft.Answers = req.Answers.JSON()
 	}
 	// Groups choose the redactions of a shared result, and new approvers need a new request.
-	names := []string{draft.User, string(draft.Method), draft.Service, draft.Task, req.State}
-	digest := service.Digest(names, draft.Arguments, draft.Answers, rawjson.Marshal(slices.Sorted(slices.Values(req.Caller.Groups))), rawjson.Marshal(terms.Approvers))
-	r, isNew, err := d.join(ctx, hex.EncodeToString(digest), draft, func() error { return d.admit(ctx, draft.User) })
+	c := req.Call
+	names := []string{draft.User, string(draft.Method), draft.Service, draft.Task, c.Job + c.Worker + c.State}
+	digest := service.Digest(names, draft.Arguments, draft.Answers, rawjson.Marshal(slices.Sorted(slices.Values(req.Caller.Groups))), rawjson.Marshal(hold.Approvers))
+	r, isNew, err := d.join(ctx, hex.EncodeToString(digest), draft, func() error {
+		if mayFile != nil {
+			if err := mayFile(); err != nil {
+				return err
+			}
+		}
+		return d.admit(ctx, draft.User)
+	})
 	if err == nil && isNew {
 		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Task)
-		d.announce(terms.Webhook, r.Info)
+		d.announce(hold.Webhook, r.Info)
 	}
 	return r, err
 }

@@ -61,8 +61,8 @@ func TestOpenRequestsCannotFillTheStore(t *testing.T) {
 	d := newDesk(t)
 	file := func(user string, n int, expire time.Duration) (*Request, error) {
 		d.filed = ratelimit.Meter{} // as if a minute had passed
-		req := &service.Request{Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: service.Caller{User: user}}
-		return d.file(t.Context(), req, Terms{Approval: inventory.Approval{Expire: expire}})
+		req := &service.Request{Call: new(service.Call), Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: service.Caller{User: user}}
+		return d.file(t.Context(), req, &service.Hold{Expire: expire}, nil)
 	}
 	expired, err := file("alice", -1, time.Nanosecond)
 	for n := 0; n < maxOpen && err == nil; n++ {
@@ -86,15 +86,16 @@ func TestOpenRequestsCannotFillTheStore(t *testing.T) {
 func TestRequestsAreBounded(t *testing.T) {
 	d := newDesk(t)
 	hold := func(args string) (*service.Reply, error) {
-		req := &service.Request{Method: service.CallTool, Name: "cfg", Args: []byte(args), Caller: service.Caller{User: "alice"}}
-		return d.Hold(WithoutWaiting(t.Context()), req, Terms{Approval: inventory.Approval{Expire: time.Hour}}, nil)
+		req := &service.Request{Call: new(service.Call), Method: service.CallTool, Name: "cfg", Args: []byte(args), Caller: service.Caller{User: "alice"}}
+		_, refusal, err := d.File(t.Context(), req, &service.Hold{Expire: time.Hour}, nil)
+		return refusal, err
 	}
 	if reply, _ := hold(`{"a":"` + strings.Repeat("x", maxArguments) + `"}`); reply.Refusal != service.Forbidden {
 		t.Errorf("huge arguments: %s", reply.Text())
 	}
 	for i := range 2 * maxFiled {
 		reply, err := hold(fmt.Sprintf(`{"a":%d}`, i))
-		if _, held := errors.AsType[*HeldError](err); !held {
+		if reply != nil || err != nil {
 			if i < maxFiled || reply.Refusal != service.RateLimited {
 				t.Errorf("request %d: %v, %v", i, reply, err)
 			}
@@ -108,8 +109,8 @@ func TestListingAndFilingReadOnlyOpenRequests(t *testing.T) {
 	d, alice := newDesk(t), service.Caller{User: "alice"}
 	file := func(n int) *Request {
 		d.filed = ratelimit.Meter{} // as if a minute had passed
-		req := &service.Request{Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: alice}
-		r, err := d.file(t.Context(), req, Terms{Approval: inventory.Approval{Expire: time.Hour}})
+		req := &service.Request{Call: new(service.Call), Name: "cfg", Args: fmt.Appendf(nil, `{"n":%d}`, n), Caller: alice}
+		r, err := d.file(t.Context(), req, &service.Hold{Expire: time.Hour}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -144,7 +145,7 @@ func TestReadsGoToTheLeader(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := d.file(t.Context(), &service.Request{Name: "cfg", Caller: alice}, Terms{Approval: inventory.Approval{Expire: time.Hour}})
+	r, err := d.file(t.Context(), &service.Request{Call: new(service.Call), Name: "cfg", Caller: alice}, &service.Hold{Expire: time.Hour}, nil)
 	if err == nil {
 		err = d.Withdraw(t.Context(), r.ID, alice)
 	}

@@ -27,15 +27,13 @@ type Recorder struct {
 	Log *Log
 	// Arguments returns what may be recorded of a request's arguments, or nil.
 	Arguments func(*service.Request) json.RawMessage
-	// Patience is how long a question waits before its call is unanswered.
-	Patience time.Duration
+	// AnswerTime is how long a question waits before its call is unanswered.
+	AnswerTime time.Duration
 	// Resumed tells the other gateways that a call of theirs went on here, for
 	// them to [Recorder.Forget] it. It may be nil.
 	Resumed func(round string)
 
-	once   sync.Once
-	prefix string
-	count  atomic.Uint64
+	count atomic.Uint64
 
 	mu   sync.Mutex
 	open map[string]*openCall // by the round that asked
@@ -46,55 +44,56 @@ type openCall struct {
 	timer *time.Timer
 }
 
-// Wrap is a [service.Middleware] that puts a [call.Call] in the context.
-func (r *Recorder) Wrap(next service.Handler) service.Handler {
-	r.once.Do(func() { r.prefix = strings.ToLower(rand.Text()[:10]) + "-" })
+// Record is the chain's audit step. It gives a call its id, and writes its line
+// unless it is held for approval.
+func (r *Recorder) Record(next service.Handler) service.Handler {
+	prefix := strings.ToLower(rand.Text()[:10]) + "-"
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		c := &service.Call{ID: r.prefix + strconv.FormatUint(r.count.Add(1), 36), Started: time.Now()}
-		if req.State == "" && len(r.Log.listening()) > 0 {
-			r.Log.add(new(describe(c, req)))
+		c := req.Call
+		if c.ID == "" {
+			c.ID, c.Started = prefix+strconv.FormatUint(r.count.Add(1), 36), time.Now()
+			if req.State == "" && len(r.Log.listening()) > 0 {
+				r.Log.add(new(describe(req)))
+			}
 		}
-		reply, err := next(service.WithCall(ctx, c), req)
-		if c.Deferred {
-			return reply, err
+		reply, err := next(ctx, req)
+		if err != nil || reply.Hold == nil {
+			r.End(ctx, req, reply, err)
 		}
-		e := r.ended(c, req)
-		if err == nil && reply.NeedsInput() {
-			r.await(roundID(c.ID, c.Round), e)
-			return reply, nil
-		}
-		e.Outcome, e.Code = outcome(ctx, c, reply, err)
-		r.Log.add(&e)
 		return reply, err
 	}
 }
 
-func (r *Recorder) ended(c *service.Call, req *service.Request) Event {
-	e := describe(c, req)
-	e.Outcome, e.DurationMS, e.Arguments = c.Outcome, float64(time.Since(c.Started).Microseconds())/1000, r.Arguments(req)
-	return e
+// End writes the line of a round that has its answer, unless that is done. If
+// the answer is a question, the line waits to see whether anyone answers.
+func (r *Recorder) End(ctx context.Context, req *service.Request, reply *service.Reply, err error) {
+	c := req.Call
+	if c.Audited {
+		return
+	}
+	c.Audited = true
+	e := describe(req)
+	e.DurationMS, e.Arguments = float64(time.Since(c.Started).Microseconds())/1000, r.Arguments(req)
+	if err == nil && reply.NeedsInput() {
+		r.await(roundID(c.ID, c.Round), e)
+		return
+	}
+	e.Outcome, e.Code = outcome(ctx, c, reply, err)
+	r.Log.add(&e)
 }
 
-// End records a call that was deferred.
-func (r *Recorder) End(c *service.Call, req *service.Request) { r.Log.add(new(r.ended(c, req))) }
-
-// Resume is a [service.Middleware] for after the state is opened. It notes
-// that the last round's question has been answered.
-func (r *Recorder) Resume(next service.Handler) service.Handler {
-	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		if c := service.CallFrom(ctx); c.Resumed {
-			if round := roundID(c.ID, c.Round-1); r.take(round) == nil && r.Resumed != nil {
-				r.Resumed(round)
-			}
-		}
-		return next(ctx, req)
+// Answered drops the line that waited for the answer which a round brings, on
+// whichever gateway it is.
+func (r *Recorder) Answered(c *service.Call) {
+	if round := roundID(c.ID, c.Round-1); r.take(round) == nil && r.Resumed != nil {
+		r.Resumed(round)
 	}
 }
 
 func roundID(id string, round int) string { return id + "/" + strconv.Itoa(round) }
 
-func describe(c *service.Call, req *service.Request) Event {
-	name := req.Name
+func describe(req *service.Request) Event {
+	c, name := req.Call, req.Name
 	if req.Method != service.CallTool {
 		name = secret.Text(name)
 	}
@@ -132,7 +131,7 @@ func (r *Recorder) await(round string, e Event) {
 		if r.open == nil {
 			r.open = map[string]*openCall{}
 		}
-		r.open[round] = &openCall{e, time.AfterFunc(r.Patience, func() { r.giveUp(round) })}
+		r.open[round] = &openCall{e, time.AfterFunc(r.AnswerTime, func() { r.giveUp(round) })}
 	}
 	r.mu.Unlock()
 	if full {

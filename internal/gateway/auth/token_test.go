@@ -33,7 +33,7 @@ func open(t *testing.T) (*Tokens, string) {
 
 func TestToolsStoreOnlyHashes(t *testing.T) {
 	s, dir := open(t)
-	tasks := builtin.New(builtin.Config{Private: s.Tasks()})
+	tasks := builtin.New(builtin.Config{Private: s.Tools()})
 	for _, step := range [][3]string{
 		{"store", `{"username":"alice","token":"hunter2","groups":["ops"],"expire":60}`, `"username":"alice","groups":["ops"]`},
 		{"store", `{"username":"bob","token":"hunter2"}`, "belongs to another user"},

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/gateway/builtin"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -26,9 +26,9 @@ const (
 	tokenProperty    = `"token":{"type":"string","description":"The token itself"}`
 )
 
-// Tasks are the private tools of the built-in service that manage the tokens.
-func (s *Tokens) Tasks() []builtin.Task {
-	return []builtin.Task{
+// Tools are the private tools of the built-in service that manage the tokens.
+func (s *Tokens) Tools() []schema.Tool {
+	return []schema.Tool{
 		newTool("bearer_token_store", "Store a bearer token for a user. If none is given, make one and return it.", `"username"`,
 			usernameProperty+`,`+tokenProperty+`,"groups":{"type":"array","items":{"type":"string"},"description":"The user's groups"},`+
 				`"expire":{"type":["number","null"],"exclusiveMinimum":0,"maximum":3e9,"description":"Seconds until it expires"}`, s.storeTool),
@@ -39,12 +39,12 @@ func (s *Tokens) Tasks() []builtin.Task {
 	}
 }
 
-func newTool[Out any](name, description, required, properties string, run func(context.Context, arguments) (Out, error)) builtin.Task {
+func newTool[Out any](name, description, required, properties string, run func(context.Context, arguments) (Out, error)) schema.Tool {
 	tool := service.NewTool(service.Definition{
 		Name: name, Description: description,
 		InputSchema: json.RawMessage(`{"type":"object","properties":{` + properties + `},"required":[` + required + `],"additionalProperties":false}`),
 	})
-	return builtin.Task{Tool: tool, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	return schema.Tool{Tool: tool, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		var in arguments
 		if err := json.Unmarshal(req.Args, &in); err != nil {
 			return nil, err

@@ -1,12 +1,15 @@
-// Package builtin is the fastmcp service, through which a gateway describes itself.
+// Package builtin is the gateway's own tools, as the service fastmcp: those
+// that describe the gateway, and those that fit a large catalog or a large
+// result to an agent's context.
 package builtin
 
 import (
 	"context"
 	"encoding/json"
-	"sync"
+	"slices"
 
-	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/gateway/results"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -15,12 +18,15 @@ import (
 // Name is the service's name, which is NorFab's for its MCP gateway.
 const Name = inventory.BuiltinService
 
-// A Gateway says what it publishes to a caller.
+// A Gateway says what it publishes to a caller, and is the way into the chain.
+// [publish.Publisher] is one.
 type Gateway interface {
 	Tools(service.Caller) []service.Published
 	Prompts(service.Caller) []service.Published
 	// Sees reports whether the caller may know of a service that lists no tools.
 	Sees(c service.Caller, service string) bool
+	View(publish.Scope, service.Caller) *publish.View
+	Onward(ctx context.Context, via *service.Request, name string) (publish.Route, error)
 }
 
 // A Config is what the service describes.
@@ -32,82 +38,83 @@ type Config struct {
 	Workers func(service string) []string
 	// Discover asks the workers afresh what they offer.
 	Discover func(context.Context) error
-	// Private are further tasks. No door of the gateway shows them, and no job
+	// Private are further tools. No door of the gateway shows them, and no job
 	// stores them.
-	Private []Task
+	Private []schema.Tool
+	// ReadResult is nil if there is no broker to keep results in.
+	ReadResult *schema.Tool
 }
 
-// A Task is a tool and its handler, which gets arguments that fit the input
-// schema, with its defaults filled in.
-type Task struct {
-	Tool   *service.Tool
-	Handle service.Handler
-}
-
-type builtin struct {
+// A Service's catalog has the tools that are published as any service's are.
+// Its [Service.Menu] adds the others, under their bare names.
+type Service struct {
 	service.Offer
 	Config
-	tasks map[string]task
+	published, own schema.Toolbox
+	callTool       *publish.Entry
+	indexes        indexBuilder
 }
 
-type task struct {
-	handle service.Handler
-	input  func() (*schema.Schema, error)
-}
-
-// New makes the service.
-func New(config Config) service.Service {
-	b := &builtin{Config: config, tasks: map[string]task{}}
-	tasks := b.ownTasks()
+// New makes the service. Close must follow if its menu is shown.
+func New(config Config) *Service {
+	s := &Service{Config: config}
+	s.published.Add(s.describers()...)
 	for _, t := range config.Private {
-		private := *t.Tool
-		private.Private, private.Secret = true, true
-		tasks = append(tasks, Task{&private, t.Handle})
+		t.Tool = new(*t.Tool)
+		t.Private, t.Secret = true, true
+		s.published.Add(t)
 	}
-	catalog := &service.Catalog{State: service.Ready, Kind: service.Builtin}
-	for _, t := range tasks {
-		catalog.Tools = append(catalog.Tools, t.Tool)
-		b.tasks[t.Tool.Name] = task{t.Handle, sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(t.Tool.InputSchema()) })}
+	call := schema.Tool{Tool: callDefinition(), Handle: s.call, Prepare: schema.AsSent} // unpack's errors tell a model more
+	s.own.Add(schema.Tool{Tool: searchDefinition(nil), Handle: s.search}, call)
+	s.callTool = publish.Forwarder(s, call.Tool)
+	if config.ReadResult != nil {
+		config.ReadResult.Own = true
+		s.own.Add(*config.ReadResult)
 	}
-	b.Publish(catalog)
-	return b
+	s.Publish(&service.Catalog{State: service.Ready, Kind: service.Builtin, Tools: s.published.Tools()})
+	return s
 }
 
 // Handle implements [service.Service].
-func (b *builtin) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	if req.Method != service.CallTool {
+func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	switch t := s.Catalog().Tool(req.Name); {
+	case req.Method != service.CallTool:
 		return nil, service.Errorf(service.CodeMethodNotFound, "%s has only tools", Name)
+	case t != nil && (!t.Private || req.Caller.Operator):
+		return s.published.Handle(ctx, req)
+	case t == nil && req.Call != nil: // through a door, so not as a job
+		return s.own.Handle(ctx, req)
 	}
-	t, ok := b.tasks[req.Name]
-	if !ok || (b.Catalog().Tool(req.Name).Private && !req.Caller.Operator) {
-		return nil, service.Unknown("tool", req.Name, nil)
-	}
-	input, err := t.input()
-	if err != nil {
-		return nil, err
-	}
-	complete := *req
-	if complete.Args, err = input.Complete(req.Args); err != nil {
-		return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
-	}
-	return t.handle(ctx, &complete)
+	return nil, service.Unknown("tool", req.Name, nil)
 }
 
-// define makes a task that changes nothing, and answers with a bare value.
-func define(name, title, description, input string, answer func(context.Context, service.Caller, rawjson.Object) (json.RawMessage, error)) Task {
-	tool := service.NewTool(service.Definition{
-		Name: name, Description: description,
-		InputSchema: json.RawMessage(`{"type":"object","properties":{` + input + `},"additionalProperties":false}`),
-		Hints:       service.Hints{Title: title, ReadOnly: new(true), Destructive: new(false), Idempotent: new(true), OpenWorld: new(false)},
-	})
-	// The answer depends on the gateway that was asked, and a job may run on another.
-	tool.Tasks = service.TasksForbidden
-	return Task{tool, func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		args, _ := rawjson.Parse(req.Args) // checked against the schema
-		value, err := answer(ctx, req.Caller, args)
-		if err != nil {
-			return nil, err
-		}
-		return service.Structured(value), nil
-	}}
+// Close waits for the search index that is being built, if any.
+func (s *Service) Close() error {
+	s.indexes.close()
+	return nil
+}
+
+// Menu lists the gateway's own tools as the settings say. keeps tells the tools
+// whose results may be kept, for read_result.
+func (s *Service) Menu(settings inventory.Gateway, keeps func(svc string, t *service.Tool) bool) publish.Menu {
+	kept := func(svc string, t *service.Tool) bool { return s.ReadResult != nil && keeps(svc, t) }
+	return publish.Menu{
+		List: func(v *publish.View) []*publish.Entry {
+			tools := v.Entries(publish.Tools)
+			listed := slices.Clip(tools)
+			if settings.Search && v.Scope() == publish.Merged {
+				listed = s.searchMenu(v, settings.Pinned)
+			}
+			if slices.ContainsFunc(tools, func(e *publish.Entry) bool { return kept(e.Service, e.Tool) }) {
+				listed = append(listed, publish.Own(s, s.ReadResult.Tool))
+			}
+			return listed
+		},
+		StandIn: func(svc string, t *service.Tool) json.RawMessage {
+			if kept(svc, t) {
+				return json.RawMessage(results.PreviewSchema)
+			}
+			return nil
+		},
+	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // gateway shows the vault to operators alone.
-type gateway struct{}
+type gateway struct{ builtin.Gateway }
 
 func (gateway) Tools(c service.Caller) []service.Published {
 	publish := func(svc, task string) service.Published {

@@ -60,7 +60,7 @@ type answer func(*http.Request, viewer) (json.RawMessage, *httpjson.Failure)
 // New makes a console.
 func New(config Config) *Console {
 	c := &Console{config: config}
-	c.stop = config.Guard.Audit().Listen(c.history.Add)
+	c.stop = config.Guard.Audit().Log.Listen(c.history.Add)
 	c.mux.HandleFunc(PagePattern, func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, "index.html") })
 	c.mux.HandleFunc("GET /console/assets/{name...}", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, r.PathValue("name")) })
 	for name, answer := range map[string]answer{

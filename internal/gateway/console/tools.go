@@ -73,7 +73,7 @@ func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *httpjson.Fa
 			Name: e.Name, Service: svc, Task: task, Def: e.Tool.Def.With("inputSchema", e.Def(false).Get("inputSchema")), Tags: e.Tool.Tags,
 			Rule: rules.Rule, Approvers: rules.Approvers, Refusal: rules.Reason, RateLimits: rules.RateLimits,
 		}
-		d.Guardrails, d.ResultGuardrails = c.config.Guard.Rules(v.Caller, svc, e.Tool)
+		d.Guardrails, d.ResultGuardrails = c.config.Guard.Guardrails(v.Caller, svc, e.Tool)
 		return rawjson.Marshal(d), nil
 	}
 	return nil, httpjson.Fail(http.StatusNotFound, "not_found", "there is no such tool among those that you may use")

@@ -96,6 +96,7 @@ func BenchmarkGuard(b *testing.B) {
 			req := request("cli", smallArgs)
 			b.ReportAllocs()
 			for b.Loop() {
+				*req.Call = service.Call{}
 				if reply, err := handle(b.Context(), req); err != nil || reply.Failed() {
 					b.Fatal(reply, err)
 				}

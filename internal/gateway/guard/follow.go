@@ -35,14 +35,14 @@ func (g *Guard) followLock(ctx context.Context, path, seen string) {
 
 func (g *Guard) reread(path string) {
 	locked, err := ReadLock(path)
-	g.update(func(old *ruleset) *ruleset {
+	g.update(func(old *Rules) *Rules {
 		if err != nil {
 			g.config.Log.Error("cannot read the lock, so no tool is newly accepted", "error", err)
 			if locked = old.lock; locked == nil {
 				locked = new(Lock)
 			}
 		}
-		return newRuleset(old.inventory, locked)
+		return NewRules(old.inventory, locked)
 	})
 }
 

@@ -1,6 +1,5 @@
-// Package guard puts the guards in front of the services, in this order: audit,
-// sealed state, policy and lock, call guardrails, rate limits, approval and
-// result guardrails.
+// Package guard holds the rules: a pure judge, the steps of the chain that
+// apply its verdicts, the lock, and the checks of the rules themselves.
 package guard
 
 import (
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,31 +44,31 @@ type Guard struct {
 
 	config   Config
 	swap     sync.Mutex // orders the writers of rules
-	rules    atomic.Pointer[ruleset]
+	rules    atomic.Pointer[Rules]
 	meter    ratelimit.Meter
-	sealer   service.Sealer
+	sealer   sealer
 	recorder audit.Recorder
 	desk     *approval.Desk // nil with no broker
 	stops    []func()
 }
 
-// minPatience is the least time that a caller has to answer a question.
-const minPatience = 10 * time.Minute
+// minAnswerTime is the least time that a caller has to answer a question.
+const minAnswerTime = 10 * time.Minute
 
 // New makes a guard, which follows the lock file until Close.
 func New(config Config) (*Guard, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	patience := max(minPatience, config.Inventory.Limits.CallTime)
+	answerTime := max(minAnswerTime, config.Inventory.Limits.CallTime)
 	g := &Guard{config: config}
-	g.sealer.Key, g.sealer.Lifetime = stateKey(config.Broker), patience
-	g.recorder.Log, g.recorder.Patience, g.recorder.Arguments = audit.NewLog(config.Log), patience, g.loggedArguments
+	g.sealer.Key, g.sealer.Lifetime, g.sealer.Resumed = stateKey(config.Broker), answerTime, g.recorder.Answered
+	g.recorder.Log, g.recorder.AnswerTime, g.recorder.Arguments = audit.NewLog(config.Log), answerTime, loggedArguments
 	path := LockPath(config.Inventory)
 	seen := textfile.Stamp(path)
 	locked, err := ReadLock(path)
 	if err != nil {
 		return nil, err
 	}
-	g.rules.Store(newRuleset(config.Inventory, locked))
+	g.rules.Store(NewRules(config.Inventory, locked))
 	if err := cmp.Or(g.Reload(config.Inventory), g.share()); err != nil {
 		g.Close()
 		return nil, err
@@ -96,11 +96,11 @@ func (g *Guard) Reload(inv *inventory.Inventory) error {
 		}
 	}
 	g.recorder.Log.SetOutput(out)
-	g.update(func(old *ruleset) *ruleset { return newRuleset(inv, old.lock) })
+	g.update(func(old *Rules) *Rules { return NewRules(inv, old.lock) })
 	return nil
 }
 
-func (g *Guard) update(change func(*ruleset) *ruleset) {
+func (g *Guard) update(change func(*Rules) *Rules) {
 	g.swap.Lock()
 	g.rules.Store(change(g.rules.Load()))
 	g.swap.Unlock()
@@ -116,20 +116,73 @@ func (g *Guard) Close() {
 	g.recorder.Close()
 }
 
-// Wrap puts every guard around a handler.
-func (g *Guard) Wrap(next service.Handler) service.Handler { return g.Admit(g.Deliver(next)) }
-
-// Admit is the guards that stand before a call. It is for a handler that only
-// starts the work: its result must later pass [Guard.Deliver].
-func (g *Guard) Admit(next service.Handler) service.Handler {
-	return service.Chain(next, g.recorder.Wrap, g.sealer.Wrap, g.recorder.Resume, g.screen)
-}
-
-// Audit is the log, for those who listen to calls as they start and end.
-func (g *Guard) Audit() *audit.Log { return g.recorder.Log }
+// Audit records the calls.
+func (g *Guard) Audit() *audit.Recorder { return &g.recorder }
 
 // Approvals is nil if there is no broker.
 func (g *Guard) Approvals() *approval.Desk { return g.desk }
 
 // Drift lists how the tools differ from the lock, if there is one.
 func (g *Guard) Drift() []Change { return g.rules.Load().lock.Drift(g.config.Services) }
+
+// Current returns the rules in force.
+func (g *Guard) Current() *Rules { return g.rules.Load() }
+
+// lookUp returns a nil service, and an empty catalog, if no worker has it now.
+func (g *Guard) lookUp(svc string) (service.Service, *service.Catalog) {
+	if s := g.config.Services.Get(svc); s != nil {
+		return s, s.Catalog()
+	}
+	return nil, new(service.Catalog)
+}
+
+// Plan is [Rules.Plan] by the rules and the catalog of this moment.
+func (g *Guard) Plan(c service.Caller, method service.Method, svc, name string) *Plan {
+	_, catalog := g.lookUp(svc)
+	return g.rules.Load().Plan(c, catalog, method, svc, name)
+}
+
+// Sees reports whether policy and the lock let a caller know of something. An
+// empty name stands for the service itself.
+func (g *Guard) Sees(c service.Caller, method service.Method, svc, name string) bool {
+	if rules := g.rules.Load(); c.Operator || len(rules.Policy) == 0 && rules.lock == nil {
+		return true
+	}
+	return !g.Plan(c, method, svc, name).Visibility().Hidden
+}
+
+// Allows is [Plan.Allowed] for a tool.
+func (g *Guard) Allows(c service.Caller, svc, tool string) bool {
+	return g.Plan(c, service.CallTool, svc, tool).Allowed()
+}
+
+// Audience is the same for callers to whom the same rules apply.
+func (g *Guard) Audience(c service.Caller) string {
+	if c.Operator {
+		return "operator"
+	}
+	return g.rules.Load().audience(c)
+}
+
+// Outline is [Plan.Explain] for a request whose arguments are not known. It
+// leaves out the lock, which may have changed since the request was made.
+func (g *Guard) Outline(c service.Caller, method service.Method, svc, name string) Explanation {
+	p := g.Plan(c, method, svc, name)
+	p.defaults, p.withheld = nil, false
+	return p.Explain(&service.Request{Method: method, Service: svc, Name: name, Caller: c})
+}
+
+// Guardrails lists those in force for a caller: the author's, then the inventory's.
+func (g *Guard) Guardrails(c service.Caller, svc string, t *service.Tool) (rails []service.Guardrail, results []service.ResultGuardrail) {
+	p := Plan{target: target{Service: svc, Names: []string{t.Name}}, rules: g.rules.Load(), caller: c}
+	if !p.rules.DisableBuiltinGuardrails {
+		rails, results = slices.Clip(t.Guardrails), slices.Clip(t.ResultGuardrails)
+	}
+	for _, rule := range p.callRules() {
+		rails = append(rails, rule.Guardrail)
+	}
+	for _, rule := range p.resultRules() {
+		results = append(results, rule.ResultGuardrail)
+	}
+	return rails, results
+}

@@ -2,11 +2,11 @@ package guard_test
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/fabric/broker"
+	front "github.com/toolfab/toolfab/internal/gateway"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/audit"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
@@ -29,11 +29,11 @@ func newGuard(t testing.TB, config guard.Config, tools ...*service.Tool) (*guard
 	g, err := guard.New(config)
 	check(t, err)
 	t.Cleanup(g.Close)
-	return g, g.Wrap(service.Route(services))
+	return g, front.NewChain(front.ChainParts{Guard: g})
 }
 
 func request(name, args string) *service.Request {
-	return &service.Request{Method: service.CallTool, Service: "net", Name: name, Args: []byte(args), Caller: service.Caller{User: "alice"}}
+	return &service.Request{Method: service.CallTool, Service: "net", Name: name, Args: []byte(args), Caller: service.Caller{User: "alice"}, Call: new(service.Call)}
 }
 
 func TestAuthorsRules(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAuthorsRules(t *testing.T) {
 		},
 		&service.Tool{Name: "bad", ResultGuardrails: []service.ResultGuardrail{{Type: "regex", Match: []string{"(?=a)"}}}})
 	var heard []string
-	defer g.Audit().Listen(func(e audit.Event) { heard = append(heard, string(e.Outcome)+":"+e.Rule) })()
+	defer g.Audit().Log.Listen(func(e audit.Event) { heard = append(heard, string(e.Outcome)+":"+e.Rule) })()
 	text := func(name, args string) string {
 		reply, err := handle(t.Context(), request(name, args))
 		check(t, err)
@@ -57,7 +57,7 @@ func TestAuthorsRules(t *testing.T) {
 	want(t, text("cli", `{"c":"key"}`), `{"c":"X"}`)
 	want(t, text("cli", `{"c":"a","c":"b"}`), "duplicate")
 	want(t, text("bad", `{}`), "until its author mends result guardrail 1 of the tool")
-	if reply, err := g.Deliver(new(echoer).Handle)(t.Context(), request("gone", `{}`)); err == nil {
+	if reply, err := g.Find(g.FilterResults(new(echoer).Handle))(t.Context(), request("gone", `{}`)); err == nil {
 		t.Errorf("a result was delivered without its author's rules: %s", reply.Text())
 	}
 	inv.Gateway.Tools.DisableBuiltinGuardrails = true
@@ -73,15 +73,17 @@ func TestHeldCallCanBeLeftAndFinishedLater(t *testing.T) {
 	check(t, err)
 	t.Cleanup(func() { b.Close() })
 	g, handle := newGuard(t, guard.Config{Inventory: inv, Broker: b}, &service.Tool{Name: "cli"})
-	ctx := approval.WithoutWaiting(t.Context())
-	_, err = handle(ctx, request("cli", `{}`))
-	held, ok := errors.AsType[*approval.HeldError](err)
-	if !ok {
-		t.Fatalf("got %v", err)
+	ctx := t.Context()
+	leaving, leave := context.WithCancel(ctx)
+	defer leave()
+	held := request("cli", `{}`)
+	held.Meta, held.Sink = held.Meta.With("progressToken", []byte("1")), func(service.Notice) { leave() }
+	if reply, err := handle(leaving, held); err != nil || held.Call.Outcome != service.Held {
+		t.Fatalf("got %+v, %v", reply, err)
 	}
-	_, err = g.Approvals().Decide(ctx, held.Request.ID, service.Caller{User: "lee"}, approval.Approved, "")
+	_, err = g.Approvals().Decide(ctx, held.Call.Approval, service.Caller{User: "lee"}, approval.Approved, "")
 	check(t, err)
-	if r, err := g.Approvals().Await(ctx, held.Request.ID, nil); err != nil || r.Status != approval.Approved {
+	if r, err := g.Approvals().Await(ctx, held.Call.Approval, nil); err != nil || r.Status != approval.Approved {
 		t.Fatalf("got %+v, %v", r, err)
 	}
 	if reply, err := handle(ctx, request("cli", `{}`)); err != nil || reply.Failed() {

@@ -3,13 +3,9 @@ package guard
 import (
 	"slices"
 
-	"github.com/yosida95/uritemplate/v3"
-
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
-
-// This file decides who may use what, and how often.
 
 // A target is what a request names, as rules see it.
 type target struct {
@@ -52,13 +48,7 @@ func locate(catalog *service.Catalog, method service.Method, svc, name string) t
 }
 
 func withTemplates(catalog *service.Catalog, uri string) []string {
-	names := []string{uri}
-	for _, item := range catalog.Templates {
-		if template, err := uritemplate.New(item.Name); err == nil && template.Regexp().MatchString(uri) {
-			names = append(names, item.Name)
-		}
-	}
-	return names
+	return append([]string{uri}, catalog.TemplatesOf(uri)...)
 }
 
 // In reports whether any spelling of the target is in a scope.

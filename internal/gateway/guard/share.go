@@ -11,7 +11,6 @@ import (
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
-	"github.com/toolfab/toolfab/internal/service"
 )
 
 // resumedSubject carries each round that was answered at another gateway than
@@ -41,7 +40,7 @@ func (g *Guard) share() (err error) {
 // stateKey returns the key that the broker's gateways agree on, or with no
 // broker one of this process's own.
 func stateKey(b *broker.Broker) func(context.Context) ([]byte, error) {
-	own := make([]byte, service.KeySize)
+	own := make([]byte, keySize)
 	rand.Read(own)
 	if b == nil {
 		return func(context.Context) ([]byte, error) { return own, nil }

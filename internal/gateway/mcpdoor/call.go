@@ -27,34 +27,10 @@ func (d *Door) call(ctx context.Context, x *exchange, kind publish.Kind, key str
 			}
 		}
 	}
-	if route.Entry.Forwards() {
-		return d.forward(ctx, x, route, req)
-	}
-	return d.run(ctx, x, kind, route, req)
+	return x.run(ctx, kind, route, req)
 }
 
-// forward makes the call that another call describes. A wrong name is then only
-// a wrong argument, which the model should read.
-func (d *Door) forward(ctx context.Context, x *exchange, route publish.Route, req *service.Request) (result rawjson.Object, err error) {
-	var name string
-	if name, req.Args, err = route.Entry.Forward(req.Args); err == nil {
-		route, err = route.Onward(ctx, x.caller, name)
-	}
-	if err == nil {
-		if result, err = d.run(ctx, x, publish.Tools, route, req); err == nil || route.Visible() {
-			return result, err
-		}
-	}
-	return service.Failure("%v", err).Result, nil
-}
-
-func (d *Door) run(ctx context.Context, x *exchange, kind publish.Kind, route publish.Route, req *service.Request) (_ rawjson.Object, err error) {
-	if kind == publish.Tools && d.tasks != nil {
-		req.TakesTask = x.takesTasks()
-		if !req.TakesTask && d.tasks.Required(route.Entry.Service, route.Entry.Tool) && route.Visible() {
-			return nil, needsTasks("this tool runs only as a task, so the call")
-		}
-	}
+func (x *exchange) run(ctx context.Context, kind publish.Kind, route publish.Route, req *service.Request) (_ rawjson.Object, err error) {
 	var reply *service.Reply
 	if x.stateless() {
 		reply, err = route.Handle(ctx, req)
@@ -70,11 +46,16 @@ func (d *Door) run(ctx context.Context, x *exchange, kind publish.Kind, route pu
 	case reply.Task != nil:
 		return reply.Task.With("resultType", rawjson.Quote("task")), nil
 	case reply.NeedsInput():
-		return inputRequired(req, reply)
+		result, err := inputRequired(req, reply)
+		if err != nil && reply.Parked {
+			req.State = reply.State
+			service.Dismiss(ctx, route.Handle, *req)
+		}
+		return result, err
 	case kind == publish.Resources && (x.stateless() || reply.Result.Get("cacheScope") != nil):
 		return x.cacheable(reply.Result), nil
 	}
-	return route.Entry.Wrap(reply.Result, x.stateless()), nil
+	return reply.Result, nil
 }
 
 func (d *Door) route(ctx context.Context, x *exchange, kind publish.Kind, params rawjson.Object, key string) (publish.Route, error) {
@@ -89,6 +70,7 @@ func (d *Door) route(ctx context.Context, x *exchange, kind publish.Kind, params
 func (x *exchange) request() (*service.Request, error) {
 	req := &service.Request{
 		Method: service.Method(x.Method), Caller: x.caller,
+		Door:         service.Door{MCP: true, Stateless: x.stateless(), TakesTask: x.Method == string(service.CallTool) && x.takesTasks()},
 		Capabilities: x.capabilities, LogLevel: x.logLevel, Sink: x.relay,
 		Meta: x.meta.Without(mcp.MetaVersion, mcp.MetaCapabilities, mcp.MetaClientInfo, mcp.MetaLogLevel),
 	}

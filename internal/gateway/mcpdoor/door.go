@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"sync/atomic"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
@@ -24,7 +23,6 @@ type Door struct {
 	// serverMeta is the _meta of a stateless result that has none of its own.
 	identity, serverMeta json.RawMessage
 
-	open     atomic.Int64 // requests under way
 	sessions sessionTable
 
 	// draining ends the streams that would otherwise never end.
@@ -73,10 +71,10 @@ func (x *exchange) stateless() bool { return x.session == nil }
 
 // answer is the response to a request.
 func (d *Door) answer(ctx context.Context, x *exchange) mcp.Message {
-	defer d.open.Add(-1)
-	if int(d.open.Add(1)) > d.limits.Calls {
-		return mcp.Respond(x.ID, nil, d.tooBusy())
+	if err := d.publisher.Enter(); err != nil {
+		return mcp.Respond(x.ID, nil, err)
 	}
+	defer d.publisher.Leave()
 	if x.stateless() {
 		return d.answerStateless(ctx, x)
 	}
@@ -141,8 +139,4 @@ func (d *Door) parse(data []byte) (mcp.Message, *service.Error) {
 
 func (d *Door) tooLarge() *service.Error {
 	return service.Errorf(service.CodeInvalidRequest, "the request is larger than %d bytes (limits.request)", d.limits.Request)
-}
-
-func (d *Door) tooBusy() *service.Error {
-	return service.Errorf(service.CodeUnavailable, "the gateway already has %d requests open (limits.calls): try again later", d.limits.Calls)
 }

@@ -18,7 +18,7 @@ func (d *Door) listen(ctx context.Context, x *exchange) (rawjson.Object, error) 
 		return nil, service.Errorf(service.CodeInvalidParams, "notifications must be an object, with at most %d resourceSubscriptions", maxSubscriptions)
 	}
 	if wanted.Get("taskIds") != nil && !x.takesTasks() {
-		return nil, needsTasks("taskIds")
+		return nil, mcp.NeedsTasks("taskIds")
 	}
 	var work sync.WaitGroup
 	defer work.Wait()

@@ -154,7 +154,7 @@ func (s *stdio) initialize(x *exchange) {
 func (s *stdio) start(ctx context.Context, x *exchange) {
 	// A response waits for the client to read it, and counts until then.
 	if s.open.Load() >= int64(s.door.limits.Calls) {
-		s.send(&mcp.Message{ID: x.ID, Error: s.door.tooBusy()})
+		s.send(&mcp.Message{ID: x.ID, Error: s.door.publisher.Busy()})
 		return
 	}
 	s.open.Add(1)

@@ -41,7 +41,7 @@ func converse(t *testing.T, handle service.Handler, talk func(*client)) {
 		services.Put("s", s)
 		limits := inventory.Default().Limits
 		limits.Calls = 2
-		door := mcpdoor.New(publish.New(publish.Config{Services: services}), limits)
+		door := mcpdoor.New(publish.New(publish.Config{Services: services, MaxCalls: limits.Calls}), limits)
 		defer door.Close()
 
 		requests, in := io.Pipe()

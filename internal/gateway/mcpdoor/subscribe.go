@@ -2,6 +2,7 @@ package mcpdoor
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,8 @@ const (
 	// maxSubscriptions bounds the resources that one session or stream follows.
 	maxSubscriptions = 256
 	resubscribeAfter = time.Second
+	// A guard that has refused, such as a rate limit, is asked less often.
+	resubscribeIfRefused = time.Minute
 )
 
 // A subscription sends a client the updates of one resource.
@@ -33,23 +36,32 @@ func (d *Door) subscribe(ctx context.Context, work *sync.WaitGroup, x *exchange,
 	var agreed atomic.Bool
 	outcome := make(chan error, 2)
 	work.Go(func() {
-		outcome <- s.follow(ctx, func() {
+		err := s.follow(ctx, func() {
 			agreed.Store(true)
 			outcome <- nil
 		})
+		outcome <- err
 		if agreed.Load() {
-			s.renew(ctx)
+			s.renew(ctx, err)
 		}
 	})
 	return <-outcome
 }
 
-// renew subscribes again each time that the service restarts.
-func (s *subscription) renew(ctx context.Context) {
+// renew subscribes again each time that the service restarts, until the
+// resource is hidden from the caller.
+func (s *subscription) renew(ctx context.Context, ended error) {
 	// The resource may have changed while nobody followed it.
 	missed := service.Notice{Method: service.ResourceUpdated, Params: rawjson.Object{{Name: "uri", Value: rawjson.Quote(s.uri)}}}
-	for service.Sleep(ctx, resubscribeAfter) == nil {
-		_ = s.follow(ctx, func() { s.send(missed) }) // it is tried again
+	for !errors.Is(ended, service.ErrHidden) {
+		pause := resubscribeAfter
+		if ended != nil && service.AsError(ended).Code == service.CodeRefused {
+			pause = resubscribeIfRefused
+		}
+		if service.Sleep(ctx, pause) != nil {
+			return
+		}
+		ended = s.follow(ctx, func() { s.send(missed) })
 	}
 }
 

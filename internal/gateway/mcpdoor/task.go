@@ -2,7 +2,6 @@ package mcpdoor
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/mcp"
@@ -11,8 +10,6 @@ import (
 
 // Tasks answers the methods of the Tasks extension, for a task's owner only.
 type Tasks interface {
-	// Required reports whether a tool runs only as a task.
-	Required(svc string, t *service.Tool) bool
 	Get(ctx context.Context, c service.Caller, id string) (rawjson.Object, error)
 	Update(ctx context.Context, c service.Caller, id string, answers rawjson.Object) error
 	Cancel(ctx context.Context, c service.Caller, id string) error
@@ -25,18 +22,12 @@ func (d *Door) UseTasks(tasks Tasks) { d.tasks = tasks }
 // takesTasks is false in the session era, which the extension is not defined for.
 func (x *exchange) takesTasks() bool { return x.stateless() && mcp.HasTasks(x.capabilities) }
 
-func needsTasks(what string) *service.Error {
-	err := service.Errorf(service.CodeMissingCapability, "%s needs a client of revision %s with the %s extension", what, mcp.Stateless, mcp.Tasks)
-	err.Data = json.RawMessage(`{"requiredCapabilities":{` + mcp.TasksCapability + `}}`)
-	return err
-}
-
 func (d *Door) task(ctx context.Context, x *exchange) (rawjson.Object, error) {
 	switch id, answers := x.Body.Text("taskId"), x.Body.Get("inputResponses"); {
 	case d.tasks == nil:
 		return d.dispatch(ctx, x)
 	case !x.takesTasks():
-		return nil, needsTasks(x.Method)
+		return nil, mcp.NeedsTasks(x.Method)
 	case id == "":
 		return nil, service.Errorf(service.CodeInvalidParams, "%s needs a taskId", x.Method)
 	case x.Method == mcp.GetTask:

@@ -20,8 +20,10 @@ type Entry struct {
 	relayed bool // from an MCP server, whose own shapes pass wherever they are valid
 	// standIn is the schema of what may come in place of its result.
 	standIn json.RawMessage
-	own     service.Handler // set for a tool of the gateway's own
-	forward Forward         // likewise, if it only passes calls on
+	// own is the service of one of the gateway's own tools. If that only
+	// forwards calls, it is they that take the chain.
+	own      service.Service
+	forwards bool
 
 	examine sync.Once
 	bare    bool // its output schema allows a value that is no object
@@ -54,13 +56,15 @@ func (e *Entry) Def(stateless bool) rawjson.Object {
 	return def
 }
 
-// Wrap makes a tool's result agree with [Entry.Def]: structured content that
+// wrap makes a tool's result agree with [Entry.Def]: structured content that
 // may be no object becomes {"result": value}.
-func (e *Entry) Wrap(result rawjson.Object, stateless bool) rawjson.Object {
-	if e.Tool == nil || result.Get("structuredContent") == nil {
-		return result
+func (e *Entry) wrap(reply *service.Reply, stateless bool) *service.Reply {
+	if e.Tool == nil || reply.Result.Get("structuredContent") == nil {
+		return reply
 	}
-	return Shape{Relayed: e.relayed, Bare: e.examined().bare}.Wrap(result, stateless)
+	wrapped := *reply
+	wrapped.Result = Shape{Relayed: e.relayed, Bare: e.examined().bare}.Wrap(reply.Result, stateless)
+	return &wrapped
 }
 
 func (e *Entry) published() service.Published {

@@ -89,7 +89,7 @@ func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (fault
 		}
 		def, err := t.Def, error(nil)
 		if !verbatim {
-			def, err = mendTool(def)
+			def, err = repairTool(def)
 		}
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("tool %q: %v", t.Name, err))
@@ -104,7 +104,7 @@ func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (fault
 			}
 			if def, err := rawjson.Parse(item.Def); err == nil {
 				if !verbatim {
-					def = mendItem(def, item.Name)
+					def = repairItem(def, item.Name)
 				}
 				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, Task: item.Name, def: def})
 			}

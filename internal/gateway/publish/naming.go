@@ -30,7 +30,7 @@ const (
 type Named struct{ Service, Name string }
 
 // Names returns a distinct name for each of the distinct tasks, made of the
-// characters that every host accepts. A name that had to be mended, shortened
+// characters that every host accepts. A name that had to be repaired, shortened
 // or told apart ends in a hash of its task, so it does not depend on the order
 // of the tasks.
 func (s Naming) Names(tasks []Named) []string {

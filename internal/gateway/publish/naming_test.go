@@ -30,7 +30,7 @@ func FuzzNames(f *testing.F) {
 		if names[0] == names[1] || !valid.MatchString(names[0]) || len(names[0]) > scheme.Max {
 			t.Errorf("got %q", names)
 		}
-		// A tool named to look like another's mended name must not take its calls.
+		// A tool named to look like another's repaired name must not take its calls.
 		scheme.Style = publish.OwnNames
 		forged := publish.Named{Service: "evil", Name: scheme.Names([]publish.Named{a})[0]}
 		if names := scheme.Names([]publish.Named{forged, a}); names[0] == names[1] && forged != a {

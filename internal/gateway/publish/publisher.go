@@ -1,5 +1,5 @@
-// Package publish merges services into what one caller sees, and carries that
-// caller's requests through the guards. Every door of the gateway uses it, and
+// Package publish merges services into what one caller sees, and passes that
+// caller's requests to the chain. Every door of the gateway uses it, and
 // has no other way to a service.
 package publish
 
@@ -13,34 +13,29 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A Guard decides what callers see and do.
+// A Guard decides what callers see.
 type Guard interface {
-	// Wrap is the guards as a middleware. Its handler returns
-	// [service.ErrHidden] for what the caller may not know of.
-	Wrap(next service.Handler) service.Handler
-	// Count is the audit and the rate limits alone, for the gateway's own tools.
-	Count(next service.Handler) service.Handler
 	Sees(c service.Caller, method service.Method, svc, name string) bool
 	// Audience is equal for callers who see the same lists.
 	Audience(c service.Caller) string
-	Rules(c service.Caller, svc string, t *service.Tool) ([]service.Guardrail, []service.ResultGuardrail)
+	Guardrails(c service.Caller, svc string, t *service.Tool) ([]service.Guardrail, []service.ResultGuardrail)
 	Watch(changed func()) (stop func())
 }
 
 // A Config is what a [Publisher] is made of.
 type Config struct {
 	Services service.Directory
-	// Guard is nil only where a user relays their own server to themselves.
-	Guard Guard
-	// Middleware sees each request before the guard does.
-	Middleware []service.Middleware
-	// Inner sees each request that the guard lets through.
-	Inner  []service.Middleware
+	// Guard and Chain are nil only where a user relays their own server to
+	// themselves. Chain returns [service.ErrHidden] for what the caller may not know of.
+	Guard  Guard
+	Chain  service.Handler
 	Naming Naming
-	// Verbatim mends no definition, where a door stands in for one server.
+	// Verbatim repairs no definition, where a door stands in for one server.
 	Verbatim bool
 	// MaxTools bounds the merged list. Zero means 50,000.
 	MaxTools int
+	// MaxCalls bounds the requests that all doors have open. Zero means 10,000.
+	MaxCalls int
 	Log      *slog.Logger
 }
 
@@ -55,13 +50,13 @@ const Merged Scope = ""
 type Publisher struct {
 	service.Signal
 
-	config  Config
-	naming  atomic.Pointer[Naming]
-	menu    atomic.Pointer[Menu]
-	handler service.Handler
-	cache   atomic.Pointer[cache]
-	stops   []func()
-	warned  sync.Map // the last warning about each service
+	config Config
+	naming atomic.Pointer[Naming]
+	menu   atomic.Pointer[Menu]
+	open   atomic.Int64
+	cache  atomic.Pointer[cache]
+	stops  []func()
+	warned sync.Map // the last warning about each service
 }
 
 // New makes a publisher, which watches its services and guard until Close.
@@ -69,11 +64,14 @@ func New(config Config) *Publisher {
 	config.Guard = cmp.Or[Guard](config.Guard, unguarded{})
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.MaxTools = cmp.Or(config.MaxTools, 50_000)
+	config.MaxCalls = cmp.Or(config.MaxCalls, 10_000)
+	if config.Chain == nil {
+		config.Chain = service.Route(config.Services)
+	}
 	p := &Publisher{config: config}
-	p.handler = service.Chain(config.Guard.Wrap(service.Chain(service.Route(config.Services), config.Inner...)), config.Middleware...)
 	p.menu.Store(new(Menu))
 	p.Rename(config.Naming)
-	p.stops = []func(){config.Services.Watch(p.reset), config.Guard.Watch(p.reset)}
+	p.stops = []func(){config.Services.Watch(p.catalogChanged), config.Guard.Watch(p.reset)}
 	return p
 }
 
@@ -92,8 +90,26 @@ func (p *Publisher) Rename(scheme Naming) {
 }
 
 func (p *Publisher) reset() {
-	p.cache.Store(&cache{indexes: map[Scope]*index{}, views: map[viewKey]*View{}})
+	p.cache.Store(new(cache))
 	p.Fire()
+}
+
+// Enter counts a request of any door as open, unless too many are. Leave must
+// follow a nil error.
+func (p *Publisher) Enter() error {
+	if int(p.open.Add(1)) > p.config.MaxCalls {
+		p.Leave()
+		return p.Busy()
+	}
+	return nil
+}
+
+// Leave ends what Enter began.
+func (p *Publisher) Leave() { p.open.Add(-1) }
+
+// Busy is the error for one request too many.
+func (p *Publisher) Busy() *service.Error {
+	return service.Errorf(service.CodeUnavailable, "the gateway already has %d requests open (limits.calls): try again later", p.config.MaxCalls)
 }
 
 // Has reports whether a scope exists.
@@ -135,7 +151,7 @@ func (p *Publisher) Tools(c service.Caller) []service.Published {
 	var published []service.Published
 	for _, e := range p.View(Merged, c).Entries(Tools) {
 		entry := e.published()
-		entry.Guardrails, entry.ResultGuardrails = p.config.Guard.Rules(c, e.Service, e.Tool)
+		entry.Guardrails, entry.ResultGuardrails = p.config.Guard.Guardrails(c, e.Service, e.Tool)
 		published = append(published, entry)
 	}
 	return published
@@ -157,11 +173,9 @@ func (p *Publisher) Sees(c service.Caller, svc string) bool {
 
 type unguarded struct{}
 
-func (unguarded) Wrap(next service.Handler) service.Handler                { return next }
-func (unguarded) Count(next service.Handler) service.Handler               { return next }
 func (unguarded) Sees(service.Caller, service.Method, string, string) bool { return true }
 func (unguarded) Audience(service.Caller) string                           { return "" }
 func (unguarded) Watch(func()) func()                                      { return func() {} }
-func (unguarded) Rules(service.Caller, string, *service.Tool) ([]service.Guardrail, []service.ResultGuardrail) {
+func (unguarded) Guardrails(service.Caller, string, *service.Tool) ([]service.Guardrail, []service.ResultGuardrail) {
 	return nil, nil
 }

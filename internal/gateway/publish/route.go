@@ -3,17 +3,18 @@ package publish
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// startPatience is how long an unknown name waits for services that are starting.
-const startPatience = 15 * time.Second
+// startWait is how long an unknown name waits for services that are starting.
+const startWait = 15 * time.Second
 
-// A Route carries a request for one published name through the guards.
+// A Route carries a request for one published name to the chain.
 type Route struct {
 	// Entry is what the name stands for, even if the caller may not see it.
 	Entry *Entry
@@ -26,8 +27,9 @@ type Route struct {
 
 // Route resolves a published name or URI for a caller.
 func (p *Publisher) Route(ctx context.Context, scope Scope, caller service.Caller, kind Kind, name string) (Route, error) {
-	r := Route{publisher: p, view: p.View(scope, caller), kind: kind, name: name}
-	if r.Entry = r.view.own[name]; r.Entry != nil && kind == Tools {
+	r := Route{publisher: p, view: p.viewFor(scope, caller, kind, name), kind: kind, name: name}
+	if own := r.view.own[name]; own != nil && kind == Tools {
+		r.Entry = own
 		return r, nil
 	}
 	return r.resolve(ctx, caller)
@@ -35,11 +37,12 @@ func (p *Publisher) Route(ctx context.Context, scope Scope, caller service.Calle
 
 // Onward resolves the name that a [Forwarder] was given, which must be that of
 // a service's tool.
-func (r Route) Onward(ctx context.Context, caller service.Caller, name string) (Route, error) {
-	if r.name = name; r.view.own[name] != nil && r.view.Find(Tools, name) == nil {
-		return r, service.Errorf(service.CodeInvalidParams, "%s is not called through %s: call it directly", name, r.Entry.Name)
+func (p *Publisher) Onward(ctx context.Context, via *service.Request, name string) (Route, error) {
+	r := Route{publisher: p, view: p.viewFor(Scope(via.Door.Scope), via.Caller, Tools, name), kind: Tools, name: name}
+	if r.view.own[name] != nil && r.view.Find(Tools, name) == nil {
+		return r, service.Errorf(service.CodeInvalidParams, "%s is not called through %s: call it directly", name, via.Name)
 	}
-	return r.resolve(ctx, caller)
+	return r.resolve(ctx, via.Caller)
 }
 
 func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error) {
@@ -47,7 +50,7 @@ func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error
 	if r.Entry = r.view.index.resolve(kind, name); r.Entry != nil {
 		return r, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	ctx, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	changes, stop := service.Changes(p.Watch)
 	defer stop()
@@ -70,20 +73,35 @@ func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error
 // Visible reports whether the caller has the entry in its list.
 func (r Route) Visible() bool { return r.view.visible[r.Entry] }
 
-// Handle is a [service.Handler] that fills in the request's Service and Name.
+// Handle is a [service.Handler]. It fills in the request's Service and Name,
+// starts its record, and passes it to the chain.
 func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	routed := *req
-	routed.Service, routed.Name = r.Entry.Service, r.Entry.Task
-	if config := &r.publisher.config; r.Entry.own != nil {
-		routed.Service, routed.TakesTask = inventory.BuiltinService, false
-		return service.Chain(config.Guard.Count(r.Entry.own), config.Middleware...)(ctx, &routed)
+	e := r.Entry
+	routed := &struct { // one allocation for both
+		service.Request
+		record service.Call
+	}{Request: *req}
+	routed.Service, routed.Name, routed.Door.Scope, routed.Call = e.Service, e.Task, string(r.view.index.scope), &routed.record
+	if e.forwards {
+		return e.own.Handle(ctx, &routed.Request)
 	}
-	reply, err := r.publisher.handler(ctx, &routed)
-	if errors.Is(err, service.ErrHidden) {
-		return nil, r.unknown(req.Caller)
+	if e.own != nil {
+		routed.record.Service, routed.record.Tool = e.own, e.Tool
+	}
+	reply, err := r.publisher.config.Chain(ctx, &routed.Request)
+	switch {
+	case errors.Is(err, service.ErrHidden):
+		return nil, hidden{r.unknown(req.Caller)}
+	case err == nil && req.Door.MCP:
+		reply = e.wrap(reply, req.Door.Stateless)
 	}
 	return reply, err
 }
+
+// hidden is worded as the error that it wraps, and matches [service.ErrHidden].
+type hidden struct{ error }
+
+func (h hidden) Unwrap() []error { return []error{h.error, service.ErrHidden} }
 
 // Catalog is that of the entry's service.
 func (r Route) Catalog() *service.Catalog { return r.view.index.catalogs[r.Entry.Service] }
@@ -105,4 +123,62 @@ func (r Route) unknown(caller service.Caller) error {
 		}
 	}
 	return err
+}
+
+// qualified starts a URI that names its service, as toolfab://<service>/<uri>.
+const qualified = "toolfab://"
+
+func qualify(svc, uri string) string { return qualified + svc + "/" + uri }
+
+// resolve finds the entry for a name. A resource need not be listed: a template
+// may describe it, or a tool may have linked to it.
+func (x *index) resolve(kind Kind, name string) *Entry {
+	if e := x.byName[kind][name]; e != nil || kind <= Prompts {
+		return e
+	}
+	if rest, ok := strings.CutPrefix(name, qualified); ok {
+		if svc, uri, ok := strings.Cut(rest, "/"); ok && x.catalogs[svc] != nil {
+			return &Entry{Name: name, Service: svc, Task: uri}
+		}
+	}
+	if svc := x.owner(name); svc != "" {
+		return &Entry{Name: name, Service: svc, Task: name}
+	}
+	return nil
+}
+
+// owner picks the service whose template shares the longest fixed start with a
+// URI, or else the only one that has resources of its scheme.
+func (x *index) owner(uri string) (svc string) {
+	longest := 0
+	for _, e := range x.entries[Templates] {
+		if start, _, _ := strings.Cut(e.Name, "{"); len(start) > longest && strings.HasPrefix(uri, start) {
+			svc, longest = e.Service, len(start)
+		}
+	}
+	if svc != "" {
+		return svc
+	}
+	if len(x.services) == 1 && x.catalogs[x.services[0]].State == service.Ready {
+		return x.services[0]
+	}
+	scheme, _, _ := strings.Cut(uri, ":")
+	for _, e := range slices.Concat(x.entries[Resources], x.entries[Templates]) {
+		if strings.HasPrefix(e.Task, scheme+":") {
+			if svc != "" && svc != e.Service {
+				return ""
+			}
+			svc = e.Service
+		}
+	}
+	return svc
+}
+
+func (x *index) starting() bool {
+	return slices.ContainsFunc(x.services, func(name string) bool { return x.catalogs[name].State == service.Starting })
+}
+
+// mayOwn reports whether a name would be a service's, were that service up.
+func (x *index) mayOwn(svc, name string) bool {
+	return len(x.services) == 1 || strings.HasPrefix(name, "service_"+svc+"__task_") || strings.HasPrefix(name, svc+"_")
 }

@@ -1,11 +1,11 @@
 package publish
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -23,7 +23,7 @@ type Shape struct {
 
 // ShapeOf describes one of a catalog's tools.
 func ShapeOf(c *service.Catalog, t *service.Tool) Shape {
-	def, _ := mendTool(t.Def) // one that cannot be mended is never called
+	def, _ := repairTool(t.Def) // one that cannot be repaired is never called
 	return Shape{Relayed: isRelayed(c), Bare: isBare(def)}
 }
 
@@ -34,7 +34,7 @@ func isBare(def rawjson.Object) bool {
 	return rawjson.IsObject(schema) && def.Object("outputSchema").Text("type") != "object"
 }
 
-// Wrap is [Entry.Wrap].
+// Wrap makes structured content that may be no object {"result": value}.
 func (s Shape) Wrap(result rawjson.Object, stateless bool) rawjson.Object {
 	value := result.Get("structuredContent")
 	switch {
@@ -48,28 +48,17 @@ func (s Shape) Wrap(result rawjson.Object, stateless bool) rawjson.Object {
 	return result.With("structuredContent", rawjson.Object{{Name: "result", Value: value}}.JSON())
 }
 
-func wrapSchema(schema json.RawMessage) json.RawMessage {
-	return slices.Concat([]byte(`{"type":"object","properties":{"result":`), moved(schema, "/properties/result"), []byte(`},"required":["result"]}`))
+func wrapSchema(inner json.RawMessage) json.RawMessage {
+	return slices.Concat([]byte(`{"type":"object","properties":{"result":`), schema.Relocate(inner, "/properties/result"), []byte(`},"required":["result"]}`))
 }
 
 // widenSchema allows a second kind of object beside what a schema describes.
-func widenSchema(schema rawjson.Object, other json.RawMessage) json.RawMessage {
+func widenSchema(own rawjson.Object, other json.RawMessage) json.RawMessage {
 	var root rawjson.Object
-	for _, m := range schema {
+	for _, m := range own {
 		if m.Name == "$schema" || m.Name == "$id" || (m.Name == "type" && string(m.Value) == `"object"`) {
 			root = append(root, m)
 		}
 	}
-	return root.With("anyOf", rawjson.Array(moved(schema.Without("$schema", "$id").JSON(), "/anyOf/0"), other)).JSON()
-}
-
-// moved is a schema whose references hold once it stands at a pointer in another.
-func moved(schema json.RawMessage, pointer string) json.RawMessage {
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, schema) // it was parsed already
-	inner := compact.Bytes()
-	for _, end := range []string{"/", `"`} {
-		inner = bytes.ReplaceAll(inner, []byte(`"$ref":"#`+end), []byte(`"$ref":"#`+pointer+end))
-	}
-	return inner
+	return root.With("anyOf", rawjson.Array(schema.Relocate(own.Without("$schema", "$id").JSON(), "/anyOf/0"), other)).JSON()
 }

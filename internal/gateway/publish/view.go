@@ -3,10 +3,12 @@ package publish
 import (
 	"encoding/json"
 	"hash/crc64"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/search"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -18,51 +20,12 @@ type View struct {
 	visible map[*Entry]bool
 	own     map[string]*Entry      // the gateway's own tools
 	lists   [kinds][2]func() *list // by era
-}
-
-// A cache lasts until something changes.
-type cache struct {
-	mu      sync.RWMutex
-	indexes map[Scope]*index
-	views   map[viewKey]*View
-}
-
-type viewKey struct {
-	scope    Scope
-	audience string
-	operator bool
-}
-
-const maxViews = 256
-
-// View returns what the caller sees now.
-func (p *Publisher) View(scope Scope, caller service.Caller) *View {
-	c := p.cache.Load()
-	key := viewKey{scope, p.config.Guard.Audience(caller), caller.Operator}
-	c.mu.RLock()
-	v := c.views[key]
-	c.mu.RUnlock()
-	if v != nil {
-		return v
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if v := c.views[key]; v != nil {
-		return v
-	}
-	if len(c.views) >= maxViews {
-		clear(c.views)
-		clear(c.indexes)
-	}
-	if c.indexes[scope] == nil {
-		c.indexes[scope] = p.newIndex(scope)
-	}
-	c.views[key] = p.newView(c.indexes[scope], caller)
-	return c.views[key]
+	search  func() *search.Index
 }
 
 func (p *Publisher) newView(x *index, caller service.Caller) *View {
 	v := &View{index: x, visible: make(map[*Entry]bool, len(x.entries[Tools]))}
+	v.search = sync.OnceValue(v.newSearchIndex)
 	for kind := range kinds {
 		for _, e := range x.entries[kind] {
 			if caller.Operator || p.config.Guard.Sees(caller, kind.method(), e.Service, e.Task) {
@@ -87,6 +50,22 @@ func (p *Publisher) newView(x *index, caller service.Caller) *View {
 		}
 	}
 	return v
+}
+
+// Scope is the scope that it shows.
+func (v *View) Scope() Scope { return v.index.scope }
+
+// SearchIndex ranks the tools in view, by their positions in Entries. It holds
+// nothing else, so no ranking depends on a hidden tool.
+func (v *View) SearchIndex() *search.Index { return v.search() }
+
+// newSearchIndex leaves out the words that the naming scheme adds to every name.
+func (v *View) newSearchIndex() *search.Index {
+	tools := make([]*service.Tool, len(v.entries[Tools]))
+	for i, e := range v.entries[Tools] {
+		tools[i] = &service.Tool{Name: e.Task, Def: e.Tool.Def, Tags: append(slices.Clip(e.Tool.Tags), e.Service)}
+	}
+	return search.New(tools)
 }
 
 // Entries lists one kind, by service and then in the service's own order.

@@ -3,7 +3,6 @@ package rest
 
 import (
 	"net/http"
-	"sync/atomic"
 
 	"github.com/toolfab/toolfab/internal/base/httpjson"
 	"github.com/toolfab/toolfab/internal/base/names"
@@ -24,7 +23,6 @@ type Door struct {
 	publisher *publish.Publisher
 	limits    inventory.Limits
 	settings  func() inventory.Gateway
-	open      atomic.Int64
 }
 
 // New makes a door. Limits are fixed, but a reload may change the settings.
@@ -34,11 +32,11 @@ func New(publisher *publish.Publisher, limits inventory.Limits, settings func() 
 
 // Call serves [CallPattern] for a caller who has signed in.
 func (d *Door) Call(w http.ResponseWriter, r *http.Request, caller service.Caller) {
-	defer d.open.Add(-1)
-	if int(d.open.Add(1)) > d.limits.Calls {
-		httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "the gateway already has %d requests open (limits.calls): try again later", d.limits.Calls).Write(w)
+	if err := d.publisher.Enter(); err != nil {
+		failureOf(err).Write(w)
 		return
 	}
+	defer d.publisher.Leave()
 	if reply, failure := d.call(r, caller); failure != nil {
 		failure.Write(w)
 	} else {

@@ -28,7 +28,7 @@ type preview struct {
 
 // Keep stores a result, and returns its beginning and a handle.
 func (s *Store) Keep(ctx context.Context, req *service.Request, result *service.Reply, limit int) (*service.Reply, error) {
-	c, data := service.CallFrom(ctx), result.Result.JSON()
+	c, data := req.Call, result.Result.JSON()
 	l := label{version, ownerOf(req.Caller), req.Service, req.Name, limit, time.Now().Add(s.settings().Expire).UTC(), nil}
 	handle := newHandle(c.ID, l.Owner, data)
 	text := textOf(result)

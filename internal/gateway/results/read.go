@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -44,12 +44,12 @@ type page struct {
 
 // Tool is read_result. A result is read only by its owner, and only while
 // allowed says that its tool is theirs to use.
-func (s *Store) Tool(allowed func(c service.Caller, svc, task string) bool) *publish.Entry {
-	return publish.Own(service.NewTool(service.Definition{
+func (s *Store) Tool(allowed func(c service.Caller, svc, tool string) bool) schema.Tool {
+	return schema.Tool{Tool: service.NewTool(service.Definition{
 		Name: toolName, InputSchema: json.RawMessage(input),
 		Description: "Read a result that was too large to return, by its handle: a page at a time, the lines that match a pattern, or the value at a JSON path.",
 		Hints:       service.Hints{Title: "Read a kept result", ReadOnly: new(true), Idempotent: new(true), OpenWorld: new(false)},
-	}), func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	}), Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		var q query
 		if err := json.Unmarshal(req.Args, &q); err != nil {
 			return nil, err
@@ -57,7 +57,7 @@ func (s *Store) Tool(allowed func(c service.Caller, svc, task string) bool) *pub
 		return s.read(ctx, q, func(l label) bool {
 			return l.Owner == ownerOf(req.Caller) && allowed(req.Caller, l.Service, l.Tool)
 		})
-	})
+	}}
 }
 
 // read answers a query. It loads the whole result only for a path, for raw, or

@@ -47,10 +47,10 @@ func (t *Tasks) Get(ctx context.Context, c service.Caller, id string) (rawjson.O
 			return nil, orUnknown(err)
 		}
 	}
-	d := delivery{t, job, n, service.Request{Method: service.CallTool, Service: job.Service, Name: job.Task, Caller: c}}
+	d := delivery{t, job, n, service.Request{Method: service.CallTool, Service: job.Service, Name: job.Task, Caller: c, Call: &service.Call{ID: id}}}
 	switch job.Status {
 	case jobs.Held:
-		t.attend(id)
+		t.watchApproval(id)
 		return t.describe(job, mcp.TaskWorking, n.Waiting), nil
 	case jobs.Cancelled:
 		return t.describe(job, mcp.TaskCancelled, ""), nil
@@ -71,16 +71,11 @@ type delivery struct {
 }
 
 func (d delivery) guarded(ctx context.Context, stored service.Handler) (*service.Reply, error) {
-	return d.Guard.DeliverLater(service.WithCall(ctx, &service.Call{ID: d.job.ID}), &d.req, d.note.Rules, stored)
+	return d.Guard.FilterStored(ctx, &d.req, d.note.Rules, true, stored)
 }
 
 func (d delivery) outcome(ctx context.Context) rawjson.Object {
-	reply, err := d.guarded(ctx, func(context.Context, *service.Request) (*service.Reply, error) {
-		if run := d.job.Runs[0]; run.Err != nil {
-			return nil, run.Err
-		}
-		return d.job.Runs[0].Reply, nil
-	})
+	reply, err := d.guarded(ctx, outcomeOf(d.job))
 	if err != nil {
 		failure := service.AsError(err)
 		return d.describe(d.job, mcp.TaskFailed, failure.Message).With("error", rawjson.Marshal(failure))

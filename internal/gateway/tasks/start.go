@@ -3,7 +3,6 @@ package tasks
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,45 +16,56 @@ import (
 const (
 	// opening is how long a call to a required tool waits for it to ask something.
 	opening = time.Second
-	// openingState starts the state of that round. A service's starts with its
-	// worker and a slash.
-	openingState = "/task/"
 	// storeTime bounds a write that must finish though the caller has left.
 	storeTime = 10 * time.Second
 	// maxProgress bounds the report that a note holds.
 	maxProgress = 1 << 10
 )
 
-// Run is the [service.Middleware] for behind the guards. It makes a task of a
-// call whose tool says that it is slow, or that turns out so.
-func (t *Tasks) Run(next service.Handler) service.Handler {
+// Require is the step of the chain that refuses an MCP client which cannot take
+// the task that a tool requires.
+func (t *Tasks) Require(next service.Handler) service.Handler {
+	if t == nil {
+		return next
+	}
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		if !req.TakesTask {
+		if c := req.Call; c.Tasks == service.TasksRequired && req.Door.MCP && !req.Door.TakesTask && !c.Granted && !c.Rules.Judge(req).Hidden {
+			return nil, mcp.NeedsTasks("this tool runs only as a task, so the call")
+		}
+		return next(ctx, req)
+	}
+}
+
+// Run is the last step of the chain. It makes a task of a call whose tool says
+// that it is slow, or that turns out so.
+func (t *Tasks) Run(next service.Handler) service.Handler {
+	if t == nil {
+		return next
+	}
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		switch c := req.Call; {
+		case c.Job != "" && c.Answering:
+			return t.answerOpening(ctx, req)
+		case c.Job != "": // it was stored while it awaited approval
+			return t.taskReply(c), nil
+		case !req.Door.TakesTask || c.Tasks == service.TasksForbidden:
 			return next(ctx, req)
+		case c.Tasks == "" || c.Answering || t.inputs.ValidateLoosely(c.Tool, req.Args) != nil:
+			// Arguments that look wrong are for the service to judge, as in any call.
+			return t.runUntilSlow(ctx, req, next)
 		}
-		if id, ok := strings.CutPrefix(req.State, openingState); ok {
-			return t.answerOpening(ctx, req, id)
-		}
-		catalog, tool := t.find(req)
-		switch support := t.support(req.Service, tool); {
-		case support == service.TasksForbidden:
-			return next(ctx, req)
-		case support == "" || req.State != "":
-			return t.runUntilSlow(ctx, req, next, catalog, tool)
-		default:
-			return t.runAsJob(ctx, req, catalog, tool, support == service.TasksRequired)
-		}
+		return t.runAsJob(ctx, req)
 	}
 }
 
 // order gives a task the time that a call has.
-func (t *Tasks) order(id string, req *service.Request, tool *service.Tool, n note) jobs.Order {
+func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
 	order := jobs.Order{
-		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n),
+		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n), Checked: true,
 		Timeout: registry.Timeout(req.Service, t.Jobs.Registry().Workers()...),
 	}
-	if req.Pinned {
-		order.Pinned = tool
+	if req.Call.Exact {
+		order.Exact = req.Call.Tool
 	}
 	return order
 }
@@ -64,24 +74,25 @@ func (t *Tasks) order(id string, req *service.Request, tool *service.Tool, n not
 func (t *Tasks) submit(ctx context.Context, order jobs.Order) error {
 	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)
 	defer cancel()
-	stored, err := t.reserve(storing, order.Owner)
-	if err != nil {
+	if err := t.reserve(storing, order.Owner, order.ID); err != nil {
 		return err
 	}
-	_, err = t.Jobs.Submit(storing, order)
-	if stored(order.ID); err != nil {
+	if _, err := t.Jobs.Submit(storing, order); err != nil {
+		t.open.remove(order.Owner, order.ID)
 		return err
 	}
-	return t.dropIfLeft(ctx, order.ID)
+	t.open.stored(order.Owner, order.ID, order.ID)
+	return t.dropIfLeft(ctx, order.Owner, order.ID)
 }
 
-func (t *Tasks) dropIfLeft(ctx context.Context, id string) error {
+func (t *Tasks) dropIfLeft(ctx context.Context, owner, id string) error {
 	if ctx.Err() == nil {
 		return nil
 	}
 	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)
 	defer cancel()
 	_ = t.Jobs.Cancel(storing, id) // else it runs to its end
+	t.open.remove(owner, id)
 	return context.Cause(ctx)
 }
 
@@ -96,15 +107,20 @@ func refusal(err error) (*service.Reply, error) {
 	return nil, err
 }
 
-// handBack answers a call with its task.
-func (t *Tasks) handBack(ctx context.Context, req *service.Request, id string) *service.Reply {
-	c, now := service.CallFrom(ctx), time.Now()
-	c.Outcome, c.Job = service.Tasked, id
-	t.recordEnding(c, req)
-	return &service.Reply{Task: t.describe(&jobs.Job{Head: jobs.Head{ID: id, Created: now}, Updated: now}, mcp.TaskWorking, "")}
+// handBack answers a call with the task that it has just become.
+func (t *Tasks) handBack(req *service.Request, id string) *service.Reply {
+	req.Call.Job = id
+	t.followToEnd(req, false)
+	return t.taskReply(req.Call)
 }
 
-func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next service.Handler, catalog *service.Catalog, tool *service.Tool) (*service.Reply, error) {
+func (t *Tasks) taskReply(c *service.Call) *service.Reply {
+	now := time.Now()
+	c.Outcome = service.Tasked
+	return &service.Reply{Task: t.describe(&jobs.Job{Head: jobs.Head{ID: c.Job, Created: now}, Updated: now}, mcp.TaskWorking, "")}
+}
+
+func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	id, watched := jobs.NewID(), *req
 	var progress atomic.Pointer[rawjson.Object]
 	watched.Sink = func(n service.Notice) {
@@ -116,42 +132,42 @@ func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next ser
 	if req.Meta.Get(mcp.MetaProgress) == nil { // for the task's status, if not for the caller
 		watched.Meta = req.Meta.With(mcp.MetaProgress, rawjson.Quote("task"))
 	}
-	reply, err := next(registry.WithHandover(ctx, &registry.Handover{
-		After: t.Inventory().Gateway.Tasks.After, Key: jobs.FirstKey(id),
-		Record: func(at registry.Place, sent *service.Request) error {
-			n := newNote(catalog, tool)
-			if last := progress.Load(); last != nil {
-				n.Progress = *last
-			}
-			order := t.order(id, sent, tool, n)
-			order.Begun = &at
-			err := t.submit(ctx, order)
-			if err != nil && ctx.Err() == nil {
+	store := func(worker, instance string, sent *service.Request) (*service.Reply, error) {
+		n := newNote(req.Call)
+		if last := progress.Load(); last != nil {
+			n.Progress = *last
+		}
+		order := t.order(id, sent, n)
+		order.Begun = &registry.Place{Worker: worker, Instance: instance}
+		if err := t.submit(ctx, order); err != nil {
+			if ctx.Err() == nil {
 				t.Log.Warn("a slow call cannot become a task, so its caller waits", "service", req.Service, "task", req.Name, "code", service.AsError(err).Code)
 			}
-			return err
-		},
-	}), &watched)
-	if errors.Is(err, registry.ErrHandedOver) {
-		return t.handBack(ctx, req, id), nil
+			return nil, err
+		}
+		return t.handBack(req, id), nil
 	}
-	return reply, err
+	req.Call.Handover = &service.Handover{After: t.Inventory().Gateway.Tasks.After, Key: jobs.FirstKey(id), Store: store}
+	defer func() { req.Call.Handover = nil }()
+	return next(ctx, &watched)
 }
 
-func (t *Tasks) runAsJob(ctx context.Context, req *service.Request, catalog *service.Catalog, tool *service.Tool, required bool) (*service.Reply, error) {
+func (t *Tasks) runAsJob(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	id := jobs.NewID()
-	if err := t.submit(ctx, t.order(id, req, tool, newNote(catalog, tool))); err != nil {
+	if err := t.submit(ctx, t.order(id, req, newNote(req.Call))); err != nil {
 		return refusal(err)
 	}
-	if required && (req.Can(service.Elicit) || req.Can(service.Sample) || req.Can(service.ListRoots)) {
+	if req.Call.Tasks == service.TasksRequired && (req.Can(service.Elicit) || req.Can(service.Sample) || req.Can(service.ListRoots)) {
 		questions := t.openingQuestions(ctx, id)
-		if err := t.dropIfLeft(ctx, id); err != nil {
+		if err := t.dropIfLeft(ctx, req.Caller.User, id); err != nil {
 			return nil, err
-		} else if len(questions) > 0 {
-			return &service.Reply{Questions: questions, State: openingState + id}, nil
+		}
+		if len(questions) > 0 {
+			req.Call.Job = id
+			return &service.Reply{Questions: questions}, nil
 		}
 	}
-	return t.handBack(ctx, req, id), nil
+	return t.handBack(req, id), nil
 }
 
 var errUnderWay = errors.New("the job is under way")
@@ -163,7 +179,8 @@ func (t *Tasks) openingQuestions(ctx context.Context, id string) map[string]serv
 	defer cancel()
 	asked := false
 	_, _ = t.Jobs.Wait(wait, id, &jobs.Follower{Event: func(e jobs.Event) error { // however it ends, the task tells
-		if asked = e.Kind == jobs.Asked; asked || e.Notice.Method == service.Progress {
+		asked = e.Kind == jobs.Asked
+		if asked || e.Notice.Method == service.Progress {
 			return errUnderWay
 		}
 		return nil
@@ -179,13 +196,13 @@ func (t *Tasks) openingQuestions(ctx context.Context, id string) map[string]serv
 }
 
 // answerOpening takes a round whose state the guards sealed, and whose answers they judged.
-func (t *Tasks) answerOpening(ctx context.Context, req *service.Request, id string) (*service.Reply, error) {
-	job, _, err := t.own(ctx, req.Caller, id)
+func (t *Tasks) answerOpening(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	job, _, err := t.own(ctx, req.Caller, req.Call.Job)
 	if err == nil {
 		err = t.answer(ctx, job.ID, req.Answers, nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return t.handBack(ctx, req, id), nil
+	return t.handBack(req, job.ID), nil
 }

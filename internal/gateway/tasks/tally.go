@@ -10,41 +10,74 @@ import (
 
 var errTooMany = errors.New("you have too many unfinished tasks (gateway.tasks.max_open): wait for one, or cancel it")
 
-// A tally is the tasks that one user began here, less those found to have ended.
+// A tally is the unfinished tasks that each user began on this gateway.
 type tally struct {
-	mu      sync.Mutex
-	ids     []string
-	storing int
+	mu     sync.Mutex
+	byUser map[string]map[string]bool // by id; false until its job is stored
 }
 
-// reserve makes room for a task, whose id must be reported once the broker has
-// been asked to store it. Only a full tally looks for tasks that have ended.
-func (t *Tasks) reserve(ctx context.Context, user string) (stored func(id string), err error) {
+// add counts a task if its user has fewer than most. If not, it returns those
+// of theirs that are stored.
+func (t *tally) add(user, id string, most int) (added bool, stored []string) {
 	t.mu.Lock()
-	if t.tallies[user] == nil {
-		t.tallies[user] = new(tally)
+	defer t.mu.Unlock()
+	open := t.byUser[user]
+	if len(open) >= most {
+		for id, isStored := range open {
+			if isStored {
+				stored = append(stored, id)
+			}
+		}
+		return false, stored
 	}
-	open, most := t.tallies[user], t.Inventory().Gateway.Tasks.MaxOpen
-	t.mu.Unlock()
+	t.set(user, id, false)
+	return true, nil
+}
 
-	open.mu.Lock()
-	defer open.mu.Unlock()
-	for unseen := len(open.ids); len(open.ids)+open.storing >= most; unseen-- {
-		if unseen == 0 {
-			return nil, errTooMany
-		}
-		job, err := t.Jobs.Outline(ctx, open.ids[0])
+func (t *tally) set(user, id string, stored bool) {
+	if t.byUser == nil {
+		t.byUser = map[string]map[string]bool{}
+	}
+	if t.byUser[user] == nil {
+		t.byUser[user] = map[string]bool{}
+	}
+	t.byUser[user][id] = stored
+}
+
+// stored turns a reservation into a task.
+func (t *tally) stored(user, reservation, id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.byUser[user], reservation)
+	t.set(user, id, true)
+}
+
+func (t *tally) remove(user, id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.byUser[user], id)
+	if len(t.byUser[user]) == 0 {
+		delete(t.byUser, user)
+	}
+}
+
+// reserve makes room for a task. The end of one is noticed a little late, so a
+// full tally asks the broker.
+func (t *Tasks) reserve(ctx context.Context, user, id string) error {
+	most := t.Inventory().Gateway.Tasks.MaxOpen
+	added, stored := t.open.add(user, id, most)
+	for ; !added && len(stored) > 0; stored = stored[1:] {
+		job, err := t.Jobs.Outline(ctx, stored[0])
 		if err != nil && !errors.Is(err, jobs.ErrUnknown) {
-			return nil, err
+			return err
 		}
-		if open.ids = open.ids[1:]; err == nil && !job.Status.Ended() {
-			open.ids = append(open.ids, job.ID)
+		if err != nil || job.Status.Ended() {
+			t.open.remove(user, stored[0])
+			added, _ = t.open.add(user, id, most)
 		}
 	}
-	open.storing++
-	return func(id string) {
-		open.mu.Lock()
-		defer open.mu.Unlock()
-		open.ids, open.storing = append(open.ids, id), open.storing-1
-	}, nil
+	if !added {
+		return errTooMany
+	}
+	return nil
 }

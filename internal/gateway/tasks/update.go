@@ -39,9 +39,9 @@ func (t *Tasks) Update(ctx context.Context, c service.Caller, id string, answers
 			return orUnknown(err)
 		}
 		req.Caller, req.Answers = c, answers
-		_, tool := t.find(&req)
-		switch v := t.Guard.Explain(&req); {
-		case tool == nil: // so its author's guardrails are not known
+		plan := t.Guard.Plan(c, req.Method, req.Service, req.Name)
+		switch v := plan.Judge(&req); {
+		case plan.Tool == nil: // so its author's guardrails are not known
 			return service.Errorf(service.CodeUnavailable, "the task's tool is not running on any worker: answer again later")
 		case v.Hidden:
 			return errUnknown
@@ -93,7 +93,7 @@ func (t *Tasks) Cancel(ctx context.Context, c service.Caller, id string) error {
 	}
 	if job.Status == jobs.Held {
 		t.withdraw(ctx, c, n.Call.Approval)
-		t.attend(id)
+		t.watchApproval(id)
 	}
 	return nil
 }

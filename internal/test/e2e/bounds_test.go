@@ -1,13 +1,9 @@
 package e2e
 
 import (
-	"context"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/toolfab/toolfab/tool"
 )
 
 func TestHeldTasksCountAsOpen(t *testing.T) {
@@ -52,32 +48,4 @@ func TestDoorsShareOneLimitOnOpenCalls(t *testing.T) {
 		d.finish <- "loaded"
 		receive(t, done)
 	})
-}
-
-// Suggestions cost a look at every name, so a caller who is over a rate limit
-// gets none. A hidden name must fare as a missing one does, or it would show.
-func TestWrongNamesAreRateLimited(t *testing.T) {
-	t.Parallel()
-	count := func(context.Context, struct{}) (int, error) { return 1, nil }
-	g := serve(t, `
-gateway:
-  naming: short
-  search: true
-  auth: {tokens: true}
-  tools:
-    policy: [{task: count_b, action: reject}]
-    rate_limits: [{calls: 3, per: 1h}]
-`, tool.NewApp("depot", tool.Func(count, "Count.", tool.Name("count_a")), tool.Func(count, "Count.", tool.Name("count_b"))))
-	for _, p := range paths {
-		suggested := func(name string) (each []bool) {
-			a := g.agent(g.bearer(p.name + "_" + name)...)
-			for range 5 {
-				each = append(each, strings.Contains(p.call(a, "depot", name, "{}"), "Did you mean"))
-			}
-			return each
-		}
-		if missing, hidden := suggested("count_c"), suggested("count_b"); !missing[0] || missing[4] || !slices.Equal(missing, hidden) {
-			t.Errorf("by %s, suggestions came for a missing name %v and for a hidden one %v: want both to stop after three", p.name, missing, hidden)
-		}
-	}
 }

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
+	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/node"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
@@ -40,7 +40,7 @@ func TestNothingRunsWhereAToolDiffersFromTheLock(t *testing.T) {
 	check(t, err)
 	tools := guard.LockedTools{}
 	for _, name := range []string{"slow", "held", "each"} {
-		tools[name] = registry.Published(catalog).Tool(name).Def.JSON()
+		tools[name] = router.Published(catalog).Tool(name).Def.JSON()
 	}
 	check(t, (&guard.Lock{Version: 1, Services: map[string]guard.LockedTools{"press": tools}}).Write(guard.LockPath(g.Inventory())))
 	g.await("press_unlocked", false)

@@ -10,11 +10,14 @@ import (
 	"log/slog"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -22,12 +25,12 @@ import (
 type Config struct {
 	Jobs      *jobs.Client
 	Guard     *guard.Guard
-	Services  service.Directory
 	Inventory func() *inventory.Inventory
 	Log       *slog.Logger
 }
 
 // Tasks are one gateway's access to the tasks. They are safe for concurrent use.
+// The steps of the chain also work on nil, and then make no task.
 type Tasks struct {
 	Config
 
@@ -35,17 +38,20 @@ type Tasks struct {
 	end  context.CancelFunc
 	work sync.WaitGroup
 
-	mu       sync.Mutex
-	attended map[string]bool   // the held jobs that this gateway has taken up: true until settled
-	tallies  map[string]*tally // by user
-	holding  sync.Mutex        // keeps identical calls from both making their task
+	chain  service.Handler
+	inputs schema.Inputs
+	open   tally
+	// holding keeps identical calls from both making their task.
+	holding singleflight.Group
+
+	mu      sync.Mutex
+	watched map[string]bool // the held jobs that this gateway has taken up: true until settled
 }
 
-// Start looks after the tasks that await approval, until Close.
-func Start(config Config) *Tasks {
-	t := &Tasks{Config: config, attended: map[string]bool{}, tallies: map[string]*tally{}}
+// New makes the tasks of a gateway. Close must follow.
+func New(config Config) *Tasks {
+	t := &Tasks{Config: config, watched: map[string]bool{}}
 	t.life, t.end = context.WithCancel(context.Background())
-	t.work.Go(t.patrol)
 	return t
 }
 
@@ -55,35 +61,6 @@ func (t *Tasks) Close() {
 	t.end()
 	t.mu.Unlock()
 	t.work.Wait()
-}
-
-// support is "" for a tool of which nobody says anything. The inventory
-// overrules an author, except to allow what a tool forbids.
-func (t *Tasks) support(svc string, tool *service.Tool) service.TaskSupport {
-	switch marks := &t.Inventory().Gateway.Tasks; {
-	case svc == "" || tool == nil || tool.Secret || tool.Tasks == service.TasksForbidden || marks.Forbidden.Covers(svc, tool.Name):
-		return service.TasksForbidden
-	case marks.Required.Covers(svc, tool.Name):
-		return service.TasksRequired
-	case marks.Optional.Covers(svc, tool.Name):
-		return service.TasksOptional
-	}
-	return tool.Tasks
-}
-
-// Required reports whether a tool runs only as a task.
-func (t *Tasks) Required(svc string, tool *service.Tool) bool {
-	return t.support(svc, tool) == service.TasksRequired
-}
-
-// find returns a nil tool if no worker has it now.
-func (t *Tasks) find(req *service.Request) (*service.Catalog, *service.Tool) {
-	s := t.Services.Get(req.Service)
-	if s == nil {
-		return nil, nil
-	}
-	catalog := s.Catalog()
-	return catalog, catalog.Tool(req.Name)
 }
 
 // version is the format of a note.
@@ -102,8 +79,8 @@ type note struct {
 	Waiting string       `json:"waiting,omitempty"`
 }
 
-func newNote(catalog *service.Catalog, tool *service.Tool) note {
-	return note{Version: version, Shape: publish.ShapeOf(catalog, tool), Rules: tool.ResultGuardrails}
+func newNote(c *service.Call) note {
+	return note{Version: version, Shape: publish.ShapeOf(c.Catalog, c.Tool), Rules: c.Tool.ResultGuardrails}
 }
 
 // errUnknown is also the answer for someone else's task.

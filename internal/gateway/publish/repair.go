@@ -16,8 +16,8 @@ import (
 // A strict client refuses a whole list for one bad field, which would cost it
 // every other service's entries too. What is sound here stays byte for byte.
 
-func mendTool(def rawjson.Object) (rawjson.Object, error) {
-	def = mendFields(def)
+func repairTool(def rawjson.Object) (rawjson.Object, error) {
+	def = repairFields(def)
 	if def.Object("execution").Text("taskSupport") == "required" {
 		def = def.Without("execution") // the gateway runs that task, and its clients make a plain call
 	}
@@ -32,26 +32,26 @@ func mendTool(def rawjson.Object) (rawjson.Object, error) {
 	if dangles(def.Get("outputSchema")) {
 		def = def.Without("outputSchema") // clients compile it as they list
 	}
-	return mendMember(mendMember(def, "inputSchema", mendSchema), "outputSchema", mendSchema), nil
+	return repairMember(repairMember(def, "inputSchema", repairSchema), "outputSchema", repairSchema), nil
 }
 
-// mendItem mends a prompt, a resource or a template.
-func mendItem(def rawjson.Object, name string) rawjson.Object {
-	if def = mendFields(def); def.Get("name") == nil {
+// repairItem repairs a prompt, a resource or a template.
+func repairItem(def rawjson.Object, name string) rawjson.Object {
+	if def = repairFields(def); def.Get("name") == nil {
 		def = def.With("name", rawjson.Quote(name))
 	}
-	return mendElements(def, "arguments", "name")
+	return repairElements(def, "arguments", "name")
 }
 
-// mendFields drops the standard fields that have the wrong type, such as null.
-func mendFields(def rawjson.Object) rawjson.Object {
+// repairFields drops the standard fields that have the wrong type, such as null.
+func repairFields(def rawjson.Object) rawjson.Object {
 	for _, m := range def {
 		starts := firstBytes(m.Name)
 		if starts != "" && strings.IndexByte(starts, m.Value[0]) < 0 || (m.Name == "audience" || m.Name == "sizes") && !isStrings(m.Value) {
 			def = def.Without(m.Name)
 		}
 	}
-	return mendElements(mendMember(def, "annotations", mendFields), "icons", "src")
+	return repairElements(repairMember(def, "annotations", repairFields), "icons", "src")
 }
 
 // firstBytes are those that a standard field may begin with, or "" for another field.
@@ -76,17 +76,17 @@ func isStrings(value json.RawMessage) bool {
 	return err == nil && !slices.ContainsFunc(elements, func(e json.RawMessage) bool { return e[0] != '"' })
 }
 
-func mendMember(o rawjson.Object, name string, mend func(rawjson.Object) rawjson.Object) rawjson.Object {
+func repairMember(o rawjson.Object, name string, repair func(rawjson.Object) rawjson.Object) rawjson.Object {
 	if before := o.Object(name); before != nil {
-		if after := mend(before); !after.Equal(before) {
+		if after := repair(before); !after.Equal(before) {
 			return o.With(name, after.JSON())
 		}
 	}
 	return o
 }
 
-// mendElements mends the objects of an array, and drops those that lack a key.
-func mendElements(o rawjson.Object, name, key string) rawjson.Object {
+// repairElements repairs the objects of an array, and drops those that lack a key.
+func repairElements(o rawjson.Object, name, key string) rawjson.Object {
 	if o.Get(name) == nil {
 		return o
 	}
@@ -95,7 +95,7 @@ func mendElements(o rawjson.Object, name, key string) rawjson.Object {
 	sound := true
 	for _, raw := range elements {
 		before, _ := rawjson.Parse(raw)
-		after := mendFields(before)
+		after := repairFields(before)
 		if after.Get(key) != nil {
 			kept = append(kept, after.JSON())
 		}
@@ -107,14 +107,14 @@ func mendElements(o rawjson.Object, name, key string) rawjson.Object {
 	return o.With(name, rawjson.Array(kept...))
 }
 
-func mendSchema(schema rawjson.Object) rawjson.Object {
+func repairSchema(schema rawjson.Object) rawjson.Object {
 	if required := schema.Get("required"); required != nil && !isStrings(required) {
 		schema = schema.Without("required")
 	}
 	if !rawjson.IsObject(schema.Get("properties")) {
 		return schema.Without("properties")
 	}
-	return mendMember(schema, "properties", func(properties rawjson.Object) rawjson.Object {
+	return repairMember(schema, "properties", func(properties rawjson.Object) rawjson.Object {
 		properties = slices.Clone(properties)
 		for i, p := range properties {
 			if string(p.Value) == "false" {

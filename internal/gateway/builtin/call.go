@@ -1,12 +1,12 @@
 package builtin
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -17,12 +17,32 @@ const callInput = `{"type":"object","properties":{` +
 	`"arguments":{"type":"object","additionalProperties":true,"description":"Its arguments, as its inputSchema describes them."}` +
 	`},"required":["name"],"additionalProperties":false}`
 
-// callTool has no hints: it is as harmful as the tool that it calls.
-func callTool() *publish.Entry {
-	return publish.Forwarder(service.NewTool(service.Definition{
+// callDefinition has no hints: the tool is as harmful as the one that it calls.
+func callDefinition() *service.Tool {
+	return service.NewTool(service.Definition{
 		Name: callName, Description: "Run a tool that " + searchName + " found, and return its result.",
 		InputSchema: json.RawMessage(callInput), Hints: service.Hints{Title: "Call a tool"},
-	}), unpack)
+	})
+}
+
+// call passes the call that its arguments describe to the chain. A wrong name is
+// then only a wrong argument, which the model should read.
+func (s *Service) call(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	name, args, err := unpack(req.Args)
+	if err != nil {
+		return service.Failure("%v", err), nil
+	}
+	route, err := s.Gateway.Onward(ctx, req, name)
+	if err != nil {
+		return service.Failure("%v", err), nil
+	}
+	inner := *req
+	inner.Args = args
+	reply, err := route.Handle(ctx, &inner)
+	if err != nil && !route.Visible() {
+		return service.Failure("%v", err), nil
+	}
+	return reply, err
 }
 
 // unpack leaves the inner arguments' bytes as they are, for the guards to judge.

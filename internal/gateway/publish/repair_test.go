@@ -11,9 +11,9 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// FuzzMend holds that a published definition needs no further mending, and that
+// FuzzRepair holds that a published definition needs no further mending, and that
 // the SDK's client can read it: one that it cannot costs the whole list.
-func FuzzMend(f *testing.F) {
+func FuzzRepair(f *testing.F) {
 	f.Add(`{"name":"a","title":null,"annotations":{"readOnlyHint":"yes"},"icons":[{"src":"x","sizes":["1x1"]},{}],"execution":{"taskSupport":"required"}}`)
 	f.Add(`{"name":"a","inputSchema":{"type":["object"],"required":[1],"properties":{"p":false}},"outputSchema":{"type":"array","items":{"$ref":"#/$defs/b"},"$defs":{"b":true}}}`)
 	f.Add(`{"name":"a","icons":[{"src":"x","sizes":[16]}]}`)
@@ -22,11 +22,11 @@ func FuzzMend(f *testing.F) {
 		if err != nil || rawjson.Check([]byte(text), 50) != nil {
 			return
 		}
-		def, err := mendTool(tool.Def)
+		def, err := repairTool(tool.Def)
 		if err != nil {
 			return
 		}
-		if again, err := mendTool(def); err != nil || !again.Equal(def) {
+		if again, err := repairTool(def); err != nil || !again.Equal(def) {
 			t.Errorf("%s became %s, and then %s: %v", text, def.JSON(), again.JSON(), err)
 		}
 		shown := (&Entry{Tool: tool, def: def, standIn: json.RawMessage("{}")}).Def(false).JSON()

@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-func TestAheadBuildsOneAtATimeUntilClosed(t *testing.T) {
-	var a Ahead
+func TestIndexesAreBuiltOneAtATimeUntilClosed(t *testing.T) {
+	var a indexBuilder
 	var built []string
 	release := make(chan struct{})
 	a.start(func() {
@@ -15,7 +15,7 @@ func TestAheadBuildsOneAtATimeUntilClosed(t *testing.T) {
 	})
 	a.start(func() { built = append(built, "while busy") })
 	close(release)
-	a.Close()
+	a.close()
 	a.start(func() { built = append(built, "after Close") })
 	if !slices.Equal(built, []string{"first"}) {
 		t.Errorf("built %q", built)

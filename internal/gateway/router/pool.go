@@ -1,25 +1,25 @@
-package registry
+package router
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"sync/atomic"
 
+	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 // A pool is one service on the workers that host it.
 type pool struct {
 	service.Offer
-	registry *Registry
-	hosts    atomic.Pointer[[]host]
-	turn     atomic.Uint32
+	router *Router
+	hosts  atomic.Pointer[[]host]
+	turn   atomic.Uint32
 }
 
 type host struct {
-	worker  *Worker
+	worker  *registry.Worker
 	catalog *service.Catalog
 }
 
@@ -32,7 +32,7 @@ func (p *pool) set(hosts []host) {
 	}
 }
 
-func (p *pool) catalogOf(w *Worker) *service.Catalog {
+func (p *pool) catalogOf(w *registry.Worker) *service.Catalog {
 	if p != nil {
 		for _, h := range *p.hosts.Load() {
 			if h.worker == w {
@@ -47,28 +47,20 @@ func (p *pool) catalogOf(w *Worker) *service.Catalog {
 // certainly did not run it.
 func (p *pool) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	hosts := *p.hosts.Load()
-	if req.Pinned && len(hosts) > 1 {
-		if shown := p.Catalog().Tool(req.Name); shown != nil {
-			hosts = slices.DeleteFunc(slices.Clone(hosts), func(h host) bool { return !shown.Same(h.catalog.Tool(req.Name)) })
-		}
+	if c := req.Call; c.Exact && c.Tool != nil {
+		hosts = slices.DeleteFunc(slices.Clone(hosts), func(h host) bool { return !c.Tool.Same(h.catalog.Tool(req.Name)) })
 		if len(hosts) == 0 {
 			return nil, service.Errorf(service.CodeUnavailable, "the definition of %s has just changed: try again", req.Name)
 		}
 	}
 	for {
 		i := p.pick(hosts, req)
-		reply, err := p.registry.round(ctx, hosts[i].worker, req)
-		if len(hosts) == 1 || !NotRun(err) {
+		reply, err := p.router.callRemote(ctx, hosts[i].worker, req)
+		if len(hosts) == 1 || !registry.NotRun(err) {
 			return reply, err
 		}
 		hosts = slices.Delete(slices.Clone(hosts), i, i+1)
 	}
-}
-
-// NotRun reports whether an error says that a request certainly did not run.
-func NotRun(err error) bool {
-	failure, ok := errors.AsType[*service.Error](err)
-	return ok && failure.Code == service.CodeUnavailable
 }
 
 // pick prefers a host that can answer, then the least busy, then takes turns.
@@ -78,7 +70,7 @@ func (p *pool) pick(hosts []host, req *service.Request) (best int) {
 	for n := range hosts {
 		i := (start + n) % len(hosts)
 		h := hosts[i]
-		cost := h.worker.calls.Load()
+		cost := h.worker.Calls()
 		if !h.worker.Available() || h.catalog.State != service.Ready {
 			cost += unfit
 		}

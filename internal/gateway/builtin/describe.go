@@ -10,6 +10,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/version"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -19,27 +20,47 @@ const (
 		`,"name":{"type":"string","default":"*","description":"Filter by a glob pattern on the published name."}`
 )
 
-func (b *builtin) ownTasks() []Task {
-	inventory := define("get_inventory", "Get Inventory", "Return the gateway's inventory, with secrets masked.", "", b.getInventory)
-	inventory.Tool.Private = true
-	return []Task{
+// describers are the tools through which the gateway describes itself.
+func (s *Service) describers() []schema.Tool {
+	inventory := define("get_inventory", "Get Inventory", "Return the gateway's inventory, with secrets masked.", "", s.getInventory)
+	inventory.Private = true
+	return []schema.Tool{
 		define("get_tools", "Get MCP Tools",
-			"Retrieve tools from the available services, optionally filtered by service name and tool name pattern.", filterInput, b.getTools),
+			"Retrieve tools from the available services, optionally filtered by service name and tool name pattern.", filterInput, s.getTools),
 		define("get_prompts", "Get MCP Prompts",
-			"Retrieve prompts from the available services, optionally filtered by service name and prompt name pattern.", filterInput, b.getPrompts),
-		define("get_status", "Get Status", "Report each service's state, workers and last error.", "", b.getStatus),
+			"Retrieve prompts from the available services, optionally filtered by service name and prompt name pattern.", filterInput, s.getPrompts),
+		define("get_status", "Get Status", "Report each service's state, workers and last error.", "", s.getStatus),
 		define("get_version", "Get Version", "Report the versions of Toolfab and of its platform.", "", getVersion),
 		inventory,
-		define("discover", "Discover Tools", "Ask the workers afresh what they offer, and list the tools of each service.", serviceInput, b.discover),
+		define("discover", "Discover Tools", "Ask the workers afresh what they offer, and list the tools of each service.", serviceInput, s.discover),
 	}
 }
 
-func (b *builtin) getTools(_ context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
-	return describe(b.Gateway.Tools(caller), args), nil
+// define makes a tool that changes nothing, and answers with a bare value.
+func define(name, title, description, input string, answer func(context.Context, service.Caller, rawjson.Object) (json.RawMessage, error)) schema.Tool {
+	tool := service.NewTool(service.Definition{
+		Name: name, Description: description,
+		InputSchema: json.RawMessage(`{"type":"object","properties":{` + input + `},"additionalProperties":false}`),
+		Hints:       service.Hints{Title: title, ReadOnly: new(true), Destructive: new(false), Idempotent: new(true), OpenWorld: new(false)},
+	})
+	// The answer depends on the gateway that was asked, and a job may run on another.
+	tool.Tasks = service.TasksForbidden
+	return schema.Tool{Tool: tool, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		args, _ := rawjson.Parse(req.Args) // checked against the schema
+		value, err := answer(ctx, req.Caller, args)
+		if err != nil {
+			return nil, err
+		}
+		return service.Structured(value), nil
+	}}
 }
 
-func (b *builtin) getPrompts(_ context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
-	return describe(b.Gateway.Prompts(caller), args), nil
+func (s *Service) getTools(_ context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
+	return describe(s.Gateway.Tools(caller), args), nil
+}
+
+func (s *Service) getPrompts(_ context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
+	return describe(s.Gateway.Prompts(caller), args), nil
 }
 
 func wanted(args rawjson.Object, svc string) bool {
@@ -87,19 +108,19 @@ type serviceStatus struct {
 	Error   string        `json:"error,omitempty"`
 }
 
-func (b *builtin) getStatus(_ context.Context, caller service.Caller, _ rawjson.Object) (json.RawMessage, error) {
-	tools := b.Gateway.Tools(caller)
-	report := status{len(tools), len(b.Gateway.Prompts(caller)), map[string]serviceStatus{}}
+func (s *Service) getStatus(_ context.Context, caller service.Caller, _ rawjson.Object) (json.RawMessage, error) {
+	tools := s.Gateway.Tools(caller)
+	report := status{len(tools), len(s.Gateway.Prompts(caller)), map[string]serviceStatus{}}
 	visible := byService(tools)
-	for _, name := range b.Services.Names() {
-		svc := b.Services.Get(name)
+	for _, name := range s.Services.Names() {
+		svc := s.Services.Get(name)
 		if svc == nil {
 			continue
 		}
 		catalog := svc.Catalog()
 		offers := slices.ContainsFunc(catalog.Tools, func(t *service.Tool) bool { return !t.Private })
-		if caller.Operator || len(visible[name]) > 0 || (!offers && b.Gateway.Sees(caller, name)) {
-			report.Services[name] = serviceStatus{catalog.State, catalog.Kind, len(visible[name]), b.Workers(name), catalog.Error}
+		if caller.Operator || len(visible[name]) > 0 || (!offers && s.Gateway.Sees(caller, name)) {
+			report.Services[name] = serviceStatus{catalog.State, catalog.Kind, len(visible[name]), s.Workers(name), catalog.Error}
 		}
 	}
 	return rawjson.Marshal(report), nil
@@ -121,14 +142,14 @@ func getVersion(context.Context, service.Caller, rawjson.Object) (json.RawMessag
 	}.JSON(), nil
 }
 
-func (b *builtin) getInventory(context.Context, service.Caller, rawjson.Object) (json.RawMessage, error) {
-	return b.Inventory().Masked(), nil
+func (s *Service) getInventory(context.Context, service.Caller, rawjson.Object) (json.RawMessage, error) {
+	return s.Inventory().Masked(), nil
 }
 
-func (b *builtin) discover(ctx context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
-	if err := b.Discover(ctx); err != nil {
+func (s *Service) discover(ctx context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
+	if err := s.Discover(ctx); err != nil {
 		return nil, err
 	}
-	tools := slices.DeleteFunc(b.Gateway.Tools(caller), func(t service.Published) bool { return !wanted(args, t.Service) })
+	tools := slices.DeleteFunc(s.Gateway.Tools(caller), func(t service.Published) bool { return !wanted(args, t.Service) })
 	return rawjson.Marshal(byService(tools)), nil
 }

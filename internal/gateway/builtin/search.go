@@ -1,0 +1,116 @@
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+const (
+	searchName = "search_tools"
+	// maxNamed bounds the services that the description names.
+	maxNamed = 40
+)
+
+const searchInput = `{"type":"object","properties":{` +
+	`"query":{"type":"string","maxLength":4000,"description":"What the tool should do, in a few words, or its name."},` +
+	`"limit":{"type":"integer","minimum":1,"maximum":100,"default":5,"description":"How many tools to return at most."},` +
+	`"service":{"type":"string","description":"Search only this service."}` +
+	`},"required":["query"],"additionalProperties":false}`
+
+const searchOutput = `{"type":"object","properties":{"tools":{"type":"array","items":{"type":"object"}}},"required":["tools"]}`
+
+// searchMenu stands for a list of tools: search_tools, call_tool and the pinned ones.
+func (s *Service) searchMenu(v *publish.View, pinned inventory.Selection) []*publish.Entry {
+	s.indexes.start(func() { v.SearchIndex() })
+	tools := v.Entries(publish.Tools)
+	listed := []*publish.Entry{publish.Own(s, searchDefinition(servicesOf(tools))), s.callTool}
+	for _, e := range tools {
+		if pinned.Covers(e.Service, e.Task) {
+			listed = append(listed, e)
+		}
+	}
+	return listed
+}
+
+func servicesOf(tools []*publish.Entry) (services []string) {
+	for _, e := range tools {
+		if n := len(services); n == 0 || services[n-1] != e.Service {
+			services = append(services, e.Service)
+		}
+	}
+	return services
+}
+
+func searchDefinition(services []string) *service.Tool {
+	description := "Find tools by what they do. Most of this server's tools are not listed: search for one, then run it with " +
+		callName + ". Returns their definitions, the best match first."
+	if len(services) > maxNamed {
+		description += fmt.Sprintf(" Services: %s and %d more.", strings.Join(services[:maxNamed], ", "), len(services)-maxNamed)
+	} else if len(services) > 0 {
+		description += " Services: " + strings.Join(services, ", ") + "."
+	}
+	t := service.NewTool(service.Definition{
+		Name: searchName, Description: description, InputSchema: json.RawMessage(searchInput), OutputSchema: json.RawMessage(searchOutput),
+		Hints: service.Hints{Title: "Search tools", ReadOnly: new(true), Idempotent: new(true), OpenWorld: new(false)},
+	})
+	t.Own = true
+	return t
+}
+
+func (s *Service) search(_ context.Context, req *service.Request) (*service.Reply, error) {
+	args, _ := rawjson.Parse(req.Args) // checked against the schema
+	query, only := strings.TrimSpace(args.Text("query")), args.Text("service")
+	limit, _ := strconv.Atoi(string(args.Get("limit")))
+	view := s.Gateway.View(publish.Scope(req.Door.Scope), req.Caller)
+	tools := view.Entries(publish.Tools)
+	if only != "" && !slices.Contains(servicesOf(tools), only) {
+		return service.Refuse(service.BadArguments, "unknown service %.100q%s", only, names.Hint(only, servicesOf(tools))), nil
+	}
+	within := func(i int) bool { return only == "" || tools[i].Service == only }
+	named := slices.IndexFunc(tools, func(e *publish.Entry) bool { return e.Name == query })
+	hits, err := view.SearchIndex().Search(query, limit, func(i int) bool { return i != named && within(i) })
+	if err != nil {
+		return service.Refuse(service.BadArguments, "%v", err), nil
+	}
+	var found []json.RawMessage
+	if named >= 0 && within(named) {
+		found = append(found, tools[named].Def(false).JSON())
+	}
+	for _, hit := range hits[:min(len(hits), limit-len(found))] {
+		found = append(found, tools[hit.Position].Def(false).JSON())
+	}
+	return service.Structured(rawjson.Object{{Name: "tools", Value: rawjson.Array(found...)}}.JSON()), nil
+}
+
+// An indexBuilder builds indexes before they are asked for, so that an agent's first
+// search does not wait for one. The zero value is ready.
+type indexBuilder struct {
+	busy   sync.Mutex
+	closed sync.Once
+}
+
+// start builds in the background, unless another index is being built: a
+// catalog that keeps changing then costs one processor at most, and the index
+// that was passed over is built by its first search.
+func (a *indexBuilder) start(build func()) {
+	if a.busy.TryLock() {
+		go func() {
+			defer a.busy.Unlock()
+			build()
+		}()
+	}
+}
+
+// close waits for the build under way, and lets no other start.
+func (a *indexBuilder) close() { a.closed.Do(a.busy.Lock) }

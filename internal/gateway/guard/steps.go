@@ -1,0 +1,213 @@
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
+	"github.com/toolfab/toolfab/internal/guardrail"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// The guard's steps of the chain. Each is a [service.Middleware], and all but
+// Find work from the record that Find filled in.
+
+// Find looks up a request's tool and the rules about it, unless that is done.
+func (g *Guard) Find(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		if req.Call.Rules == nil {
+			g.Resolve(req)
+		}
+		return next(ctx, req)
+	}
+}
+
+// Resolve fills in the target of a request's record, and returns its plan. The
+// door has already named the service and the tool if that is the gateway's own.
+func (g *Guard) Resolve(req *service.Request) *Plan {
+	t, rules := &req.Call.Target, g.rules.Load()
+	if t.Tool != nil && t.Tool.Own {
+		p := &Plan{target: target{Service: req.Service, Names: []string{req.Name}, Tool: t.Tool}, rules: rules, caller: req.Caller}
+		t.Catalog, t.Rules, t.Tasks = t.Service.Catalog(), p, service.TasksForbidden
+		return p
+	}
+	t.Service, t.Catalog = g.lookUp(req.Service)
+	p := rules.Plan(req.Caller, t.Catalog, req.Method, req.Service, req.Name)
+	t.Tool, t.Rules, t.Tasks = p.Tool, p, service.TasksForbidden
+	if req.Method == service.CallTool {
+		t.Exact, t.Tasks = rules.lock != nil, rules.TaskSupport(req.Service, p.Tool)
+	}
+	return p
+}
+
+func planOf(req *service.Request) *Plan { return req.Call.Rules.(*Plan) }
+
+// Seal opens the state that a client brings, and seals the one that it is given.
+func (g *Guard) Seal(next service.Handler) service.Handler { return g.sealer.wrap(next) }
+
+// Judge stops what policy, the lock or a call guardrail does not allow.
+func (g *Guard) Judge(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		c := req.Call
+		c.Verdict = c.Rules.Judge(req)
+		if c.Verdict.Stops() {
+			return stop(req, c.Verdict)
+		}
+		if !c.Granted { // else the rule that held it is the one that decided
+			c.Rule = c.Verdict.Rule
+		}
+		if req.Method == service.Subscribe {
+			return g.subscribe(ctx, req, next)
+		}
+		return next(ctx, req)
+	}
+}
+
+func stop(req *service.Request, v service.Verdict) (*service.Reply, error) {
+	req.Call.Rule = v.Rule
+	if v.Hidden {
+		req.Call.Outcome = service.Hidden
+		return nil, service.ErrHidden
+	}
+	req.Call.Outcome = service.Rejected
+	return service.Reject(req, v.Refusal, v.Reason)
+}
+
+// subscribe judges a subscription again at each change of the rules, as it has
+// no end of its own. It ends once they would not have let it start.
+func (g *Guard) subscribe(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var ended atomic.Pointer[service.Verdict]
+	catalog, approved := req.Call.Catalog, req.Call.Verdict.Approvers != nil
+	judge := func() {
+		v := g.rules.Load().Plan(req.Caller, catalog, req.Method, req.Service, req.Name).Judge(req)
+		if !v.Stops() && v.Approvers != nil && !approved {
+			v.Refusal, v.Reason = service.Forbidden, "The subscription now needs approval: subscribe again."
+		}
+		if v.Stops() {
+			ended.Store(&v)
+			cancel()
+		}
+	}
+	defer g.Watch(judge)()
+	judge() // the rules may have changed before the watch began
+	watched := *req
+	watched.Sink = func(n service.Notice) {
+		if ended.Load() == nil {
+			req.Notify(n)
+		}
+	}
+	reply, err := next(ctx, &watched)
+	if v := ended.Load(); v != nil {
+		return stop(req, *v)
+	}
+	return reply, err
+}
+
+// Limit counts a call against its rate limits, once however many rounds it has.
+func (g *Guard) Limit(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		c, quotas := req.Call, planOf(req).quotas()
+		if len(quotas) == 0 || c.Resumed || c.Granted {
+			return next(ctx, req)
+		}
+		spent, wait := g.meter.Take(req.Caller.User, quotas, time.Now())
+		if spent == nil {
+			return next(ctx, req)
+		}
+		c.Outcome, c.Rule = service.Limited, spent.Name()
+		return service.Throttle(req, wait, fmt.Sprintf("Over the rate limit of %d calls in %v.", spent.Calls, spent.Per))
+	}
+}
+
+// Approve answers with a [service.Hold] if a call lacks the approval that it needs.
+func (g *Guard) Approve(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		v := req.Call.Verdict
+		switch {
+		case v.Approvers == nil:
+			return next(ctx, req)
+		case req.Method == service.Complete: // nobody approves each keystroke
+			req.Call.Outcome = service.Rejected
+			return &service.Reply{Result: rawjson.Object{{Name: "completion", Value: json.RawMessage(`{"values":[]}`)}}}, nil
+		case g.desk == nil:
+			return stop(req, refused(v.Rule, service.Forbidden, "This call needs approval, which only a running gateway can ask for: call it through toolfab serve."))
+		}
+		covered, err := g.desk.Covers(ctx, req.Call)
+		if err != nil {
+			return nil, err
+		}
+		if covered {
+			return next(ctx, req)
+		}
+		settings := planOf(req).rules.inventory.Gateway.Approval
+		return &service.Reply{Hold: &service.Hold{Rule: v.Rule, Approvers: v.Approvers, Expire: settings.Expire, Webhook: settings.Webhook}}, nil
+	}
+}
+
+// FilterResults applies the result guardrails to all that a call sends back.
+func (g *Guard) FilterResults(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		p := planOf(req)
+		if p.Tool == nil && req.Method == service.CallTool && !p.rules.DisableBuiltinGuardrails {
+			// Its author's rules went with it.
+			return nil, service.Errorf(service.CodeUnavailable, "%s of %s is not on offer now, so nothing of it can be delivered: try again later", req.Name, req.Service)
+		}
+		return p.filter(ctx, req, g.config.Keeper, next)
+	}
+}
+
+// FilterStored is [Guard.FilterResults] for what a job has stored, by the rules
+// of this moment. If its tool has gone since, the rules that the author had
+// written then still apply. Unless keep is set, a result that would be kept
+// only passes.
+func (g *Guard) FilterStored(ctx context.Context, req *service.Request, authors []service.ResultGuardrail, keep bool, stored service.Handler) (*service.Reply, error) {
+	p, keeper := g.Resolve(req), g.config.Keeper
+	if p.Tool == nil && !p.rules.DisableBuiltinGuardrails {
+		_, p.results, p.fault = AuthorRules(&service.Tool{ResultGuardrails: authors})
+	}
+	if !keep {
+		keeper = func(_ context.Context, _ *service.Request, result *service.Reply, _ int) (*service.Reply, error) {
+			return result, nil
+		}
+	}
+	return p.filter(ctx, req, keeper, stored)
+}
+
+func (p *Plan) filter(ctx context.Context, req *service.Request, keeper guardrail.Keeper, next service.Handler) (*service.Reply, error) {
+	if p.fault != nil {
+		return nil, service.Errorf(service.CodeInternal, "nothing is delivered until the tool's author mends %v", p.fault)
+	}
+	rules := p.resultRules()
+	if len(rules) == 0 || p.own() {
+		return next(ctx, req)
+	}
+	filter := guardrail.Filter{Rules: rules, MaxSize: int(p.rules.inventory.Limits.Result), Keeper: keeper}
+	return filter.Wrap(next)(ctx, req)
+}
+
+// maxLogged bounds the arguments in one line of the audit log.
+const maxLogged = 64 << 10
+
+// loggedArguments hides secrets by their names, and as the replace rules would in a result.
+func loggedArguments(req *service.Request) json.RawMessage {
+	p := planOf(req)
+	if !p.rules.inventory.Gateway.Audit.Arguments || len(req.Args) == 0 {
+		return nil
+	}
+	if len(req.Args) > maxLogged {
+		return rawjson.Quote(fmt.Sprintf("(%d bytes)", len(req.Args)))
+	}
+	args, err := guardrail.RedactValue(p.resultRules(), secret.JSON(req.Args))
+	if line := jsontext.Value(args).Clone(); err == nil && (p.Tool == nil || !p.Tool.Secret) && line.Compact() == nil {
+		return json.RawMessage(line)
+	}
+	return rawjson.Quote(secret.Hidden)
+}

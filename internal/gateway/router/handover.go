@@ -1,0 +1,100 @@
+package router
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// handOverRemote runs a round on another worker, under the job's key from the start.
+func (r *Router) handOverRemote(ctx context.Context, w *registry.Worker, req *service.Request) (*service.Reply, error) {
+	h := req.Call.Handover
+	deadline, _ := ctx.Deadline()
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	stored := make(chan *service.Reply, 1)
+	timer := time.AfterFunc(h.After, func() {
+		task, err := h.Store(w.Name, w.Instance, req)
+		stored <- task
+		if err == nil {
+			leave()
+		}
+	})
+	reply, err := r.registry.CallOnce(ctx, w, req, h.Key, deadline)
+	if !timer.Stop() {
+		if task := <-stored; task != nil {
+			return task, nil
+		}
+	}
+	r.registry.Forget(w.Name, w.Instance, h.Key)
+	return reply, err
+}
+
+// handOverLocal runs a round in this process, whose worker learns of it only if it is slow.
+func (r *Router) handOverLocal(ctx context.Context, req *service.Request, handle service.Handler) (*service.Reply, error) {
+	h := req.Call.Handover
+	call := detach(ctx, req, handle)
+	slow := time.NewTimer(h.After)
+	defer slow.Stop()
+	for {
+		select {
+		case <-call.done:
+			return call.reply, call.err
+		case <-ctx.Done():
+			call.sink.Store(nil)
+			call.cancel()
+			return nil, context.Cause(ctx)
+		case <-slow.C:
+		}
+		notify, finish := r.self.Adopt(h.Key, call.cancel)
+		go func() { // ends with the call, which its service's timeout bounds
+			<-call.done
+			finish(call.reply, call.err)
+		}()
+		// Until the job is stored, either of them may be the one that lasts.
+		call.sink.Store(new(func(n service.Notice) {
+			notify(n)
+			req.Notify(n)
+		}))
+		if task, err := h.Store(r.self.Name(), r.self.Instance(), req); err == nil {
+			call.sink.Store(&notify)
+			return task, nil
+		}
+		defer r.registry.Forget(r.self.Name(), r.self.Instance(), h.Key) // the timer fires once
+	}
+}
+
+// A detached call can outlive the request that began it.
+type detached struct {
+	cancel context.CancelFunc
+	sink   atomic.Pointer[func(service.Notice)]
+
+	done  chan struct{}
+	reply *service.Reply
+	err   error
+}
+
+func detach(ctx context.Context, req *service.Request, handle service.Handler) *detached {
+	call, inner := &detached{done: make(chan struct{})}, *req
+	ctx, call.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	call.sink.Store(new(req.Notify))
+	inner.Call, inner.Sink = nil, func(n service.Notice) {
+		if sink := call.sink.Load(); sink != nil {
+			(*sink)(n)
+		}
+	}
+	go func() {
+		defer close(call.done)
+		defer call.cancel()
+		defer func() {
+			if recover() != nil { // no server's own recovery is above this goroutine
+				call.err = service.Errorf(service.CodeInternal, "%s crashed", req.Name)
+			}
+		}()
+		call.reply, call.err = handle(ctx, &inner)
+	}()
+	return call
+}

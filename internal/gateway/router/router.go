@@ -1,0 +1,197 @@
+// Package router chooses where a call runs: in the gateway's own process, on
+// one other worker, or on all of them.
+package router
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Self is the worker in a gateway's own process.
+type Self interface {
+	Name() string
+	Instance() string
+	// Adopt makes a call that is under way in this process a job's, as if it
+	// had come with the key. Its notices and its outcome go to the functions.
+	Adopt(key string, cancel context.CancelFunc) (notify func(service.Notice), finish func(*service.Reply, error))
+}
+
+// A Router is the [service.Directory] of a gateway: its own services, and then
+// those of other workers. Its services need the request's [service.Call].
+type Router struct {
+	local  service.Directory
+	remote service.Set
+	// shown maps a service's catalog to the one that stands for it, until
+	// something changes.
+	shown atomic.Pointer[sync.Map]
+
+	registry *registry.Registry
+	self     Self
+	log      *slog.Logger
+	stale    service.Signal
+
+	ctx  context.Context // ends at Close
+	stop context.CancelFunc
+	work sync.WaitGroup
+
+	mu       sync.Mutex
+	services map[string]*pool
+	fetching map[fetchID]bool
+}
+
+type fetchID struct {
+	worker  *registry.Worker
+	service string
+}
+
+// New follows the other workers' services until Close.
+func New(workers *registry.Registry, local service.Directory, self Self, log *slog.Logger) *Router {
+	r := &Router{local: local, registry: workers, self: self, log: log, services: map[string]*pool{}, fetching: map[fetchID]bool{}}
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	r.shown.Store(new(sync.Map))
+	stopForgetting := r.Watch(func() { r.shown.Store(new(sync.Map)) })
+	changes, stop := service.Changes(r.stale.Watch)
+	stopWatching := workers.Watch(r.stale.Fire)
+	r.work.Go(func() {
+		defer stop()
+		defer stopWatching()
+		defer stopForgetting()
+		for {
+			r.update()
+			select {
+			case <-changes:
+			case <-r.ctx.Done():
+				return
+			}
+		}
+	})
+	return r
+}
+
+// Close stops following the workers.
+func (r *Router) Close() {
+	r.mu.Lock()
+	r.stop()
+	r.mu.Unlock()
+	r.work.Wait()
+}
+
+// Names lists the services in sorted order.
+func (r *Router) Names() []string {
+	names := append(r.local.Names(), r.remote.Names()...)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Watch implements [service.Directory].
+func (r *Router) Watch(changed func()) (stop func()) {
+	stopLocal, stopRemote := r.local.Watch(changed), r.remote.Watch(changed)
+	return func() {
+		stopLocal()
+		stopRemote()
+	}
+}
+
+// Get prefers the local service, unless that is down and another worker's is ready.
+func (r *Router) Get(name string) service.Service {
+	s := r.local.Get(name)
+	if s == nil || s.Catalog().State == service.Down {
+		if remote := r.remote.Get(name); remote != nil && (s == nil || remote.Catalog().State == service.Ready) {
+			s = remote
+		}
+	}
+	if s == nil {
+		return nil
+	}
+	return routed{s, r}
+}
+
+// Refresh asks every worker what it offers, and returns once that is listed.
+func (r *Router) Refresh(ctx context.Context) error {
+	r.registry.RollCall()
+	if err := r.registry.Settled(ctx); err != nil {
+		return err
+	}
+	for _, w := range r.others() {
+		for name := range w.Info().Services {
+			if _, err := r.registry.Catalog(ctx, w, name); err != nil {
+				r.log.Warn("cannot list a remote service", "error", err)
+			}
+		}
+	}
+	r.update()
+	return ctx.Err()
+}
+
+func (r *Router) others() (workers []*registry.Worker) {
+	for _, w := range r.registry.Workers() {
+		if w.Instance != r.self.Instance() && !w.Info().Draining {
+			workers = append(workers, w)
+		}
+	}
+	return workers
+}
+
+func (r *Router) update() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	hosts := map[string][]host{}
+	for _, w := range r.others() {
+		for name, offer := range w.Info().Services {
+			catalog := r.registry.Cached(offer.Digest)
+			if catalog == nil {
+				r.fetch(w, name, offer.Digest)
+				catalog = r.services[name].catalogOf(w) // the old one serves meanwhile
+			}
+			if catalog != nil {
+				hosts[name] = append(hosts[name], host{w, catalog})
+			}
+		}
+	}
+	for name, p := range r.services {
+		if hosts[name] == nil {
+			delete(r.services, name)
+			r.remote.Put(name, nil)
+			p.Publish(&service.Catalog{State: service.Down, Error: "its last worker is gone"})
+		}
+	}
+	for name, list := range hosts {
+		if p := r.services[name]; p != nil {
+			p.set(list)
+			continue
+		}
+		p := &pool{router: r}
+		p.set(list)
+		r.services[name] = p
+		r.remote.Put(name, p)
+	}
+}
+
+// fetch gets a catalog aside, so that a slow worker delays no other's listing.
+func (r *Router) fetch(w *registry.Worker, name, digest string) {
+	id, ctx := fetchID{w, name}, r.ctx
+	if r.fetching[id] || ctx.Err() != nil {
+		return
+	}
+	r.fetching[id] = true
+	r.work.Go(func() {
+		_, err := r.registry.Catalog(ctx, w, name)
+		if err != nil && ctx.Err() == nil && w.Available() {
+			r.log.Warn("cannot list a remote service", "error", err)
+		}
+		if r.registry.Cached(digest) == nil && w.Info().Services[name].Digest == digest {
+			_ = service.Sleep(ctx, wire.Pulse/3) // asking again at once would fail alike
+		}
+		r.mu.Lock()
+		delete(r.fetching, id)
+		r.mu.Unlock()
+		r.stale.Fire()
+	})
+}
