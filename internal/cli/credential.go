@@ -16,8 +16,6 @@ import (
 	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
-// This file has the commands that keep users' secrets for services.
-
 type options struct {
 	term.IO
 	inventory, scheme string

@@ -16,10 +16,6 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// This file is Toolfab's one MCP client, for commands and upstreams
-// alike. It speaks both protocol eras over stdio, Streamable HTTP and the older
-// SSE transport, and keeps payloads as bytes.
-
 // A ClientConfig says where a server is. It has one of Command, URL and Pipe.
 type ClientConfig struct {
 	Command *proc.Command

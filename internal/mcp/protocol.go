@@ -1,5 +1,6 @@
-// Package mcp is the wire format of the Model Context Protocol, shared by the
-// client and the gateway: messages, headers and event streams, all as bytes.
+// Package mcp is the Model Context Protocol: the wire format, which the gateway
+// also uses, and the [Client] of commands and upstreams. The client speaks both
+// eras over stdio, Streamable HTTP and the older SSE. Payloads stay as bytes.
 package mcp
 
 import (

@@ -2,14 +2,22 @@
 package shell
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
+	xterm "golang.org/x/term"
 
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
@@ -109,4 +117,127 @@ func (s *Shell) complain(w io.Writer, err error) {
 	if err != nil && !errors.Is(err, term.ErrSilent) {
 		fmt.Fprintln(w, "error:", term.Escape(err.Error()))
 	}
+}
+
+const (
+	prompt = "nf# "
+	// keyTimeout bounds what a key press may wait for a worker's catalog.
+	keyTimeout = 2 * time.Second
+	maxLine    = 16 << 20
+	// maxTyped is the length, in characters, past which the editor drops keys.
+	maxTyped = 4096
+)
+
+// Run reads lines until the input ends. At a terminal it edits them, with the
+// history in the given file. Otherwise it stops at the first that fails.
+func (s *Shell) Run(ctx context.Context, historyFile string) (err error) {
+	if in, ok := s.t.In.(*os.File); ok && term.IsTerminal(in) && term.IsTerminal(s.t.Out) {
+		err = s.converse(ctx, int(in.Fd()), historyFile)
+	} else {
+		err = s.script(ctx)
+	}
+	if errors.Is(err, errExit) {
+		return nil
+	}
+	return err
+}
+
+func (s *Shell) script(ctx context.Context) error {
+	s.ask = term.Decline(s.t)
+	lines := bufio.NewScanner((&input{in: s.t.In}).until(ctx))
+	lines.Buffer(nil, maxLine)
+	for number := 1; lines.Scan(); number++ {
+		if err := s.line(ctx, lines.Text()); err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	return lines.Err()
+}
+
+func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error {
+	// From here on, Ctrl-C ends a command and not the program.
+	signal.Reset(os.Interrupt)
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+
+	in := &input{in: s.t.In}
+	s.ask = func(ctx context.Context, q service.Question) (json.RawMessage, error) {
+		return term.PersonAt(term.IO{In: in.until(ctx), Err: s.t.Err}).Ask(ctx, q)
+	}
+	editor := xterm.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{&keyboard{in: in.until(ctx)}, s.t.Out}, prompt)
+	history := loadHistory(historyFile)
+	editor.History = history
+	editor.AutoCompleteCallback = func(line string, at int, key rune) (string, int, bool) {
+		return s.press(ctx, editor, line, at, key)
+	}
+	fmt.Fprintln(s.t.Err, "Type ? for help, and exit to leave.")
+	for {
+		line, err := readLine(editor, fd)
+		if err != nil {
+			if fmt.Fprintln(s.t.Out); errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+		command, stop := signal.NotifyContext(ctx, os.Interrupt)
+		history.save(command, s.root)
+		err = s.typed(command, line)
+		if command.Err() != nil && err != nil {
+			fmt.Fprintln(s.t.Err)
+			err = term.ErrInterrupted
+		}
+		if stop(); errors.Is(err, errExit) {
+			return nil
+		}
+		s.complain(s.t.Err, err)
+	}
+}
+
+// typed runs a line from the editor, unless that may have lost its end.
+func (s *Shell) typed(ctx context.Context, line string) error {
+	if utf8.RuneCountInString(line) >= maxTyped {
+		return fmt.Errorf("the prompt takes fewer than %d characters, so nothing was run: pass the line with -c or on standard input", maxTyped)
+	}
+	return s.line(ctx, line)
+}
+
+func readLine(editor *xterm.Terminal, fd int) (string, error) {
+	cooked, err := xterm.MakeRaw(fd)
+	if err != nil {
+		return "", err
+	}
+	defer xterm.Restore(fd, cooked) //nolint:errcheck // only if the terminal is gone
+	if width, height, err := xterm.GetSize(fd); err == nil && width > 0 {
+		if err := editor.SetSize(width, height); err != nil {
+			return "", err
+		}
+	}
+	return editor.ReadLine()
+}
+
+// press acts on Tab and ?, and leaves other keys to the editor.
+func (s *Shell) press(ctx context.Context, screen io.Writer, line string, at int, key rune) (string, int, bool) {
+	if key != '\t' && key != '?' {
+		return "", 0, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, keyTimeout)
+	defer cancel()
+	before := line[:at]
+	if key == '?' && !s.asksHelp(ctx, before) {
+		return "", 0, false
+	}
+	if key == '\t' {
+		choices, typed, _ := suggestions(ctx, s.root, before)
+		if longer := extend(before, typed, choices); longer != before {
+			return longer + line[at:], len(longer), true
+		}
+	}
+	text := bytes.NewBufferString(prompt + line + "\n")
+	s.complain(text, s.help(ctx, text, before))
+	_, _ = screen.Write(text.Bytes()) // the next read reports a lost terminal
+	return line, at, true
 }

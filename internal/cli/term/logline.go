@@ -8,8 +8,6 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
-// This file words a record of the JSON log for a person at a terminal.
-
 // LogLine says which service a record is about, what happened, and to what. It is
 // empty for a line that is no record.
 func LogLine(record rawjson.Object) string {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/spf13/cobra"
 	xterm "golang.org/x/term"
 )
 
@@ -72,4 +73,13 @@ func escape(text, lowFormat string) string {
 		}
 	}
 	return out.String()
+}
+
+// DefaultInventory is the file that commands read unless -i names another.
+const DefaultInventory = "inventory.yaml"
+
+// InventoryFlag gives a command, and those under it, the flag -i.
+func InventoryFlag(cmd *cobra.Command, path *string) {
+	cmd.PersistentFlags().StringVarP(path, "inventory", "i", DefaultInventory, "the inventory `file`")
+	_ = cmd.MarkPersistentFlagFilename("inventory", "yaml", "yml", "json") // the flag exists
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -10,8 +11,6 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/audit"
 	"github.com/toolfab/toolfab/internal/service"
 )
-
-// This file remembers a gateway's recent calls, in a fixed amount of memory.
 
 const (
 	// historySize is how many calls are remembered, and again how many that went wrong.
@@ -116,4 +115,130 @@ func (h *History) Ended(onlyTroubled bool) []audit.Event {
 		return h.troubled.newestFirst()
 	}
 	return h.ended.newestFirst()
+}
+
+const (
+	// Span is how far back a series can reach.
+	Span = time.Hour
+	// Points is how many steps every series has.
+	Points = 60
+
+	slotSeconds = 5
+	slotCount   = int(Span/time.Second) / slotSeconds
+	// Latencies are counted in four bins to each doubling, from 1 µs to over an hour.
+	binBits  = 2
+	binCount = 32 << binBits
+)
+
+// A slot counts the calls that ended within a few seconds.
+type slot struct {
+	number              int64 // since 1970
+	ok, failed, refused int
+	latencies           [binCount]uint32
+}
+
+func (h *History) count(e *audit.Event) {
+	end := e.Time.Add(time.Duration(e.DurationMS * float64(time.Millisecond)))
+	number := max(end.Unix(), 0) / slotSeconds
+	at := &h.slots[number%int64(slotCount)]
+	if *at == nil {
+		*at = new(slot)
+	}
+	s := *at
+	if s.number != number {
+		*s = slot{number: number}
+		h.forget(end)
+	}
+	switch e.Outcome {
+	case service.Tasked:
+		return // it counts when its job ends
+	case service.OK, service.Joined:
+		s.ok++
+	case service.Failed, service.Errored, service.Cancelled, service.Unanswered:
+		s.failed++
+	default:
+		s.refused++
+		return
+	}
+	// Waiting for a person or for a change says nothing about a tool's speed.
+	if e.Approval == "" && e.Method != service.Subscribe && e.Outcome != service.Unanswered {
+		s.latencies[binOf(e.DurationMS)]++
+	}
+}
+
+// A float's exponent and first bits are a logarithm that costs one shift.
+const binShift = 52 - binBits
+
+func binOf(ms float64) int {
+	return min(int((math.Float64bits(max(ms*1000, 1))-math.Float64bits(1))>>binShift), binCount-1)
+}
+
+// middleOf is in milliseconds, and within an eighth of anything in the bin.
+func middleOf(bin int) float64 {
+	return math.Float64frombits(math.Float64bits(1)+uint64(bin)<<binShift+1<<(binShift-1)) / 1000
+}
+
+func (s *slot) merge(other *slot) {
+	s.ok, s.failed, s.refused = s.ok+other.ok, s.failed+other.failed, s.refused+other.refused
+	for bin, n := range &other.latencies {
+		s.latencies[bin] += n
+	}
+}
+
+func (s *slot) quantile(q float64) float64 {
+	var total, below float64
+	for _, n := range &s.latencies {
+		total += float64(n)
+	}
+	for bin, n := range &s.latencies {
+		if below += float64(n); n > 0 && below >= q*total {
+			return middleOf(bin)
+		}
+	}
+	return 0
+}
+
+// A Point sums up the calls that ended in one step. With none that ran, its
+// latencies are zero.
+type Point struct {
+	Time    time.Time `json:"time"`
+	OK      int       `json:"ok"`
+	Failed  int       `json:"failed"`
+	Refused int       `json:"refused"`
+	P50     float64   `json:"p50_ms"`
+	P95     float64   `json:"p95_ms"`
+}
+
+func (s *slot) point(number int64) Point {
+	return Point{time.Unix(number*slotSeconds, 0).UTC(), s.ok, s.failed, s.refused, s.quantile(.5), s.quantile(.95)}
+}
+
+// A Series is the calls of a period, oldest first.
+type Series struct {
+	StepSeconds int64   `json:"step_seconds"`
+	Points      []Point `json:"points"`
+	Total       Point   `json:"total"`
+}
+
+// Series sums up a period of at most [Span] that ends now.
+func (h *History) Series(now time.Time, period time.Duration) Series {
+	width := max(int64(min(period, Span)/time.Second)/slotSeconds/Points, 1)
+	// Steps start at round times, so that a chart's past holds still.
+	first := (now.Unix()/slotSeconds/width - (Points - 1)) * width
+	steps := make([]slot, Points)
+	h.mu.Lock()
+	for _, s := range &h.slots {
+		if s != nil && s.number >= first && s.number < first+Points*width {
+			steps[(s.number-first)/width].merge(s)
+		}
+	}
+	h.mu.Unlock()
+	series := Series{StepSeconds: width * slotSeconds}
+	var total slot
+	for i := range steps {
+		series.Points = append(series.Points, steps[i].point(first+int64(i)*width))
+		total.merge(&steps[i])
+	}
+	series.Total = total.point(first)
+	return series
 }

@@ -13,16 +13,14 @@ import (
 	"golang.org/x/oauth2"
 )
 
-// This file is an OAuth issuer for tests, with the handler that it
-// protects. It approves every sign-in, and a refresh token works only once.
-
 // The client that is registered in advance.
 const (
 	ClientID     = "ci"
 	ClientSecret = "ci-secret"
 )
 
-// A Issuer protects /mcp.
+// An Issuer is an OAuth server that protects /mcp. It approves every sign-in,
+// and a refresh token works only once.
 type Issuer struct {
 	*httptest.Server
 

@@ -14,8 +14,57 @@ import (
 
 	"github.com/toolfab/toolfab"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
+	"github.com/toolfab/toolfab/internal/test/testapp"
 	"github.com/toolfab/toolfab/internal/test/testserver"
+	"github.com/toolfab/toolfab/tool"
 )
+
+// withApps is the variable that gives a script's toolfab the test apps.
+const withApps = "TEST_WITH_APPS"
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){
+		"toolfab": func() {
+			if os.Getenv(withApps) != "" {
+				toolfab.Main(testapp.Nornir(), testapp.Lab())
+			} else {
+				toolfab.Main()
+			}
+		},
+		"greeter": func() { toolfab.Main(tool.NewApp("greeter", tool.Func(greet, "Greets."))) },
+		"server":  testserver.ServeIfAsked,
+	})
+}
+
+func greet(_ context.Context, in struct{ Name string }) (string, error) {
+	return "Hello, " + in.Name, nil
+}
+
+func TestCredentialScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{Dir: "testdata/credential"})
+}
+
+func TestJobScripts(t *testing.T) {
+	setup := func(env *testscript.Env) error {
+		env.Setenv(withApps, "1")
+		return nil
+	}
+	testscript.Run(t, testscript.Params{Dir: "testdata/job", Setup: setup, Cmds: map[string]func(*testscript.TestScript, bool, []string){
+		// keep NAME puts the last command's output in a variable.
+		"keep": func(ts *testscript.TestScript, _ bool, args []string) {
+			ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
+		},
+		// running waits for the background serve to take jobs.
+		"running": func(ts *testscript.TestScript, _ bool, _ []string) {
+			for range 1000 {
+				if ts.Exec("toolfab", "job", "submit", "fastmcp", "get_version") == nil {
+					return
+				}
+			}
+			ts.Fatalf("serve never took a job")
+		},
+	}})
+}
 
 func TestGuardScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{

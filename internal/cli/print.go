@@ -8,26 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/toolfab/toolfab/internal/cli/term"
-	"github.com/toolfab/toolfab/tool"
 )
-
-// This file has the commands that look after the guards: token,
-// approval, lock, check and audit.
-
-// guardCommands returns the commands. Lock and check cover the apps too.
-func guardCommands(t term.IO, apps []tool.App) []*cobra.Command {
-	return []*cobra.Command{tokenCommand(t), approvalCommand(t), lockCommand(t, apps), checkCommand(t, apps), auditCommand(t)}
-}
-
-// inventoryFlag gives a command, and those under it, the flag -i.
-func inventoryFlag(cmd *cobra.Command) *string {
-	path := new(string)
-	term.InventoryFlag(cmd, path)
-	return path
-}
 
 func quiet() *slog.Logger { return slog.New(slog.DiscardHandler) }
 
