@@ -36,7 +36,8 @@ func auditCommand(t term.IO) *cobra.Command {
 		Example: "  toolfab audit --user alice --since 2h\n  toolfab audit --outcome rejected,hidden --json",
 		Args:    cobra.NoArgs,
 	}
-	path := inventoryFlag(cmd)
+	var path string
+	inventoryFlag(cmd, &path)
 	flags := cmd.Flags()
 	flags.StringVar(&q.user, "user", "*", "only users that match a `glob`")
 	flags.StringVar(&q.service, "service", "*", "only services that match a `glob`")
@@ -49,7 +50,7 @@ func auditCommand(t term.IO) *cobra.Command {
 		if err := q.prepare(); err != nil {
 			return err
 		}
-		inv, err := inventory.Load(*path)
+		inv, err := inventory.Load(path)
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ It then fails if the call would be hidden or rejected.`,
 		case caller.User == "" && caller.Groups != nil:
 			return errors.New("only someone who has signed in has groups: add --user")
 		}
-		inv, locked, err := loadLocked(*s.path)
+		inv, locked, err := loadLocked(s.path)
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ It then fails if the call would be hidden or rejected.`,
 		if len(args) > 0 {
 			return explain(t, inv, services, caller, args)
 		}
-		return validate(t, *s.path, inv, services, locked)
+		return validate(t, s.path, inv, services, locked)
 	}
 	return cmd
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -90,14 +89,14 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 		}
 		return withHelp(cmd, err)
 	})
-	addGroup(root, "Use MCP servers:", client.Commands(t))
-	addGroup(root, "Run services:", slices.Concat(nodeCommands(t, apps), jobCommands(t, apps)))
-	addGroup(root, "Guard them:", slices.Concat(guardCommands(t, apps), credentialCommands(t)))
+	addGroup(root, "Use MCP servers:", client.Commands(t)...)
+	addGroup(root, "Run services:", serveCommand(t, apps), workerCommand(t, apps), jobCommand(t, apps), shellCommand(t, apps))
+	addGroup(root, "Guard them:", tokenCommand(t), approvalCommand(t), lockCommand(t, apps), checkCommand(t, apps), auditCommand(t), credentialCommand(t))
 	explainMisuse(root)
 	return root
 }
 
-func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, cmd := range commands {
 		cmd.GroupID = title
@@ -144,14 +143,8 @@ func withHelp(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
 
-// guardCommands returns the commands. Lock and check cover the apps too.
-func guardCommands(t term.IO, apps []tool.App) []*cobra.Command {
-	return []*cobra.Command{tokenCommand(t), approvalCommand(t), lockCommand(t, apps), checkCommand(t, apps), auditCommand(t)}
-}
-
 // inventoryFlag gives a command, and those under it, the flag -i.
-func inventoryFlag(cmd *cobra.Command) *string {
-	path := new(string)
-	term.InventoryFlag(cmd, path)
-	return path
+func inventoryFlag(cmd *cobra.Command, path *string) {
+	cmd.PersistentFlags().StringVarP(path, "inventory", "i", term.DefaultInventory, "the inventory `file`")
+	_ = cmd.MarkPersistentFlagFilename("inventory", "yaml", "yml", "json") // the flag exists
 }

@@ -16,15 +16,14 @@ import (
 	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
-type options struct {
+type credentialCommands struct {
 	term.IO
 	inventory, scheme string
 	json              bool
 }
 
-// credentialCommands returns the credential command.
-func credentialCommands(t term.IO) []*cobra.Command {
-	o := &options{IO: t}
+func credentialCommand(t term.IO) *cobra.Command {
+	c := &credentialCommands{IO: t}
 	cmd := &cobra.Command{
 		Use:   "credential",
 		Short: "Store, list and delete the secrets that users have for services",
@@ -32,22 +31,22 @@ func credentialCommands(t term.IO) []*cobra.Command {
 
 Run it beside the inventory of the worker that hosts the service. A change takes effect at once.`,
 	}
-	term.InventoryFlag(cmd, &o.inventory)
+	inventoryFlag(cmd, &c.inventory)
 	set := &cobra.Command{
 		Use:     "set SERVICE USER",
 		Short:   "Store a user's secret, read from the terminal or stdin",
 		Example: "  toolfab credential set github ann < ann.token",
 		Args:    serviceAndUser,
-		RunE:    o.set,
+		RunE:    c.set,
 	}
-	remove := &cobra.Command{Use: "delete SERVICE USER", Short: "Remove a user's secret", Args: serviceAndUser, RunE: o.delete}
+	remove := &cobra.Command{Use: "delete SERVICE USER", Short: "Remove a user's secret", Args: serviceAndUser, RunE: c.delete}
 	for _, sub := range []*cobra.Command{set, remove} {
-		sub.Flags().StringVar(&o.scheme, "scheme", "", "the `name` under the service's auth.schemes")
+		sub.Flags().StringVar(&c.scheme, "scheme", "", "the `name` under the service's auth.schemes")
 	}
-	list := &cobra.Command{Use: "list [SERVICE]", Short: "List who has a secret, but not the secrets", Args: cobra.MaximumNArgs(1), RunE: o.list}
-	list.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	list := &cobra.Command{Use: "list [SERVICE]", Short: "List who has a secret, but not the secrets", Args: cobra.MaximumNArgs(1), RunE: c.list}
+	list.Flags().BoolVar(&c.json, "json", false, "print JSON")
 	cmd.AddCommand(set, list, remove)
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func serviceAndUser(_ *cobra.Command, args []string) error {
@@ -57,15 +56,15 @@ func serviceAndUser(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-func (o *options) set(cmd *cobra.Command, args []string) error {
-	inv, err := inventory.Load(o.inventory)
+func (c *credentialCommands) set(cmd *cobra.Command, args []string) error {
+	inv, err := inventory.Load(c.inventory)
 	if err != nil {
 		return err
 	}
-	if err := o.checkPerUser(inv, args[0]); err != nil {
+	if err := c.checkPerUser(inv, args[0]); err != nil {
 		return err
 	}
-	secret, err := term.PersonAt(o.IO).Secret(cmd.Context(), "secret")
+	secret, err := term.PersonAt(c.IO).Secret(cmd.Context(), "secret")
 	if err != nil {
 		return err
 	}
@@ -73,15 +72,15 @@ func (o *options) set(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	vault := credential.Vault{StateDir: inv.StateDir, Service: args[0]}
-	if _, err := vault.Set(cmd.Context(), o.scheme, args[1], secret); err != nil {
+	if _, err := vault.Set(cmd.Context(), c.scheme, args[1], secret); err != nil {
 		return err
 	}
-	fmt.Fprintf(o.Err, "Stored the secret of %q for %s.\n", args[1], args[0])
+	fmt.Fprintf(c.Err, "Stored the secret of %q for %s.\n", args[1], args[0])
 	return nil
 }
 
-func (o *options) list(cmd *cobra.Command, args []string) error {
-	inv, err := inventory.Load(o.inventory)
+func (c *credentialCommands) list(cmd *cobra.Command, args []string) error {
+	inv, err := inventory.Load(c.inventory)
 	if err != nil {
 		return err
 	}
@@ -92,36 +91,36 @@ func (o *options) list(cmd *cobra.Command, args []string) error {
 	stored, err := vault.List(cmd.Context())
 	switch {
 	case err != nil:
-	case o.json:
-		err = o.PrintJSON(rawjson.Marshal(stored))
+	case c.json:
+		err = c.PrintJSON(rawjson.Marshal(stored))
 	case len(stored) == 0:
-		fmt.Fprintln(o.Err, "No secrets. Store one with: toolfab credential set SERVICE USER")
+		fmt.Fprintln(c.Err, "No secrets. Store one with: toolfab credential set SERVICE USER")
 	default:
-		_, err = fmt.Fprint(o.Out, term.Escape(term.Table(rawjson.Marshal(stored), "")))
+		_, err = fmt.Fprint(c.Out, term.Escape(term.Table(rawjson.Marshal(stored), "")))
 	}
 	return err
 }
 
 // delete also serves a service that has left the inventory.
-func (o *options) delete(cmd *cobra.Command, args []string) error {
-	inv, err := inventory.Load(o.inventory)
+func (c *credentialCommands) delete(cmd *cobra.Command, args []string) error {
+	inv, err := inventory.Load(c.inventory)
 	if err != nil {
 		return err
 	}
-	existed, err := credential.Vault{StateDir: inv.StateDir, Service: args[0]}.Set(cmd.Context(), o.scheme, args[1], "")
+	existed, err := credential.Vault{StateDir: inv.StateDir, Service: args[0]}.Set(cmd.Context(), c.scheme, args[1], "")
 	if err == nil && !existed {
 		err = fmt.Errorf("%q has no secret for %q: check the names, and --scheme", args[1], args[0])
 	}
 	return err
 }
 
-func (o *options) checkPerUser(inv *inventory.Inventory, name string) error {
+func (c *credentialCommands) checkPerUser(inv *inventory.Inventory, name string) error {
 	spec, ok := inv.Services[name]
 	if !ok {
-		return fmt.Errorf("%s has no service %q%s", o.inventory, name, names.Hint(name, slices.Sorted(maps.Keys(inv.Services))))
+		return fmt.Errorf("%s has no service %q%s", c.inventory, name, names.Hint(name, slices.Sorted(maps.Keys(inv.Services))))
 	}
 	switch auth := spec.Auth; {
-	case auth != nil && (o.scheme == "" && auth.PerUser || auth.Schemes[o.scheme].PerUser):
+	case auth != nil && (c.scheme == "" && auth.PerUser || auth.Schemes[c.scheme].PerUser):
 		return nil
 	case auth != nil && len(auth.Schemes) > 0:
 		return fmt.Errorf("name a scheme of %s that has per_user: true with --scheme; its schemes are %q", name, slices.Sorted(maps.Keys(auth.Schemes)))

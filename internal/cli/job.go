@@ -18,8 +18,7 @@ import (
 	"github.com/toolfab/toolfab/tool"
 )
 
-// jobCommands returns job and shell, which host the apps when nothing else runs.
-func jobCommands(t term.IO, apps []tool.App) []*cobra.Command {
+func jobCommand(t term.IO, apps []tool.App) *cobra.Command {
 	o := &operator{t: t, apps: apps}
 	job := &cobra.Command{
 		Use:   "job",
@@ -28,12 +27,13 @@ func jobCommands(t term.IO, apps []tool.App) []*cobra.Command {
 
 Jobs are operator access: they pass none of the gateway's guards.`,
 	}
-	o.addFlags(job)
+	inventoryFlag(job, &o.path)
 	job.AddCommand(o.runCommand(), o.submitCommand(), o.waitCommand(), o.showCommand(), o.cancelCommand(), o.listCommand())
-	return []*cobra.Command{job, o.shellCommand()}
+	return job
 }
 
-func (o *operator) shellCommand() *cobra.Command {
+func shellCommand(t term.IO, apps []tool.App) *cobra.Command {
+	o := &operator{t: t, apps: apps}
 	var line string
 	cmd := &cobra.Command{
 		Use:   "shell",
@@ -45,17 +45,17 @@ access: its tasks pass none of the gateway's guards.`,
 		Example: "  toolfab shell\n  toolfab shell -c 'show fastmcp tools brief | json'",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			oneLine := cmd.Flags().Changed("command")
-			return o.attachOrStart(cmd.Context(), !oneLine, func(s *session) error {
+			single := cmd.Flags().Changed("command")
+			return o.attachOrStart(cmd.Context(), !single, func(s *session) error {
 				sh := shell.New(o.t, s.conn, s.Client)
-				if oneLine {
+				if single {
 					return sh.Line(cmd.Context(), line)
 				}
 				return sh.Run(cmd.Context(), filepath.Join(s.inv.StateDir, "shell_history"))
 			})
 		},
 	}
-	o.addFlags(cmd)
+	inventoryFlag(cmd, &o.path)
 	cmd.Flags().StringVarP(&line, "command", "c", "", "run one `line` and exit")
 	return cmd
 }

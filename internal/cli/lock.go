@@ -28,7 +28,7 @@ gateway follows the file. toolfab check shows the changes without accepting them
 	s := newSurvey(cmd, t, apps)
 	cmd.Flags().BoolVar(&prune, "prune", false, "drop the services that neither the inventory nor a worker has")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		inv, old, err := loadLocked(*s.path)
+		inv, old, err := loadLocked(s.path)
 		if err != nil {
 			return err
 		}

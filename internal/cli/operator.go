@@ -10,7 +10,6 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
-	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
@@ -26,10 +25,6 @@ type operator struct {
 	t    term.IO
 	apps []tool.App
 	path string
-}
-
-func (o *operator) addFlags(cmd *cobra.Command) {
-	term.InventoryFlag(cmd, &o.path)
 }
 
 // A session is a connection to an inventory's broker.

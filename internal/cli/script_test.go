@@ -50,10 +50,7 @@ func TestJobScripts(t *testing.T) {
 		return nil
 	}
 	testscript.Run(t, testscript.Params{Dir: "testdata/job", Setup: setup, Cmds: map[string]func(*testscript.TestScript, bool, []string){
-		// keep NAME puts the last command's output in a variable.
-		"keep": func(ts *testscript.TestScript, _ bool, args []string) {
-			ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
-		},
+		"capture": capture,
 		// running waits for the background serve to take jobs.
 		"running": func(ts *testscript.TestScript, _ bool, _ []string) {
 			for range 1000 {
@@ -78,10 +75,7 @@ func TestGuardScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			// keep NAME puts the last command's output in a variable.
-			"keep": func(ts *testscript.TestScript, _ bool, args []string) {
-				ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
-			},
+			"capture": capture,
 			// swap FILE OLD NEW edits a file.
 			"swap": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.Replace(ts.ReadFile(args[0]), args[1], args[2], 1)), 0o600))
@@ -113,7 +107,8 @@ func pending(ts *testscript.TestScript, _ bool, _ []string) {
 		body, _ := io.ReadAll(resp.Body)
 		resp.Body.Close()
 		var list approval.List
-		if ts.Check(json.Unmarshal(body, &list)); len(list.Approvals) > 0 {
+		ts.Check(json.Unmarshal(body, &list))
+		if len(list.Approvals) > 0 {
 			ts.Setenv("ID", list.Approvals[0].ID)
 			return
 		}
@@ -124,4 +119,9 @@ func contextOf(ts *testscript.TestScript) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	ts.Defer(cancel)
 	return ctx
+}
+
+// capture NAME puts the last command's output in a variable.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
 }

@@ -23,11 +23,6 @@ import (
 	"github.com/toolfab/toolfab/tool"
 )
 
-// nodeCommands returns serve and worker, which host the apps too.
-func nodeCommands(t term.IO, apps []tool.App) []*cobra.Command {
-	return []*cobra.Command{serveCommand(t, apps), workerCommand(t, apps)}
-}
-
 func serveCommand(t term.IO, apps []tool.App) *cobra.Command {
 	r := runner{t: t, apps: apps}
 	var listen string
@@ -121,7 +116,7 @@ type runner struct {
 }
 
 func (r *runner) addFlags(cmd *cobra.Command) {
-	term.InventoryFlag(cmd, &r.path)
+	inventoryFlag(cmd, &r.path)
 	cmd.Flags().StringVar(&r.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
 	cmd.Flags().StringVar(&r.logFormat, "log-format", "text", "the log's `format`: text or json")
 }

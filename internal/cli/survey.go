@@ -24,12 +24,13 @@ import (
 type survey struct {
 	t       term.IO
 	apps    []tool.App
-	path    *string
+	path    string
 	seconds float64
 }
 
 func newSurvey(cmd *cobra.Command, t term.IO, apps []tool.App) *survey {
-	s := &survey{t: t, apps: apps, path: inventoryFlag(cmd)}
+	s := &survey{t: t, apps: apps}
+	inventoryFlag(cmd, &s.path)
 	cmd.Flags().Float64Var(&s.seconds, "timeout", 60, "`seconds` that a service has to start")
 	return s
 }

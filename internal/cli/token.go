@@ -20,7 +20,7 @@ import (
 
 type tokenCommands struct {
 	t    term.IO
-	path *string
+	path string
 	inv  *inventory.Inventory
 }
 
@@ -42,7 +42,8 @@ func rowOf(i auth.TokenInfo) tokenRow {
 
 func tokenCommand(t term.IO) *cobra.Command {
 	cmd := &cobra.Command{Use: "token", Short: "Create, list, check and delete bearer tokens"}
-	c := &tokenCommands{t: t, path: inventoryFlag(cmd)}
+	c := &tokenCommands{t: t}
+	inventoryFlag(cmd, &c.path)
 	cmd.AddCommand(c.create(), c.list(), c.check(), c.delete())
 	return cmd
 }
@@ -51,7 +52,7 @@ func tokenCommand(t term.IO) *cobra.Command {
 // inventory's broker itself for that long.
 func (c *tokenCommands) with(run func(context.Context, *auth.Tokens, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		if c.inv, err = inventory.Load(*c.path); err != nil {
+		if c.inv, err = inventory.Load(c.path); err != nil {
 			return err
 		}
 		b, err := broker.Open(cmd.Context(), c.inv, quiet())

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/spf13/cobra"
 	xterm "golang.org/x/term"
 )
 
@@ -77,9 +76,3 @@ func escape(text, lowFormat string) string {
 
 // DefaultInventory is the file that commands read unless -i names another.
 const DefaultInventory = "inventory.yaml"
-
-// InventoryFlag gives a command, and those under it, the flag -i.
-func InventoryFlag(cmd *cobra.Command, path *string) {
-	cmd.PersistentFlags().StringVarP(path, "inventory", "i", DefaultInventory, "the inventory `file`")
-	_ = cmd.MarkPersistentFlagFilename("inventory", "yaml", "yml", "json") // the flag exists
-}
