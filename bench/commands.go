@@ -72,7 +72,8 @@ func (l *lab) race(r race, rounds int) error {
 		for began := time.Now(); len(times) <= rounds || time.Since(began) < time.Second; {
 			started := time.Now()
 			out, err := l.command(e.words[0], e.words[1:]...).Output()
-			if times = append(times, time.Since(started)); err != nil {
+			times = append(times, time.Since(started))
+			if err != nil {
 				return fmt.Errorf("%s: %w", e.title, err)
 			}
 			if !bytes.Contains(out, []byte(r.want)) {

@@ -108,8 +108,8 @@ func until(ctx context.Context, try func() error) error {
 }
 
 // stopAfter ends every process but the first few.
-func (l *lab) stopAfter(keep int) {
-	for len(l.running) > keep {
+func (l *lab) stopAfter(count int) {
+	for len(l.running) > count {
 		cmd := l.running[len(l.running)-1]
 		l.running = l.running[:len(l.running)-1]
 		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have exited already

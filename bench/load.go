@@ -61,7 +61,8 @@ func (c *caller) post(ctx context.Context, method, name, params string) (*http.R
 		req.Header["Mcp-Session-Id"] = []string{c.session}
 	}
 	if c.era == stateless {
-		if req.Header["Mcp-Method"] = []string{method}; name != "" {
+		req.Header["Mcp-Method"] = []string{method}
+		if name != "" {
 			req.Header["Mcp-Name"] = []string{name}
 		}
 	}
@@ -122,7 +123,8 @@ func (c *caller) list(ctx context.Context, want int) error {
 		if err := c.send(ctx, "tools/list", "", params); err != nil {
 			return err
 		}
-		if got += bytes.Count(c.reply.Bytes(), []byte("Schema")); got >= want {
+		got += bytes.Count(c.reply.Bytes(), []byte("Schema"))
+		if got >= want {
 			return nil
 		}
 		// It stands at one end, and a search of the whole page would cost more than serving it.

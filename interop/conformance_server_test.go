@@ -10,7 +10,7 @@ import (
 )
 
 // Some of the reference server's tools work in one era only, so each revision
-// has an upstream pinned to it.
+// has an upstream fixed to it.
 const referenceServers = `
 services:
   2025-11-25: {command: everything-server, protocol: "2025-11-25"}

@@ -24,7 +24,8 @@ gateway:
 
 	send := func(method, address, bearer string, form url.Values) (status int, challenge, body string) {
 		req, _ := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(form.Encode()))
-		if req.Header.Set("Authorization", "Bearer "+bearer); form != nil {
+		req.Header.Set("Authorization", "Bearer "+bearer)
+		if form != nil {
 			req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 			req.SetBasicAuth("robot", "secret")
 		}

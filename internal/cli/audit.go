@@ -20,7 +20,7 @@ import (
 )
 
 type auditQuery struct {
-	user, service, task, since string
+	user, service, tool, since string
 	outcomes                   []string
 	last                       int
 	json                       bool
@@ -41,7 +41,7 @@ func auditCommand(t term.IO) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&q.user, "user", "*", "only users that match a `glob`")
 	flags.StringVar(&q.service, "service", "*", "only services that match a `glob`")
-	flags.StringVar(&q.task, "task", "*", "only tools, prompts and resources that match a `glob`")
+	flags.StringVar(&q.tool, "task", "*", "only tools, prompts and resources that match a `glob`")
 	flags.StringSliceVar(&q.outcomes, "outcome", nil, "only these outcomes: "+strings.Join(outcomeNames(), ", "))
 	flags.StringVar(&q.since, "since", "", "only since a `time`: 2h, 7d, 2026-01-31 or RFC 3339")
 	flags.IntVar(&q.last, "last", 0, "only the last `N` that match")
@@ -92,7 +92,7 @@ func (q *auditQuery) prepare() error {
 }
 
 func (q *auditQuery) picks(e audit.Event) bool {
-	return names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.task, e.Task) &&
+	return names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Task) &&
 		!e.Time.Before(q.from) && (q.outcomes == nil || slices.Contains(q.outcomes, string(e.Outcome)))
 }
 

@@ -49,7 +49,7 @@ It then fails if the call would be hidden or rejected.`,
 		if err != nil {
 			return err
 		}
-		standIn(t, services, locked)
+		fillFromLock(t, services, locked)
 		if len(args) > 0 {
 			return explain(t, inv, services, caller, args)
 		}
@@ -58,8 +58,8 @@ It then fails if the call would be hidden or rejected.`,
 	return cmd
 }
 
-// standIn puts the lock's record in the place of each service that is away.
-func standIn(t term.IO, services *service.Set, locked *guard.Lock) {
+// fillFromLock uses the lock's record for each service that is unreachable.
+func fillFromLock(t term.IO, services *service.Set, locked *guard.Lock) {
 	if locked != nil {
 		for _, name := range slices.Sorted(maps.Keys(locked.Services)) {
 			if services.Get(name) == nil {
@@ -73,10 +73,10 @@ func standIn(t term.IO, services *service.Set, locked *guard.Lock) {
 			continue
 		}
 		if record := locked.Catalog(name); record != nil {
-			t.Warnf("%s: checking against toolfab.lock", whyAway(name, catalog))
+			t.Warnf("%s: checking against toolfab.lock", whyUnreachable(name, catalog))
 			put(services, name, record)
 		} else {
-			t.Warnf("%s: its rules cannot be checked", whyAway(name, catalog))
+			t.Warnf("%s: its rules cannot be checked", whyUnreachable(name, catalog))
 		}
 	}
 }

@@ -70,14 +70,15 @@ func reportLock(t term.IO, locked *guard.Lock, services service.Directory) {
 		switch catalog := services.Get(name).Catalog(); {
 		case catalog.State == service.Ready:
 		case locked.Services[name] != nil:
-			t.Warnf("%s: its entries are kept", whyAway(name, catalog))
+			t.Warnf("%s: its entries are kept", whyUnreachable(name, catalog))
 		default:
-			t.Warnf("%s: its tools will be withheld until you lock again", whyAway(name, catalog))
+			t.Warnf("%s: its tools will be withheld until you lock again", whyUnreachable(name, catalog))
 		}
 	}
 	tools := 0
 	for _, name := range slices.Sorted(maps.Keys(locked.Services)) {
-		if tools += len(locked.Services[name]); services.Get(name) == nil {
+		tools += len(locked.Services[name])
+		if services.Get(name) == nil {
 			t.Warnf("%s is away: its entries are kept, unless you pass --prune", name)
 		}
 	}

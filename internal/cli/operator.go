@@ -20,7 +20,7 @@ import (
 	"github.com/toolfab/toolfab/tool"
 )
 
-// An operator is what the commands share.
+// An operator is what job and shell share. It hosts the apps when nothing else runs.
 type operator struct {
 	t    term.IO
 	apps []tool.App
@@ -77,7 +77,7 @@ func (o *operator) attachOrStart(ctx context.Context, openEnded bool, use func(*
 		if running, err = s.running(ctx); err != nil || !running {
 			return err
 		}
-		turn.chosen(openEnded)
+		turn.admitNext(openEnded)
 		return use(s)
 	})
 	if err != nil || running {
@@ -89,10 +89,11 @@ func (o *operator) attachOrStart(ctx context.Context, openEnded bool, use func(*
 	}
 	defer n.Close()
 	err = n.Settle(ctx)
-	if turn.chosen(openEnded); err == nil {
+	turn.admitNext(openEnded)
+	if err == nil {
 		err = use(&session{n.Jobs(), n.Broker().Conn(), inv, true})
 	}
-	turn.outlast(ctx, func() { o.t.Warnf("waiting for other commands, whose jobs run in this process") })
+	turn.waitForOthers(ctx, func() { o.t.Warnf("waiting for other commands, whose jobs run in this process") })
 	if ctx.Err() != nil {
 		n.Shutdown(ctx)
 	}
@@ -108,11 +109,11 @@ func (s *session) running(ctx context.Context) (bool, error) {
 }
 
 // A turn lets commands that run at once share the inventory that the first of
-// them starts. Where the state folder takes no locks, each is on its own.
+// them starts. If the state folder takes no locks, they do not wait for each other.
 type turn struct {
-	// choosing is held alone, while a command attaches or starts the inventory.
+	// choosing is held exclusively while a command attaches or starts the inventory.
 	choosing *flock.Flock
-	// using is shared by the commands under way, and held alone to stop it.
+	// using is shared by the commands under way, and held exclusively to stop the inventory.
 	using *flock.Flock
 }
 
@@ -127,17 +128,17 @@ func takeTurn(ctx context.Context, stateDir string) *turn {
 	return t
 }
 
-// chosen lets the next command in. One that is open-ended, as a prompt is,
+// admitNext lets the next command in. One that is open-ended, as a prompt is,
 // does not keep another's inventory running.
-func (t *turn) chosen(openEnded bool) {
+func (t *turn) admitNext(openEnded bool) {
 	_ = t.choosing.Unlock()
 	if openEnded {
 		_ = t.using.Unlock()
 	}
 }
 
-// outlast waits for the other commands, and keeps new ones out until end.
-func (t *turn) outlast(ctx context.Context, slow func()) {
+// waitForOthers waits for the other commands, and keeps new ones out until end.
+func (t *turn) waitForOthers(ctx context.Context, slow func()) {
 	_ = t.using.Unlock()
 	defer time.AfterFunc(time.Second, slow).Stop()
 	_, _ = t.using.TryLockContext(ctx, lockPoll)

@@ -13,7 +13,7 @@ import (
 
 func quiet() *slog.Logger { return slog.New(slog.DiscardHandler) }
 
-// oneLine keeps a stranger's text to one line of a terminal.
+// oneLine escapes untrusted text to fit one line of a terminal.
 func oneLine(text string) string {
 	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(term.Escape(text))
 }
@@ -24,7 +24,8 @@ func printTable(out io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = oneLine(cell); cell == "" {
+			cells[i] = oneLine(cell)
+			if cell == "" {
 				cells[i] = "-"
 			}
 		}

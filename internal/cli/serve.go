@@ -186,8 +186,8 @@ func (r *runner) run(ctx context.Context, options node.Options, serve func(conte
 	return err
 }
 
-// tuneCollector trades a few megabytes for fewer collections: a relay keeps
-// little and discards much.
+// tuneCollector trades a few megabytes for fewer garbage collections, since a
+// relay has a small live heap and allocates much.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(150)

@@ -113,7 +113,7 @@ func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *
 			if first == nil || first.State != service.Ready {
 				first = catalog
 			}
-			s.warnOfRivals(name, first, w.Name, catalog)
+			s.warnOfDifferences(name, first, w.Name, catalog)
 		}
 		if first != nil {
 			put(set, name, first)
@@ -122,8 +122,8 @@ func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *
 	return nil
 }
 
-// warnOfRivals names the tools that a worker defines otherwise than the first does.
-func (s *survey) warnOfRivals(name string, first *service.Catalog, worker string, other *service.Catalog) {
+// warnOfDifferences names the tools that a worker defines differently from the first.
+func (s *survey) warnOfDifferences(name string, first *service.Catalog, worker string, other *service.Catalog) {
 	for _, t := range other.Tools {
 		if !t.Private && !t.Same(first.Tool(t.Name)) {
 			s.t.Warnf("%s", oneLine(fmt.Sprintf("%s of %s differs on worker %s from what gateways publish, so a lock keeps calls from it there", t.Name, name, worker)))
@@ -131,7 +131,7 @@ func (s *survey) warnOfRivals(name string, first *service.Catalog, worker string
 	}
 }
 
-// whyAway describes a service that is not ready.
-func whyAway(name string, catalog *service.Catalog) string {
+// whyUnreachable describes a service that is not ready.
+func whyUnreachable(name string, catalog *service.Catalog) string {
 	return fmt.Sprintf("%s is out of reach (%s)", name, cmp.Or(catalog.Error, "it did not start within --timeout"))
 }

@@ -25,7 +25,7 @@ type tokenCommands struct {
 }
 
 // A tokenRow is a token in --json. It says user, as audit and approval do,
-// where the tasks keep NorFab's username.
+// where the built-in tools say username, as NorFab does.
 type tokenRow struct {
 	ID       string    `json:"id"`
 	User     string    `json:"user"`

@@ -29,7 +29,7 @@ func (c *Client) Call(ctx context.Context, req *service.Request, ask service.Ask
 func (c *Client) round(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
 	result, err := c.call(ctx, req, ask)
 	if err != nil && req.Method == service.CallTool && c.mirrorsParams() {
-		// The server refused it unrun, for headers that its schema calls for.
+		// The server refused it without running it: it lacked headers that its schema requires.
 		if rpc, ok := errors.AsType[*service.Error](err); ok && rpc.Code == service.CodeHeaderMismatch {
 			if _, listErr := c.Tools(ctx); listErr == nil {
 				result, err = c.call(ctx, req, ask)

@@ -30,7 +30,7 @@ type ClientConfig struct {
 	// the server's own origin only.
 	Transport func(http.RoundTripper) http.RoundTripper
 
-	// Protocol pins an MCP revision. If empty, the newest shared one is used.
+	// Protocol fixes an MCP revision. If empty, the newest shared one is used.
 	Protocol string
 	// Capabilities are declared to a session-era server, once for all calls.
 	// A stateless server gets those of each request instead.
@@ -38,9 +38,9 @@ type ClientConfig struct {
 
 	// MaxResult bounds one message, and MaxItems one list. Zero means the default.
 	MaxResult, MaxItems int
-	// Changed, which must not block, hears that a list has changed.
+	// Changed, which must not block, is called when a list has changed.
 	Changed func()
-	// Warn hears of faults that cost only one item.
+	// Warn is called for a fault that drops only one item of a list.
 	Warn func(error)
 }
 
@@ -64,8 +64,8 @@ type Client struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 	spawnMu sync.RWMutex
-	// lastWords quotes what a process printed. It is set once the workers have ended.
-	lastWords string
+	// lastOutput quotes what a process printed. It is set once the workers have ended.
+	lastOutput string
 
 	answering chan struct{}                      // a slot for each of the server's open requests
 	params    atomic.Pointer[map[string][]Param] // by tool, from the last list
@@ -82,8 +82,8 @@ type transport interface {
 	close()
 }
 
-// ErrClosed is the error of a client after Close.
-var ErrClosed = &service.Error{Code: service.CodeOutcomeUnknown, Message: "the connection to the server was closed"}
+// errClosed is the error of a client after Close.
+var errClosed = &service.Error{Code: service.CodeOutcomeUnknown, Message: "the connection to the server was closed"}
 
 // Connect starts or reaches a server and agrees a revision with it. The
 // context bounds only that. The caller must Close the client.
@@ -125,8 +125,9 @@ func connect(ctx context.Context, config ClientConfig) (c *Client, err error) {
 		err = c.negotiate(ctx)
 	}
 	if err != nil {
-		if c.Close(); ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
-			err = fmt.Errorf("%w%s", err, c.lastWords) // it may be waiting for a person
+		c.Close()
+		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+			err = fmt.Errorf("%w%s", err, c.lastOutput) // the process may be waiting for input
 		}
 		return nil, err
 	}
@@ -147,7 +148,7 @@ func (c *Client) Err() error { return context.Cause(c.life) }
 // Close ends the connection, and the server's process if it was started here.
 func (c *Client) Close() error {
 	c.spawnMu.Lock()
-	c.end(ErrClosed)
+	c.end(errClosed)
 	c.spawnMu.Unlock()
 	if c.transport != nil {
 		c.transport.close()

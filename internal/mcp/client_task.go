@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// A server's poll interval is held within these, and is usualPoll if it gives none.
-	minPoll, usualPoll, maxPoll = 20 * time.Millisecond, time.Second, time.Minute
-	// outage is how long a task's server may be away, as when it restarts.
+	// A server's poll interval is held within these, and is defaultPoll if it gives none.
+	minPoll, defaultPoll, maxPoll = 20 * time.Millisecond, time.Second, time.Minute
+	// outage is how long a task's server may be unreachable, as when it restarts.
 	outage = time.Minute
 )
 
@@ -58,7 +58,8 @@ func (c *Client) callTool(ctx context.Context, req *service.Request, ask service
 	return reply, nil
 }
 
-// wantsTasks reports whether a server refused a call, unrun, for want of the extension.
+// wantsTasks reports whether a server refused a call, without running it,
+// because the client did not declare the Tasks extension.
 func wantsTasks(err error) bool {
 	rpc, ok := errors.AsType[*service.Error](err)
 	if !ok || rpc.Code != service.CodeMissingCapability {
@@ -77,14 +78,14 @@ func (c *Client) follow(ctx context.Context, req *service.Request, id string, wa
 		c.cancelTask(ctx, params, capabilities)
 		return nil, err
 	}
-	defer c.cancelIfLeft(ctx, params, capabilities)
+	defer c.cancelIfAbandoned(ctx, params, capabilities)
 	if len(req.Answers) > 0 {
-		if _, err := c.insist(ctx, UpdateTask, params.With("inputResponses", req.Answers.JSON()), capabilities); err != nil {
+		if _, err := c.retryTaskRequest(ctx, UpdateTask, params.With("inputResponses", req.Answers.JSON()), capabilities); err != nil {
 			return nil, err
 		}
 	}
 	for said, reports := "", 0; service.Sleep(ctx, wait) == nil; {
-		task, err := c.insist(ctx, GetTask, params, capabilities)
+		task, err := c.retryTaskRequest(ctx, GetTask, params, capabilities)
 		if err != nil {
 			return nil, err
 		}
@@ -142,25 +143,26 @@ func outcomeOf(task rawjson.Object, id string, answered rawjson.Object) (*servic
 	}
 }
 
-// insist repeats a request about a task while its server is away. None of them
-// does harm twice. The task has begun, so no error may say that nothing ran.
-func (c *Client) insist(ctx context.Context, method string, params rawjson.Object, capabilities json.RawMessage) (rawjson.Object, error) {
+// retryTaskRequest repeats a request about a task while its server is
+// unreachable. All of them are idempotent. The task has begun, so no
+// error may say that nothing ran.
+func (c *Client) retryTaskRequest(ctx context.Context, method string, params rawjson.Object, capabilities json.RawMessage) (rawjson.Object, error) {
 	for began := time.Now(); ; {
 		result, err := c.roundTrip(ctx, &exchange{method: method, params: params, stateless: true, capabilities: capabilities})
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return result, err
-		case isAway(err) && (c.Err() != nil || time.Since(began) > outage):
+		case isUnreachable(err) && (c.Err() != nil || time.Since(began) > outage):
 			return nil, service.Errorf(service.CodeOutcomeUnknown, "lost track of the server's task, whose outcome is unknown: %v", err)
-		case !isAway(err):
+		case !isUnreachable(err):
 			return nil, fmt.Errorf("%s: %v", method, err) //nolint:errorlint // a cause such as a sign-in would have the call made again
-		case service.Sleep(ctx, usualPoll/4) != nil:
+		case service.Sleep(ctx, defaultPoll/4) != nil:
 			return nil, context.Cause(ctx)
 		}
 	}
 }
 
-func isAway(err error) bool {
+func isUnreachable(err error) bool {
 	if status, ok := errors.AsType[*StatusError](err); ok {
 		return status.Code >= http.StatusInternalServerError
 	}
@@ -168,7 +170,7 @@ func isAway(err error) bool {
 	return code == service.CodeUnavailable || code == service.CodeOutcomeUnknown
 }
 
-func (c *Client) cancelIfLeft(ctx context.Context, params rawjson.Object, capabilities json.RawMessage) {
+func (c *Client) cancelIfAbandoned(ctx context.Context, params rawjson.Object, capabilities json.RawMessage) {
 	if ctx.Err() != nil {
 		c.cancelTask(ctx, params, capabilities)
 	}
@@ -183,13 +185,13 @@ func (c *Client) cancelTask(ctx context.Context, params rawjson.Object, capabili
 func pollInterval(task rawjson.Object) time.Duration {
 	ms, err := strconv.ParseFloat(string(task.Get("pollIntervalMs")), 64)
 	if err != nil {
-		return usualPoll
+		return defaultPoll
 	}
 	return max(time.Duration(min(max(ms, 0), float64(maxPoll.Milliseconds())))*time.Millisecond, minPoll)
 }
 
-// isTaskOnly lists the tools of a server that has tasks, if nobody has since
-// they last changed: a caller's own session is used for nothing but calls.
+// isTaskOnly reports whether a tool runs only as a task. It lists the tools first
+// if that has not been done since they changed, as in a session used only for calls.
 func (c *Client) isTaskOnly(ctx context.Context, name string) bool {
 	if c.taskOnly.Load() == nil && c.info.Load().Capabilities.Get("tasks") != nil {
 		_, _ = c.Tools(ctx) // the server then judges a plain call
@@ -208,9 +210,9 @@ func (c *Client) sessionTask(ctx context.Context, x *exchange) (rawjson.Object, 
 		return created, err
 	}
 	params := rawjson.Object{{Name: "taskId", Value: id}}
-	defer c.cancelIfLeft(ctx, params, nil)
+	defer c.cancelIfAbandoned(ctx, params, nil)
 	result, err := c.roundTrip(ctx, &exchange{method: "tasks/result", params: params, request: x.request, ask: x.ask, sink: x.sink})
-	if err != nil && isAway(err) {
+	if err != nil && isUnreachable(err) {
 		return nil, service.Errorf(service.CodeOutcomeUnknown, "lost track of the server's task, whose outcome is unknown: %v", err)
 	}
 	return withMeta(result, result.Object("_meta").Without("io.modelcontextprotocol/related-task")), err

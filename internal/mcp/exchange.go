@@ -286,7 +286,7 @@ func (c *Client) receiveOne(text []byte, about *exchange) bool {
 	m, err := Parse(text)
 	if err == nil {
 		c.receive(m, about)
-	} else if id := ResponseID(text); id != nil {
+	} else if id := responseID(text); id != nil {
 		c.receive(Message{ID: id, Error: service.Errorf(service.CodeInternal, "the server's reply is malformed: %v", err)}, about)
 	}
 	return err == nil

@@ -81,9 +81,9 @@ func (c ownedConn) Close() error {
 // shown leaves out the parts of a URL that may hold a secret.
 func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
 
-// patiently is do for a request that does no harm twice. It waits as long as a
+// doWithRetry is do for an idempotent request. It waits as long as a
 // busy server asks, unless that is too long or it asks too often.
-func (e *endpoint) patiently(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
+func (e *endpoint) doWithRetry(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
 	const maxRepeats, longestWait = 3, 30 * time.Second
 	for repeats := 0; ; repeats++ {
 		resp, err := e.do(ctx, method, to, header, body)
@@ -108,7 +108,7 @@ func (e *endpoint) deliver(ctx context.Context, to *url.URL, header http.Header,
 	if m.Method == string(service.CallTool) {
 		return e.do(ctx, http.MethodPost, to, header, m.Encode())
 	}
-	return e.patiently(ctx, http.MethodPost, to, header, m.Encode())
+	return e.doWithRetry(ctx, http.MethodPost, to, header, m.Encode())
 }
 
 // do sends a request, keeping its method and body across redirects within the origin.
@@ -214,8 +214,8 @@ func (e *StatusError) Busy() bool {
 	return e.Code == http.StatusTooManyRequests || e.RetryAfter > 0
 }
 
-// lasting reports whether an error will come again if the request does.
-func lasting(err error) bool {
+// isPermanent reports whether an error will come again if the request does.
+func isPermanent(err error) bool {
 	e, ok := errors.AsType[*StatusError](err)
 	return ok && e.Code < http.StatusBadGateway && e.Code != http.StatusConflict && !e.Busy()
 }

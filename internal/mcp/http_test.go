@@ -38,7 +38,8 @@ func TestRedirectKeepsThePostWithinItsOrigin(t *testing.T) {
 	header := http.Header{"X-Key": {"k"}}
 	contains(t, call(t.Context(), connect(t, mcp.ClientConfig{URL: url + "/mcp", Header: header}), "count"), `"1"`)
 	_, err := mcp.Connect(t.Context(), mcp.ClientConfig{URL: url + "/away?key=secret", Header: header})
-	if contains(t, fmt.Sprint(err), "use "+other+"/mcp"); strayed.Load() || strings.Contains(fmt.Sprint(err), "secret") {
+	contains(t, fmt.Sprint(err), "use "+other+"/mcp")
+	if strayed.Load() || strings.Contains(fmt.Sprint(err), "secret") {
 		t.Errorf("a credential left its origin: %v", err)
 	}
 }
@@ -63,7 +64,8 @@ func TestCallThatMayHaveRunIsNotRepeated(t *testing.T) {
 		}
 		h.ServeHTTP(w, r)
 	})})
-	if contains(t, call(t.Context(), c, "count"), "lost the connection"); calls.Load() != 1 {
+	contains(t, call(t.Context(), c, "count"), "lost the connection")
+	if calls.Load() != 1 {
 		t.Errorf("sent %d times", calls.Load())
 	}
 }
@@ -85,7 +87,8 @@ func TestWrongAddressesGiveOneClearLine(t *testing.T) {
 		listen(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }): "401 Unauthorized",
 	} {
 		_, err := mcp.Connect(t.Context(), mcp.ClientConfig{URL: url})
-		if contains(t, fmt.Sprint(err), want); strings.Contains(fmt.Sprint(err), "\n") {
+		contains(t, fmt.Sprint(err), want)
+		if strings.Contains(fmt.Sprint(err), "\n") {
 			t.Errorf("several lines: %v", err)
 		}
 	}
@@ -95,7 +98,8 @@ func TestSessionRefusedWith400IsRenewedAndItsSubscriptionsEnd(t *testing.T) {
 	h := testserver.Handler(testserver.New(), false)
 	var last, forgotten atomic.Value
 	c := connect(t, mcp.ClientConfig{URL: listen(t, func(w http.ResponseWriter, r *http.Request) {
-		if last.Store(r.Header.Get("Mcp-Session-Id")); last.Load() == forgotten.Load() {
+		last.Store(r.Header.Get("Mcp-Session-Id"))
+		if last.Load() == forgotten.Load() {
 			http.Error(w, `{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request: No valid session ID provided"},"id":null}`, http.StatusBadRequest)
 			return
 		}

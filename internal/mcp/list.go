@@ -74,7 +74,8 @@ func (c *Client) list(ctx context.Context, method, field, key string) ([]service
 		if err != nil {
 			return nil, err
 		}
-		if size += page.Size(); size/listBytes > c.config.MaxResult {
+		size += page.Size()
+		if size/listBytes > c.config.MaxResult {
 			return nil, fmt.Errorf("the server's pages of %s are larger than %d bytes (%d times limits.result)", field, listBytes*c.config.MaxResult, listBytes)
 		}
 		before := len(items)

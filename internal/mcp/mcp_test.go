@@ -33,7 +33,7 @@ func TestEventStreamsInEveryLineEnding(t *testing.T) {
 	}
 }
 
-func TestLinesMayBeKept(t *testing.T) {
+func TestLinesOutliveTheNextRead(t *testing.T) {
 	var want []string
 	for i := range 40 {
 		want = append(want, strings.Repeat(string(rune('A'+i)), []int{3000, 3000, 200_000, 200_000}[i%4]))

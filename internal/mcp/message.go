@@ -35,7 +35,8 @@ func Parse(data []byte) (Message, *service.Error) {
 	}
 	m := Message{ID: envelope.Get("id"), Method: envelope.Text("method"), Body: body}
 	if m.ID != nil && !validID(m.ID) {
-		if m.ID = nil; envelope.Get("error") == nil {
+		m.ID = nil
+		if envelope.Get("error") == nil {
 			return m, invalid("id must be a string or an integer")
 		}
 	}

@@ -13,18 +13,18 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// probePatience is how long a silent server delays the older handshake.
-const probePatience = 1500 * time.Millisecond
+// probeTimeout is how long a silent server delays the older handshake.
+const probeTimeout = 1500 * time.Millisecond
 
 var errProbeKilled = errors.New("the server did not survive its first message")
 
 func (c *Client) negotiate(ctx context.Context) error {
-	switch pin := c.config.Protocol; {
-	case pin == Stateless:
+	switch fixed := c.config.Protocol; {
+	case fixed == Stateless:
 		return c.adopt(c.discover(ctx))
-	case pin != "" && !HasSessions(pin):
-		return fmt.Errorf("unknown protocol %q: use one of %v", pin, Versions())
-	case pin != "" || c.config.SSE:
+	case fixed != "" && !HasSessions(fixed):
+		return fmt.Errorf("unknown protocol %q: use one of %v", fixed, Versions())
+	case fixed != "" || c.config.SSE:
 		return c.initialize(ctx)
 	}
 	err := c.probe(ctx)
@@ -51,7 +51,7 @@ func (c *Client) probe(ctx context.Context) error {
 			return c.adopt(info, err)
 		}
 		return c.initialize(ctx)
-	case <-time.After(probePatience):
+	case <-time.After(probeTimeout):
 	}
 	handshakeErr := c.initialize(ctx)
 	if handshakeErr == nil {
@@ -62,7 +62,7 @@ func (c *Client) probe(ctx context.Context) error {
 		if err == nil {
 			return c.adopt(info, nil)
 		}
-	case <-time.After(probePatience):
+	case <-time.After(probeTimeout):
 	}
 	return handshakeErr
 }

@@ -35,7 +35,7 @@ type TooLongError struct {
 
 func (*TooLongError) Error() string { return "message too long" }
 
-// Next returns the next line, which the caller may keep, without its ending.
+// Next returns the next line, which the caller may retain, without its ending.
 func (r *LineReader) Next() ([]byte, error) {
 	chunk, ended, err := r.chunk()
 	switch {
@@ -44,7 +44,7 @@ func (r *LineReader) Next() ([]byte, error) {
 	case ended && len(chunk) <= r.limit:
 		return bytes.Clone(bytes.TrimSuffix(chunk, []byte("\r"))), nil
 	}
-	// A long line is gathered in a used buffer, and then allocated once.
+	// A long line is gathered in a pooled buffer, and then allocated once.
 	buffer := buffers.Get().(*[]byte)
 	line, err := r.gather(append((*buffer)[:0], chunk...), ended)
 	if cap(line) > maxBuffer {
@@ -87,7 +87,8 @@ func (r *LineReader) chunk() (chunk []byte, ended bool, err error) {
 	}
 	buffered, _ := r.in.Peek(r.in.Buffered())
 	afterCR := r.afterCR
-	if r.afterCR = false; afterCR && buffered[0] == '\n' {
+	r.afterCR = false
+	if afterCR && buffered[0] == '\n' {
 		_, err = r.in.Discard(1)
 		return nil, false, err
 	}
@@ -115,9 +116,9 @@ func (r *LineReader) skip(line []byte, ended bool) error {
 	return &TooLongError{findID(envelope), bytes.Contains(envelope, []byte(`"method"`))}
 }
 
-// ResponseID returns the id on a line that [Parse] refuses but that was clearly
+// responseID returns the id on a line that [Parse] refuses but that was clearly
 // meant as a response, such as one with Python's NaN in it. Otherwise it is nil.
-func ResponseID(line []byte) json.RawMessage {
+func responseID(line []byte) json.RawMessage {
 	if !bytes.HasPrefix(line, []byte("{")) {
 		return nil
 	}
@@ -172,7 +173,8 @@ func (r *EventReader) Next() (kind string, data []byte, err error) {
 			return "", nil, err
 		}
 		if len(line) == 0 {
-			if r.LastID = id; len(bytes.TrimSpace(data)) > 0 {
+			r.LastID = id
+			if len(bytes.TrimSpace(data)) > 0 {
 				return kind, data, nil
 			}
 			kind, data = "", nil
@@ -205,7 +207,7 @@ func ReadBody(r io.Reader, length int64, limit int) ([]byte, error) {
 	if length > int64(limit) {
 		return nil, &TooLongError{}
 	}
-	// A declared length is trusted only so far, since it costs a peer nothing.
+	// The buffer allocated in advance is capped, since a peer can declare any length.
 	const trusted, guess = 4 << 20, 2 << 10
 	if length < 0 {
 		length = guess

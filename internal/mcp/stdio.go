@@ -31,11 +31,11 @@ func (c *Client) startProcess() error {
 	c.openStdio(p.Stdout, p.Stdin, stop, func(stray []string) string {
 		stop()
 		if stderr := lastLines(strings.Split(strings.TrimSpace(p.Stderr()), "\n")); stderr != "" {
-			c.lastWords = "; its last stderr lines:" + stderr
+			c.lastOutput = "; its last stderr lines:" + stderr
 		} else if stdout := lastLines(stray); stdout != "" {
-			c.lastWords = "; it printed no MCP but:" + stdout
+			c.lastOutput = "; it printed no MCP but:" + stdout
 		}
-		return fmt.Sprintf("%s ended (%v)%s", c.config.Command.Path, p.State(), c.lastWords)
+		return fmt.Sprintf("%s ended (%v)%s", c.config.Command.Path, p.State(), c.lastOutput)
 	})
 	return nil
 }
@@ -52,11 +52,12 @@ func (c *Client) openStdio(r io.Reader, w io.Writer, stop func(), explain func(s
 	c.spawn(func() { c.end(service.Errorf(service.CodeOutcomeUnknown, "%s", explain(t.read(r)))) })
 }
 
-const keptLines = 10
+const quotedLines = 10
 
 func lastLines(lines []string) (text string) {
-	for _, line := range lines[max(0, len(lines)-keptLines):] {
-		if line = strings.TrimSpace(line); line != "" {
+	for _, line := range lines[max(0, len(lines)-quotedLines):] {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			text += "\n  " + excerpt(line)
 		}
 	}
@@ -78,7 +79,7 @@ func (t *stdio) read(r io.Reader) (stray []string) {
 			return stray
 		}
 		if !t.c.receiveText(line, nil) {
-			stray = append(stray[max(0, len(stray)-keptLines):], excerpt(string(line[:min(len(line), 1024)])))
+			stray = append(stray[max(0, len(stray)-quotedLines):], excerpt(string(line[:min(len(line), 1024)])))
 		}
 	}
 }

@@ -22,7 +22,7 @@ const handshake = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`
 
 func TestMain(m *testing.M) {
 	if os.Getenv("QUIRK") == "slow start" {
-		time.Sleep(1700 * time.Millisecond) // past the probe's patience
+		time.Sleep(1700 * time.Millisecond) // past the probe's timeout
 	}
 	testserver.ServeIfAsked()
 	if quirk := os.Getenv("QUIRK"); quirk != "" {

@@ -148,7 +148,8 @@ func (t *streamable) readAnswer(resp *http.Response, x *exchange, hadSession boo
 	}
 	m, malformed := Parse(body)
 	if malformed != nil && x != nil && resp.StatusCode == http.StatusOK {
-		if t.c.receiveText(body, x); x.flush() != nil {
+		t.c.receiveText(body, x)
+		if x.flush() != nil {
 			return nil
 		}
 	}
@@ -212,7 +213,7 @@ func (t *streamable) follow(ctx context.Context, session string, body io.Reader,
 		if _, long := errors.AsType[*TooLongError](err); long {
 			return t.c.tooLarge()
 		}
-		resumable := !x.stateless && s.events.LastID != "" && !lasting(err) && failures < maxFailedResumes && t.c.Err() == nil
+		resumable := !x.stateless && s.events.LastID != "" && !isPermanent(err) && failures < maxFailedResumes && t.c.Err() == nil
 		if !resumable || service.Sleep(ctx, s.retry()) != nil {
 			return cmp.Or[error](t.c.Err(), service.Errorf(service.CodeOutcomeUnknown, "%s ended its stream with no answer: %v", shown(t.url), err))
 		}
@@ -242,9 +243,9 @@ func (t *streamable) watch(session string) {
 			case opened:
 				backoff.First = s.retry()
 				backoff.Reset()
-			case lasting(err) && s.events.LastID == "":
+			case isPermanent(err) && s.events.LastID == "":
 				return // the server offers no stream
-			case lasting(err):
+			case isPermanent(err):
 				s.events.LastID = "" // the server has forgotten that event
 			}
 			if backoff.Sleep(ctx) != nil {
@@ -267,8 +268,9 @@ func (s *stream) resume(ctx context.Context, answered func()) (opened bool, err 
 	if s.events.LastID != "" {
 		header.Set("Last-Event-ID", s.events.LastID)
 	}
-	resp, err := s.patiently(ctx, http.MethodGet, s.url, header, nil)
-	if answered(); err != nil {
+	resp, err := s.doWithRetry(ctx, http.MethodGet, s.url, header, nil)
+	answered()
+	if err != nil {
 		return false, err
 	}
 	defer resp.Body.Close()
@@ -287,7 +289,8 @@ func (s *stream) read() error {
 		if err != nil {
 			return err
 		}
-		if s.c.receiveText(data, s.about); s.about != nil && s.about.flush() != nil {
+		s.c.receiveText(data, s.about)
+		if s.about != nil && s.about.flush() != nil {
 			return nil
 		}
 	}

@@ -68,7 +68,8 @@ func TestTaskWhoseQuestionGetsNoAnswerIsCancelled(t *testing.T) {
 				}
 				return nil, errors.New("no answer")
 			})
-			if contains(t, fmt.Sprint(err), "no answer"); len(told) == 0 || <-told != "tasks/cancel t1" {
+			contains(t, fmt.Sprint(err), "no answer")
+			if len(told) == 0 || <-told != "tasks/cancel t1" {
 				t.Error("the task was not cancelled")
 			}
 		})

@@ -93,7 +93,8 @@ func TestCloseEndsACallWhoseQuestionIsOpen(t *testing.T) {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})
-	if closing.Wait(); err == nil || ctx.Err() != nil {
+	closing.Wait()
+	if err == nil || ctx.Err() != nil {
 		t.Errorf("the call outlasted Close, and gave %v", err)
 	}
 }
@@ -136,7 +137,8 @@ func TestEventThatWasCutOffIsAskedForAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := connect(t, overHTTP(t, map[string]func(turn){
 				"tools/call": func(u turn) {
-					if u.stream("id: a\nretry: 1\ndata:\n\nid: b\ndata: " + test.last); test.abort {
+					u.stream("id: a\nretry: 1\ndata:\n\nid: b\ndata: " + test.last)
+					if test.abort {
 						_ = http.NewResponseController(u.ResponseWriter).Flush()
 						panic(http.ErrAbortHandler)
 					}
@@ -268,7 +270,8 @@ func TestRetryAfterIsObeyedButNoToolIsCalledTwice(t *testing.T) {
 	contains(t, fmt.Sprint(err), "429 Too Many Requests; try again in 1h0m0s")
 	_, err = c.Resources(briefly(t))
 	contains(t, fmt.Sprint(err), "429")
-	if contains(t, call(briefly(t), c, "a"), "try again in 1s"); calls.Load() != 1 {
+	contains(t, call(briefly(t), c, "a"), "try again in 1s")
+	if calls.Load() != 1 {
 		t.Errorf("called %d times", calls.Load())
 	}
 }
@@ -279,7 +282,8 @@ func TestSeeOtherDoesNotRepeatACall(t *testing.T) {
 		calls.Add(1)
 		http.Redirect(u, u.r, "/result", http.StatusSeeOther)
 	}}))
-	if contains(t, call(briefly(t), c, "a"), "303"); calls.Load() != 1 {
+	contains(t, call(briefly(t), c, "a"), "303")
+	if calls.Load() != 1 {
 		t.Errorf("called %d times", calls.Load())
 	}
 }

@@ -40,7 +40,8 @@ func (g group) guard() (dismiss func()) {
 		_, _ = sh.Process.Kill(), sh.Wait()
 	})
 	return func() {
-		if close(over); !timer.Stop() {
+		close(over)
+		if !timer.Stop() {
 			<-gone
 		}
 	}

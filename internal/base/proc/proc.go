@@ -30,7 +30,7 @@ type Command struct {
 type Process struct {
 	Stdin io.WriteCloser
 	// Stdout reaches its end soon after the command exits, even if a
-	// descendant has kept the pipe.
+	// descendant holds the pipe open.
 	Stdout io.Reader
 
 	cmd    *exec.Cmd
@@ -119,18 +119,18 @@ func (p *Process) exitsWithin(d time.Duration) bool {
 	}
 }
 
-// A tail keeps the end of what is written to it.
+// A tail holds the end of what is written to it.
 type tail struct {
 	mu   sync.Mutex
 	text []byte
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	const keep = 8 << 10
+	const limit = 8 << 10
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, p...)
-	if extra := len(t.text) - keep; extra > 0 {
+	if extra := len(t.text) - limit; extra > 0 {
 		t.text = append(t.text[:0], t.text[extra:]...)
 	}
 	return len(p), nil

@@ -69,7 +69,7 @@ func TestStopEndsGrandchildrenThatIgnoreTerm(t *testing.T) {
 	}
 }
 
-func TestStderrIsDrainedAndItsEndKept(t *testing.T) {
+func TestStderrIsDrainedAndItsEndReported(t *testing.T) {
 	p, err := proc.Start(proc.Command{Path: "sh", Args: []string{"-c", `head -c 1000000 /dev/zero >&2; echo last words >&2; exit 4`}})
 	if err != nil {
 		t.Fatal(err)

@@ -22,7 +22,7 @@ import (
 
 // A caller is one run of the call command.
 type caller struct {
-	*reach
+	*targetFlags
 	name, inputJSON, saveDir string
 	prompt, json             bool
 }
@@ -41,7 +41,7 @@ Each key=value takes the type that the tool's schema gives it.
   toolfab call server.py resource://docs/readme
   toolfab call --command 'npx -y @modelcontextprotocol/server-everything' echo message=hi`,
 	}
-	c, flags := &caller{reach: newReach(t, cmd)}, cmd.Flags()
+	c, flags := &caller{targetFlags: newTargetFlags(t, cmd)}, cmd.Flags()
 	flags.StringVar(&c.inputJSON, "input-json", "", "take arguments from this `JSON` object, from @FILE, or from stdin with -")
 	flags.BoolVar(&c.prompt, "prompt", false, "NAME is a prompt")
 	flags.BoolVar(&c.json, "json", false, "print the whole result as JSON")
@@ -57,7 +57,8 @@ func (c *caller) positions(args []string) (spec, name string, words []string) {
 	if c.command == "" && len(args) > 0 {
 		spec, args = args[0], args[1:]
 	}
-	if name = c.name; name == "" && len(args) > 0 {
+	name = c.name
+	if name == "" && len(args) > 0 {
 		name, args = args[0], args[1:]
 	}
 	return spec, name, args

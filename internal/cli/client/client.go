@@ -33,8 +33,8 @@ file, an inventory, a .py or .js file, or a Go file or package.`
 
 const transportHelp = "force the `kind` of HTTP transport: http or sse"
 
-// reach holds the flags that say how to reach a server.
-type reach struct {
+// targetFlags holds the flags that say how to reach a server.
+type targetFlags struct {
 	t      term.IO
 	person *term.Person
 
@@ -42,8 +42,8 @@ type reach struct {
 	headers                                      []string
 }
 
-func newReach(t term.IO, cmd *cobra.Command) *reach {
-	r := &reach{t: t, person: term.PersonAt(t)}
+func newTargetFlags(t term.IO, cmd *cobra.Command) *targetFlags {
+	r := &targetFlags{t: t, person: term.PersonAt(t)}
 	flags := cmd.Flags()
 	flags.StringVar(&r.command, "command", "", "start a stdio server with this `command` line, in place of TARGET")
 	flags.StringVarP(&r.transport, "transport", "t", "", transportHelp)
@@ -57,7 +57,7 @@ func newReach(t term.IO, cmd *cobra.Command) *reach {
 }
 
 // open resolves a target, which the caller must close.
-func (r *reach) open(ctx context.Context, spec string) (*target.Target, error) {
+func (r *targetFlags) open(ctx context.Context, spec string) (*target.Target, error) {
 	o, err := r.options(ctx)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (r *reach) open(ctx context.Context, spec string) (*target.Target, error) {
 	return target.Resolve(spec, o)
 }
 
-func (r *reach) options(ctx context.Context) (o target.Options, err error) {
+func (r *targetFlags) options(ctx context.Context) (o target.Options, err error) {
 	o = target.Options{Command: r.command, Auth: r.auth, Env: discover.System(), Warnf: r.t.Warnf}
 	switch r.transport {
 	case "", "http", "sse":

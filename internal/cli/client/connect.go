@@ -18,7 +18,7 @@ an editor that can only start commands. It uses the token from toolfab login.
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeTarget,
 	}
-	r := newReach(t, cmd)
+	r := newTargetFlags(t, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		server, err := r.open(cmd.Context(), first(args))
 		if err != nil {

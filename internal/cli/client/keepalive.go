@@ -22,16 +22,16 @@ func keepAliveCommand(t term.IO) *cobra.Command {
 	}
 	list := &cobra.Command{Use: "list", Short: "List the kept servers", Args: cobra.NoArgs}
 	asJSON := list.Flags().Bool("json", false, "print JSON")
-	list.RunE = func(*cobra.Command, []string) error { return listKept(t, *asJSON) }
+	list.RunE = func(*cobra.Command, []string) error { return listKeepAlive(t, *asJSON) }
 	run := &cobra.Command{
 		Use: "run", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return target.RunDaemon(cmd.Context(), t.In, t.Out) },
 	}
-	cmd.AddCommand(list, stopKeptCommand(), run)
+	cmd.AddCommand(list, stopKeepAliveCommand(), run)
 	return cmd
 }
 
-func listKept(t term.IO, asJSON bool) error {
+func listKeepAlive(t term.IO, asJSON bool) error {
 	running, err := target.ListDaemons()
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func listKept(t term.IO, asJSON bool) error {
 	return table.Flush()
 }
 
-func stopKeptCommand() *cobra.Command {
+func stopKeepAliveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop ID|TARGET... | --all", Short: "Stop kept servers"}
 	all := cmd.Flags().Bool("all", false, "stop every kept server")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {

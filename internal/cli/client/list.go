@@ -49,7 +49,7 @@ func listCommand(t term.IO) *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeTarget,
 	}
-	r, flags := newReach(t, cmd), cmd.Flags()
+	r, flags := newTargetFlags(t, cmd), cmd.Flags()
 	flags.BoolVar(&o.resources, "resources", false, "also list resources")
 	flags.BoolVar(&o.prompts, "prompts", false, "also list prompts")
 	flags.BoolVar(&o.inputSchema, "input-schema", false, "show each tool's input schema")
@@ -74,7 +74,7 @@ func listCommand(t term.IO) *cobra.Command {
 	return cmd
 }
 
-func (o listOptions) run(ctx context.Context, r *reach, spec string) error {
+func (o listOptions) run(ctx context.Context, r *targetFlags, spec string) error {
 	api, err := modelapi.Named(o.format)
 	if err != nil && o.format != "" {
 		return err
@@ -104,7 +104,7 @@ func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listin
 	l.tools, err = server.Tools(ctx, "")
 	if err == nil && o.resources {
 		if l.resources, err = server.Resources(ctx); err == nil {
-			l.templates, _ = server.Templates(ctx) // FastMCP does not ask, so a failure here must not be ours
+			l.templates, _ = server.Templates(ctx) // FastMCP does not ask, so a failure is ignored
 			err = ctx.Err()
 		}
 	}
@@ -114,7 +114,8 @@ func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listin
 	if err != nil {
 		return l, err
 	}
-	if o.remember(server, l); o.search != "" {
+	o.remember(server, l)
+	if o.search != "" {
 		l.tools, l.ranked, err = o.reveal(ctx, server, l.tools)
 	}
 	return l, err
@@ -161,7 +162,8 @@ func splitEach(raw json.RawMessage) []rawjson.Object {
 func pick(from rawjson.Object, names ...string) rawjson.Object {
 	picked := make(rawjson.Object, len(names))
 	for i, name := range names {
-		if picked[i] = (rawjson.Member{Name: name, Value: from.Get(name)}); picked[i].Value == nil {
+		picked[i] = rawjson.Member{Name: name, Value: from.Get(name)}
+		if picked[i].Value == nil {
 			picked[i].Value = json.RawMessage("null")
 		}
 	}

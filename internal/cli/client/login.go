@@ -18,7 +18,7 @@ import (
 
 // A login is one run of the login command.
 type login struct {
-	*reach
+	*targetFlags
 	oauth.Options
 	token     string
 	noBrowser bool
@@ -38,7 +38,7 @@ system keyring, or else in a private file, for list, call, connect and serve.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeTarget,
 	}
-	l, flags := &login{reach: transportOnly(t, cmd)}, cmd.Flags()
+	l, flags := &login{targetFlags: transportOnly(t, cmd)}, cmd.Flags()
 	flags.StringVar(&l.token, "token", "", "keep this bearer `token` instead of signing in; - reads it from stdin")
 	flags.BoolVar(&l.noBrowser, "no-browser", false, "print the address to visit, and accept the one that it ends at on stdin")
 	flags.StringVar(&l.ClientID, "client-id", "", "use a registered client's `id`, or the https address of its metadata")
@@ -90,13 +90,13 @@ func logoutCommand(t term.IO) *cobra.Command {
 	return cmd
 }
 
-func transportOnly(t term.IO, cmd *cobra.Command) *reach {
-	r := &reach{t: t, person: term.PersonAt(t)}
+func transportOnly(t term.IO, cmd *cobra.Command) *targetFlags {
+	r := &targetFlags{t: t, person: term.PersonAt(t)}
 	cmd.Flags().StringVarP(&r.transport, "transport", "t", "", transportHelp)
 	return r
 }
 
-func (r *reach) remote(ctx context.Context, spec string) (target.Endpoint, error) {
+func (r *targetFlags) remote(ctx context.Context, spec string) (target.Endpoint, error) {
 	server, err := r.open(ctx, spec)
 	if err != nil {
 		return target.Endpoint{}, err
@@ -157,7 +157,8 @@ func (l *login) awaitPaste(ctx context.Context, address string, pasted chan<- st
 		if err != nil {
 			return
 		}
-		if prompt = ""; strings.TrimSpace(line) != "" {
+		prompt = ""
+		if strings.TrimSpace(line) != "" {
 			pasted <- line
 			return
 		}

@@ -27,10 +27,10 @@ type page struct {
 }
 
 func newPage(w io.Writer) page {
-	return page{bufio.NewWriter(w), canSteer(w) && os.Getenv("NO_COLOR") == ""}
+	return page{bufio.NewWriter(w), takesANSI(w) && os.Getenv("NO_COLOR") == ""}
 }
 
-func canSteer(w io.Writer) bool { return term.IsTerminal(w) && os.Getenv("TERM") != "dumb" }
+func takesANSI(w io.Writer) bool { return term.IsTerminal(w) && os.Getenv("TERM") != "dumb" }
 
 // line prints text with each of its lines indented. Empty text prints nothing.
 // A failure to write shows in Flush.

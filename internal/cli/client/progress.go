@@ -21,7 +21,7 @@ type meter struct {
 	shown time.Time
 }
 
-func newMeter(w io.Writer) *meter { return &meter{w: w, inPlace: canSteer(w)} }
+func newMeter(w io.Writer) *meter { return &meter{w: w, inPlace: takesANSI(w)} }
 
 const eraseLine = "\r\x1b[K"
 

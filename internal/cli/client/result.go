@@ -77,7 +77,7 @@ func (o output) resourceResult(reply *service.Reply) error {
 	contents := splitEach(reply.Result.Get("contents"))
 	var lines []string
 	for i, content := range contents {
-		content = o.saver.keep(content, "blob")
+		content = o.saver.saveMember(content, "blob")
 		contents[i] = append(pick(content, "uri", "mimeType"), content.Without("uri", "mimeType")...)
 		lines = append(lines, contentText(content))
 	}
@@ -146,7 +146,7 @@ type saver struct {
 	err       error
 }
 
-// newSaver makes the folder first, so that a bad one costs no call.
+// newSaver makes the folder first, so that a bad path fails before the call.
 func newSaver(dir, name string) (*saver, error) {
 	if dir == "" {
 		return nil, nil
@@ -177,13 +177,13 @@ func (s *saver) failure() error {
 // block saves what a content block holds.
 func (s *saver) block(block rawjson.Object) rawjson.Object {
 	if s != nil && block.Text("type") == "resource" {
-		return block.With("resource", s.keep(block.Object("resource"), "blob").JSON())
+		return block.With("resource", s.saveMember(block.Object("resource"), "blob").JSON())
 	}
-	return s.keep(block, "data")
+	return s.saveMember(block, "data")
 }
 
-// keep saves an object's base64 member, and puts a path in its place.
-func (s *saver) keep(object rawjson.Object, key string) rawjson.Object {
+// saveMember saves an object's base64 member, and puts a path in its place.
+func (s *saver) saveMember(object rawjson.Object, key string) rawjson.Object {
 	if s == nil || object.Get(key) == nil {
 		return object
 	}

@@ -21,8 +21,8 @@ type finder struct {
 	search *service.Tool
 }
 
-// mostFound is the most that a gateway returns for one search.
-const mostFound = 100
+// maxFound is the most that a gateway returns for one search.
+const maxFound = 100
 
 func findersIn(tools []*service.Tool) (finders []finder) {
 	for _, tool := range tools {
@@ -68,12 +68,12 @@ func (f finder) find(ctx context.Context, server *target.Target, query string, l
 	return found, nil
 }
 
-// reveal puts what each finder finds in its place. It reports whether the tools
+// reveal replaces each finder by what it finds. It reports whether the tools
 // are then in order of rank, as they are if one finder stood for them all.
 func (o listOptions) reveal(ctx context.Context, server *target.Target, listed []*service.Tool) (tools []*service.Tool, ranked bool, err error) {
 	limit := o.limit
-	if limit == 0 || limit > mostFound || len(o.names) > 0 {
-		limit = mostFound
+	if limit == 0 || limit > maxFound || len(o.names) > 0 {
+		limit = maxFound
 	}
 	for _, f := range findersIn(listed) {
 		found, err := f.find(ctx, server, o.search, limit)

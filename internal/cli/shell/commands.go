@@ -138,7 +138,8 @@ func (s *Shell) showWorkers(ctx context.Context, _ *command) (*output, error) {
 			r.Status = "unreachable"
 		}
 		for _, name := range slices.Sorted(maps.Keys(info.Services)) {
-			if r.Services = append(r.Services, name); info.Services[name].State != service.Ready {
+			r.Services = append(r.Services, name)
+			if info.Services[name].State != service.Ready {
 				r.NotReady = append(r.NotReady, name)
 			}
 		}

@@ -33,9 +33,10 @@ func loadHistory(path string) *history {
 func (h *history) Len() int          { return len(h.lines) }
 func (h *history) At(age int) string { return h.lines[len(h.lines)-1-age] }
 
-// Add keeps a line for this session only: see [history.save].
+// Add remembers a line for this session only: see [history.save].
 func (h *history) Add(line string) {
-	if h.unsaved = strings.TrimSpace(line) != "" && (h.Len() == 0 || h.At(0) != line); h.unsaved {
+	h.unsaved = strings.TrimSpace(line) != "" && (h.Len() == 0 || h.At(0) != line)
+	if h.unsaved {
 		h.lines = append(h.lines[max(h.Len()+1-maxHistory, 0):], line)
 	}
 }

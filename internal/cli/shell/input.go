@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// An input shares a stream between the editor and a task's questions. A read
+// An input shares a stream between the editor and a tool's questions. A read
 // from a terminal cannot be interrupted, so one that is given up on serves
 // the next reader instead.
 type input struct {
@@ -40,7 +40,8 @@ func (i *input) until(ctx context.Context) io.Reader {
 		if i.pending != nil {
 			select {
 			case err := <-i.pending:
-				if i.pending = nil; len(i.unread) == 0 {
+				i.pending = nil
+				if len(i.unread) == 0 {
 					return 0, err
 				}
 			case <-ctx.Done():

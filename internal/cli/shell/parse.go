@@ -200,7 +200,8 @@ func split(line string) (words []word, err error) {
 				length, err = bracketed(rest)
 			}
 			end := strings.IndexFunc(rest[length:], func(r rune) bool { return r == '|' || unicode.IsSpace(r) })
-			if length += end; end < 0 {
+			length += end
+			if end < 0 {
 				length = len(rest)
 			}
 			w.text, w.plain = rest[:length], true
@@ -234,7 +235,8 @@ func bracketed(text string) (length int, err error) {
 		case '}', ']':
 			depth--
 		}
-		if length += width; depth == 0 {
+		length += width
+		if depth == 0 {
 			return length, nil
 		}
 	}

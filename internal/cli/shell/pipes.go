@@ -35,15 +35,15 @@ func format(name, help string, write func(*output) (string, error)) *node {
 	}}
 }
 
-func filter(name, help string, keep bool) *node {
+func filter(name, help string, include bool) *node {
 	return &node{name: name, help: help, operand: "<text>", pipe: func(o *output, text string) error {
-		var kept strings.Builder
+		var lines strings.Builder
 		for line := range strings.Lines(o.String()) {
-			if strings.Contains(line, text) == keep {
-				kept.WriteString(line)
+			if strings.Contains(line, text) == include {
+				lines.WriteString(line)
 			}
 		}
-		*o = output{text: new(kept.String())}
+		*o = output{text: new(lines.String())}
 		return nil
 	}}
 }

@@ -68,7 +68,7 @@ func Report(t term.IO, job *jobs.Job, verbose bool) (json.RawMessage, error) {
 	return values.JSON(), failure
 }
 
-// JobDetails is one job in full, less the note that its submitter keeps for itself.
+// JobDetails is one job in full, without its submitter's private note.
 func JobDetails(job jobs.Job) json.RawMessage {
 	job.Note = nil
 	return rawjson.Marshal(job)

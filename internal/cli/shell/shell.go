@@ -68,7 +68,7 @@ func (s *Shell) line(ctx context.Context, line string) error {
 	if err := p.complete(ctx); err != nil {
 		return err
 	}
-	// A slip in a pipe must show before the command has changed anything.
+	// A mistake in a pipe must show before the command has changed anything.
 	trial := &output{value: []byte("null")}
 	if err := runPipes(trial, p.stages[1:]); err != nil {
 		return err
@@ -113,7 +113,7 @@ func (s *Shell) help(ctx context.Context, w io.Writer, before string) error {
 	return err
 }
 
-func (s *Shell) complain(w io.Writer, err error) {
+func (s *Shell) printError(w io.Writer, err error) {
 	if err != nil && !errors.Is(err, term.ErrSilent) {
 		fmt.Fprintln(w, "error:", term.Escape(err.Error()))
 	}
@@ -178,7 +178,8 @@ func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error 
 	for {
 		line, err := readLine(editor, fd)
 		if err != nil {
-			if fmt.Fprintln(s.t.Out); errors.Is(err, io.EOF) {
+			fmt.Fprintln(s.t.Out)
+			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err
@@ -190,10 +191,11 @@ func (s *Shell) converse(ctx context.Context, fd int, historyFile string) error 
 			fmt.Fprintln(s.t.Err)
 			err = term.ErrInterrupted
 		}
-		if stop(); errors.Is(err, errExit) {
+		stop()
+		if errors.Is(err, errExit) {
 			return nil
 		}
-		s.complain(s.t.Err, err)
+		s.printError(s.t.Err, err)
 	}
 }
 
@@ -237,7 +239,7 @@ func (s *Shell) press(ctx context.Context, screen io.Writer, line string, at int
 		}
 	}
 	text := bytes.NewBufferString(prompt + line + "\n")
-	s.complain(text, s.help(ctx, text, before))
+	s.printError(text, s.help(ctx, text, before))
 	_, _ = screen.Write(text.Bytes()) // the next read reports a lost terminal
 	return line, at, true
 }

@@ -41,16 +41,16 @@ func (s *Shell) service(name string) *node {
 				nodes = append(nodes, s.auth())
 			}
 			for _, t := range s.tools(ctx, name) {
-				nodes = append(nodes, s.task(name, t))
+				nodes = append(nodes, s.toolNode(name, t))
 			}
 			return nodes
 		},
-		find: func(ctx context.Context, task string) (*node, error) {
-			target, err := s.jobs.Registry().Resolve(ctx, name, task, nil)
+		find: func(ctx context.Context, tool string) (*node, error) {
+			target, err := s.jobs.Registry().Resolve(ctx, name, tool, nil)
 			if err != nil {
 				return nil, err
 			}
-			return s.task(name, target.Tool), nil
+			return s.toolNode(name, target.Tool), nil
 		},
 	}
 }
@@ -65,7 +65,7 @@ func (s *Shell) tools(ctx context.Context, name string) []*service.Tool {
 }
 
 // controls are the options that steer a job. Each is spelt with job- in front
-// if the task has an argument of its name.
+// if the tool has an argument of its name.
 type controls struct{ workers, timeout, nowait, verbose string }
 
 func controlsOf(params []schema.Param) controls {
@@ -89,8 +89,8 @@ func (s *Shell) controlNodes(svc string, c controls) []*node {
 	}
 }
 
-// alias is a task of the built-in service under a name of the shell's.
-func (s *Shell) alias(name, help, task string, options ...*node) *node {
+// alias is a tool of the built-in service under a name of the shell's.
+func (s *Shell) alias(name, help, tool string, options ...*node) *node {
 	controls := s.controlNodes(gateway, controlsOf(nil))
 	n := group(name, help, append(options, controls[:2]...)...)
 	n.find = func(_ context.Context, name string) (*node, error) {
@@ -100,15 +100,15 @@ func (s *Shell) alias(name, help, task string, options ...*node) *node {
 		return nil, nil
 	}
 	return n.does(func(ctx context.Context, c *command) (*output, error) {
-		target, err := s.jobs.Registry().Resolve(ctx, gateway, task, nil)
+		target, err := s.jobs.Registry().Resolve(ctx, gateway, tool, nil)
 		if err != nil {
 			return nil, err
 		}
-		return s.runTask(ctx, gateway, target.Tool, c)
+		return s.runTool(ctx, gateway, target.Tool, c)
 	})
 }
 
-func (s *Shell) task(svc string, t *service.Tool) *node {
+func (s *Shell) toolNode(svc string, t *service.Tool) *node {
 	return &node{
 		name: t.Name, help: summary(t.Description()), exact: true,
 		below: func(context.Context) (nodes []*node) {
@@ -125,7 +125,7 @@ func (s *Shell) task(svc string, t *service.Tool) *node {
 			}
 			return &node{name: name, kind: option}, nil
 		},
-		run: func(ctx context.Context, c *command) (*output, error) { return s.runTask(ctx, svc, t, c) },
+		run: func(ctx context.Context, c *command) (*output, error) { return s.runTool(ctx, svc, t, c) },
 	}
 }
 
@@ -165,7 +165,7 @@ func Timeout(text string) (time.Duration, error) {
 	return timeout, nil
 }
 
-func (s *Shell) runTask(ctx context.Context, svc string, t *service.Tool, c *command) (*output, error) {
+func (s *Shell) runTool(ctx context.Context, svc string, t *service.Tool, c *command) (*output, error) {
 	input := schema.NewOutline(t.InputSchema())
 	ctl := controlsOf(input.Params())
 	args := rawjson.Object{}

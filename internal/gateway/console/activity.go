@@ -28,7 +28,7 @@ func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *httpjson.F
 	events := c.history.Running(now)
 	running := []runningCall{}
 	for _, e := range events[:min(len(events), historySize)] {
-		// A call's start is heard before any rule has met it.
+		// A call's start is reported before any rule has been applied.
 		rules := c.config.Guard.Outline(service.Caller{User: e.User, Groups: e.Groups}, e.Method, e.Service, e.Task)
 		e.Rule, e.DurationMS = rules.Rule, float64(now.Sub(e.Time).Milliseconds())
 		running = append(running, runningCall{e, rules.Approvers != nil})
@@ -57,8 +57,8 @@ func (c *Console) lock(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Fa
 }
 
 const (
-	maxJobs      = 50
-	jobsPatience = 5 * time.Second
+	maxJobs     = 50
+	jobsTimeout = 5 * time.Second
 )
 
 type jobRow struct {
@@ -79,7 +79,7 @@ func (c *Console) jobs(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Fa
 	if c.config.Jobs == nil {
 		return rawjson.Marshal(rows), nil
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), jobsPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), jobsTimeout)
 	defer cancel()
 	listed, err := c.config.Jobs.List(ctx, maxJobs)
 	if err != nil {

@@ -40,13 +40,13 @@ type Config struct {
 
 // A Console is an [http.Handler]. It listens to calls until Close.
 type Console struct {
-	config   Config
-	mux      http.ServeMux
-	history  History
-	shelves  perView[*shelf]
-	drift    perView[lockReport]
-	jobRules atomic.Pointer[map[string]string] // of the jobs listed last, by id
-	stop     func()
+	config      Config
+	mux         http.ServeMux
+	history     History
+	toolIndexes perView[*toolIndex]
+	drift       perView[lockReport]
+	jobRules    atomic.Pointer[map[string]string] // of the jobs listed last, by id
+	stop        func()
 }
 
 // A viewer is who asks. With sign-in off, whoever is on this machine is an admin.

@@ -27,13 +27,14 @@ func TestIsLocal(t *testing.T) {
 	} {
 		r := httptest.NewRequest(http.MethodGet, "http://localhost:8001/", nil)
 		r.RemoteAddr = "127.0.0.1:5000"
-		if c.change(r); isLocal(r) != c.want {
+		c.change(r)
+		if isLocal(r) != c.want {
 			t.Errorf("%s: local is %v", name, !c.want)
 		}
 	}
 }
 
-func testShelf() *shelf {
+func testIndex() *toolIndex {
 	var entries []*publish.Entry
 	for _, t := range [][3]string{
 		{"git", "list_branches", "Show every branch."},
@@ -43,18 +44,18 @@ func testShelf() *shelf {
 		tool := service.NewTool(service.Definition{Name: t[1], Description: t[2]})
 		entries = append(entries, &publish.Entry{Name: "service_" + t[0] + "__task_" + t[1], Service: t[0], Task: t[1], Tool: tool})
 	}
-	return newShelf(entries)
+	return newToolIndex(entries)
 }
 
-func foundBy(s *shelf, query string) (tasks []string) {
+func foundBy(s *toolIndex, query string) (tools []string) {
 	for _, row := range s.find(query, func(*toolRow) bool { return true }) {
-		tasks = append(tasks, row.Task)
+		tools = append(tools, row.Task)
 	}
-	return tasks
+	return tools
 }
 
 func TestFind(t *testing.T) {
-	s := testShelf()
+	s := testIndex()
 	for query, want := range map[string]string{
 		"":                          "[list_branches list refund]",
 		"List":                      "[list list_branches]",
@@ -73,7 +74,7 @@ func FuzzFind(f *testing.F) {
 	for _, seed := range []string{"", "list", "git/ list_", "\xff\x00 +", "money refund"} {
 		f.Add(seed)
 	}
-	s := testShelf()
+	s := testIndex()
 	f.Fuzz(func(t *testing.T, query string) {
 		found := foundBy(s, query)
 		if distinct := slices.Compact(slices.Sorted(slices.Values(found))); len(distinct) != len(found) {

@@ -18,9 +18,9 @@ const (
 
 	maxRunning   = 4096
 	maxArguments = 4 << 10
-	// forgotten is when a call is no longer shown as running. Its end may never
-	// be heard here, since another gateway can take its next round.
-	forgotten = time.Hour
+	// maxRunningAge is how long a call is shown as running. Its end may never
+	// be reported here, since another gateway can take its next round.
+	maxRunningAge = time.Hour
 )
 
 // A History is safe for concurrent use. The zero value is empty.
@@ -29,8 +29,8 @@ type History struct {
 	running map[string]*audit.Event
 	spare   []*audit.Event // of calls that have ended, for reuse
 	// A busy gateway's successes would push out the calls that matter most.
-	ended, troubled ring
-	slots           [slotCount]*slot
+	ended, failed ring
+	slots         [slotCount]*slot
 }
 
 type ring struct {
@@ -70,7 +70,7 @@ func (h *History) Add(e audit.Event) {
 	}
 	h.ended.add(&e)
 	if e.Outcome != service.OK && e.Outcome != service.Tasked {
-		h.troubled.add(&e)
+		h.failed.add(&e)
 	}
 	h.count(&e)
 }
@@ -91,7 +91,7 @@ func (h *History) start(e *audit.Event) {
 }
 
 func (h *History) forget(now time.Time) {
-	maps.DeleteFunc(h.running, func(_ string, e *audit.Event) bool { return now.Sub(e.Time) > forgotten })
+	maps.DeleteFunc(h.running, func(_ string, e *audit.Event) bool { return now.Sub(e.Time) > maxRunningAge })
 }
 
 // Running lists the calls that are under way, oldest first.
@@ -108,11 +108,11 @@ func (h *History) Running(now time.Time) []audit.Event {
 }
 
 // Ended lists the last calls to end, or the last that did not succeed, newest first.
-func (h *History) Ended(onlyTroubled bool) []audit.Event {
+func (h *History) Ended(onlyFailed bool) []audit.Event {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if onlyTroubled {
-		return h.troubled.newestFirst()
+	if onlyFailed {
+		return h.failed.newestFirst()
 	}
 	return h.ended.newestFirst()
 }
@@ -191,7 +191,8 @@ func (s *slot) quantile(q float64) float64 {
 		total += float64(n)
 	}
 	for bin, n := range &s.latencies {
-		if below += float64(n); n > 0 && below >= q*total {
+		below += float64(n)
+		if n > 0 && below >= q*total {
 			return middleOf(bin)
 		}
 	}

@@ -24,8 +24,8 @@ func TestSuccessesDoNotPushOutTrouble(t *testing.T) {
 	if len(ended) != historySize || ended[0].ID != strconv.Itoa(3*historySize+6) || ended[historySize-1].ID != strconv.Itoa(2*historySize+7) {
 		t.Errorf("kept %d calls, from %s to %s", len(ended), ended[len(ended)-1].ID, ended[0].ID)
 	}
-	if troubled := h.Ended(true); len(troubled) != 1 || troubled[0].ID != "bad" {
-		t.Errorf("troubled calls: %v", troubled)
+	if failed := h.Ended(true); len(failed) != 1 || failed[0].ID != "bad" {
+		t.Errorf("failed calls: %v", failed)
 	}
 }
 
@@ -38,7 +38,7 @@ func TestRunningCallsAreBoundedAndForgotten(t *testing.T) {
 	if running := h.Running(noon); len(running) != maxRunning-1 || running[0].ID != "1" {
 		t.Errorf("%d are running, first %s", len(running), running[0].ID)
 	}
-	if running := h.Running(noon.Add(2 * forgotten)); len(running) != 0 {
+	if running := h.Running(noon.Add(2 * maxRunningAge)); len(running) != 0 {
 		t.Errorf("%d are still running", len(running))
 	}
 }
@@ -96,6 +96,6 @@ func TestACallThatBecomesATaskIsNoTrouble(t *testing.T) {
 	h.Add(audit.Event{ID: "1", Time: noon, Outcome: service.Tasked})
 	h.Add(audit.Event{ID: "1", Time: noon, Outcome: service.OK}) // its job ends
 	if total := h.Series(noon, Span).Total; total.OK != 1 || total.Refused != 0 || len(h.Ended(true)) != 0 {
-		t.Errorf("it counts as %+v, and the troubled calls are %v", total, h.Ended(true))
+		t.Errorf("it counts as %+v, and the failed calls are %v", total, h.Ended(true))
 	}
 }

@@ -67,7 +67,8 @@ func (c *Console) serviceRows(v viewer) []serviceRow {
 		catalog := svc.Catalog()
 		row := serviceRow{Name: name, Kind: catalog.Kind, State: catalog.State, Tools: visible[name]}
 		if v.admin {
-			if row.Error = catalog.Error; c.config.Jobs != nil {
+			row.Error = catalog.Error
+			if c.config.Jobs != nil {
 				row.Workers = registry.Names(c.config.Jobs.Registry().Hosts(name))
 			}
 		}

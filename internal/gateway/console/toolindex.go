@@ -10,8 +10,8 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A shelf is the tools of one view, ready to be searched at each keystroke.
-type shelf struct {
+// A toolIndex is the tools of one view, ready to be searched at each keystroke.
+type toolIndex struct {
 	rows     []toolRow
 	services []string
 	// names and published are in lower case, in the order of rows.
@@ -29,8 +29,8 @@ type toolRow struct {
 
 const maxSummary = 160
 
-func newShelf(entries []*publish.Entry) *shelf {
-	s := &shelf{services: []string{}}
+func newToolIndex(entries []*publish.Entry) *toolIndex {
+	s := &toolIndex{services: []string{}}
 	tools := make([]*service.Tool, len(entries))
 	for i, e := range entries {
 		tools[i] = e.Tool
@@ -52,10 +52,10 @@ func newShelf(entries []*publish.Entry) *shelf {
 
 // find puts first the tools whose names hold every word, even half typed, and
 // then those that the search for agents finds.
-func (s *shelf) find(query string, keep func(*toolRow) bool) []*toolRow {
+func (s *toolIndex) find(query string, wanted func(*toolRow) bool) []*toolRow {
 	found, taken := []*toolRow{}, make([]bool, len(s.rows))
 	take := func(i int) {
-		if !taken[i] && keep(&s.rows[i]) {
+		if !taken[i] && wanted(&s.rows[i]) {
 			found, taken[i] = append(found, &s.rows[i]), true
 		}
 	}
@@ -80,27 +80,27 @@ func (s *shelf) find(query string, keep func(*toolRow) bool) []*toolRow {
 	return found
 }
 
-// perView keeps what was worked out for the last few views. Any change to a
+// perView caches what was worked out for the last few views. Any change to a
 // service, a rule or the lock makes new views, so nothing in it goes stale.
 type perView[T any] struct {
-	mu   sync.Mutex
-	kept []keptValue[T]
+	mu     sync.Mutex
+	cached []cachedValue[T]
 }
 
-type keptValue[T any] struct {
+type cachedValue[T any] struct {
 	view  *publish.View
 	value func() T
 }
 
-const keptViews = 4
+const cachedViews = 4
 
 func (p *perView[T]) get(view *publish.View, build func() T) T {
 	p.mu.Lock()
-	i := slices.IndexFunc(p.kept, func(k keptValue[T]) bool { return k.view == view })
+	i := slices.IndexFunc(p.cached, func(k cachedValue[T]) bool { return k.view == view })
 	if i < 0 {
-		i, p.kept = 0, append([]keptValue[T]{{view, sync.OnceValue(build)}}, p.kept[:min(len(p.kept), keptViews-1)]...)
+		i, p.cached = 0, append([]cachedValue[T]{{view, sync.OnceValue(build)}}, p.cached[:min(len(p.cached), cachedViews-1)]...)
 	}
-	value := p.kept[i].value
+	value := p.cached[i].value
 	p.mu.Unlock()
 	return value()
 }

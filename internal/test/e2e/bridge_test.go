@@ -144,7 +144,8 @@ func TestLogsCrossAtTheCallersLevel(t *testing.T) {
 	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ask",%s,"io.modelcontextprotocol/logLevel":"warning"}}}`, strings.TrimSuffix(statelessMeta, "}"))
 	_, asked, _ := g.send("POST", "/mcp/up", body, "Mcp-Protocol-Version", newEra, "Mcp-Method", "tools/call", "Mcp-Name", "ask")
 	unasked := g.post("/mcp/up", "tools/call", "ask", "")
-	if contains(t, asked, "trouble", "done"); strings.Contains(asked, "chatter") || strings.Contains(unasked, "trouble") {
+	contains(t, asked, "trouble", "done")
+	if strings.Contains(asked, "chatter") || strings.Contains(unasked, "trouble") {
 		t.Errorf("got logs that were not asked for: %s\n%s", asked, unasked)
 	}
 }

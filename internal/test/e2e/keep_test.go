@@ -51,7 +51,8 @@ func TestKeptResultIsReadByItsOwnerOnAnyGateway(t *testing.T) {
 		whole, offset = whole+page.Text("text"), string(page.Get("next_offset"))
 	}
 	var crates []crate
-	if check(t, json.Unmarshal([]byte(whole), &crates)); len(crates) != 300 || crates[299] != (crate{299, "é ***"}) {
+	check(t, json.Unmarshal([]byte(whole), &crates))
+	if len(crates) != 300 || crates[299] != (crate{299, "é ***"}) {
 		t.Errorf("read %.200s", whole)
 	}
 	same(t, ann.read(handle, `,"path":"$[-2:].id"`).Object("structuredContent").Text("text"), "[298,299]")

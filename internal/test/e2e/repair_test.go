@@ -3,7 +3,7 @@ package e2e
 import "testing"
 
 // The TypeScript SDK refuses a whole list for any one of these.
-func TestFieldsThatStrictClientsRefuseAreMended(t *testing.T) {
+func TestFieldsThatStrictClientsRefuseAreRepaired(t *testing.T) {
 	const sound = `{"type":"object", "properties":{"a":{"$ref":"#/$defs/a%20b"}},"$defs":{"a b":{}}}`
 	g := serve(t, "services: {up: "+scripted(t, map[string]string{
 		"tools/list": `{"tools":[

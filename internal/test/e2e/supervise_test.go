@@ -99,7 +99,8 @@ func TestTimeoutCancelsUpstreamAndDelaysNobody(t *testing.T) {
 func TestChildSeesOnlyItsOwnEnvironment(t *testing.T) {
 	t.Setenv("GATEWAY_SECRET", "s3cret")
 	env := serve(t, "services: {up: "+overStdio(newEra, "env: {LOG: warn}")+"}").connect("/mcp/up", newEra).call("env")
-	if contains(t, env, "LOG=warn", "PATH="); strings.Contains(env, "s3cret") {
+	contains(t, env, "LOG=warn", "PATH=")
+	if strings.Contains(env, "s3cret") {
 		t.Error("the child inherited a secret")
 	}
 }
@@ -142,7 +143,8 @@ func TestBadEditLeavesTheOldInventoryServing(t *testing.T) {
 	c := g.connect("/mcp/up", newEra)
 	pid := c.pid("pid")
 	for _, edit := range []string{"", "# nothing\n", "services: [", "servics: {}", "gateway: {tools: {guardrails: [{service: up, task: echo, field: a, type: regex, match: '(?=x)'}]}}"} {
-		if g.write(edit); g.Reload(t.Context()) == nil {
+		g.write(edit)
+		if g.Reload(t.Context()) == nil {
 			t.Errorf("accepted %q", edit)
 		}
 	}

@@ -91,7 +91,7 @@ func loseClusterNode(t *testing.T) {
 
 func submit(t *testing.T, client *fabric.Client, workers fabric.Workers, work testapp.Work) *fabric.Handle {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	handle, err := client.Submit(ctx, fabric.Job{Service: "lab", Task: "once", Workers: workers, Kwargs: work})
 	if err != nil {
@@ -103,7 +103,7 @@ func submit(t *testing.T, client *fabric.Client, workers fabric.Workers, work te
 
 func wait(t *testing.T, handle *fabric.Handle) map[string]fabric.Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	results, err := handle.Wait(ctx)
 	if err != nil {

@@ -33,14 +33,15 @@ const loadSize = 1000
 // job ends, and that the tasks' own ledger agrees with what was reported.
 func underLoad(t *testing.T, client *fabric.Client, faults ...func()) (unknown int) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	ledger := filepath.Join(t.TempDir(), "ledger")
 	results := make([]fabric.Result, loadSize)
 	run := func(i int, accepted func(*fabric.Handle)) {
 		work := testapp.Work{Ledger: ledger, Mark: strconv.Itoa(i), Millis: 1000}
 		handle, err := client.Submit(ctx, fabric.Job{Service: "lab", Task: []string{"once", "again"}[i%2], Kwargs: work})
-		if accepted(handle); err != nil {
+		accepted(handle)
+		if err != nil {
 			t.Errorf("submitting job %d: %v", i, err)
 			return
 		}
@@ -70,7 +71,8 @@ func underLoad(t *testing.T, client *fabric.Client, faults ...func()) (unknown i
 			struck++
 		}
 	}
-	if waits.Wait(); t.Failed() {
+	waits.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	return audit(t, ledger, results)

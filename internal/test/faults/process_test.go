@@ -44,8 +44,8 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// patience bounds each wait. It is no measure of speed.
-const patience = 90 * time.Second
+// waitTimeout bounds each wait. It is no measure of speed.
+const waitTimeout = 90 * time.Second
 
 type process struct {
 	cmd    *exec.Cmd
@@ -100,7 +100,7 @@ func (p *process) kill() {
 
 func (p *process) await(t *testing.T, text string) *process {
 	t.Helper()
-	for timeout := time.After(patience); !strings.Contains(p.said(), text); {
+	for timeout := time.After(waitTimeout); !strings.Contains(p.said(), text); {
 		select {
 		case <-p.wrote:
 		case <-p.exited:

@@ -30,7 +30,8 @@ func commandLines(cmd *cobra.Command) []string {
 		if f.NoOptDefVal == "" {
 			value = " VALUE"
 		}
-		if lines = append(lines, lines[0]+" --"+f.Name+value); f.Shorthand != "" {
+		lines = append(lines, lines[0]+" --"+f.Name+value)
+		if f.Shorthand != "" {
 			lines = append(lines, lines[0]+" -"+f.Shorthand+value)
 		}
 	}

@@ -65,7 +65,8 @@ func Check(format string, definitions []json.RawMessage) (strict int, err error)
 	seen := map[string]bool{}
 	for _, raw := range definitions {
 		d, err := Read(format, raw)
-		if errs = append(errs, err); err != nil || format == "mcp" {
+		errs = append(errs, err)
+		if err != nil || format == "mcp" {
 			continue
 		}
 		c := &checker{format: format, root: d.Schema}

@@ -28,15 +28,15 @@ func Nornir() tool.App {
 	)
 }
 
-// Work is the argument of the tasks that take time.
+// Work is the argument of the tools that take time.
 type Work struct {
-	// Ledger is a file that gets a line each time the task starts.
+	// Ledger is a file that gets a line each time the tool starts.
 	Ledger string `json:"ledger,omitempty"`
 	Mark   string `json:"mark,omitempty"`
 	Millis int    `json:"millis,omitempty"`
 }
 
-// Lab has a task for each thing that must cross the broker.
+// Lab has a tool for each thing that must cross the broker.
 func Lab() tool.App {
 	type text struct {
 		Text  string `json:"text"`

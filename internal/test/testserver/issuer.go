@@ -80,7 +80,8 @@ func (s *Issuer) With(f func(*IssuerState)) {
 // Revoke ends every access token, and with all set every refresh token too.
 func (s *Issuer) Revoke(all bool) {
 	s.With(func(*IssuerState) {
-		if clear(s.access); all {
+		clear(s.access)
+		if all {
 			clear(s.refresh)
 		}
 	})
