@@ -2,16 +2,13 @@ package mcpdoor
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -36,45 +33,6 @@ func unbatch(s *session, data []byte) ([]json.RawMessage, *service.Error) {
 		return nil, service.Errorf(service.CodeInvalidRequest, "a batch holds 1 to %d messages", maxBatch)
 	}
 	return messages, nil
-}
-
-// postBatch answers a batch's requests side by side, on one event stream.
-func (d *Door) postBatch(ctx context.Context, batch *exchange, body []byte, out *response) {
-	if batch.header.Get(mcp.HeaderSession) != "" {
-		l := d.enter(batch, out)
-		if l == nil {
-			return
-		}
-		defer d.sessions.leave(l)
-	}
-	messages, err := unbatch(batch.session, body)
-	if err != nil {
-		out.refuse(http.StatusBadRequest, nil, err)
-		return
-	}
-	out.keepAlive()
-	var answers handlers
-	for _, data := range messages {
-		m, malformed := d.parse(data)
-		x := *batch
-		x.Message, x.meta = &m, m.Body.Object("_meta")
-		switch {
-		case malformed != nil:
-			out.send(&mcp.Message{ID: m.ID, Error: malformed})
-		case !m.IsRequest():
-			x.session.receive(m)
-		case !x.headersAgree():
-			out.send(&mcp.Message{ID: m.ID, Error: mismatch(routingHeaders)})
-		default:
-			ctx, done := x.begin(ctx)
-			answers.Go(func() {
-				defer done()
-				out.send(new(d.answer(ctx, &x)))
-			})
-		}
-	}
-	answers.Wait()
-	out.accept()
 }
 
 // handlers are goroutines whose panic is raised again in Wait, where net/http

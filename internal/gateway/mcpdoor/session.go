@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
@@ -170,5 +172,146 @@ func (s *session) receive(m mcp.Message) {
 		s.answered(m)
 	case mcp.Cancelled:
 		s.calls.cancel(m.Body.Get("requestId"))
+	}
+}
+
+// ask puts a service's question to a session-era client, as a request.
+func (x *exchange) ask(ctx context.Context, q service.Question) (json.RawMessage, error) {
+	if needed := q.Needs(x.capabilities); needed != nil {
+		if q.Method == service.Elicit {
+			return service.Decline(ctx, q)
+		}
+		return nil, missingCapability(needed)
+	}
+	s, response := x.session, make(chan mcp.Message, 1)
+	s.mu.Lock()
+	s.lastQuestion++
+	id := strconv.Itoa(s.lastQuestion)
+	s.questions[id] = response
+	s.mu.Unlock()
+	defer s.answered(mcp.Message{ID: json.RawMessage(id)})
+
+	params, _ := rawjson.Parse(q.Params)
+	if params.Text("mode") == "url" && params.Get("elicitationId") == nil {
+		params = params.With("elicitationId", rawjson.Quote(rand.Text())) // only this era has one
+	}
+	if x.send(&mcp.Message{ID: json.RawMessage(id), Method: q.Method, Body: params}) {
+		select {
+		case m := <-response:
+			if m.Error != nil {
+				return nil, m.Error
+			}
+			return m.Body.JSON(), nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-x.gone:
+		}
+	}
+	return nil, service.Errorf(service.CodeInternal, "the client left before it answered a question")
+}
+
+// answered takes the client's response to a question.
+func (s *session) answered(m mcp.Message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if response := s.questions[string(m.ID)]; response != nil {
+		delete(s.questions, string(m.ID))
+		response <- m
+	}
+}
+
+// A sessionTable holds the HTTP sessions. Clients often leave without ending
+// theirs, so an idle one expires, or makes room when the table is full.
+type sessionTable struct {
+	max  int
+	idle time.Duration
+
+	mu   sync.Mutex
+	byID map[string]*lease
+}
+
+type lease struct {
+	*session
+	open     int // HTTP requests
+	lastUsed time.Time
+	expiry   *time.Timer
+}
+
+func (t *sessionTable) add(s *session) error {
+	t.mu.Lock()
+	var oldest *lease
+	if len(t.byID) >= t.max {
+		for _, l := range t.byID {
+			if l.open == 0 && (oldest == nil || l.lastUsed.Before(oldest.lastUsed)) {
+				oldest = l
+			}
+		}
+		if oldest == nil {
+			t.mu.Unlock()
+			return service.Errorf(service.CodeUnavailable, "the gateway already has %d busy sessions (limits.sessions): try again later", t.max)
+		}
+		t.drop(oldest)
+		defer oldest.close()
+	}
+	l := &lease{session: s, lastUsed: time.Now()}
+	l.expiry = time.AfterFunc(t.idle, func() { t.expire(l) })
+	t.byID[s.id] = l
+	t.mu.Unlock()
+	return nil
+}
+
+func (t *sessionTable) drop(l *lease) {
+	l.expiry.Stop()
+	delete(t.byID, l.id)
+}
+
+func (t *sessionTable) expire(l *lease) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch left := t.idle - time.Since(l.lastUsed); {
+	case t.byID[l.id] != l:
+	case l.open > 0:
+		l.expiry.Reset(t.idle)
+	case left > 0:
+		l.expiry.Reset(left)
+	default:
+		t.drop(l)
+		l.end()
+	}
+}
+
+// enter finds a session, for its own user and scope only. Leave must follow.
+func (t *sessionTable) enter(id string, scope publish.Scope, user string) *lease {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.byID[id]
+	if l == nil || l.scope != scope || l.user != user {
+		return nil
+	}
+	l.open++
+	return l
+}
+
+func (t *sessionTable) leave(l *lease) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l.open--
+	l.lastUsed = time.Now()
+}
+
+func (t *sessionTable) remove(l *lease) {
+	t.mu.Lock()
+	t.drop(l)
+	t.mu.Unlock()
+	l.close()
+}
+
+func (t *sessionTable) close() {
+	t.mu.Lock()
+	leases := t.byID
+	t.byID = map[string]*lease{}
+	t.mu.Unlock()
+	for _, l := range leases {
+		t.remove(l)
 	}
 }
