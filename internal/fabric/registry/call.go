@@ -250,7 +250,7 @@ func (n *notices) deliver(sink func(service.Notice)) {
 		if json.Unmarshal(body, &notice) != nil {
 			continue
 		}
-		// A worker may speak of its call, and of nothing else.
+		// A worker may send only notices that are about its call.
 		switch notice.Method {
 		case service.Progress, service.Log, service.Subscribed, service.ResourceUpdated:
 			sink(notice)

@@ -99,6 +99,7 @@ func (r *Registry) fetch(w *Worker, name string) (*service.Catalog, error) {
 		return nil, fmt.Errorf("listing %s on worker %s: %w", name, w.Name, err)
 	}
 	catalog.Tools = slices.DeleteFunc(catalog.Tools, func(t *service.Tool) bool { return t == nil })
-	// Filed under what it is, and not what was claimed, it can pass for no other.
+	// It is cached under its real digest, not the announced one, so that a worker
+	// cannot replace the catalog of another.
 	return r.catalogs.put(wire.Digest(encoded), catalog), nil
 }

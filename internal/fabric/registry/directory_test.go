@@ -61,7 +61,7 @@ func TestAnyGatewayCarriesOnAQuestion(t *testing.T) {
 	}
 }
 
-func TestATaskOnAllWorkers(t *testing.T) {
+func TestAToolOnAllWorkers(t *testing.T) {
 	l := newLab(t)
 	for name, svc := range map[string]*stub{"a": saying("up"), "b": newStub(func(context.Context, *service.Request) (*service.Reply, error) {
 		return service.Failure("no link"), nil
@@ -153,7 +153,7 @@ func TestAWorkersCredentialIsConfined(t *testing.T) {
 	}
 }
 
-func TestATaskIsRepeatableOnlyIfEveryWorkerSaysSo(t *testing.T) {
+func TestAToolIsRepeatableOnlyIfEveryWorkerSaysSo(t *testing.T) {
 	l := newLab(t)
 	for _, name := range []string{"idempotent", "not"} {
 		svc, harmless := saying("x"), name == "idempotent"

@@ -109,7 +109,8 @@ func (l *lab) until(what string, condition func() bool) {
 }
 
 func (g *gateway) call(ctx context.Context, req service.Request) (*service.Reply, error) {
-	if req.Service = "net"; req.Method == "" {
+	req.Service = "net"
+	if req.Method == "" {
 		req.Method, req.Name = service.CallTool, "cli"
 	}
 	req.Call = cmp.Or(req.Call, new(service.Call))

@@ -30,7 +30,7 @@ type Options struct {
 	// Alone says that no worker can be on its way back to this broker, so that
 	// there is no need to wait before calling a name unknown.
 	Alone bool
-	// Log, if set, hears of each worker that speaks another protocol.
+	// Log, if set, gets a line for each worker that speaks another protocol.
 	Log *slog.Logger
 }
 
@@ -42,11 +42,11 @@ type Registry struct {
 
 	// inbox takes every subject, so that a worker's last reply is seen before
 	// its goodbye.
-	inbox chan *nats.Msg
-	subs  []*nats.Subscription
-	ctx   context.Context
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	inbox   chan *nats.Msg
+	subs    []*nats.Subscription
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
 
 	known     map[string][]*Worker // by name, oldest first; the loop's own
 	roster    atomic.Pointer[[]*Worker]
@@ -85,8 +85,8 @@ func Open(conn *nats.Conn, opts Options) (*Registry, error) {
 	}
 	status := conn.StatusChanged(nats.CONNECTED, nats.RECONNECTING)
 	r.RollCall()
-	r.tasks.Go(func() { r.loop(status) })
-	r.tasks.Go(r.settle)
+	r.running.Go(func() { r.loop(status) })
+	r.running.Go(r.settle)
 	return r, nil
 }
 
@@ -96,7 +96,7 @@ func (r *Registry) Close() {
 	for _, sub := range r.subs {
 		_ = sub.Unsubscribe() // fails only when the connection is closed
 	}
-	r.tasks.Wait()
+	r.running.Wait()
 }
 
 // Watch calls changed, which must not block, when a worker comes, goes or
@@ -126,7 +126,8 @@ func (r *Registry) loop(status chan nats.Status) {
 		case m := <-r.inbox:
 			r.receive(m)
 		case s := <-status:
-			if r.connected.Store(nil); s == nats.CONNECTED {
+			r.connected.Store(nil)
+			if s == nats.CONNECTED {
 				r.connected.Store(new(time.Now()))
 				r.RollCall()
 			}
@@ -163,8 +164,8 @@ func (r *Registry) receive(m *nats.Msg) {
 // grace is how long workers have to show up on a broker that has just started.
 const grace = time.Second
 
-// ErrNoBroker means that the connection is down, and has not come back in time.
-var ErrNoBroker = service.Errorf(service.CodeUnavailable, "the broker is not reachable: check that it is running")
+// errNoBroker means that the connection is down, and has not come back in time.
+var errNoBroker = service.Errorf(service.CodeUnavailable, "the broker is not reachable: check that it is running")
 
 // settle learns from another registry whom to expect, which spares a newcomer
 // the grace period. Then it does the same for later ones.
@@ -200,7 +201,7 @@ func (r *Registry) tellRoster(m *nats.Msg) {
 // Settled waits until the registry has heard from every worker that is on the
 // broker now, so that an absence means something.
 func (r *Registry) Settled(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*wire.Silence, ErrNoBroker)
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*wire.Silence, errNoBroker)
 	defer cancel()
 	select {
 	case <-r.settled:

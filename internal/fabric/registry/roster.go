@@ -29,7 +29,8 @@ type Worker struct {
 	lanes   wire.Lanes
 	info    atomic.Pointer[Info]
 	calls   atomic.Int64
-	// doubted means that it has not been heard since a message missed it.
+	// doubted means that a message did not reach it, or a newer run appeared,
+	// and that no heartbeat has come since.
 	doubted atomic.Bool
 	gone    atomic.Bool
 
@@ -84,8 +85,9 @@ func (r *Registry) Instance(name, instance string) *Worker {
 	return nil
 }
 
-// hear notes a sign of life. It returns nil for a malformed one.
-func (r *Registry) hear(subject, instance string) *Worker {
+// markSeen records that a worker has sent something. It returns nil for a
+// malformed name or instance.
+func (r *Registry) markSeen(subject, instance string) *Worker {
 	name := wire.Speaker(subject)
 	if name == "" || instance == "" || len(instance) > 64 || wire.Token(instance) != instance {
 		return nil
@@ -113,7 +115,7 @@ func (r *Registry) hear(subject, instance string) *Worker {
 func (r *Registry) receiveOffer(m *nats.Msg) {
 	var offer wire.Announcement
 	if name := wire.Name(m.Subject, 4); name != "" && json.Unmarshal(m.Data, &offer) == nil {
-		if w := r.hear(m.Subject, offer.Instance); w != nil {
+		if w := r.markSeen(m.Subject, offer.Instance); w != nil {
 			w.offers[name] = offer
 		}
 	}
@@ -128,7 +130,7 @@ func (r *Registry) receiveBeat(m *nats.Msg) {
 	} else if err != nil || beat.Protocol != wire.Version {
 		return
 	}
-	w := r.hear(m.Subject, beat.Instance)
+	w := r.markSeen(m.Subject, beat.Instance)
 	if w == nil {
 		return
 	} else if beat.Gone {
@@ -152,12 +154,13 @@ func (r *Registry) receiveBeat(m *nats.Msg) {
 
 // refuse leaves a worker of a later release unlisted, and says so once.
 func (r *Registry) refuse(subject string, beat wire.Heartbeat) {
-	w := r.hear(subject, beat.Instance)
+	w := r.markSeen(subject, beat.Instance)
 	if w == nil || w.mismatch != nil {
 		return
 	}
 	w.mismatch = new(fmt.Sprintf("worker %q speaks protocol %d, and this release speaks %d: upgrade toolfab", w.Name, beat.Protocol, wire.Version))
-	if r.publish(); r.opts.Log != nil {
+	r.publish()
+	if r.opts.Log != nil {
 		r.opts.Log.Warn(*w.mismatch)
 	}
 }

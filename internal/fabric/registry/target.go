@@ -22,13 +22,13 @@ const (
 	All = "all"
 )
 
-// A Target is a task, and the workers that can run it.
+// A Target is a tool, and the workers that can run it.
 type Target struct {
 	Tool    *service.Tool
 	Workers []*Worker
 	// Each says that all of the workers are to run it, and not just one.
 	Each bool
-	// Repeatable says that none of the workers minds running it twice.
+	// Repeatable says that every worker's definition allows running it twice.
 	Repeatable bool
 }
 
@@ -70,11 +70,11 @@ func (r *Registry) Services() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// Resolve finds a task on the named workers, on [All], or on [Any], which is
+// Resolve finds a tool on the named workers, on [All], or on [Any], which is
 // also what no names mean. Its error for a wrong name suggests right ones.
-func (r *Registry) Resolve(ctx context.Context, svc, task string, workers []string) (*Target, error) {
+func (r *Registry) Resolve(ctx context.Context, svc, tool string, workers []string) (*Target, error) {
 	if !slices.Contains(workers, All) && r.conn.IsConnected() {
-		if target, err := r.resolve(ctx, svc, task, workers); err == nil {
+		if target, err := r.resolve(ctx, svc, tool, workers); err == nil {
 			return target, nil
 		}
 	}
@@ -84,7 +84,7 @@ func (r *Registry) Resolve(ctx context.Context, svc, task string, workers []stri
 	if err := r.started(ctx, svc); err != nil {
 		return nil, err
 	}
-	return r.resolve(ctx, svc, task, workers)
+	return r.resolve(ctx, svc, tool, workers)
 }
 
 // started waits while all the hosts of a service are still starting it.
@@ -95,7 +95,7 @@ func (r *Registry) started(ctx context.Context, svc string) error {
 	})
 }
 
-func (r *Registry) resolve(ctx context.Context, svc, task string, names []string) (*Target, error) {
+func (r *Registry) resolve(ctx context.Context, svc, tool string, names []string) (*Target, error) {
 	target := &Target{Workers: r.Hosts(svc), Each: len(names) > 0 && !slices.Equal(names, []string{Any})}
 	if len(target.Workers) == 0 {
 		return nil, r.unhosted(svc)
@@ -108,8 +108,8 @@ func (r *Registry) resolve(ctx context.Context, svc, task string, names []string
 	}
 	var failure error
 	for _, w := range target.Workers {
-		if target.Tool, failure = r.Tool(ctx, w, svc, task); failure == nil {
-			target.Repeatable = r.repeatable(ctx, target.Workers, svc, task)
+		if target.Tool, failure = r.Tool(ctx, w, svc, tool); failure == nil {
+			target.Repeatable = r.repeatable(ctx, target.Workers, svc, tool)
 			return target, nil
 		}
 	}
@@ -117,8 +117,8 @@ func (r *Registry) resolve(ctx context.Context, svc, task string, names []string
 }
 
 // repeatable asks every worker's definition, since they differ during an
-// upgrade. One that cannot be had soon counts against it.
-func (r *Registry) repeatable(ctx context.Context, workers []*Worker, svc, task string) bool {
+// upgrade. One that cannot be fetched in time counts as not repeatable.
+func (r *Registry) repeatable(ctx context.Context, workers []*Worker, svc, tool string) bool {
 	return !slices.ContainsFunc(workers, func(w *Worker) bool {
 		catalog := r.catalogs.get(w.Info().Services[svc].Digest)
 		if catalog == nil {
@@ -128,7 +128,7 @@ func (r *Registry) repeatable(ctx context.Context, workers []*Worker, svc, task 
 				return true
 			}
 		}
-		t := catalog.Tool(task)
+		t := catalog.Tool(tool)
 		return t != nil && !t.Repeatable()
 	})
 }
@@ -163,17 +163,17 @@ func (r *Registry) named(hosts []*Worker, svc string, names []string) (workers [
 }
 
 // Tool returns a worker's own definition of a tool.
-func (r *Registry) Tool(ctx context.Context, w *Worker, svc, task string) (*service.Tool, error) {
+func (r *Registry) Tool(ctx context.Context, w *Worker, svc, tool string) (*service.Tool, error) {
 	catalog, err := r.Catalog(ctx, w, svc)
 	switch {
 	case err != nil:
 		return nil, err
-	case catalog.Tool(task) != nil:
-		return catalog.Tool(task), nil
+	case catalog.Tool(tool) != nil:
+		return catalog.Tool(tool), nil
 	case catalog.State == service.Down:
 		return nil, service.Errorf(service.CodeUnavailable, "service %s is down on worker %s: %s", svc, w.Name, catalog.Error)
 	}
-	return nil, service.Errorf(service.CodeInvalidParams, "unknown task %q of service %s%s", task, svc, names.Hint(task, catalog.ToolNames()))
+	return nil, service.Errorf(service.CodeInvalidParams, "unknown task %q of service %s%s", tool, svc, names.Hint(tool, catalog.ToolNames()))
 }
 
 // Names lists the workers' names.

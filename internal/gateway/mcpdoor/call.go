@@ -78,7 +78,8 @@ func (x *exchange) request() (*service.Request, error) {
 		req.Meta = req.Meta.With("traceparent", rawjson.Quote(parent))
 	}
 	if args := x.Body.Get("arguments"); !rawjson.IsNull(args) {
-		if req.Args = args; !rawjson.IsObject(args) {
+		req.Args = args
+		if !rawjson.IsObject(args) {
 			return nil, service.Errorf(service.CodeInvalidParams, "arguments must be an object")
 		}
 	}

@@ -30,7 +30,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request, scope publish.S
 }
 
 func (d *Door) post(r *http.Request, x *exchange, out *response) {
-	// A page on another site cannot send this type without asking first.
+	// A page on another site cannot send this type without a CORS preflight.
 	if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(kind), "application/json") {
 		out.refuse(http.StatusUnsupportedMediaType, nil, service.Errorf(service.CodeInvalidRequest, "Content-Type must be application/json"))
 		return
@@ -154,7 +154,7 @@ func (x *exchange) begin(ctx context.Context) (context.Context, func()) {
 
 const routingHeaders = mcp.HeaderMethod + " or " + mcp.HeaderName
 
-// headersAgree holds a session-era request to the routing headers, if it has any.
+// headersAgree reports whether a session-era request matches its routing headers, if any.
 func (x *exchange) headersAgree() bool {
 	name, _ := mcp.Subject(x.Message)
 	return (x.header[mcp.HeaderMethod] == nil || x.headerIs(mcp.HeaderMethod, x.Method)) &&

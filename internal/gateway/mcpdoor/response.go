@@ -14,9 +14,9 @@ import (
 const (
 	// keepAliveEvery is below the idle limit of common proxies.
 	keepAliveEvery = 15 * time.Second
-	// A client has writePatience to take each writeStep, or is dropped.
-	writePatience = 30 * time.Second
-	writeStep     = 1 << 20
+	// A client has writeTimeout to take each writeStep, or is dropped.
+	writeTimeout = 30 * time.Second
+	writeStep    = 1 << 20
 )
 
 // A response is plain JSON, unless something must be sent before the answer:
@@ -73,7 +73,7 @@ func (r *response) event(text []byte) bool {
 
 func (r *response) write(data []byte) error {
 	for len(data) > 0 {
-		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writePatience)) // not every writer has deadlines
+		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
 		n, err := r.w.Write(data[:min(len(data), writeStep)])
 		if err != nil {
 			return err
@@ -107,7 +107,8 @@ func (r *response) finish(status int, m *mcp.Message) {
 func (r *response) accept() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed = true; !r.streaming {
+	r.closed = true
+	if !r.streaming {
 		r.w.WriteHeader(http.StatusAccepted)
 	}
 }
@@ -116,11 +117,12 @@ func (r *response) refuse(status int, id json.RawMessage, err *service.Error) {
 	r.finish(status, &mcp.Message{ID: id, Error: err})
 }
 
-// close keeps late notices from a writer that net/http has taken back.
+// close stops late notices, since net/http forbids writes after the handler returns.
 func (r *response) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed = true; r.beat != nil {
+	r.closed = true
+	if r.beat != nil {
 		r.beat.Stop()
 	}
 }

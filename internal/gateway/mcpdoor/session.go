@@ -16,7 +16,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A session is what the older era remembers of a client.
+// A session is the state of one session-era client.
 type session struct {
 	id           string
 	scope        publish.Scope
@@ -44,7 +44,7 @@ type session struct {
 
 // initialize starts a session and returns the handshake's result.
 func (d *Door) initialize(x *exchange) (*session, rawjson.Object, error) {
-	const maxCapabilities = 16 << 10 // they are kept for the session's whole life
+	const maxCapabilities = 16 << 10 // they stay in memory for the session's whole life
 	revision, capabilities := x.Body.Text("protocolVersion"), x.Body.Object("capabilities").JSON()
 	if revision == "" || len(capabilities) > maxCapabilities {
 		return nil, nil, service.Errorf(service.CodeInvalidParams, "initialize needs a protocolVersion, and capabilities of at most %d bytes", maxCapabilities)

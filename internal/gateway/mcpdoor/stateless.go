@@ -72,7 +72,7 @@ func (d *Door) answerStateless(ctx context.Context, x *exchange) mcp.Message {
 		result, err = d.dispatch(ctx, x)
 	}
 	if err == nil {
-		return mcp.Message{ID: x.ID, Body: d.sign(result)}
+		return mcp.Message{ID: x.ID, Body: d.addServerMeta(result)}
 	}
 	rpc := service.AsError(err)
 	switch rpc.Code {
@@ -84,8 +84,8 @@ func (d *Door) answerStateless(ctx context.Context, x *exchange) mcp.Message {
 	return mcp.Message{ID: x.ID, Error: rpc}
 }
 
-// sign adds what every stateless result carries.
-func (d *Door) sign(result rawjson.Object) rawjson.Object {
+// addServerMeta adds what every stateless result carries.
+func (d *Door) addServerMeta(result rawjson.Object) rawjson.Object {
 	signed := append(make(rawjson.Object, 0, len(result)+2), result...)
 	if result.Get("resultType") == nil {
 		signed = append(signed, rawjson.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
@@ -96,7 +96,7 @@ func (d *Door) sign(result rawjson.Object) rawjson.Object {
 	return signed.With("_meta", result.Object("_meta").With(mcp.MetaServerInfo, d.identity).JSON())
 }
 
-// cacheable keeps a service's own caching hints, except that nothing which was
+// cacheable passes on a service's own caching hints, except that nothing which was
 // shown to a user who signed in may be shared.
 func (x *exchange) cacheable(result rawjson.Object) rawjson.Object {
 	if ttl := result.Get("ttlMs"); ttl == nil || ttl[0] < '0' || ttl[0] > '9' {

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// startPatience is how long a stdio client's requests wait for services
+	// startTimeout is how long a stdio client's requests wait for services
 	// to start: many hosts list once and never again.
-	startPatience = 20 * time.Second
-	// endPatience is how long calls may go on after the input has ended, as
+	startTimeout = 20 * time.Second
+	// drainTimeout is how long calls may go on after the input has ended, as
 	// when requests are piped in.
-	endPatience = 10 * time.Second
+	drainTimeout = 10 * time.Second
 )
 
 // A stdio is one client on a pair of streams.
@@ -49,7 +49,7 @@ func (d *Door) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, scop
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
 	var started, inputEnded context.CancelFunc
-	s.starting, started = context.WithTimeout(ctx, startPatience)
+	s.starting, started = context.WithTimeout(ctx, startTimeout)
 	s.reading, inputEnded = context.WithCancel(ctx)
 	s.work.Go(func() {
 		defer started()
@@ -58,7 +58,7 @@ func (d *Door) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, scop
 
 	err := s.read(ctx, in)
 	inputEnded()
-	defer time.AfterFunc(endPatience, func() { s.stop(nil) }).Stop()
+	defer time.AfterFunc(drainTimeout, func() { s.stop(nil) }).Stop()
 	s.work.Wait()
 	if s.session != nil {
 		s.session.close()
@@ -146,7 +146,8 @@ func (s *stdio) initialize(x *exchange) {
 	<-s.starting.Done()
 	session, result, err := s.door.initialize(x)
 	s.send(new(mcp.Respond(x.ID, result, err)))
-	if s.session = session; session != nil {
+	s.session = session
+	if session != nil {
 		s.work.Go(func() { session.stream(s.reading, s.send) })
 	}
 }

@@ -1,4 +1,4 @@
-// Package rest shows each task as a plain HTTP route, behind the same guards as MCP.
+// Package rest shows each tool as a plain HTTP route, behind the same guards as MCP.
 package rest
 
 import (
@@ -57,8 +57,8 @@ func (d *Door) Call(w http.ResponseWriter, r *http.Request, caller service.Calle
 	}
 }
 
-// call checks what does not depend on the task first, and what does only if
-// the caller may see the task, so that no answer tells hidden from missing.
+// call checks what does not depend on the tool first, and what does only if
+// the caller may see the tool, so that no answer tells hidden from missing.
 func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *httpjson.Failure) {
 	if failure := CrossSite(r); failure != nil {
 		return nil, failure
@@ -78,24 +78,24 @@ func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *ht
 	if failure != nil {
 		return nil, failure
 	}
-	scope, task := publish.Scope(r.PathValue("service")), r.PathValue("task")
+	scope, name := publish.Scope(r.PathValue("service")), r.PathValue("task")
 	if !d.publisher.Has(scope) {
-		return nil, notFound(scope, task, nil)
+		return nil, notFound(scope, name, nil)
 	}
-	route, err := d.publisher.Route(r.Context(), scope, caller, publish.Tools, task)
+	route, err := d.publisher.Route(r.Context(), scope, caller, publish.Tools, name)
 	if err != nil {
-		return nil, d.missing(scope, task, caller, err)
+		return nil, d.missing(scope, name, caller, err)
 	}
 	if r.Method == http.MethodGet && route.Visible() {
 		if req.Args, failure = d.queryArguments(r, route.Entry.Tool); failure != nil {
 			return nil, failure
 		}
 	}
-	// A hidden task goes to the guards too, which record the attempt.
+	// A hidden tool goes to the guards too, which record the attempt.
 	reply, err := service.Converse(r.Context(), route.Handle, req, service.Decline)
 	switch {
 	case err != nil && !route.Visible():
-		return nil, d.missing(scope, task, caller, err)
+		return nil, d.missing(scope, name, caller, err)
 	case err != nil:
 		return nil, failureOf(err)
 	}
@@ -103,23 +103,23 @@ func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *ht
 }
 
 // missing admits that a service is down only to those who may know of it.
-func (d *Door) missing(scope publish.Scope, task string, caller service.Caller, err error) *httpjson.Failure {
+func (d *Door) missing(scope publish.Scope, name string, caller service.Caller, err error) *httpjson.Failure {
 	if service.AsError(err).Code == service.CodeUnavailable && d.publisher.Sees(caller, string(scope)) {
 		return failureOf(err)
 	}
-	return notFound(scope, task, d.publisher.View(scope, caller).Entries(publish.Tools))
+	return notFound(scope, name, d.publisher.View(scope, caller).Entries(publish.Tools))
 }
 
-func notFound(scope publish.Scope, task string, visible []*publish.Entry) *httpjson.Failure {
+func notFound(scope publish.Scope, name string, visible []*publish.Entry) *httpjson.Failure {
 	known := make([]string, len(visible))
 	for i, e := range visible {
 		known[i] = e.Task
 	}
-	hint := names.Hint(task, known)
+	hint := names.Hint(name, known)
 	if hint == "" {
 		hint = ": /api/openapi.json lists the tasks that you may call"
 	}
-	return httpjson.Fail(http.StatusNotFound, "not_found", "there is no task %.200q in a service %.200q%s", task, scope, hint)
+	return httpjson.Fail(http.StatusNotFound, "not_found", "there is no task %.200q in a service %.200q%s", name, scope, hint)
 }
 
 // CrossSite refuses what another site's page sends with no Origin, as it does
@@ -236,7 +236,8 @@ func writeReply(w http.ResponseWriter, r *http.Request, reply *service.Reply) {
 	switch {
 	case reply.Failed():
 		f := httpjson.Fail(refusalStatus(reply.Refusal), cmp.Or(string(reply.Refusal), "tool_error"), "%s", reply.Text())
-		if f.Result = richValue(reply); whole {
+		f.Result = richValue(reply)
+		if whole {
 			f.Result = reply.Result.JSON()
 		}
 		if reply.RetryAfter > 0 {

@@ -73,7 +73,7 @@ type parameter struct {
 	Content     json.RawMessage `json:"content,omitempty"`
 }
 
-// OpenAPI serves [OpenAPIPattern]: the tasks that the caller may use.
+// OpenAPI serves [OpenAPIPattern]: the tools that the caller may use.
 func (d *Door) OpenAPI(w http.ResponseWriter, r *http.Request, caller service.Caller) {
 	if failure := CrossSite(r); failure != nil {
 		failure.Write(w)

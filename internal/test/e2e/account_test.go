@@ -35,7 +35,7 @@ func TestEveryStoreWorksInATightAccount(t *testing.T) {
 	check(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 
 	for range 2 { // the second start finds the stores there

@@ -91,7 +91,7 @@ func (a agent) until(id, part string) rawjson.Object {
 	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		if task := a.get(id); strings.Contains(shown(task), part) {
 			return task
-		} else if time.Since(began) > patience {
+		} else if time.Since(began) > waitTimeout {
 			a.t.Fatalf("want %s in %s", part, shown(task))
 		}
 	}

@@ -27,8 +27,8 @@ import (
 const (
 	oldEra = "2025-11-25"
 	newEra = "2026-07-28"
-	// patience only turns a hang into a failure.
-	patience = 30 * time.Second
+	// waitTimeout only turns a hang into a failure.
+	waitTimeout = 30 * time.Second
 )
 
 func TestMain(m *testing.M) {
@@ -119,7 +119,7 @@ func receive[T any](t *testing.T, ch <-chan T) T {
 	select {
 	case v := <-ch:
 		return v
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Fatal("nothing came")
 		panic("unreachable")
 	}

@@ -137,8 +137,8 @@ func (c pathCall) wantAudit(p path) string {
 	return "task, " + c.audited
 }
 
-// auditPatience is how long a task's last line may take to follow its result.
-const auditPatience = 10 * time.Second
+// auditTimeout is how long a task's last line may take to follow its result.
+const auditTimeout = 10 * time.Second
 
 func TestEveryPathTreatsACallAlike(t *testing.T) {
 	t.Parallel()
@@ -149,7 +149,7 @@ func TestEveryPathTreatsACallAlike(t *testing.T) {
 			for _, p := range paths {
 				sendPathCalls(g, upstream, p)
 			}
-			for began := time.Now(); auditFaults(g) != nil && time.Since(began) < auditPatience; {
+			for began := time.Now(); auditFaults(g) != nil && time.Since(began) < auditTimeout; {
 				time.Sleep(10 * time.Millisecond)
 			}
 			g.Shutdown(t.Context())

@@ -28,7 +28,7 @@ func TestSubscriptionEndsWhenAReloadRejectsItsUser(t *testing.T) {
 
 			// heard announces updates until one arrives or the subscription ends.
 			heard := func(mark string) bool {
-				for deadline, tick := time.After(patience), time.Tick(20*time.Millisecond); ; {
+				for deadline, tick := time.After(waitTimeout), time.Tick(20*time.Millisecond); ; {
 					select {
 					case <-tick:
 						check(t, server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: notesURI, Meta: mcp.Meta{"mark": mark}}))

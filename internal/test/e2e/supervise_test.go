@@ -29,7 +29,7 @@ func (c *client) pid(name string) int {
 func awaitExit(t *testing.T, pid int) {
 	t.Helper()
 	for began := time.Now(); syscall.Kill(pid, 0) == nil; <-time.After(5 * time.Millisecond) {
-		if time.Since(began) > patience {
+		if time.Since(began) > waitTimeout {
 			t.Fatalf("process %d still runs", pid)
 		}
 	}

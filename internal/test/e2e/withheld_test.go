@@ -51,7 +51,7 @@ gateway:
 	id := g.agent().begin("depot_load", "{}")
 	d.finish <- "classified"
 	g.agent().until(id, "Kept back.")
-	for began := time.Now(); time.Since(began) < auditPatience; time.Sleep(10 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < auditTimeout; time.Sleep(10 * time.Millisecond) {
 		for e := range audit.FilesOf(g.Inventory()).Events() {
 			if e.Job == id && e.Outcome != "task" {
 				contains(t, e.Rule, "result guardrail")
