@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,5 +21,18 @@ func TestStoredVersions(t *testing.T) {
 	}
 	if _, err := noteOf(&jobs.Job{Head: jobs.Head{Note: []byte(`{"task":2}`)}}); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer version gave %v", err)
+	}
+}
+
+func TestATallyForgetsAUserWithNoTasks(t *testing.T) {
+	var open tally
+	open.add("ann", "reserved", 1)
+	open.stored("ann", "reserved", "job")
+	if added, stored := open.add("ann", "another", 1); added || !slices.Equal(stored, []string{"job"}) {
+		t.Errorf("a full tally gave %v, %q", added, stored)
+	}
+	open.remove("ann", "job")
+	if len(open.byUser) > 0 {
+		t.Errorf("it still holds %v", open.byUser)
 	}
 }

@@ -1,0 +1,21 @@
+package schema
+
+import (
+	"testing"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+func TestLooseValidation(t *testing.T) {
+	tool := service.NewTool(service.Definition{Name: "t", InputSchema: []byte(`{"type":"object","required":["n"],"properties":{` +
+		`"n":{"type":"integer"},"flags":{"type":"array","items":{"type":"boolean"}},"note":{"type":"string"}}}`)})
+	var in Inputs
+	for args, passes := range map[string]bool{
+		`{"n":5}`: true, `{"n":"5"}`: true, `{"n":5,"flags":["true"],"note":null}`: true,
+		`{"n":"five"}`: false, `{"n":null}`: false, `{"n":5,"note":7}`: false, `{}`: false,
+	} {
+		if err := in.ValidateLoosely(tool, []byte(args)); (err == nil) != passes {
+			t.Errorf("%s: %v", args, err)
+		}
+	}
+}
