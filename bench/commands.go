@@ -94,7 +94,7 @@ func (l *lab) timeServe(ctx context.Context, upstream string, rounds int) error 
 	var times []time.Duration
 	for range rounds {
 		address := freeAddress()
-		command := l.serve(fmt.Sprintf("services: {up: {url: %q}}", upstream))(address, "")
+		command := l.serve(l.toolfab, fmt.Sprintf("services: {up: {url: %q}}", upstream))(address, "")
 		c := &caller{http: &http.Client{}, era: stateless, to: &contender{url: "http://" + address + "/mcp", prefix: toolfabPrefix}}
 		began := time.Now()
 		if _, err := l.start(ctx, address, command[0], command[1:]...); err != nil {

@@ -22,32 +22,49 @@ type contender struct {
 
 const toolfabPrefix = "service_up__task_"
 
-// contenders starts the floor first, then the others.
-func (l *lab) contenders(ctx context.Context, only string) ([]*contender, error) {
-	both, old := []era{stateless, session}, []era{session}
+// A launch is a contender that has yet to start.
+type launch struct {
+	contender
+	command func(address, port string) []string
+	worker  []string // a command to start after it, if any
+}
+
+// toolfabs are the ways in which one binary is measured.
+func (l *lab) toolfabs(name, binary string) []launch {
 	overHTTP := fmt.Sprintf("services: {up: {url: %q}}\n", l.upstream)
 	overStdio := fmt.Sprintf("services: {up: {command: %q, args: [-role, stdio]}}\n", l.self)
 	hub := freeAddress()
+	far := overHTTP + fmt.Sprintf("name: far\nbroker: {url: \"nats://%s\", token: bench-token-on-loopback}\n", hub)
+	serve := func(name, inventory string, worker ...string) launch {
+		return launch{contender{name: name, eras: []era{stateless, session}, prefix: toolfabPrefix}, l.serve(binary, inventory), worker}
+	}
+	return []launch{
+		serve(name, overHTTP),
+		serve(name+", stdio upstream", overStdio),
+		serve(name+", remote worker", fmt.Sprintf("broker: {listen: %q, token: bench-token-on-loopback}\n", hub), binary, "worker", "-i", l.file("inventory.yaml", far)),
+	}
+}
+
+// contenders starts the floor first, then the others.
+func (l *lab) contenders(ctx context.Context, s settings) ([]*contender, error) {
+	both, old := []era{stateless, session}, []era{session}
+	launches := append([]launch{{contender: contender{name: "floor", eras: both}, command: l.floor(l.upstream)}}, l.toolfabs("toolfab", l.toolfab)...)
+	if s.before != "" {
+		launches = append(launches, l.toolfabs("toolfab before", s.before)...)
+	}
 	var started []*contender
-	for _, c := range []struct {
-		contender
-		command func(address, port string) []string
-	}{
-		{contender{name: "floor", eras: both}, l.floor(l.upstream)},
-		{contender{name: "toolfab", eras: both, prefix: toolfabPrefix}, l.serve(overHTTP)},
-		{contender{name: "toolfab, stdio upstream", eras: both, prefix: toolfabPrefix}, l.serve(overStdio)},
-		{contender{name: "toolfab, remote worker", eras: both, prefix: toolfabPrefix}, l.serve(fmt.Sprintf("broker: {listen: %q, token: bench-token-on-loopback}\n", hub))},
-		{contender{name: "Go SDK, client joined to server", eras: both}, func(address, _ string) []string {
+	for _, c := range append(launches, []launch{
+		{contender: contender{name: "Go SDK, client joined to server", eras: both}, command: func(address, _ string) []string {
 			return []string{l.self, "-role", "sdk", address, l.upstream}
 		}},
-		{contender{name: "mcp-proxy, stdio upstream", eras: old}, func(_, port string) []string {
+		{contender: contender{name: "mcp-proxy, stdio upstream", eras: old}, command: func(_, port string) []string {
 			return []string{"mcp-proxy", "--host", "127.0.0.1", "--port", port, "--server", "stream", "--", l.self, "-role", "stdio"}
 		}},
-		{contender{name: "fastmcp", eras: old}, func(_, port string) []string {
+		{contender: contender{name: "fastmcp", eras: old}, command: func(_, port string) []string {
 			return []string{"fastmcp", "run", l.upstream, "--transport", "http", "--host", "127.0.0.1", "--port", port, "--no-banner", "--log-level", "ERROR"}
 		}},
-	} {
-		if c.name != "floor" && !regexp.MustCompile(only).MatchString(c.name) {
+	}...) {
+		if c.name != "floor" && !regexp.MustCompile(s.only).MatchString(c.name) {
 			continue
 		}
 		address := freeAddress()
@@ -60,9 +77,8 @@ func (l *lab) contenders(ctx context.Context, only string) ([]*contender, error)
 		if c.process, err = l.start(ctx, address, command[0], command[1:]...); err != nil {
 			return nil, err
 		}
-		if strings.Contains(c.name, "remote worker") {
-			inventory := overHTTP + fmt.Sprintf("name: far\nbroker: {url: \"nats://%s\", token: bench-token-on-loopback}\n", hub)
-			if _, err := l.start(ctx, "", l.toolfab, "worker", "-i", l.file("inventory.yaml", inventory)); err != nil {
+		if c.worker != nil {
+			if _, err := l.start(ctx, "", c.worker[0], c.worker[1:]...); err != nil {
 				return nil, err
 			}
 		}
@@ -91,9 +107,9 @@ func (l *lab) floor(upstream string) func(address, port string) []string {
 	}
 }
 
-func (l *lab) serve(inventory string) func(address, port string) []string {
+func (l *lab) serve(binary, inventory string) func(address, port string) []string {
 	return func(address, _ string) []string {
-		return []string{l.toolfab, "serve", "--listen", address, "-i", l.file("inventory.yaml", inventory)}
+		return []string{binary, "serve", "--listen", address, "-i", l.file("inventory.yaml", inventory)}
 	}
 }
 

@@ -20,6 +20,8 @@ type settings struct {
 	rounds int
 	turn   time.Duration
 	only   string
+	// before is another build of toolfab to measure beside this one, or "".
+	before string
 }
 
 func main() {
@@ -34,6 +36,7 @@ func run() error {
 	flag.IntVar(&s.rounds, "rounds", 5, "rounds to take the median of")
 	flag.DurationVar(&s.turn, "turn", time.Second, "length of one contender's turn")
 	flag.StringVar(&s.only, "only", "", "measure only the contenders whose names match this `pattern`, and the floor")
+	flag.StringVar(&s.before, "before", "", "also relay through this other toolfab `binary`, such as the last release")
 	parts := flag.String("parts", "relay,scale,commands", "what to measure")
 	role := flag.String("role", "", "be one of the benchmark's own servers")
 	flag.Parse()

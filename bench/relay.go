@@ -11,7 +11,7 @@ import (
 // same round, then reports latency and memory.
 func measureRelays(ctx context.Context, l *lab, s settings) error {
 	defer l.stopAfter(len(l.running))
-	contenders, err := l.contenders(ctx, s.only)
+	contenders, err := l.contenders(ctx, s)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (l *lab) cost(ctx context.Context, w work, s settings) (cost, error) {
 	}
 	gateway, floor := &contender{name: "toolfab", prefix: toolfabPrefix}, &contender{name: "floor"}
 	for c, commandFor := range map[*contender]func(address, port string) []string{
-		gateway: l.serve(fmt.Sprintf("services: {up: {url: %q}}", upstream)), floor: l.floor(upstream),
+		gateway: l.serve(l.toolfab, fmt.Sprintf("services: {up: {url: %q}}", upstream)), floor: l.floor(upstream),
 	} {
 		address := freeAddress()
 		command := commandFor(address, "")

@@ -77,7 +77,7 @@ func (n *Node) Reload(ctx context.Context) error {
 	for _, warning := range inv.Warnings {
 		n.log.Warn(warning)
 	}
-	n.keepFixed(old, inv)
+	n.carryFixed(old, inv)
 	return n.host.Reload(ctx, inv, func() error {
 		if n.publisher == nil {
 			n.inventory.Store(inv)
@@ -93,8 +93,8 @@ func (n *Node) Reload(ctx context.Context) error {
 	})
 }
 
-// keepFixed carries over the settings that only a restart can change.
-func (n *Node) keepFixed(old, inv *inventory.Inventory) {
+// carryFixed carries over the settings that only a restart can change.
+func (n *Node) carryFixed(old, inv *inventory.Inventory) {
 	inv.Name = old.Name // a flag may have set it
 	carry(n, "broker", old.Broker, &inv.Broker)
 	carry(n, "worker", old.Worker, &inv.Worker)

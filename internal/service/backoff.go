@@ -35,3 +35,13 @@ func (b *Backoff) Sleep(ctx context.Context) error { return Sleep(ctx, b.Next())
 
 // Reset makes the next pause First again.
 func (b *Backoff) Reset() { b.last = 0 }
+
+// Sleep waits for a time, or returns the context's cause if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -11,9 +11,6 @@ import (
 	"time"
 )
 
-// This file adapts code that blocks on a question, such as a Go tool or a
-// session-era server, to the rounds of a [service.Handler].
-
 const (
 	maxParked = 4096
 	// maxWait is how long a question waits if its call has no deadline.
@@ -26,7 +23,9 @@ const (
 // Blocking is a handler that may stop to ask the caller something.
 type Blocking func(ctx context.Context, req *Request, ask Ask) (*Reply, error)
 
-// A Lot holds the calls that wait for an answer. The zero value is ready.
+// A Lot adapts code that blocks on a question, such as a Go tool or a
+// session-era server, to the rounds of a [Handler]. It holds the calls that wait
+// for an answer. The zero value is ready.
 type Lot struct {
 	mu     sync.Mutex
 	parked map[string]*call

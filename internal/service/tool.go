@@ -131,3 +131,14 @@ func (t *Tool) Repeatable() bool {
 func (t *Tool) Same(other *Tool) bool {
 	return t == other || other != nil && t.Def.Equal(other.Def)
 }
+
+// Published is a tool or a prompt as the gateway shows it.
+type Published struct {
+	// Name is the published name. Task is the name that Service knows it by.
+	Name, Service, Task string
+	// Def is the definition as the MCP door shows it.
+	Def rawjson.Object
+	// The effective rules: the author's, then the inventory's.
+	Guardrails       []Guardrail
+	ResultGuardrails []ResultGuardrail
+}

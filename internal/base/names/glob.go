@@ -5,12 +5,10 @@ import (
 	"strings"
 )
 
-// This file matches names as Python's fnmatch.fnmatchcase does, which
-// NorFab's rules rely on: * and ? match any character, slashes too; [!a-c]
-// negates a set; and an unclosed [ or a backslash is an ordinary character.
-
-// Match reports whether the whole name matches the pattern. It takes at most
-// time proportional to the product of their lengths.
+// Match reports whether the whole name matches the pattern, as Python's
+// fnmatch.fnmatchcase does, which NorFab's rules rely on: * and ? match any
+// character, slashes too; [!a-c] negates a set; and an unclosed [ or a backslash
+// is an ordinary character. It takes at most time proportional to the product of their lengths.
 func Match(pattern, name string) bool {
 	if pattern == "*" {
 		return true

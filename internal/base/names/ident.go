@@ -5,8 +5,6 @@ import (
 	"unicode"
 )
 
-// This file splits identifiers into words.
-
 // Words splits text at everything but letters and digits, and where the case
 // changes: getHTTPStatus and get-http-status both give three words. A plural
 // acronym such as IDs stays whole, and digits stay with the word before them.

@@ -1,3 +1,4 @@
+// Package names matches, splits and suggests names.
 package names
 
 import (

@@ -141,7 +141,8 @@ func (o Order) head(id string) Head {
 
 func (c *Client) store(ctx context.Context, id string, order Order, target *registry.Target) (err error) {
 	s := spec{Format: format, Head: order.head(id), Repeatable: target.Repeatable, Timeout: cmp.Or(order.Timeout, DefaultTimeout)}
-	if s.Begun = order.Begun; target.Each {
+	s.Begun = order.Begun
+	if target.Each {
 		s.Workers = registry.Names(target.Workers)
 	}
 	s.require(order.Exact)

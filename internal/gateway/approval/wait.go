@@ -28,7 +28,8 @@ type room struct {
 func (d *Desk) enter(id string) (r *room, leave func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if r = d.rooms[id]; r == nil {
+	r = d.rooms[id]
+	if r == nil {
 		r = &room{turn: make(chan struct{}, 1)}
 		r.turn <- struct{}{}
 		d.rooms[id] = r
@@ -58,7 +59,8 @@ func (d *Desk) Await(ctx context.Context, id string, tick func(*Request)) (*Requ
 		if r, err := d.get(ctx, id); errors.Is(err, ErrNotFound) || err == nil && r.Status != Pending {
 			return r, err
 		} else if err == nil {
-			if wait = min(wait, time.Until(r.Expires)); tick != nil {
+			wait = min(wait, time.Until(r.Expires))
+			if tick != nil {
 				tick(r)
 			}
 		}

@@ -119,7 +119,8 @@ func readLines(file *os.File, yield func(Event, error) bool) bool {
 			return errors.Is(err, io.EOF) || yield(Event{}, err) // a last line with no end is still being written
 		}
 		var e Event
-		if err = json.Unmarshal(line, &e); e.Version > version {
+		err = json.Unmarshal(line, &e)
+		if e.Version > version {
 			err = fmt.Errorf("%s:%d has version %d, and this release reads version %d: upgrade toolfab", file.Name(), number, e.Version, version)
 		} else if err != nil || e.Version == 0 {
 			err = fmt.Errorf("%s:%d is no audit record", file.Name(), number)

@@ -5,6 +5,8 @@ package guard
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,8 +15,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/audit"
 	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
@@ -185,4 +191,103 @@ func (g *Guard) Guardrails(c service.Caller, svc string, t *service.Tool) (rails
 		results = append(results, rule.ResultGuardrail)
 	}
 	return rails, results
+}
+
+const lockPoll = 250 * time.Millisecond
+
+// followLock rereads the lock when it changes, and reports what it withholds.
+func (g *Guard) followLock(ctx context.Context, path, seen string) {
+	changes, stop := service.Changes(g.config.Services.Watch)
+	defer stop()
+	poll := time.NewTicker(lockPoll)
+	defer poll.Stop()
+	for reported := g.report(nil); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-changes:
+		case <-poll.C:
+			now := textfile.Stamp(path)
+			if now == seen {
+				continue
+			}
+			seen = now
+			g.reread(path)
+		}
+		reported = g.report(reported)
+	}
+}
+
+func (g *Guard) reread(path string) {
+	locked, err := ReadLock(path)
+	g.update(func(old *Rules) *Rules {
+		if err != nil {
+			g.config.Log.Error("cannot read the lock, so no tool is newly accepted", "error", err)
+			locked = old.lock
+			if locked == nil {
+				locked = new(Lock)
+			}
+		}
+		return NewRules(old.inventory, locked)
+	})
+}
+
+// report logs each withheld tool that is not among those reported before.
+func (g *Guard) report(before map[Change]bool) map[Change]bool {
+	now := map[Change]bool{}
+	for _, change := range g.Drift() {
+		now[change] = true
+		if !before[change] && change.Kind != ToolRemoved {
+			g.config.Log.Warn("a tool is withheld because it is not as in toolfab.lock: read the diff, then run toolfab lock",
+				"service", change.Service, "tool", change.Tool, "kind", change.Kind, "diff", change.Diff)
+		}
+	}
+	return now
+}
+
+// resumedSubject carries each round that was answered at another gateway than
+// the one that asked.
+const resumedSubject = "toolfab.guard.resumed"
+
+// share joins the other gateways on the broker.
+func (g *Guard) share() (err error) {
+	b := g.config.Broker
+	if b == nil {
+		return nil
+	}
+	if g.desk, err = approval.NewDesk(b, g.config.Log); err != nil {
+		return err
+	}
+	g.stops = append(g.stops, g.desk.Close)
+	sub, err := b.Conn().Subscribe(resumedSubject, func(m *nats.Msg) { g.recorder.Forget(string(m.Data)) })
+	if err != nil {
+		return err
+	}
+	// If either fails, a call is at worst also logged as unanswered.
+	g.recorder.Resumed = func(round string) { _ = b.Conn().Publish(resumedSubject, []byte(round)) }
+	g.stops = append(g.stops, func() { _ = sub.Unsubscribe() })
+	return nil
+}
+
+// stateKey returns the key that the broker's gateways agree on, or with no
+// broker one of this process's own.
+func stateKey(b *broker.Broker) func(context.Context) ([]byte, error) {
+	own := make([]byte, keySize)
+	rand.Read(own)
+	if b == nil {
+		return func(context.Context) ([]byte, error) { return own, nil }
+	}
+	keys := store.NewBucket(b, jetstream.KeyValueConfig{Bucket: "toolfab_keys"})
+	return store.NewHandle(func(ctx context.Context) (key []byte, err error) {
+		const name = "state.v1"
+		err = store.RetryOnConflict(ctx, func() (err error) {
+			key, _, err = keys.Latest(ctx, name)
+			if errors.Is(err, store.ErrNotFound) { // the first gateway to store its own wins
+				key = own
+				_, err = keys.Update(ctx, name, own, 0)
+			}
+			return err
+		})
+		return key, err
+	}).Open
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 )
 
-// This file gives tools the names under which a gateway publishes them.
-
 // A Naming joins a service's name with a task's.
 type Naming struct {
 	Style NamingStyle
@@ -37,7 +35,8 @@ func (s Naming) Names(tasks []Named) []string {
 	names := make([]string, len(tasks))
 	uses := make(map[string]int, len(tasks))
 	for i, t := range tasks {
-		if names[i] = s.join(t); len(names[i]) > s.Max || safe(names[i]) != names[i] {
+		names[i] = s.join(t)
+		if len(names[i]) > s.Max || safe(names[i]) != names[i] {
 			names[i] = s.hashed(t, 0)
 		}
 		uses[names[i]]++

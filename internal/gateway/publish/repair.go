@@ -37,7 +37,8 @@ func repairTool(def rawjson.Object) (rawjson.Object, error) {
 
 // repairItem repairs a prompt, a resource or a template.
 func repairItem(def rawjson.Object, name string) rawjson.Object {
-	if def = repairFields(def); def.Get("name") == nil {
+	def = repairFields(def)
+	if def.Get("name") == nil {
 		def = def.With("name", rawjson.Quote(name))
 	}
 	return repairElements(def, "arguments", "name")

@@ -8,7 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -114,4 +118,204 @@ func orUnknown(err error) error {
 		return errUnknown
 	}
 	return err
+}
+
+// A task is polled at a tenth of its age, within these bounds.
+const minPoll, maxPoll = 100 * time.Millisecond, 5 * time.Second
+
+// describe is the fields that a task of any status has.
+func (t *Tasks) describe(job *jobs.Job, status, message string) rawjson.Object {
+	stamp := func(at time.Time) []byte { return rawjson.Quote(at.UTC().Format("2006-01-02T15:04:05.000Z")) }
+	task := rawjson.Object{
+		{Name: "taskId", Value: rawjson.Quote(job.ID)},
+		{Name: "status", Value: rawjson.Quote(status)},
+		{Name: "createdAt", Value: stamp(job.Created)},
+		{Name: "lastUpdatedAt", Value: stamp(job.Updated)},
+		{Name: "ttlMs", Value: rawjson.Marshal(t.Inventory().Jobs.Keep.Milliseconds())},
+		{Name: "pollIntervalMs", Value: rawjson.Marshal(min(max(time.Since(job.Created)/10, minPoll), maxPoll).Milliseconds())},
+	}
+	if message != "" {
+		task = task.With("statusMessage", rawjson.Quote(message))
+	}
+	return task
+}
+
+// Get returns one of the caller's tasks. All that it has from the tool passes
+// the result guardrails that are in force now.
+func (t *Tasks) Get(ctx context.Context, c service.Caller, id string) (rawjson.Object, error) {
+	job, n, err := t.own(ctx, c, id)
+	if err != nil {
+		return nil, err
+	}
+	if !t.Guard.Allows(c, job.Service, job.Task) {
+		return nil, errUnknown
+	}
+	if job.Status == jobs.InputRequired || job.Status == jobs.Completed || job.Status == jobs.Failed {
+		if job, err = t.Jobs.Get(ctx, id); err != nil {
+			return nil, orUnknown(err)
+		}
+	}
+	d := delivery{t, job, n, service.Request{Method: service.CallTool, Service: job.Service, Name: job.Task, Caller: c, Call: &service.Call{ID: id}}}
+	switch job.Status {
+	case jobs.Held:
+		t.watchApproval(id)
+		return t.describe(job, mcp.TaskWorking, n.Waiting), nil
+	case jobs.Cancelled:
+		return t.describe(job, mcp.TaskCancelled, ""), nil
+	case jobs.InputRequired:
+		return d.questions(ctx)
+	case jobs.Completed, jobs.Failed:
+		return d.outcome(ctx), nil
+	}
+	return t.describe(job, mcp.TaskWorking, d.progress(ctx)), nil
+}
+
+// A delivery is one look at a task.
+type delivery struct {
+	*Tasks
+	job  *jobs.Job
+	note note
+	req  service.Request
+}
+
+func (d delivery) guarded(ctx context.Context, stored service.Handler) (*service.Reply, error) {
+	return d.Guard.FilterStored(ctx, &d.req, d.note.Rules, true, stored)
+}
+
+func (d delivery) outcome(ctx context.Context) rawjson.Object {
+	reply, err := d.guarded(ctx, outcomeOf(d.job))
+	if err != nil {
+		failure := service.AsError(err)
+		return d.describe(d.job, mcp.TaskFailed, failure.Message).With("error", rawjson.Marshal(failure))
+	}
+	result := d.note.Shape.Wrap(reply.Result, true).With("resultType", rawjson.Quote("complete"))
+	return d.describe(d.job, mcp.TaskCompleted, "").With("result", result.JSON())
+}
+
+// questions ends a task whose question is withheld, since nobody could answer it.
+func (d delivery) questions(ctx context.Context) (rawjson.Object, error) {
+	reply, err := d.guarded(ctx, func(context.Context, *service.Request) (*service.Reply, error) {
+		return &service.Reply{Questions: questionsOf(d.job)}, nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !reply.NeedsInput():
+		return d.describe(d.job, mcp.TaskCancelled, reply.Text()), d.Cancel(ctx, d.req.Caller, d.job.ID)
+	}
+	return d.describe(d.job, mcp.TaskInputRequired, "").With("inputRequests", rawjson.Marshal(reply.Questions)), nil
+}
+
+// progress words the tool's last report, as a task has no notices.
+func (d delivery) progress(ctx context.Context) (message string) {
+	if d.job.Status == jobs.Queued {
+		return "Waiting for a worker"
+	}
+	notice, err := d.Jobs.LastNotice(ctx, d.job.ID)
+	if err != nil {
+		notice = service.Notice{Method: service.Progress, Params: d.note.Progress}
+	}
+	if notice.Method != service.Progress || notice.Params == nil {
+		return ""
+	}
+	d.req.Sink = func(n service.Notice) {
+		count := string(n.Params.Get("progress"))
+		if total := n.Params.Get("total"); !rawjson.IsNull(total) {
+			count += "/" + string(total)
+		}
+		message = strings.TrimSpace(fmt.Sprintf("%s (%s)", n.Params.Text("message"), count))
+	}
+	_, _ = d.guarded(ctx, func(_ context.Context, req *service.Request) (*service.Reply, error) { // a failure leaves no message
+		req.Notify(notice)
+		return &service.Reply{}, nil
+	})
+	return message
+}
+
+// keyPrefix makes a question's key unique in the life of its task, whatever
+// keys the tool uses from round to round.
+func keyPrefix(round int) string { return strconv.Itoa(round) + "." }
+
+func questionsOf(job *jobs.Job) map[string]service.Question {
+	run, questions := job.Runs[0], map[string]service.Question{}
+	for key, q := range run.Questions {
+		questions[keyPrefix(run.Round)+key] = q
+	}
+	return questions
+}
+
+// Update answers some of a task's questions, and ignores other keys. Answers
+// that a guardrail refuses leave the questions open.
+func (t *Tasks) Update(ctx context.Context, c service.Caller, id string, answers rawjson.Object) error {
+	job, _, err := t.own(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	if !t.Guard.Allows(c, job.Service, job.Task) {
+		return errUnknown
+	}
+	return t.answer(ctx, id, answers, func(answers rawjson.Object) error {
+		req, err := t.Jobs.Request(ctx, id)
+		if err != nil {
+			return orUnknown(err)
+		}
+		req.Caller, req.Answers = c, answers
+		plan := t.Guard.Plan(c, req.Method, req.Service, req.Name)
+		switch v := plan.Judge(&req); {
+		case plan.Tool == nil: // so its author's guardrails are not known
+			return service.Errorf(service.CodeUnavailable, "the task's tool is not running on any worker: answer again later")
+		case v.Hidden:
+			return errUnknown
+		case v.Refusal != "":
+			return service.Errorf(service.CodeRefused, "%s", v.Reason)
+		}
+		return nil
+	})
+}
+
+// answer gives a job the answers that it waits for, if judge is nil or accepts them.
+func (t *Tasks) answer(ctx context.Context, id string, given rawjson.Object, judge func(rawjson.Object) error) error {
+	job, err := t.Jobs.Get(ctx, id)
+	if err != nil {
+		return orUnknown(err)
+	}
+	run := job.Runs[0]
+	var answers rawjson.Object
+	for _, m := range given {
+		if key, current := strings.CutPrefix(m.Name, keyPrefix(run.Round)); current && run.Questions[key].Method != "" {
+			answers = answers.With(key, m.Value)
+			if !rawjson.IsObject(m.Value) {
+				return service.Errorf(service.CodeInvalidParams, "the answer to %q must be an object", m.Name)
+			}
+		}
+	}
+	if len(answers) == 0 {
+		return nil
+	}
+	if judge != nil {
+		if err := judge(answers); err != nil {
+			return err
+		}
+	}
+	if err = t.Jobs.Answer(ctx, id, "", run.Round, answers); errors.Is(err, jobs.ErrNotAsked) || errors.Is(err, jobs.ErrEnded) {
+		return nil
+	}
+	return orUnknown(err)
+}
+
+// Cancel stops one of the caller's tasks, unless it has ended, and withdraws
+// the approval that it waits for.
+func (t *Tasks) Cancel(ctx context.Context, c service.Caller, id string) error {
+	job, n, err := t.own(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	if err := t.Jobs.Cancel(ctx, id); err != nil && !errors.Is(err, jobs.ErrEnded) {
+		return orUnknown(err)
+	}
+	if job.Status == jobs.Held {
+		t.withdraw(ctx, c, n.Call.Approval)
+		t.watchApproval(id)
+	}
+	return nil
 }

@@ -1,2 +1,0 @@
-// Package names matches, splits and suggests names.
-package names
