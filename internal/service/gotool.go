@@ -6,7 +6,9 @@ import (
 	"strings"
 )
 
-// A GoTool is a definition with the code that answers it. It never changes.
+// A GoTool is the inside of a tool.Tool: a definition with the code that answers
+// it. It lets the rest of Toolfab run a tool without the public package showing
+// an internal type. It never changes.
 type GoTool struct {
 	Spec    *Tool
 	Prompts []GoPrompt
