@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 func unusedPort(t *testing.T) int {

@@ -15,7 +15,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/yamljson"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 // TestOASExamples holds that each operation of each document becomes a tool

@@ -58,7 +58,7 @@ func (c *approvalCommands) list(cmd *cobra.Command, _ []string) error {
 		fmt.Fprintln(c.t.Err, "No call awaits your approval.")
 	}
 	for _, r := range list.Approvals {
-		fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("%s  %s asks for %s of %s (expires %s)", r.ID, r.User, r.Task, r.Service, when(r.Expires))))
+		fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("%s  %s asks for %s of %s (expires %s)", r.ID, r.User, r.Tool, r.Service, when(r.Expires))))
 		if len(r.Arguments) > 0 {
 			fmt.Fprintln(c.t.Out, "  arguments:", oneLine(string(r.Arguments)))
 		}
@@ -81,7 +81,7 @@ func (c *approvalCommands) decide(verb, short string) *cobra.Command {
 			if c.json {
 				return c.t.PrintJSON(rawjson.Marshal(r))
 			}
-			_, err := fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("%s is %s: %s of %s, for %s", r.ID, r.Status, r.Task, r.Service, r.User)))
+			_, err := fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("%s is %s: %s of %s, for %s", r.ID, r.Status, r.Tool, r.Service, r.User)))
 			return err
 		},
 	}

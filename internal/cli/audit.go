@@ -92,7 +92,7 @@ func (q *auditQuery) prepare() error {
 }
 
 func (q *auditQuery) picks(e audit.Event) bool {
-	return names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Task) &&
+	return names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Tool) &&
 		!e.Time.Before(q.from) && (q.outcomes == nil || slices.Contains(q.outcomes, string(e.Outcome)))
 }
 
@@ -134,7 +134,7 @@ func (q *auditQuery) print(out io.Writer, e audit.Event) error {
 			notes += ", decided by " + e.Approver
 		}
 		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-12s  %-13s  %8.1fms  %-28s  %s",
-			when(e.Time), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Task, strings.TrimSpace(notes+" "+string(e.Arguments)))))
+			when(e.Time), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Tool, strings.TrimSpace(notes+" "+string(e.Arguments)))))
 	}
 	_, err := fmt.Fprintln(out, line)
 	return err

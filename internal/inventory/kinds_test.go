@@ -3,7 +3,7 @@ package inventory_test
 import (
 	"testing"
 
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 func TestFaultsInEachKindOfService(t *testing.T) {

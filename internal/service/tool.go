@@ -134,8 +134,8 @@ func (t *Tool) Same(other *Tool) bool {
 
 // Published is a tool or a prompt as the gateway shows it.
 type Published struct {
-	// Name is the published name. Task is the name that Service knows it by.
-	Name, Service, Task string
+	// Name is the published name. OwnName is the name that Service knows it by.
+	Name, Service, OwnName string
 	// Def is the definition as the MCP door shows it.
 	Def rawjson.Object
 	// The effective rules: the author's, then the inventory's.

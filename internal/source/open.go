@@ -14,7 +14,6 @@ import (
 	"github.com/toolfab/toolfab/internal/source/command"
 	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/source/graphql"
-	"github.com/toolfab/toolfab/internal/source/oauth"
 	"github.com/toolfab/toolfab/internal/source/openapi"
 	"github.com/toolfab/toolfab/internal/source/upstream"
 	"github.com/toolfab/toolfab/internal/source/webapi"
@@ -68,7 +67,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 // signIn gives the connections to a server at a URL their credentials.
 func signIn(config *upstream.Config, spec inventory.Service, vault credential.Vault) {
 	if spec.Auth == nil || spec.Auth.Type == inventory.Login {
-		config.Client.Transport = oauth.Transport(config.Client.URL, spec.Server)
+		config.Client.Transport = credential.LoginTransport(config.Client.URL, spec.Server)
 		return
 	}
 	c := spec.Auth.Credential

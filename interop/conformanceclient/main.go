@@ -21,7 +21,7 @@ import (
 	"github.com/toolfab/toolfab/internal/inventory/discover"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/source/oauth"
+	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/test/testserver"
 )
 
@@ -71,8 +71,8 @@ func (s scenario) play(ctx context.Context, address string) error {
 	return err
 }
 
-func (s scenario) signIn() *oauth.Options {
-	o := &oauth.Options{
+func (s scenario) signIn() *credential.LoginOptions {
+	o := &credential.LoginOptions{
 		ClientID: s.ClientID, ClientSecret: s.ClientSecret, ClientCredentials: strings.Contains(s.Name, "client-credentials"),
 		Open: func(address string) { go func() { log.Println("visited:", testserver.Visit(address)) }() },
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/target"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/inventory/discover"
-	"github.com/toolfab/toolfab/internal/source/oauth"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // Commands returns the client's commands.
@@ -87,7 +87,7 @@ func (r *targetFlags) options(ctx context.Context) (o target.Options, err error)
 		return o, err
 	}
 	if r.t.Interactive() {
-		o.SignIn = &oauth.Options{Open: func(address string) { openBrowser(r.t, address) }}
+		o.SignIn = &credential.LoginOptions{Open: func(address string) { openBrowser(r.t, address) }}
 		o.Env.Ask = func(prompt string, secret bool) (string, error) { return r.person.Line(ctx, prompt+": ", secret) }
 	}
 	return o, nil

@@ -13,13 +13,13 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/target"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/inventory/discover"
-	"github.com/toolfab/toolfab/internal/source/oauth"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // A login is one run of the login command.
 type login struct {
 	*targetFlags
-	oauth.Options
+	credential.LoginOptions
 	token     string
 	noBrowser bool
 }
@@ -77,7 +77,7 @@ func logoutCommand(t term.IO) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch had, err := oauth.Logout(cmd.Context(), e.URL); {
+		switch had, err := credential.Logout(cmd.Context(), e.URL); {
 		case err != nil:
 			return err
 		case had:
@@ -116,7 +116,7 @@ func (l *login) run(ctx context.Context, e target.Endpoint, hasToken bool) (plac
 		if l.token, err = l.secret(ctx, "token", l.token); err != nil {
 			return "", err
 		}
-		return oauth.SaveToken(ctx, e.URL, strings.TrimPrefix(discover.Bearer(l.token), "Bearer "))
+		return credential.SaveToken(ctx, e.URL, strings.TrimPrefix(discover.Bearer(l.token), "Bearer "))
 	}
 	if l.ClientSecret != "" {
 		if l.ClientSecret, err = l.secret(ctx, "client secret", l.ClientSecret); err != nil {
@@ -135,7 +135,7 @@ func (l *login) run(ctx context.Context, e target.Endpoint, hasToken bool) (plac
 	if err != nil {
 		return "", err
 	}
-	return oauth.Login(ctx, e.URL, refusal, e.Presets(l.Options))
+	return credential.Login(ctx, e.URL, refusal, e.Presets(l.LoginOptions))
 }
 
 // secret returns a flag's value, or for - a line from stdin.

@@ -88,7 +88,7 @@ func JobRows(list []*jobs.Job) json.RawMessage {
 	}
 	rows := []row{}
 	for _, job := range list {
-		r := row{job.ID, job.Service, job.Task, job.Status, []string{}, job.Owner, job.Operator, job.Created.Format(time.RFC3339)}
+		r := row{job.ID, job.Service, job.Tool, job.Status, []string{}, job.Owner, job.Operator, job.Created.Format(time.RFC3339)}
 		for _, run := range job.Runs {
 			if run.Worker != "" {
 				r.Workers = append(r.Workers, run.Worker)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/inventory/discover"
 	"github.com/toolfab/toolfab/internal/mcp"
-	"github.com/toolfab/toolfab/internal/source/oauth"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // capabilities are what the commands declare to servers.
@@ -40,13 +40,13 @@ func (e Endpoint) config() mcp.ClientConfig {
 	c := e.ClientConfig
 	c.Capabilities = json.RawMessage(capabilities)
 	if e.URL != "" && !e.OAuth.Off {
-		c.Transport = oauth.Transport(e.URL, e.login)
+		c.Transport = credential.LoginTransport(e.URL, e.login)
 	}
 	return c
 }
 
 // Presets fills in the options that only the server's configuration gives.
-func (e Endpoint) Presets(o oauth.Options) oauth.Options {
+func (e Endpoint) Presets(o credential.LoginOptions) credential.LoginOptions {
 	if o.ClientID == "" {
 		o.ClientID, o.ClientSecret = e.OAuth.ClientID, cmp.Or(o.ClientSecret, e.OAuth.ClientSecret)
 	}
@@ -59,11 +59,11 @@ func (e Endpoint) Presets(o oauth.Options) oauth.Options {
 
 // Refusal learns how the server refuses a client with no login. It is nil for a
 // server that lists its tools to anyone.
-func (e Endpoint) Refusal(ctx context.Context) (*oauth.SignInError, error) {
+func (e Endpoint) Refusal(ctx context.Context) (*credential.SignInError, error) {
 	config := e.config()
 	config.Header = e.Header.Clone()
 	config.Header.Del("Authorization")
-	config.Transport = oauth.Anonymous
+	config.Transport = credential.Anonymous
 	err := within(ctx, e.StartTimeout, func(ctx context.Context, _ *clock) error {
 		c, err := mcp.Connect(ctx, config)
 		if err == nil {
@@ -72,7 +72,7 @@ func (e Endpoint) Refusal(ctx context.Context) (*oauth.SignInError, error) {
 		}
 		return err
 	})
-	if refusal, ok := errors.AsType[*oauth.SignInError](err); ok {
+	if refusal, ok := errors.AsType[*credential.SignInError](err); ok {
 		return refusal, nil
 	}
 	return nil, err

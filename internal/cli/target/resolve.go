@@ -21,7 +21,7 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/inventory/discover"
-	"github.com/toolfab/toolfab/internal/source/oauth"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // Options are what a command line says about reaching a target.
@@ -39,7 +39,7 @@ type Options struct {
 	// KeepAlive is how long a stdio server stays up after its last use.
 	KeepAlive time.Duration
 	// SignIn is how to sign in when a server asks. With nil, that is an error.
-	SignIn *oauth.Options
+	SignIn *credential.LoginOptions
 
 	Env discover.Env
 	// Warnf may be called from any goroutine.

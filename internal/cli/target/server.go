@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/source/oauth"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // A server is one of a target's servers. It connects when first used.
@@ -54,7 +54,7 @@ func (s *server) do(ctx context.Context, op func(context.Context, *clock) error)
 		if err == nil {
 			err = within(ctx, e.Timeout, op)
 		}
-		if refusal, ok := errors.AsType[*oauth.SignInError](err); ok && s.target.options.SignIn != nil && signIns < maxSignIns {
+		if refusal, ok := errors.AsType[*credential.SignInError](err); ok && s.target.options.SignIn != nil && signIns < maxSignIns {
 			if err = s.signIn(ctx, e, refusal); err == nil {
 				continue
 			}
@@ -67,10 +67,10 @@ func (s *server) do(ctx context.Context, op func(context.Context, *clock) error)
 	return s.failure
 }
 
-func (s *server) signIn(ctx context.Context, e Endpoint, refusal *oauth.SignInError) error {
+func (s *server) signIn(ctx context.Context, e Endpoint, refusal *credential.SignInError) error {
 	s.target.person.Lock()
 	defer s.target.person.Unlock()
-	_, err := oauth.Login(ctx, e.URL, refusal, e.Presets(*s.target.options.SignIn))
+	_, err := credential.Login(ctx, e.URL, refusal, e.Presets(*s.target.options.SignIn))
 	return err
 }
 

@@ -79,7 +79,7 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 	w, release, err := d.reserve(wait, d.spec, name)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && d.spec.Definition != "":
-		return d.fail(ctx, run, service.CodeTimeout, "no worker that defines %s as the gateway did was free to take the job within its timeout of %v", d.spec.Task, d.spec.Timeout)
+		return d.fail(ctx, run, service.CodeTimeout, "no worker that defines %s as the gateway did was free to take the job within its timeout of %v", d.spec.Tool, d.spec.Timeout)
 	case errors.Is(err, context.DeadlineExceeded):
 		return d.fail(ctx, run, service.CodeTimeout, "no worker of %s was free to take the job within its timeout of %v", d.spec.Service, d.spec.Timeout)
 	case err != nil:
@@ -191,12 +191,12 @@ func (d *driver) conclude(ctx context.Context, from runRecord, key string, outco
 	d.release()
 	more := outcome.Reply != nil && outcome.Reply.NeedsInput()
 	if more && from.Call >= maxCalls {
-		return d.fail(ctx, from, service.CodeInternal, "%s still asked for input after %d rounds", d.spec.Task, maxCalls)
+		return d.fail(ctx, from, service.CodeInternal, "%s still asked for input after %d rounds", d.spec.Tool, maxCalls)
 	}
 	packed, err := pack(ctx, d.client, d.spec.ID, max(len(d.spec.Workers), 1), outcome)
 	// Until the deadline the worker holds the result, in case room is made.
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && key != "" && time.Now().After(d.spec.Deadline) {
-		return d.fail(ctx, from, service.CodeInternal, "%s ran on worker %s, but the broker will not store its result (%s): make room there", d.spec.Task, from.Worker, refusal.Description)
+		return d.fail(ctx, from, service.CodeInternal, "%s ran on worker %s, but the broker will not store its result (%s): make room there", d.spec.Tool, from.Worker, refusal.Description)
 	} else if err != nil {
 		return err
 	}

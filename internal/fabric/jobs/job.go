@@ -49,7 +49,7 @@ func (s Status) Ended() bool { return s == Completed || s == Failed || s == Canc
 type Head struct {
 	ID      string `json:"id"`
 	Service string `json:"service"`
-	Task    string `json:"task"`
+	Tool    string `json:"task"`
 	Owner   string `json:"owner,omitempty"`
 	// Operator marks a job that came by the broker, and not through a gateway.
 	Operator bool      `json:"operator,omitempty"`
@@ -112,7 +112,7 @@ func (j *Job) Results() (results map[string]Result, err error) {
 		}
 		view := run.View()
 		result := Result{
-			Result: view.Result, Failed: view.Failed, Errors: view.Errors, Task: run.Worker + ":" + j.Task,
+			Result: view.Result, Failed: view.Failed, Errors: view.Errors, Task: run.Worker + ":" + j.Tool,
 			Messages: []string{}, JobID: j.ID, Resources: []string{}, Status: string(Completed),
 			Started: run.Started, Completed: run.Finished, Service: j.Service,
 		}

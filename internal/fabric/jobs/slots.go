@@ -107,7 +107,7 @@ func (d *Dispatcher) candidates(ctx context.Context, s *spec, name string) []*re
 	}
 	// Workers differ during an upgrade, so not all may have the task, or this definition of it.
 	able := slices.DeleteFunc(slices.Clone(workers), func(w *registry.Worker) bool {
-		return !d.client.registry.Offers(ctx, w, s.Service, s.Task, s.Definition)
+		return !d.client.registry.Offers(ctx, w, s.Service, s.Tool, s.Definition)
 	})
 	if len(able) == 0 && s.Definition == "" {
 		return workers // whose answer says what is wrong

@@ -104,7 +104,7 @@ func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decisio
 	if err != nil {
 		return nil, err
 	}
-	d.log.Info("an approval was decided", "id", id, "status", decision, "by", by.User, "service", r.Service, "task", r.Task)
+	d.log.Info("an approval was decided", "id", id, "status", decision, "by", by.User, "service", r.Service, "task", r.Tool)
 	return r, nil
 }
 
@@ -155,7 +155,7 @@ func (d *Desk) File(ctx context.Context, req *service.Request, hold *service.Hol
 func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hold, mayFile func() error) (*Request, error) {
 	now := time.Now().UTC()
 	draft := Request{Version: version, Info: Info{
-		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Task: req.Name,
+		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Tool: req.Name,
 		Arguments: req.Args, Rule: hold.Rule, Approvers: hold.Approvers, Created: now, Expires: now.Add(hold.Expire),
 	}}
 	if len(req.Answers) > 0 {
@@ -163,7 +163,7 @@ func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hol
 	}
 	// Groups choose the redactions of a shared result, and new approvers need a new request.
 	c := req.Call
-	names := []string{draft.User, string(draft.Method), draft.Service, draft.Task, c.Job + c.Worker + c.State}
+	names := []string{draft.User, string(draft.Method), draft.Service, draft.Tool, c.Job + c.Worker + c.State}
 	digest := service.Digest(names, draft.Arguments, draft.Answers, rawjson.Marshal(slices.Sorted(slices.Values(req.Caller.Groups))), rawjson.Marshal(hold.Approvers))
 	r, isNew, err := d.join(ctx, hex.EncodeToString(digest), draft, func() error {
 		if mayFile != nil {
@@ -174,7 +174,7 @@ func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hol
 		return d.admit(ctx, draft.User)
 	})
 	if err == nil && isNew {
-		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Task)
+		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Tool)
 		d.announce(hold.Webhook, r.Info)
 	}
 	return r, err

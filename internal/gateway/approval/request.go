@@ -33,7 +33,7 @@ type Info struct {
 	User      string          `json:"user"`
 	Method    service.Method  `json:"method"`
 	Service   string          `json:"service"`
-	Task      string          `json:"task"`
+	Tool      string          `json:"task"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Answers are those that the caller sent along with the call.
 	Answers   json.RawMessage `json:"answers,omitempty"`

@@ -33,7 +33,7 @@ func (d *Desk) announce(webhook string, r Info) {
 		return
 	}
 	r.Arguments, r.Answers = nil, nil
-	text := fmt.Sprintf("%s asks to call %s of %s. To agree: toolfab approval approve %s", r.User, r.Task, r.Service, r.ID)
+	text := fmt.Sprintf("%s asks to call %s of %s. To agree: toolfab approval approve %s", r.User, r.Tool, r.Service, r.ID)
 	// Chat services read these as links and mentions.
 	text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 	body := rawjson.Marshal(announcement{text, r})

@@ -129,8 +129,8 @@ type Event struct {
 	Groups  []string       `json:"groups,omitempty"`
 	Method  service.Method `json:"method"`
 	Service string         `json:"service"`
-	// Task is the tool, prompt or resource, as its service names it.
-	Task    string          `json:"task"`
+	// Tool is the tool, prompt or resource, as its service names it.
+	Tool    string          `json:"task"`
 	Outcome service.Outcome `json:"outcome,omitempty"`
 	// Code is that of a protocol error. Its text may hold secrets, and is left out.
 	Code       int     `json:"code,omitempty"`
@@ -167,7 +167,7 @@ func (e *Event) appendLine(dst []byte) []byte {
 	list(`,"groups":[`, e.Groups)
 	text(`,"method":`, string(e.Method))
 	text(`,"service":`, e.Service)
-	text(`,"task":`, e.Task)
+	text(`,"task":`, e.Tool)
 	text(`,"outcome":`, string(e.Outcome))
 	if e.Code != 0 {
 		dst = strconv.AppendInt(append(dst, `,"code":`...), int64(e.Code), 10)

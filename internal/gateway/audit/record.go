@@ -99,7 +99,7 @@ func describe(req *service.Request) Event {
 	}
 	return Event{
 		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups,
-		Method: req.Method, Service: req.Service, Task: name[:min(len(name), maxName)],
+		Method: req.Method, Service: req.Service, Tool: name[:min(len(name), maxName)],
 		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Approval: c.Approval, Approver: c.Approver, Job: c.Job,
 	}
 }

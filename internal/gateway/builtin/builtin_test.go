@@ -17,7 +17,7 @@ type gateway struct{ builtin.Gateway }
 func (gateway) Tools(c service.Caller) []service.Published {
 	publish := func(svc, task string) service.Published {
 		name := "service_" + svc + "__task_" + task
-		return service.Published{Name: name, Service: svc, Task: task, Def: rawjson.Object{{Name: "name", Value: rawjson.Quote(name)}}}
+		return service.Published{Name: name, Service: svc, OwnName: task, Def: rawjson.Object{{Name: "name", Value: rawjson.Quote(name)}}}
 	}
 	tools := []service.Published{publish("nornir", "cli"), publish("nornir", "cfg")}
 	tools[0].Guardrails = []service.Guardrail{{Field: "f", Type: "equals", Match: []string{"x"}}}

@@ -29,7 +29,7 @@ func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *httpjson.F
 	running := []runningCall{}
 	for _, e := range events[:min(len(events), historySize)] {
 		// A call's start is reported before any rule has been applied.
-		rules := c.config.Guard.Outline(service.Caller{User: e.User, Groups: e.Groups}, e.Method, e.Service, e.Task)
+		rules := c.config.Guard.Outline(service.Caller{User: e.User, Groups: e.Groups}, e.Method, e.Service, e.Tool)
 		e.Rule, e.DurationMS = rules.Rule, float64(now.Sub(e.Time).Milliseconds())
 		running = append(running, runningCall{e, rules.Approvers != nil})
 	}
@@ -86,7 +86,7 @@ func (c *Console) jobs(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Fa
 		return nil, httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "cannot list the jobs: %v", err)
 	}
 	for _, j := range listed {
-		row := jobRow{ID: j.ID, Service: j.Service, Task: j.Task, Owner: j.Owner, Operator: j.Operator, Status: j.Status, Created: j.Created, Updated: j.Updated}
+		row := jobRow{ID: j.ID, Service: j.Service, Task: j.Tool, Owner: j.Owner, Operator: j.Operator, Status: j.Status, Created: j.Created, Updated: j.Updated}
 		for _, run := range j.Runs {
 			if run.Worker != "" {
 				row.Workers = append(row.Workers, run.Worker)

@@ -65,7 +65,7 @@ type toolDetail struct {
 func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 	svc, task := r.URL.Query().Get("service"), r.URL.Query().Get("task")
 	for _, e := range c.config.Publisher.View(publish.Merged, v.Caller).Entries(publish.Tools) {
-		if e.Service != svc || e.Task != task {
+		if e.Service != svc || e.OwnName != task {
 			continue
 		}
 		rules := c.config.Guard.Outline(v.Caller, service.CallTool, svc, task)

@@ -151,7 +151,7 @@ func (g *gateway) events() (lines []string) {
 	g.Close()
 	for e, err := range audit.FilesOf(g.Inventory()).Events() {
 		check(g.t, err)
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(e.User, e.Task, e.Outcome, e.Rule, e.Approver, string(e.Arguments))), " "))
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(e.User, e.Tool, e.Outcome, e.Rule, e.Approver, string(e.Arguments))), " "))
 	}
 	return lines
 }

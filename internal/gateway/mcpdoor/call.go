@@ -156,7 +156,7 @@ func (d *Door) complete(ctx context.Context, x *exchange) (rawjson.Object, error
 	if route.Visible() && !route.Catalog().Completes {
 		return rawjson.Object{{Name: "completion", Value: json.RawMessage(`{"values":[]}`)}}, nil
 	}
-	req.Args = x.Body.Without("_meta").With("ref", ref.With(key, rawjson.Quote(route.Entry.Task)).JSON()).JSON()
+	req.Args = x.Body.Without("_meta").With("ref", ref.With(key, rawjson.Quote(route.Entry.OwnName)).JSON()).JSON()
 	reply, err := service.Converse(ctx, route.Handle, req, service.Decline)
 	if err != nil {
 		return nil, err

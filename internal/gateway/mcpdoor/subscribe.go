@@ -84,7 +84,7 @@ func (s *subscription) follow(ctx context.Context, agreed func()) error {
 			agreed()
 		case service.ResourceUpdated:
 			agreed() // an update may overtake the acknowledgement
-			if n.Params.Text("uri") == route.Entry.Task {
+			if n.Params.Text("uri") == route.Entry.OwnName {
 				n.Params = n.Params.With("uri", rawjson.Quote(s.uri))
 			}
 			s.send(n)

@@ -13,8 +13,8 @@ import (
 
 // An Entry is a tool, prompt, resource or template as it is published.
 type Entry struct {
-	// Name is the published name or URI, and Task the one that Service uses.
-	Name, Service, Task string
+	// Name is the published name or URI, and OwnName the one that Service uses.
+	Name, Service, OwnName string
 	// Tool is nil for the other kinds.
 	Tool *service.Tool
 
@@ -70,7 +70,7 @@ func (e *Entry) wrap(reply *service.Reply, stateless bool) *service.Reply {
 }
 
 func (e *Entry) published() service.Published {
-	return service.Published{Name: e.Name, Service: e.Service, Task: e.Task, Def: e.Def(false)}
+	return service.Published{Name: e.Name, Service: e.Service, OwnName: e.OwnName, Def: e.Def(false)}
 }
 
 // MetaStandIn is the key in _meta of a result that comes in place of a tool's own.

@@ -69,9 +69,9 @@ func (p *Publisher) newIndex(scope Scope) *index {
 		x.byName[kind] = make(map[string]*Entry, len(x.entries[kind]))
 		for _, e := range x.entries[kind] {
 			if x.byName[kind][e.Name] != nil {
-				e.Name = qualify(e.Service, e.Task) // two services have this URI
+				e.Name = qualify(e.Service, e.OwnName) // two services have this URI
 			}
-			if e.Name != e.Task {
+			if e.Name != e.OwnName {
 				e.def = e.def.With(kind.key(), rawjson.Quote(e.Name))
 			}
 			x.byName[kind][e.Name] = e
@@ -95,7 +95,7 @@ func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (fault
 			faults = append(faults, fmt.Sprintf("tool %q: %v", t.Name, err))
 			continue
 		}
-		x.entries[Tools] = append(x.entries[Tools], &Entry{Name: t.Name, Service: name, Task: t.Name, Tool: t, def: def, relayed: isRelayed(catalog)})
+		x.entries[Tools] = append(x.entries[Tools], &Entry{Name: t.Name, Service: name, OwnName: t.Name, Tool: t, def: def, relayed: isRelayed(catalog)})
 	}
 	for kind, items := range map[Kind][]service.Item{Prompts: catalog.Prompts, Resources: catalog.Resources, Templates: catalog.Templates} {
 		for _, item := range items {
@@ -106,7 +106,7 @@ func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (fault
 				if !verbatim {
 					def = repairItem(def, item.Name)
 				}
-				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, Task: item.Name, def: def})
+				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, OwnName: item.Name, def: def})
 			}
 		}
 	}
@@ -116,7 +116,7 @@ func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (fault
 func rename(entries []*Entry, scheme Naming) {
 	tasks := make([]Named, len(entries))
 	for i, e := range entries {
-		tasks[i] = Named{Service: e.Service, Name: e.Task}
+		tasks[i] = Named{Service: e.Service, Name: e.OwnName}
 	}
 	for i, name := range scheme.Names(tasks) {
 		entries[i].Name = name

@@ -81,7 +81,7 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 		service.Request
 		record service.Call
 	}{Request: *req}
-	routed.Service, routed.Name, routed.Door.Scope, routed.Call = e.Service, e.Task, string(r.view.index.scope), &routed.record
+	routed.Service, routed.Name, routed.Door.Scope, routed.Call = e.Service, e.OwnName, string(r.view.index.scope), &routed.record
 	if e.forwards {
 		return e.own.Handle(ctx, &routed.Request)
 	}
@@ -138,11 +138,11 @@ func (x *index) resolve(kind Kind, name string) *Entry {
 	}
 	if rest, ok := strings.CutPrefix(name, qualified); ok {
 		if svc, uri, ok := strings.Cut(rest, "/"); ok && x.catalogs[svc] != nil {
-			return &Entry{Name: name, Service: svc, Task: uri}
+			return &Entry{Name: name, Service: svc, OwnName: uri}
 		}
 	}
 	if svc := x.owner(name); svc != "" {
-		return &Entry{Name: name, Service: svc, Task: name}
+		return &Entry{Name: name, Service: svc, OwnName: name}
 	}
 	return nil
 }
@@ -164,7 +164,7 @@ func (x *index) owner(uri string) (svc string) {
 	}
 	scheme, _, _ := strings.Cut(uri, ":")
 	for _, e := range slices.Concat(x.entries[Resources], x.entries[Templates]) {
-		if strings.HasPrefix(e.Task, scheme+":") {
+		if strings.HasPrefix(e.OwnName, scheme+":") {
 			if svc != "" && svc != e.Service {
 				return ""
 			}

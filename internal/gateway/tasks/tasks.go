@@ -147,7 +147,7 @@ func (t *Tasks) Get(ctx context.Context, c service.Caller, id string) (rawjson.O
 	if err != nil {
 		return nil, err
 	}
-	if !t.Guard.Allows(c, job.Service, job.Task) {
+	if !t.Guard.Allows(c, job.Service, job.Tool) {
 		return nil, errUnknown
 	}
 	if job.Status == jobs.InputRequired || job.Status == jobs.Completed || job.Status == jobs.Failed {
@@ -155,7 +155,7 @@ func (t *Tasks) Get(ctx context.Context, c service.Caller, id string) (rawjson.O
 			return nil, orUnknown(err)
 		}
 	}
-	d := delivery{t, job, n, service.Request{Method: service.CallTool, Service: job.Service, Name: job.Task, Caller: c, Call: &service.Call{ID: id}}}
+	d := delivery{t, job, n, service.Request{Method: service.CallTool, Service: job.Service, Name: job.Tool, Caller: c, Call: &service.Call{ID: id}}}
 	switch job.Status {
 	case jobs.Held:
 		t.watchApproval(id)
@@ -251,7 +251,7 @@ func (t *Tasks) Update(ctx context.Context, c service.Caller, id string, answers
 	if err != nil {
 		return err
 	}
-	if !t.Guard.Allows(c, job.Service, job.Task) {
+	if !t.Guard.Allows(c, job.Service, job.Tool) {
 		return errUnknown
 	}
 	return t.answer(ctx, id, answers, func(answers rawjson.Object) error {

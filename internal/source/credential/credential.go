@@ -1,5 +1,6 @@
 // Package credential turns a service's auth key into an integration, and stores
 // the secrets that belong to single users.
+// It also signs the command line in to MCP servers, and stores those logins.
 package credential
 
 import (

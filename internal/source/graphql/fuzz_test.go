@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/schema"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 // loadsSoundly checks that whatever loads has valid schemas. No tool is called.

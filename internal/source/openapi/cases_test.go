@@ -17,7 +17,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/schema"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 func TestOperationsGetLegalToolNames(t *testing.T) {

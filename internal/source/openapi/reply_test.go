@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/service"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 func TestEmptyAndBinaryResponsesBecomeResults(t *testing.T) {

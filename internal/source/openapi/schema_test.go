@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/schema"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 func TestRecursiveSchemasConvert(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/credential"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 const schemes = `components:

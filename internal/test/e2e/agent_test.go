@@ -113,7 +113,7 @@ func audited(gateways ...*gateway) string {
 		g.Shutdown(g.t.Context())
 		for e, err := range audit.FilesOf(g.Inventory()).Events() {
 			check(g.t, err)
-			lines = append(lines, strings.TrimSpace(fmt.Sprintln(e.Task, e.Outcome, e.Approver)))
+			lines = append(lines, strings.TrimSpace(fmt.Sprintln(e.Tool, e.Outcome, e.Approver)))
 		}
 	}
 	slices.Sort(lines)

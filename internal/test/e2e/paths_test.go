@@ -16,7 +16,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/audit"
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 // A path is a way to call a tool. Each has a user of the same name, so that it
@@ -185,7 +185,7 @@ func auditFaults(g *gateway) (faults []string) {
 	lines := map[key][]string{}
 	for e, err := range audit.FilesOf(g.Inventory()).Events() {
 		check(g.t, err)
-		k, line := key{e.User, e.Service, e.Task}, string(e.Outcome)
+		k, line := key{e.User, e.Service, e.Tool}, string(e.Outcome)
 		if e.Approver != "" && line == "task" {
 			line += " by " + e.Approver
 		}

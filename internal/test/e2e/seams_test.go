@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	st "github.com/toolfab/toolfab/internal/test/sourcetest"
+	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
 const petsDocument = `

@@ -1,4 +1,5 @@
-// Package testapp has the apps, the cluster and the load of the fabric's tests.
+// Package testapp has the apps, the cluster and the load of the fabric's tests,
+// and runs one service from an inventory for the tests of each kind.
 package testapp
 
 import (

@@ -1,4 +1,4 @@
-package sourcetest
+package testapp
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package oauth
+package credential
 
 import (
 	"cmp"
@@ -54,29 +54,29 @@ func (e *SignInError) parameter(name string) string {
 // NeedsSignIn lets a client that knows nothing of OAuth recognise the error.
 func (*SignInError) NeedsSignIn() bool { return true }
 
-// Transport returns a wrapper that adds the stored login for a server to
+// LoginTransport returns a wrapper that adds the stored login for a server to
 // requests, and renews it as needed. It never asks a person: where one must sign
 // in, the error is a [*SignInError] that names target, or the address if that is
 // empty. Requests that have an Authorization header pass untouched.
 //
 // Send it only requests for the server's own origin.
-func Transport(address, target string) func(http.RoundTripper) http.RoundTripper {
+func LoginTransport(address, target string) func(http.RoundTripper) http.RoundTripper {
 	return func(next http.RoundTripper) http.RoundTripper {
-		return &transport{next: next, store: storeFor(address), target: cmp.Or(target, canonical(address))}
+		return &loginTransport{next: next, store: storeFor(address), target: cmp.Or(target, canonical(address))}
 	}
 }
 
 // Anonymous is a [Transport] that has no login.
-func Anonymous(next http.RoundTripper) http.RoundTripper { return &transport{next: next} }
+func Anonymous(next http.RoundTripper) http.RoundTripper { return &loginTransport{next: next} }
 
-type transport struct {
+type loginTransport struct {
 	next    http.RoundTripper
 	store   store
 	target  string
 	current atomic.Pointer[grant]
 }
 
-func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t *loginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("Authorization") != "" {
 		return t.next.RoundTrip(req)
 	}
@@ -105,7 +105,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, refusal
 }
 
-func (t *transport) send(req *http.Request, g grant) (*http.Response, error) {
+func (t *loginTransport) send(req *http.Request, g grant) (*http.Response, error) {
 	if g.AccessToken != "" {
 		req = req.Clone(req.Context())
 		req.Header.Set("Authorization", "Bearer "+g.AccessToken)
@@ -114,7 +114,7 @@ func (t *transport) send(req *http.Request, g grant) (*http.Response, error) {
 }
 
 // retry repeats a refused request if another token can be had.
-func (t *transport) retry(req *http.Request, refused *http.Response, used grant) (*http.Response, error) {
+func (t *loginTransport) retry(req *http.Request, refused *http.Response, used grant) (*http.Response, error) {
 	g, err := t.renew(req.Context(), used)
 	if err == nil && g.AccessToken == used.AccessToken {
 		return refused, nil
@@ -131,7 +131,7 @@ func (t *transport) retry(req *http.Request, refused *http.Response, used grant)
 }
 
 // grant returns the login to use, and whether it has just tried to renew it.
-func (t *transport) grant(ctx context.Context) (g grant, fresh bool, err error) {
+func (t *loginTransport) grant(ctx context.Context) (g grant, fresh bool, err error) {
 	if current := t.current.Load(); current != nil {
 		g = *current
 	} else if g, err = t.store.load(ctx); err != nil {
@@ -151,7 +151,7 @@ func (t *transport) grant(ctx context.Context) (g grant, fresh bool, err error) 
 
 // renew replaces a grant with the one that another process has stored since,
 // or else refreshes it. It returns the same one if nothing can be done.
-func (t *transport) renew(ctx context.Context, stale grant) (grant, error) {
+func (t *loginTransport) renew(ctx context.Context, stale grant) (grant, error) {
 	if r, err := t.store.record(); r == nil {
 		return stale, err
 	}

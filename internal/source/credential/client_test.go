@@ -1,4 +1,4 @@
-package oauth
+package credential
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ import (
 func TestIssuerWithoutRegistrationSaysWhatToDo(t *testing.T) {
 	f := setUp(t)
 	f.With(func(s *testserver.IssuerState) { s.Strict = true })
-	_, err := Login(t.Context(), f.address, nil, Options{})
+	_, err := Login(t.Context(), f.address, nil, LoginOptions{})
 	if text := fmt.Sprint(err); !strings.Contains(text, f.URL+"/issuer does not let") || !strings.Contains(text, "--client-id ID --redirect-uri http://") {
 		t.Error(err)
 	}
@@ -25,7 +25,7 @@ func TestGivenClientIsAlwaysTheOneUsed(t *testing.T) {
 		for _, id := range []string{"mine", "https://app.example/client.json"} {
 			f := setUp(t)
 			f.With(func(s *testserver.IssuerState) { s.Strict = strict })
-			f.login(Options{ClientID: id})
+			f.login(LoginOptions{ClientID: id})
 			f.Revoke(false)
 			f.mustPost()
 			if got := f.sent("client_id"); !slices.Equal(got, []string{id, id, id}) {
@@ -40,7 +40,7 @@ func TestGivenClientDoesNotFollowTheServerToAnotherIssuer(t *testing.T) {
 	if _, err := storeFor(f.address).replace(t.Context(), grant{Issuer: "https://old.example", Preset: true, ClientID: testserver.ClientID}); err != nil {
 		t.Fatal(err)
 	}
-	_, err := Login(t.Context(), f.address, nil, Options{ClientID: testserver.ClientID, ClientSecret: testserver.ClientSecret, ClientCredentials: true})
+	_, err := Login(t.Context(), f.address, nil, LoginOptions{ClientID: testserver.ClientID, ClientSecret: testserver.ClientSecret, ClientCredentials: true})
 	if !strings.Contains(fmt.Sprint(err), "toolfab logout") || len(f.sent("client_id")) > 0 {
 		t.Error(err)
 	}
@@ -61,7 +61,7 @@ func TestTokenRequestStaysWithItsOrigin(t *testing.T) {
 	f.With(func(s *testserver.IssuerState) { s.Moved = other.URL })
 	visit := func(address string) { go testserver.Visit(address) } //nolint:errcheck // Login reports a visit that failed
 	for _, asClient := range []bool{false, true} {
-		_, err := Login(t.Context(), f.address, nil, Options{ClientID: "mine", ClientSecret: "secret", ClientCredentials: asClient, Open: visit})
+		_, err := Login(t.Context(), f.address, nil, LoginOptions{ClientID: "mine", ClientSecret: "secret", ClientCredentials: asClient, Open: visit})
 		if !strings.Contains(fmt.Sprint(err), "another origin") {
 			t.Error(err)
 		}

@@ -1,4 +1,4 @@
-package oauth
+package credential
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 	"golang.org/x/oauth2"
 )
 
-// Options say how to sign in. By default the client registers itself.
-type Options struct {
+// LoginOptions say how to sign in. By default the client registers itself.
+type LoginOptions struct {
 	// ClientID names a registered client, or is the https address of a client
 	// metadata document.
 	ClientID, ClientSecret string
@@ -37,7 +37,7 @@ type Options struct {
 
 // Login signs in to a server, stores the result and says where. The refusal is
 // the one that made it necessary, or nil.
-func Login(ctx context.Context, address string, refusal *SignInError, o Options) (place string, err error) {
+func Login(ctx context.Context, address string, refusal *SignInError, o LoginOptions) (place string, err error) {
 	s, client := storeFor(address), newClient()
 	defer client.CloseIdleConnections()
 	r, err := describe(ctx, client, s.key.Name, cmp.Or(refusal, &SignInError{}))
@@ -47,7 +47,7 @@ func Login(ctx context.Context, address string, refusal *SignInError, o Options)
 	if refusal == nil && r.foundAt == "" {
 		return "", fmt.Errorf("%s does not ask for sign-in", s.key.Name)
 	}
-	f := &flow{Options: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
+	f := &flow{LoginOptions: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
 	// An earlier login's client and scopes are reused, but never with another issuer.
 	switch earlier, _ := s.load(ctx); { // one that cannot be read is replaced
 	case earlier.Issuer == r.Issuers[0]:
@@ -73,7 +73,7 @@ func Login(ctx context.Context, address string, refusal *SignInError, o Options)
 
 // A flow is one attempt to sign in.
 type flow struct {
-	Options
+	LoginOptions
 	client   *http.Client
 	resource resource
 	// challenged are the scopes that the server asked for, and held those that
@@ -170,7 +170,7 @@ func (f *flow) handlerConfig(back *callback) *auth.AuthorizationCodeHandlerConfi
 		RequestRefreshToken: true, AcceptUnadvertisedIss: true,
 		ScopeFilter: func([]string) []string { return f.scopes() },
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			return back.authorize(ctx, args.URL, f.Options)
+			return back.authorize(ctx, args.URL, f.LoginOptions)
 		},
 	}
 	config.Client = &http.Client{Timeout: f.client.Timeout, Transport: tokenRequestFix{f.client.Transport, f.NoResource}}

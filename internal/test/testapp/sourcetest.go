@@ -1,5 +1,4 @@
-// Package sourcetest runs one service from an inventory, for the tests of each kind.
-package sourcetest
+package testapp
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package oauth
+package credential
 
 import (
 	"bytes"
@@ -46,7 +46,9 @@ func setUp(t *testing.T) fixture {
 }
 
 // post makes one request as a new process would.
-func (f fixture) post() error { return f.postWith(Transport(f.address, "")(http.DefaultTransport)) }
+func (f fixture) post() error {
+	return f.postWith(LoginTransport(f.address, "")(http.DefaultTransport))
+}
 
 func (f fixture) postWith(transport http.RoundTripper) error {
 	resp, err := (&http.Client{Transport: transport}).Post(f.address, "text/plain", strings.NewReader("ping"))
@@ -82,7 +84,7 @@ func (f fixture) refusal(want string) *SignInError {
 	return refusal
 }
 
-func (f fixture) login(o Options) string {
+func (f fixture) login(o LoginOptions) string {
 	f.Helper()
 	if o.Open == nil {
 		o.Open = func(address string) { go testserver.Visit(address) } //nolint:errcheck // Login reports a visit that failed
@@ -106,7 +108,7 @@ func (f fixture) sent(name string) (values []string) {
 
 func TestLoginIsStoredInAPrivateFileUntilLogout(t *testing.T) {
 	f := setUp(t)
-	info, err := os.Stat(f.login(Options{}))
+	info, err := os.Stat(f.login(LoginOptions{}))
 	if err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Fatalf("the file: %v, %v", info, err)
 	}
@@ -123,7 +125,7 @@ func TestLoginIsStoredInAPrivateFileUntilLogout(t *testing.T) {
 func TestLoginPrefersTheKeyring(t *testing.T) {
 	f := setUp(t)
 	t.Setenv("TOOLFAB_KEYRING", "")
-	place := f.login(Options{})
+	place := f.login(LoginOptions{})
 	if data, _ := os.ReadFile(storeFor(f.address).path); place != "the keyring" || bytes.Contains(data, []byte("token")) {
 		t.Errorf("stored in %s, with the file %s", place, data)
 	}
@@ -135,7 +137,7 @@ func TestLoginPrefersTheKeyring(t *testing.T) {
 		t.Errorf("after logout the keyring gives %v", err)
 	}
 	keyring.MockInitWithError(errors.New("no keyring here"))
-	if place := f.login(Options{}); place != storeFor(f.address).path {
+	if place := f.login(LoginOptions{}); place != storeFor(f.address).path {
 		t.Errorf("with no keyring, stored in %s", place)
 	}
 }
@@ -143,7 +145,7 @@ func TestLoginPrefersTheKeyring(t *testing.T) {
 func TestRacingRefreshesSpendTheTokenOnce(t *testing.T) {
 	f := setUp(t)
 	f.With(func(s *testserver.IssuerState) { s.Lifetime = 1 })
-	f.login(Options{})
+	f.login(LoginOptions{})
 	f.With(func(s *testserver.IssuerState) { s.Lifetime = 3600 })
 	var all sync.WaitGroup
 	for range 8 {
@@ -164,11 +166,11 @@ func TestRacingRefreshesSpendTheTokenOnce(t *testing.T) {
 
 func TestLoginOutlastsAnOutageButNotRevocation(t *testing.T) {
 	f := setUp(t)
-	running := Transport(f.address, "")(http.DefaultTransport)
+	running := LoginTransport(f.address, "")(http.DefaultTransport)
 	if f.postWith(running) == nil {
 		t.Fatal("no login was needed")
 	}
-	f.login(Options{})
+	f.login(LoginOptions{})
 	f.Revoke(false)
 	f.With(func(s *testserver.IssuerState) { s.Down = true })
 	if err := f.postWith(running); err == nil || !strings.Contains(err.Error(), "kept for the next try") {
@@ -191,10 +193,10 @@ func TestWiderScopeKeepsTheOldScopesClientAndRedirect(t *testing.T) {
 	redirect := "http://localhost:" + strconv.Itoa(free.Addr().(*net.TCPAddr).Port) + "/oauth/back"
 	free.Close()
 	f.With(func(s *testserver.IssuerState) { s.Scope = "read" })
-	f.login(Options{ClientID: "preset", RedirectURI: redirect, NoResource: true})
+	f.login(LoginOptions{ClientID: "preset", RedirectURI: redirect, NoResource: true})
 	f.With(func(s *testserver.IssuerState) { s.Scope = "write" })
 	f.mustRefuse("--scope write")
-	f.login(Options{})
+	f.login(LoginOptions{})
 	f.mustPost()
 	for name, want := range map[string]string{"client_id": "preset", "resource": "", "redirect_uri": redirect} {
 		if got := slices.Compact(f.sent(name)); !slices.Equal(got, []string{want}) {
@@ -208,7 +210,7 @@ func TestWiderScopeKeepsTheOldScopesClientAndRedirect(t *testing.T) {
 
 func TestClientCredentialsRenewThemselves(t *testing.T) {
 	f := setUp(t)
-	o := Options{ClientID: testserver.ClientID, ClientSecret: "wrong", ClientCredentials: true}
+	o := LoginOptions{ClientID: testserver.ClientID, ClientSecret: "wrong", ClientCredentials: true}
 	if _, err := Login(t.Context(), f.address, nil, o); !errors.Is(err, errRevoked) {
 		t.Errorf("with a wrong secret: %v", err)
 	}
@@ -222,7 +224,7 @@ func TestPastedAddressAndStrayCallbacks(t *testing.T) {
 	f := setUp(t)
 	f.address += "/?team=7" // the metadata names it without the slash and the query
 	pasted := make(chan string, 1)
-	f.login(Options{Pasted: pasted, Open: func(address string) {
+	f.login(LoginOptions{Pasted: pasted, Open: func(address string) {
 		req, _ := http.NewRequest(http.MethodGet, address, nil)
 		resp, err := http.DefaultTransport.RoundTrip(req)
 		if err != nil {
@@ -239,7 +241,7 @@ func TestPastedAddressAndStrayCallbacks(t *testing.T) {
 
 func TestMetadataForAnotherResourceIsRefused(t *testing.T) {
 	f := setUp(t)
-	_, err := Login(t.Context(), f.URL+"/mcp2", f.refusal(""), Options{})
+	_, err := Login(t.Context(), f.URL+"/mcp2", f.refusal(""), LoginOptions{})
 	if err == nil || !strings.Contains(err.Error(), "not for this address") {
 		t.Errorf("got %v", err)
 	}
@@ -268,7 +270,7 @@ func TestPresetClientStaysWithTheIssuerFirstNamed(t *testing.T) {
 	}))
 	defer fickle.Close()
 	visit := func(address string) { go testserver.Visit(address) } //nolint:errcheck // the issuer counts visits
-	_, err := Login(t.Context(), fickle.URL+"/mcp", nil, Options{ClientID: "mine", ClientSecret: "secret", Open: visit})
+	_, err := Login(t.Context(), fickle.URL+"/mcp", nil, LoginOptions{ClientID: "mine", ClientSecret: "secret", Open: visit})
 	if sent := f.sent("client_id"); len(sent) > 0 || err == nil || !strings.Contains(err.Error(), "does not match") {
 		t.Errorf("the other issuer got %q, and the error is %v", sent, err)
 	}

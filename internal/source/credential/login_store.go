@@ -1,6 +1,4 @@
-// Package oauth signs in to MCP servers, stores the tokens, and adds them to
-// requests. Signing in may need a person; everything else runs unattended.
-package oauth
+package credential
 
 import (
 	"context"

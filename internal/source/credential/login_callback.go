@@ -1,4 +1,4 @@
-package oauth
+package credential
 
 import (
 	"cmp"
@@ -45,7 +45,7 @@ func listen(address string) (*callback, error) {
 func (c *callback) close() { c.listener.Close() }
 
 // authorize sends a person to the issuer, and waits for them to come back.
-func (c *callback) authorize(ctx context.Context, address string, o Options) (*auth.AuthorizationResult, error) {
+func (c *callback) authorize(ctx context.Context, address string, o LoginOptions) (*auth.AuthorizationResult, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, errors.New("the authorization endpoint is no web address")
