@@ -25,6 +25,8 @@ package inventory
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 )
@@ -103,3 +105,19 @@ type Limits struct {
 
 // A Size is a number of bytes, written as 4096, 512KiB or 16MB.
 type Size int
+
+// StateVariable names the environment variable that moves the state folder.
+const StateVariable = "TOOLFAB_STATE_DIR"
+
+const stateFolder = ".toolfab"
+
+// AddressFile is where the process that holds a state folder tells the others
+// how to reach it. It removes the file when it stops.
+func AddressFile(stateDir string) string { return filepath.Join(stateDir, "broker.address") }
+
+// Served reports whether a process holds the state beside a folder's
+// inventories, or did until it was killed.
+func Served(dir string) bool {
+	_, err := os.Stat(AddressFile(filepath.Join(dir, stateFolder)))
+	return err == nil
+}
