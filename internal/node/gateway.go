@@ -35,7 +35,7 @@ func (n *Node) startGateway() error {
 	if err := n.startGuard(keeper); err != nil {
 		return err
 	}
-	n.metrics = telemetry.NewMetrics(n.services)
+	n.metrics = telemetry.NewMetrics(n.services, n.hits)
 	parts := gateway.ChainParts{Guard: n.guard, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
 	if n.jobs != nil {
 		parts.Tasks = tasks.New(tasks.Config{Jobs: n.jobs, Guard: n.guard, Inventory: n.Inventory, Log: n.log})

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
@@ -34,6 +35,7 @@ type Options struct {
 // A Node is one running inventory.
 type Node struct {
 	log        *slog.Logger
+	hits       *limit.Hits
 	workerOnly bool
 	inventory  atomic.Pointer[inventory.Inventory]
 	reloading  sync.Mutex
@@ -58,6 +60,7 @@ type Node struct {
 // context bounds only the start. Shutdown must follow.
 func Start(ctx context.Context, options Options) (*Node, error) {
 	n := &Node{log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), workerOnly: options.WorkerOnly}
+	n.hits = limit.NewHits(n.log)
 	n.inventory.Store(options.Inventory)
 	if err := n.start(ctx, options.Apps); err != nil {
 		n.Close()

@@ -6,19 +6,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 // Metrics counts a gateway's requests, and serves the counts over HTTP.
 type Metrics struct {
 	services service.Directory
+	hits     *limit.Hits
 	set      *metrics.Set
 	open     atomic.Int64
 
@@ -34,8 +38,8 @@ type labels struct {
 }
 
 // NewMetrics makes the metrics of a gateway to the given services.
-func NewMetrics(services service.Directory) *Metrics {
-	return &Metrics{services: services, set: metrics.NewSet(), series: map[labels]*metrics.PrometheusHistogram{}}
+func NewMetrics(services service.Directory, hits *limit.Hits) *Metrics {
+	return &Metrics{services: services, hits: hits, set: metrics.NewSet(), series: map[labels]*metrics.PrometheusHistogram{}}
 }
 
 // Wrap is the [service.Middleware] that measures each round of a request.
@@ -103,6 +107,11 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		}
 		return 0
 	})
+	fmt.Fprintln(w, "# TYPE toolfab_limit_hits_total counter")
+	hits := m.hits.Counts()
+	for _, name := range slices.Sorted(maps.Keys(hits)) {
+		fmt.Fprintf(w, "toolfab_limit_hits_total{limit=%q} %d\n", name, hits[name])
+	}
 	metrics.WriteProcessMetrics(w)
 }
 
