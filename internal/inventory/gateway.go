@@ -82,10 +82,10 @@ type Selector struct {
 // A Selection is the tools that any of its selectors picks.
 type Selection []Selector
 
-// Covers reports whether a service's tool is among them.
-func (s Selection) Covers(svc, tool string) bool {
+// Covers reports whether a service's tool, by any of its names, is among them.
+func (s Selection) Covers(svc string, aliases ...string) bool {
 	return slices.ContainsFunc(s, func(s Selector) bool {
-		return (&Scope{Service: s.Service, Task: s.Task, Tasks: s.Tasks}).Covers(svc, tool)
+		return (&Scope{Service: s.Service, Task: s.Task, Tasks: s.Tasks}).Covers(svc, aliases...)
 	})
 }
 

@@ -14,7 +14,9 @@ type Tool struct {
 	// Def is the whole MCP definition, name included.
 	Def rawjson.Object `json:"def"`
 
-	Tags []string `json:"tags,omitempty"`
+	// Original is the name that it had before the inventory renamed it, if it did.
+	Original string   `json:"original,omitempty"`
+	Tags     []string `json:"tags,omitempty"`
 	// Private keeps the tool from every door of the gateway: only jobs reach it.
 	Private bool `json:"private,omitempty"`
 	// Secret marks a tool whose arguments or result hold a credential. It is
@@ -108,6 +110,14 @@ func ParseTool(raw json.RawMessage) (*Tool, error) {
 		return nil, errors.New("tool definition has no name")
 	}
 	return &Tool{Name: name, Def: def}, nil
+}
+
+// Names are those that a rule may call the tool by, with its present one first.
+func (t *Tool) Names() []string {
+	if t.Original == "" {
+		return []string{t.Name}
+	}
+	return []string{t.Name, t.Original}
 }
 
 // Description returns the tool's description, or "".

@@ -180,7 +180,7 @@ func (g *Guard) Outline(c service.Caller, method service.Method, svc, name strin
 
 // Guardrails lists those in force for a caller: the author's, then the inventory's.
 func (g *Guard) Guardrails(c service.Caller, svc string, t *service.Tool) (rails []service.Guardrail, results []service.ResultGuardrail) {
-	p := Plan{target: target{Service: svc, Names: []string{t.Name}}, rules: g.rules.Load(), caller: c}
+	p := Plan{target: target{Service: svc, Names: t.Names(), Tool: t}, rules: g.rules.Load(), caller: c}
 	if !p.rules.DisableBuiltinGuardrails {
 		rails, results = slices.Clip(t.Guardrails), slices.Clip(t.ResultGuardrails)
 	}

@@ -14,8 +14,8 @@ import (
 // A target is what a request names, as rules see it.
 type target struct {
 	Service string
-	// Names are those that a rule may call it by: its own, and that of the
-	// tool that a prompt belongs to or the template that a URI fills in.
+	// Names are those that a rule may call it by: its own, a tool's original
+	// one, and that of a prompt's tool or of the template that a URI fills in.
 	Names []string
 	// Tool is the tool itself or a prompt's owner. It may be nil.
 	Tool *service.Tool
@@ -30,7 +30,9 @@ func locate(catalog *service.Catalog, method service.Method, svc, name string) t
 	t := target{Service: svc, Names: []string{name}}
 	switch method {
 	case service.CallTool:
-		t.Tool = catalog.Tool(name)
+		if t.Tool = catalog.Tool(name); t.Tool != nil && t.Tool.Original != "" {
+			t.Names = t.Tool.Names()
+		}
 	case service.GetPrompt, service.Complete:
 		if prompt := catalog.Prompt(name); prompt != nil && prompt.Tool != "" {
 			t.Names, t.Tool = append(t.Names, prompt.Tool), catalog.Tool(prompt.Tool)
@@ -98,7 +100,7 @@ func plainURIs(uri string) ([]string, error) {
 	readings := []string{uri}
 	if at := strings.IndexAny(uri, "?#"); at >= 0 {
 		readings[0] = uri[:at]
-		if strings.Contains(guardrail.DecodeURI(uri[at:]), "..") {
+		if climbs(uri[at:]) {
 			readings = append(readings, uri)
 		}
 	}
@@ -118,6 +120,13 @@ func plainURIs(uri string) ([]string, error) {
 	}
 	slices.Sort(plain)
 	return slices.Compact(plain), nil
+}
+
+// climbs reports whether a query or a fragment has a .. segment, for a server
+// that takes it for part of the path.
+func climbs(query string) bool {
+	segments := strings.FieldsFunc(guardrail.DecodeURI(query), func(r rune) bool { return strings.ContainsRune(`/\?#`, r) })
+	return slices.ContainsFunc(segments, func(segment string) bool { return strings.TrimSpace(segment) == ".." })
 }
 
 func dropSpace(uri string) string {

@@ -1,12 +1,14 @@
 package guard
 
 import (
+	"encoding/json"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -41,8 +43,23 @@ func TestDecide(t *testing.T) {
 func TestAnEscapedQueryStillFitsItsTemplate(t *testing.T) {
 	catalog := &service.Catalog{Templates: []service.Item{{Name: "find://in/{shelf}{?words}"}}}
 	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"find://in/{shelf}{?words}"}}, Action: inventory.Allow}, {Action: inventory.Reject}}
-	if rule := decidePolicy(rules, service.Caller{}, locate(catalog, service.ReadResource, "s", "find://in/a?words=b%20c")); rule != &rules[0] {
-		t.Errorf("got %+v", rule)
+	for _, words := range []string{"b%20c", "1..5%20c", "..%20c", "a%2F...%2Fb"} {
+		if rule := decidePolicy(rules, service.Caller{}, locate(catalog, service.ReadResource, "s", "find://in/a?words="+words)); rule != &rules[0] {
+			t.Errorf("%s: got %+v", words, rule)
+		}
+	}
+}
+
+func TestARenamedToolMeetsTheRulesOfBothNames(t *testing.T) {
+	var remote service.Catalog // as it comes from another worker
+	if err := json.Unmarshal(rawjson.Marshal(&service.Catalog{Tools: []*service.Tool{{Name: "tidy", Original: "deleteAll"}}}), &remote); err != nil {
+		t.Fatal(err)
+	}
+	for pattern, rejected := range map[string]bool{"tidy": true, "delete*": true, "other": false} {
+		rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{pattern}}, Action: inventory.Reject}}
+		if rule := decidePolicy(rules, service.Caller{}, locate(&remote, service.CallTool, "api", "tidy")); (rule != nil) != rejected {
+			t.Errorf("%s: got %v", pattern, rule)
+		}
 	}
 }
 
@@ -57,7 +74,7 @@ func TestLenientServersReadingsAreJudged(t *testing.T) {
 	for rest, rejected := range map[string]bool{
 		"%73ecret/": true, "a/../secret/x/..": true, "%73ecret/%zz/../x": true, "sec\tret/x": true, "key/": true, "%73ecret": false, "100%": false,
 		`a\b/../secret/x`: true, "a%2Fb/../secret/x": true, `a%5Cb\%2E.\secret\x`: true, "%73ecret//../x": true,
-		"./secret/%2e%2e/../x": true, "a?/../secret/x": true, "a/secret/x?b=..": false,
+		"./secret/%2e%2e/../x": true, "a?/../secret/x": true, `a#%2F%2e.\secret/x`: true, "a/secret/x?b=..": false,
 	} {
 		if rule := decidePolicy(rules, service.Caller{}, locate(new(service.Catalog), service.ReadResource, "files", "file:///"+rest)); (rule != nil) != rejected {
 			t.Errorf("%q: got %v", rest, rule)

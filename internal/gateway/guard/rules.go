@@ -119,7 +119,7 @@ func (r *Rules) audience(c service.Caller) string {
 // Keeps reports whether a result of the tool may be kept, for any caller.
 func (r *Rules) Keeps(svc string, t *service.Tool) bool {
 	for i := range r.ResultGuardrails {
-		if rule := &r.ResultGuardrails[i]; rule.Keep && rule.Covers(svc, t.Name) {
+		if rule := &r.ResultGuardrails[i]; rule.Keep && rule.Covers(svc, t.Names()...) {
 			return true
 		}
 	}
@@ -130,11 +130,11 @@ func (r *Rules) Keeps(svc string, t *service.Tool) bool {
 // overrules an author, except to allow what a tool forbids.
 func (r *Rules) TaskSupport(svc string, t *service.Tool) service.TaskSupport {
 	switch marks := &r.inventory.Gateway.Tasks; {
-	case t == nil || t.Own || t.Secret || t.Tasks == service.TasksForbidden || marks.Forbidden.Covers(svc, t.Name):
+	case t == nil || t.Own || t.Secret || t.Tasks == service.TasksForbidden || marks.Forbidden.Covers(svc, t.Names()...):
 		return service.TasksForbidden
-	case marks.Required.Covers(svc, t.Name):
+	case marks.Required.Covers(svc, t.Names()...):
 		return service.TasksRequired
-	case marks.Optional.Covers(svc, t.Name):
+	case marks.Optional.Covers(svc, t.Names()...):
 		return service.TasksOptional
 	}
 	return t.Tasks

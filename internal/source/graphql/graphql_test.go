@@ -95,6 +95,7 @@ func TestAToolForEachField(t *testing.T) {
 	}
 	s, _ = publish(t, "mutations: true, exclude: {names: 'item*'}, names: {search: find}", nil)
 	st.Equal(t, names(s), "find node version rename version_mutation")
+	st.Equal(t, strings.Join(s.Tool("find").Names(), " "), "find search")
 	st.Contains(t, s.Tool("rename").Def.JSON(), `"readOnlyHint":false`)
 }
 

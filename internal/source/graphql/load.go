@@ -50,14 +50,15 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 	for i, op := range operations {
 		names[i] = op.name
 	}
-	for i, name := range (modelapi.NameRule{Extra: "-"}).Assign(names, nil) {
+	for i, original := range (modelapi.NameRule{Extra: "-"}).Assign(names, nil) {
 		op := operations[i]
-		if name = set.Rename(name, op.name); !set.Spec.Wants(inventory.Filter{Names: []string{name, op.name}, Tags: []string{string(op.kind)}}) {
+		name := set.Rename(original, op.name)
+		if !set.Spec.Wants(inventory.Filter{Names: []string{name, original, op.name}, Tags: []string{string(op.kind)}}) {
 			continue
 		}
 		if document, variables, err := op.build(); err != nil {
 			set.LeaveOut(op.name, err)
-		} else if err := set.Add(op.tool(name, types.input(variables), request{client, strings.Clone(document), op.kind == ast.Query, set.Limits.Depth})); err != nil {
+		} else if err := set.Add(op.tool(name, types.input(variables), request{client, strings.Clone(document), op.kind == ast.Query, set.Limits.Depth}), original); err != nil {
 			return err
 		}
 		if ctx.Err() != nil {

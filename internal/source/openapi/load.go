@@ -25,7 +25,7 @@ type operation struct {
 	*node
 	item             *node // the path item
 	method, path, id string
-	name             string
+	name, original   string // of its tool, with and without the inventory's names
 }
 
 func (op operation) route() string { return op.method + " " + op.path }
@@ -57,7 +57,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 	}
 	set.Instructions = doc.instructions()
 	for _, op := range doc.operations() {
-		facts := inventory.Filter{Names: []string{op.name, cmp.Or(op.id, op.name)}, Tags: op.get("tags").texts(), Paths: []string{op.path}, Methods: []string{op.method}}
+		facts := inventory.Filter{Names: []string{op.name, op.original, cmp.Or(op.id, op.name)}, Tags: op.get("tags").texts(), Paths: []string{op.path}, Methods: []string{op.method}}
 		if !set.Spec.Wants(facts) {
 			continue
 		}
@@ -66,7 +66,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 			break
 		} else if err != nil {
 			set.LeaveOut(op.label(), err)
-		} else if err := set.Add(t); err != nil {
+		} else if err := set.Add(t, op.original); err != nil {
 			return err
 		}
 	}
@@ -101,7 +101,7 @@ func (d *document) operations() (all []operation) {
 		}
 	}
 	for i, name := range (modelapi.NameRule{Extra: "-"}).Assign(names, nil) {
-		all[i].name = d.set.Rename(name, all[i].route(), cmp.Or(all[i].id, name))
+		all[i].name, all[i].original = d.set.Rename(name, all[i].route(), cmp.Or(all[i].id, name)), name
 	}
 	return all
 }

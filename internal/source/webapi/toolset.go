@@ -102,8 +102,12 @@ func (s *Toolset) Rename(own string, aliases ...string) string {
 	return own
 }
 
-// Add adds a tool. An error means that a limit is reached, and ends the load.
-func (s *Toolset) Add(t Tool) error {
+// Add adds a tool, given the name that it had before [Toolset.Rename]. An error
+// means that a limit is reached, and ends the load.
+func (s *Toolset) Add(t Tool, original string) error {
+	if original != t.Name {
+		t.Original = strings.Clone(original)
+	}
 	if s.tools.Has(t.Name) {
 		s.LeaveOut(t.Name, errors.New("another operation has the same name: rename one"))
 		return nil
