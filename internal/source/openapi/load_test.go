@@ -29,7 +29,7 @@ func TestOperationsGetLegalToolNames(t *testing.T) {
 	st.Contains(t, s.Log(), "name=gone")
 	st.Equal(t, strings.Join(s.Tool("replace").Names(), " "), "replace put_b_id")
 	excluded, _ := publish(t, document, `names: {"PUT /b/{id}": replace}, exclude: {names: put_b_id}`)
-	st.Equal(t, len(excluded.Catalog().Tools), 7)
+	st.Equal(t, fmt.Sprint(len(excluded.Catalog().Tools)), "7")
 	twice, _ := publish(t, "paths: {/a: {get: {operationId: x}, put: {operationId: x}}}")
 	st.Equal(t, strings.Join(twice.Catalog().ToolNames(), " "), "x x_put_a")
 	filtered, _ := publish(t, document, "include: {methods: get}")
