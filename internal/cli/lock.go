@@ -22,7 +22,10 @@ func lockCommand(t term.IO, apps []tool.App) *cobra.Command {
 		Long: `Write every tool's definition to toolfab.lock, beside the inventory.
 
 While that file exists, a tool that is new or has changed is withheld. A running
-gateway follows the file. toolfab check shows the changes without accepting them.`,
+gateway follows the file. toolfab check shows the changes without accepting them.
+
+If a gateway is running, what it serves is locked, with a warning for each tool
+that a restart would change.`,
 		Args: cobra.NoArgs,
 	}
 	s := newSurvey(cmd, t, apps)

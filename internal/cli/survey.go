@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
+	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -48,8 +50,8 @@ func put(set *service.Set, name string, catalog *service.Catalog) {
 	set.Put(name, s)
 }
 
-// catalogs starts the local services, reads their offers and those of any
-// workers, and stops them again.
+// catalogs returns what a running gateway serves, and otherwise what one would
+// serve. It starts a copy of each local service, and stops it again.
 func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*service.Set, error) {
 	ctx, cancel := context.WithTimeout(parent, time.Duration(s.seconds*float64(time.Second)))
 	defer cancel()
@@ -61,13 +63,16 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 		return nil, err
 	}
 	defer local.Shutdown(ctx)
-	set := new(service.Set)
-	if err := s.addWorkers(ctx, inv, set); err != nil {
+	set, served := new(service.Set), map[string]bool{}
+	if err := s.addWorkers(ctx, inv, set, served); err != nil {
 		s.t.Warnf("cannot ask the workers what they offer: %v", err)
 	}
 	_ = local.Settle(ctx) // what has not started is out of reach
 	for _, name := range local.Names() {
-		if catalog := local.Get(name).Catalog(); catalog.State == service.Ready || set.Get(name) == nil {
+		switch catalog := local.Get(name).Catalog(); {
+		case served[name]:
+			s.warnOfRestart(name, set.Get(name).Catalog(), catalog)
+		case catalog.State == service.Ready || set.Get(name) == nil:
 			put(set, name, catalog)
 		}
 	}
@@ -82,8 +87,22 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 	return set, context.Cause(parent)
 }
 
-// addWorkers asks a broker that may have workers. It makes no state folder.
-func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *service.Set) error {
+// warnOfRestart compares a running service with a copy that has just started.
+func (s *survey) warnOfRestart(name string, running, fresh *service.Catalog) {
+	if fresh.State != service.Ready {
+		s.t.Warnf("%s", oneLine(fmt.Sprintf("%s is running, but a new copy did not start (%s), so a restart may lose it", name, cmp.Or(fresh.Error, "not within --timeout"))))
+		return
+	}
+	now := new(service.Set)
+	put(now, name, running)
+	for _, c := range new(guard.Lock).Updated(now).DriftOf(name, router.Published(fresh)) {
+		s.t.Warnf("%s", oneLine(fmt.Sprintf("a restart would change what is served (%s: %s of %s): after it, run toolfab check and toolfab lock", c.Kind, c.Tool, name)))
+	}
+}
+
+// addWorkers asks a broker that may have workers, and marks as served what is
+// ready in a gateway or in this inventory's own worker. It makes no state folder.
+func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *service.Set, served map[string]bool) error {
 	if _, err := os.Stat(inv.StateDir); len(inv.Broker.URL) == 0 && err != nil {
 		return nil // no broker has ever run here
 	}
@@ -105,13 +124,15 @@ func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *
 	}
 	for _, name := range registry.Services() {
 		var first *service.Catalog // the one that a gateway shows
-		for _, w := range registry.Hosts(name) {
+		for _, w := range nearestFirst(inv, registry.Hosts(name)) {
 			catalog, err := registry.Catalog(ctx, w, name)
 			if err != nil {
+				delete(served, name)
 				return err
 			}
 			if first == nil || first.State != service.Ready {
 				first = catalog
+				served[name] = catalog.State == service.Ready && distance(inv, w) < otherWorker
 			}
 			s.warnOfDifferences(name, first, w.Name, catalog)
 		}
@@ -120,6 +141,30 @@ func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *
 		}
 	}
 	return nil
+}
+
+// A gateway serves its own copy of a service before that of another worker.
+const (
+	ownProcess = iota
+	otherGateway
+	otherWorker
+)
+
+func distance(inv *inventory.Inventory, w *registry.Worker) int {
+	host, _ := os.Hostname()
+	_, isGateway := w.Info().Services[builtin.Name]
+	switch {
+	case w.Name == inv.Name, isGateway && w.Name == cmp.Or(inv.Name, host):
+		return ownProcess
+	case isGateway:
+		return otherGateway
+	}
+	return otherWorker
+}
+
+func nearestFirst(inv *inventory.Inventory, workers []*registry.Worker) []*registry.Worker {
+	slices.SortStableFunc(workers, func(a, b *registry.Worker) int { return distance(inv, a) - distance(inv, b) })
+	return workers
 }
 
 // warnOfDifferences names the tools that a worker defines differently from the first.
