@@ -141,6 +141,11 @@ func (g *ResultGuardrail) check() (err error) {
 	return blameMatch(err)
 }
 
+// NamesGroups reports whether any rule depends on the caller's groups.
+func (r *Rules) NamesGroups() bool {
+	return slices.ContainsFunc(r.Scopes(), func(s *Scope) bool { return s.Groups != nil })
+}
+
 // Scopes lists the scope of every rule.
 func (r *Rules) Scopes() []*Scope {
 	var scopes []*Scope

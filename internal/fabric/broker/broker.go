@@ -82,6 +82,9 @@ func (b *Broker) Conn() *nats.Conn { return b.conn }
 // JetStream returns the broker's stores.
 func (b *Broker) JetStream() jetstream.JetStream { return b.js }
 
+// Replicated reports whether each store has several copies.
+func (b *Broker) Replicated() bool { return b.replicas > 1 }
+
 // Embedded reports whether the server runs in this process just now.
 func (b *Broker) Embedded() bool { return b.folder != nil && b.folder.holds() }
 

@@ -115,6 +115,9 @@ const (
 )
 
 func transient(err error) bool {
+	if old, ok := errors.AsType[*nats.APIError](err); ok { // from a request to a leader
+		err = &jetstream.APIError{Code: old.Code, ErrorCode: jetstream.ErrorCode(old.ErrorCode)}
+	}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return slices.Contains([]jetstream.ErrorCode{errNoPeers, errUnavailable, errStreamOffline, errInFlight}, api.ErrorCode) ||
 			(api.Code == http.StatusConflict)

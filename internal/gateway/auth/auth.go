@@ -26,21 +26,26 @@ const TokenVariable = "TOOLFAB_TOKEN"
 // errNoToken means that sign-in is on and a request has no bearer token.
 var errNoToken = errors.New("sign-in is required: send the header Authorization: Bearer TOKEN")
 
+var errNoMetricsToken = errors.New("the request lacks the token for the metrics")
+
 // An Authenticator is safe for concurrent use.
 type Authenticator struct {
 	tokens   *Tokens
-	log      *slog.Logger
+	log      quietLog
 	settings atomic.Pointer[settings]
 }
 
 type settings struct {
 	inventory.Gateway
 	verifier *verifier
+	// byGroup means that some rule depends on the caller's groups.
+	byGroup bool
+	warned  atomic.Bool // of a token with no groups claim
 }
 
 // New makes an authenticator. The store may be nil if tokens are never turned on.
 func New(gateway inventory.Gateway, tokens *Tokens, log *slog.Logger) *Authenticator {
-	a := &Authenticator{tokens: tokens, log: log}
+	a := &Authenticator{tokens: tokens, log: quietLog{log: log, kinds: map[string]*allowance{}}}
 	a.settings.Store(new(settings))
 	a.Reload(gateway)
 	return a
@@ -48,7 +53,7 @@ func New(gateway inventory.Gateway, tokens *Tokens, log *slog.Logger) *Authentic
 
 // Reload puts new settings in force.
 func (a *Authenticator) Reload(gateway inventory.Gateway) {
-	old, next := a.settings.Load(), &settings{Gateway: gateway}
+	old, next := a.settings.Load(), &settings{Gateway: gateway, byGroup: gateway.Tools.NamesGroups()}
 	if config := gateway.Auth.OIDC; reflect.DeepEqual(config, old.Auth.OIDC) {
 		next.verifier = old.verifier
 	} else if config != nil {
@@ -77,10 +82,26 @@ func (a *Authenticator) identify(ctx context.Context, bearer, audienceSuffix str
 	case bearer == "":
 		return service.Caller{}, errNoToken
 	case s.verifier != nil && (!s.Auth.Tokens || strings.HasPrefix(bearer, "ey") && strings.Count(bearer, ".") == 2):
-		return s.verifier.Verify(ctx, bearer, audienceSuffix)
+		return a.verify(ctx, s, bearer, audienceSuffix)
 	}
 	info, err := a.tokens.Use(ctx, bearer)
 	return service.Caller{User: info.User, Groups: info.Groups}, err
+}
+
+const errGroupsLeftOut = invalidJWT("the provider left the user's groups out of the token, and rules depend on them: have it send only the groups assigned to this application")
+
+// verify refuses a token whose groups are unknown, which would escape each rule that restricts a group.
+func (a *Authenticator) verify(ctx context.Context, s *settings, bearer, audienceSuffix string) (service.Caller, error) {
+	h, err := s.verifier.Verify(ctx, bearer, audienceSuffix)
+	switch {
+	case err != nil || !s.byGroup:
+	case h.groupsLeftOut:
+		return service.Caller{}, errGroupsLeftOut
+	case h.groupsAbsent && !s.warned.Swap(true):
+		a.log.log.Warn("a token has no groups claim, so no rule that names groups applies to its user: check gateway.auth.oidc.groups_claim",
+			"user", h.User, "claim", s.Auth.OIDC.GroupsClaim)
+	}
+	return h.Caller, err
 }
 
 // isRefusal reports whether an error is the caller's, rather than a failure to check.
@@ -89,10 +110,14 @@ func isRefusal(err error) bool {
 	return invalid || errors.Is(err, errNoToken) || errors.Is(err, errUnknownToken) || errors.Is(err, errExpiredToken)
 }
 
-const recheckEvery = 250 * time.Millisecond
+const (
+	recheckEvery = 250 * time.Millisecond
+	// maxUnchecked is how long a stream outlasts the last check of its token.
+	maxUnchecked = 30 * time.Second
+)
 
-// While returns a context that also ends when a token stops being accepted. The
-// parent must end in time, as a goroutine watches until then.
+// While returns a context that also ends when a token stops being accepted, or
+// can no longer be checked. The parent must end in time, as a goroutine watches until then.
 func (a *Authenticator) While(ctx context.Context, bearer string) context.Context {
 	return a.while(ctx, bearer, "")
 }
@@ -100,12 +125,15 @@ func (a *Authenticator) While(ctx context.Context, bearer string) context.Contex
 func (a *Authenticator) while(ctx context.Context, bearer, audienceSuffix string) context.Context {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
+		checked := time.Now()
 		for ticks := time.Tick(recheckEvery); ; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				if _, err := a.identify(ctx, bearer, audienceSuffix); isRefusal(err) {
+				if _, err := a.identify(ctx, bearer, audienceSuffix); err == nil {
+					checked = time.Now()
+				} else if isRefusal(err) || time.Since(checked) > maxUnchecked {
 					cancel(err)
 				}
 			}
@@ -171,12 +199,13 @@ func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request) (service.
 func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if !isRefusal(err) {
 		if r.Context().Err() == nil {
-			a.log.Error("cannot check a token", "error", err)
+			a.log.write(r.Context(), slog.LevelError, "unchecked", "cannot check a token", slog.Any("error", err))
 		}
 		w.Header().Set("Retry-After", "2")
 		httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "the token cannot be checked just now: the gateway's log says why").Write(w)
 		return
 	}
+	a.logRefusal(r, err)
 	code, challenge := "unauthorized", realm
 	if !errors.Is(err, errNoToken) {
 		code = "invalid_token"
@@ -194,6 +223,12 @@ func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error
 	}
 	w.Header().Set("WWW-Authenticate", challenge)
 	httpjson.Fail(http.StatusUnauthorized, code, "%v", err).Write(w)
+}
+
+// logRefusal names the route and not the path, in which a client may have put its token.
+func (a *Authenticator) logRefusal(r *http.Request, reason error) {
+	a.log.write(r.Context(), slog.LevelWarn, reason.Error(), "refused a sign-in",
+		slog.Any("reason", reason), slog.String("from", r.RemoteAddr), slog.String("route", r.Pattern))
 }
 
 // ServeMetadata answers at [MetadataPath] and below, if OIDC is on.
@@ -232,6 +267,7 @@ func (a *Authenticator) GuardMetrics(metrics http.Handler) http.Handler {
 		case a.IsScrape(r), !settings.Enabled() && settings.MetricsToken == "":
 			metrics.ServeHTTP(w, r)
 		case !settings.Enabled() || bearerOf(r) == "":
+			a.logRefusal(r, errNoMetricsToken)
 			w.Header().Set("WWW-Authenticate", realm)
 			httpjson.Fail(http.StatusUnauthorized, "unauthorized", advice).Write(w)
 		default:

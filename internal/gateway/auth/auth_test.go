@@ -101,3 +101,50 @@ func TestCheckExposure(t *testing.T) {
 		}
 	}
 }
+
+func TestTokenWhoseGroupsWereLeftOut(t *testing.T) {
+	a, provider, private := withProvider(t)
+	var log strings.Builder
+	a.log.log = slog.New(slog.NewTextHandler(&log, nil))
+	token := func(more string) string {
+		return sign(t, jose.SigningKey{Algorithm: jose.EdDSA, Key: private},
+			fmt.Sprintf(`{"iss":%q,"aud":"https://gw.example/mcp","exp":9999999999,"email":"alice"%s}`, provider.URL, more))
+	}
+	cases := map[string]string{
+		`,"hasgroups":true`:                      "left the user's groups out",
+		`,"_claim_names":{"realm":"src1"}`:       "left the user's groups out",
+		`,"_claim_names":{"address":"src1"}`:     "alice[]",
+		`,"hasgroups":true,"realm":{"roles":[]}`: "alice[]",
+		"":                                       "alice[]",
+	}
+	for more := range cases {
+		if got := signIn(a, "/mcp", token(more)); got != "alice[]" || log.Len() > 0 {
+			t.Errorf("with no rule about groups, %s gave %s and logged %s", more, got, &log)
+		}
+	}
+	settings := a.settings.Load().Gateway
+	settings.Tools.RateLimits = []inventory.RateLimit{{Scope: inventory.Scope{Groups: []string{"interns"}}}}
+	a.Reload(settings)
+	for more, want := range cases {
+		if got := signIn(a, "/mcp", token(more)); !strings.Contains(got, want) {
+			t.Errorf("%s gave %s", more, got)
+		}
+	}
+	if strings.Count(log.String(), "no groups claim") != 1 {
+		t.Errorf("logged %s", &log)
+	}
+}
+
+func TestRefusalsAreLoggedSparingly(t *testing.T) {
+	a, _, _ := withProvider(t)
+	var log strings.Builder
+	a.log.log = slog.New(slog.NewTextHandler(&log, nil))
+	for range 100 {
+		signIn(a, "/mcp/hunter2", "hunter2")
+	}
+	signIn(a, "/mcp", "")
+	got := log.String()
+	if n := strings.Count(got, "not a JWT"); n < logBurst || n > 2*logBurst || !strings.Contains(got, "sign-in is required") || strings.Contains(got, "hunter2") {
+		t.Errorf("logged %s", got)
+	}
+}

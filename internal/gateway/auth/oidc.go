@@ -47,11 +47,19 @@ type verifier struct {
 	verified map[[sha256.Size]byte]*identity
 }
 
+// A holder is who a token names.
+type holder struct {
+	service.Caller
+	// groupsAbsent means that the token lacks the groups claim, and
+	// groupsLeftOut that it also says there are some, as when they do not fit.
+	groupsAbsent, groupsLeftOut bool
+}
+
 // An identity is what a token with a good signature says.
 type identity struct {
 	claims jwt.Claims
-	caller service.Caller
-	keys   time.Time // which fetch of the keys it was verified by
+	holder
+	keys time.Time // which fetch of the keys it was verified by
 }
 
 // newVerifier makes a verifier without contacting the provider.
@@ -63,10 +71,10 @@ func newVerifier(config inventory.OIDC) *verifier {
 
 // Verify names a token's holder. The token must be for the configured audience,
 // or for that with the suffix, which names a part of the gateway.
-func (v *verifier) Verify(ctx context.Context, token, suffix string) (service.Caller, error) {
+func (v *verifier) Verify(ctx context.Context, token, suffix string) (holder, error) {
 	id, err := v.identify(ctx, token)
 	if err != nil {
-		return service.Caller{}, err
+		return holder{}, err
 	}
 	switch c, now := id.claims, time.Now(); {
 	case !v.isIssuer(c.Issuer):
@@ -77,12 +85,12 @@ func (v *verifier) Verify(ctx context.Context, token, suffix string) (service.Ca
 		err = invalidJWT("the token has expired")
 	case c.NotBefore != nil && now.Add(clockSkew).Before(c.NotBefore.Time()):
 		err = invalidJWT("the token is not valid yet")
-	case id.caller.User == "":
+	case id.User == "":
 		err = invalidJWT("the token does not have the claim that names its user")
 	default:
-		return id.caller, nil
+		return id.holder, nil
 	}
-	return service.Caller{}, err
+	return holder{}, err
 }
 
 func (v *verifier) isIssuer(name string) bool {
@@ -152,16 +160,21 @@ func (v *verifier) read(payload []byte) (*identity, error) {
 	}
 	// Anyone can claim an address that the provider has not checked.
 	if v.config.UserClaim != "email" || strings.Trim(string(claims.Get("email_verified")), `"`) != "false" {
-		id.caller.User, _ = rawjson.Unquote(claim(claims, v.config.UserClaim))
+		id.User, _ = rawjson.Unquote(claim(claims, v.config.UserClaim))
 	}
 	groups := claim(claims, v.config.GroupsClaim)
+	id.groupsAbsent = rawjson.IsNull(groups)
+	elsewhere := claims.Object("_claim_names")
+	outer, _, _ := strings.Cut(v.config.GroupsClaim, ".")
+	id.groupsLeftOut = elsewhere.Get(v.config.GroupsClaim) != nil || elsewhere.Get(outer) != nil ||
+		id.groupsAbsent && strings.Trim(string(claims.Get("hasgroups")), `"`) == "true"
 	elements, _ := rawjson.Elements(groups)
 	for _, element := range append(elements, groups) {
 		if name, ok := rawjson.Unquote(element); ok {
-			id.caller.Groups = append(id.caller.Groups, name)
+			id.Groups = append(id.Groups, name)
 		}
 	}
-	id.caller.Groups = slices.Clip(id.caller.Groups)
+	id.Groups = slices.Clip(id.Groups)
 	return id, nil
 }
 

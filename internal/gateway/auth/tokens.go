@@ -17,6 +17,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
@@ -26,11 +27,17 @@ import (
 // version is the format of a stored record.
 const version = 1
 
+const bucketName = "toolfab_tokens"
+
 // The keys of the bucket, each followed by a token's hash.
 const (
 	recordKey = "token."
 	usedKey   = "used." // apart from the record, so that a use cannot undo a deletion
 )
+
+// quorumKey is written only to see that a cluster still can. Lists pass over
+// it, as the use of no token.
+const quorumKey = usedKey + "quorum"
 
 // changedSubject tells gateways to drop what they have cached.
 const changedSubject = "toolfab.guard.tokens"
@@ -62,11 +69,14 @@ type Tokens struct {
 	sub    *nats.Subscription
 	bucket *store.Bucket
 	cache  atomic.Pointer[sync.Map] // by digest, an *entry; only tokens that exist
+
+	confirming singleflight.Group
+	confirmed  atomic.Pointer[time.Time] // when the last write to quorumKey that succeeded began
 }
 
 // OpenTokens returns the broker's store, which holds a subscription until Close.
 func OpenTokens(b *broker.Broker) (s *Tokens, err error) {
-	s = &Tokens{broker: b, bucket: store.NewBucket(b, jetstream.KeyValueConfig{Bucket: "toolfab_tokens"})}
+	s = &Tokens{broker: b, bucket: store.NewBucket(b, jetstream.KeyValueConfig{Bucket: bucketName})}
 	s.cache.Store(new(sync.Map))
 	s.sub, err = b.Conn().Subscribe(changedSubject, func(*nats.Msg) { s.cache.Store(new(sync.Map)) })
 	return s, err
@@ -113,15 +123,22 @@ func (s *Tokens) Add(ctx context.Context, token, user string, groups []string, l
 		return TokenInfo{}, fmt.Errorf("storing the token: %w", err)
 	}
 	s.changed()
-	return info, nil
+	return info, s.flush() // it may have replaced a record with more groups
 }
 
-func decode(entry jetstream.KeyValueEntry) (TokenInfo, error) {
+func (s *Tokens) flush() error {
+	if err := s.broker.Flush(bucketName); err != nil {
+		return fmt.Errorf("the change is in force, but a power loss could undo it: %w", err)
+	}
+	return nil
+}
+
+func decode(hash string, stored []byte) (TokenInfo, error) {
 	var r record
-	if err := json.Unmarshal(entry.Value(), &r); err != nil || r.Version != version {
+	if err := json.Unmarshal(stored, &r); err != nil || r.Version != version {
 		return TokenInfo{}, fmt.Errorf("a stored token is not of version %d, which this release reads: upgrade toolfab", version)
 	}
-	r.hash = strings.TrimPrefix(entry.Key(), recordKey)
+	r.hash = hash
 	return r.TokenInfo, nil
 }
 
@@ -149,7 +166,7 @@ func (s *Tokens) List(ctx context.Context) ([]TokenInfo, error) {
 			used[hash] = entry.Created().UTC()
 			continue
 		}
-		info, err := decode(entry)
+		info, err := decode(strings.TrimPrefix(entry.Key(), recordKey), entry.Value())
 		if err != nil {
 			return nil, err
 		}
@@ -184,7 +201,7 @@ func (s *Tokens) Delete(ctx context.Context, matches ...TokenMatch) ([]TokenInfo
 			return nil, fmt.Errorf("deleting token %s: %w", info.ID, err)
 		}
 	}
-	return infos, nil
+	return infos, s.flush()
 }
 
 // The reasons that a token is not accepted. Any other error is the broker's.
@@ -200,6 +217,8 @@ const (
 	noteEvery = time.Minute
 	// readTimeout outlasts a change of the broker's leader.
 	readTimeout = 10 * time.Second
+	// quorumLease is less than the 4 s that a cluster waits before it elects another leader.
+	quorumLease = 2 * time.Second
 )
 
 type entry struct {
@@ -208,20 +227,54 @@ type entry struct {
 	refreshing  atomic.Bool
 }
 
+// get reads from the leader, as a replica that is cut off would still have a deleted token.
 func (s *Tokens) get(ctx context.Context, hash string) (info TokenInfo, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	stored, err := s.bucket.Get(ctx, recordKey+hash)
-	if errors.Is(err, store.ErrNotFound) {
-		return TokenInfo{}, errUnknownToken
-	} else if err != nil {
+	if _, err := s.bucket.Open(ctx); err != nil {
 		return TokenInfo{}, err
 	}
-	info, err = decode(stored)
+	var stored []byte
+	err = store.Retry(ctx, func(ctx context.Context) (err error) {
+		if err = s.confirmQuorum(ctx); err == nil {
+			stored, _, err = s.bucket.Latest(ctx, recordKey+hash)
+		}
+		return err
+	})
+	if errors.Is(err, store.ErrNotFound) || err == nil && len(stored) == 0 { // a deletion leaves an empty marker
+		return TokenInfo{}, errUnknownToken
+	} else if err != nil {
+		return TokenInfo{}, fmt.Errorf("reading from the broker's leader: %w", err)
+	}
+	info, err = decode(hash, stored)
 	if err == nil && info.Expired() {
 		err = errExpiredToken
 	}
 	return info, err
+}
+
+// confirmQuorum makes sure that the leader still is one. A leader that is cut
+// off answers reads for up to 20 s, but cannot write.
+func (s *Tokens) confirmQuorum(ctx context.Context) error {
+	if last := s.confirmed.Load(); !s.broker.Replicated() || last != nil && time.Since(*last) < quorumLease {
+		return nil
+	}
+	written := s.confirming.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), quorumLease) // others wait for it too
+		defer cancel()
+		began := time.Now()
+		err := s.bucket.Put(ctx, quorumKey, nil)
+		if err == nil {
+			s.confirmed.Store(&began)
+		}
+		return nil, err
+	})
+	select {
+	case result := <-written:
+		return result.Err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Inspect looks a token up without counting that as a use.

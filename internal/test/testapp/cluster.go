@@ -11,6 +11,14 @@ import (
 
 // Cluster starts three NATS servers, and returns their URLs.
 func Cluster(t *testing.T) (urls []string) {
+	for _, s := range ClusterServers(t) {
+		urls = append(urls, s.ClientURL())
+	}
+	return urls
+}
+
+// ClusterServers is [Cluster] for a test that stops some of them.
+func ClusterServers(t *testing.T) (servers []*server.Server) {
 	var ports []int
 	var routes []string
 	for range 3 {
@@ -31,7 +39,7 @@ func Cluster(t *testing.T) (urls []string) {
 		}
 		s.Start()
 		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-		urls = append(urls, s.ClientURL())
+		servers = append(servers, s)
 	}
-	return urls
+	return servers
 }
