@@ -37,6 +37,7 @@ func (n *Node) startGateway() error {
 	}
 	n.metrics = telemetry.NewMetrics(n.services, n.hits)
 	parts := gateway.ChainParts{Guard: n.guard, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
+	n.metrics.Count("toolfab_audit_lines_dropped_total", n.guard.Audit().Log.Dropped)
 	if n.jobs != nil {
 		parts.Tasks = tasks.New(tasks.Config{Jobs: n.jobs, Guard: n.guard, Inventory: n.Inventory, Log: n.log})
 		n.onShutdown(func(context.Context) { parts.Tasks.Close() })

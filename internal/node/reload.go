@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	// network shares, which notifications miss.
 	pollEvery = 100 * time.Millisecond
 	stillFor  = 200 * time.Millisecond
+	// A failed reload is tried again, as its cause may pass with no edit.
+	firstRetry, longestRetry = 500 * time.Millisecond, 30 * time.Second
 )
 
 // Follow reloads the inventory, until Shutdown, whenever its file or its .env
@@ -39,11 +42,19 @@ func (n *Node) Follow(now <-chan os.Signal) {
 func (n *Node) follow(ctx context.Context, now <-chan os.Signal) {
 	path, loaded := n.Inventory().Path, n.Inventory().Stamp
 	seen, since := loaded, time.Now()
+	backoff := service.Backoff{First: firstRetry, Longest: longestRetry}
+	var retry <-chan time.Time
+	var logged string // the last failure, which a retry does not log again
 	for ticks := time.Tick(pollEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-now:
+			logged = ""
+		case <-retry:
+			if inventory.Stamp(path) != loaded {
+				continue // it may be half written
+			}
 		case <-ticks:
 			if state := inventory.Stamp(path); state != seen {
 				seen, since = state, time.Now()
@@ -51,12 +62,18 @@ func (n *Node) follow(ctx context.Context, now <-chan os.Signal) {
 			if seen == loaded || time.Since(since) < stillFor {
 				continue
 			}
+			logged = ""
+			backoff.Reset()
 		}
-		loaded = inventory.Stamp(path)
-		if err := n.Reload(ctx); err != nil {
-			n.log.Error("the inventory was not reloaded, and the old one still serves", "error", err)
-		} else {
+		loaded, retry = inventory.Stamp(path), nil
+		err := n.Reload(ctx)
+		if err == nil {
 			n.log.Info("reloaded the inventory")
+			continue
+		}
+		if retry = time.After(backoff.Next()); err.Error() != logged {
+			logged = err.Error()
+			n.log.Error("the inventory was not reloaded, and the old one still serves", "error", err)
 		}
 	}
 }
@@ -74,6 +91,10 @@ func (n *Node) Reload(ctx context.Context) error {
 	if inv.Empty {
 		return errors.New("the file is empty")
 	}
+	// A file that is cut short looks like this, and behind a proxy even loopback is public.
+	if n.publisher != nil && old.Gateway.Auth.Enabled() && !inv.Gateway.Auth.Enabled() {
+		return errors.New("it would turn sign-in off: restore gateway.auth, or restart if that is meant")
+	}
 	for _, warning := range inv.Warnings {
 		n.log.Warn(warning)
 	}
@@ -87,6 +108,7 @@ func (n *Node) Reload(ctx context.Context) error {
 			return err
 		}
 		n.inventory.Store(inv)
+		logGuardChanges(n.log, &old.Gateway, &inv.Gateway)
 		n.publisher.Rename(n.naming())
 		n.showMenu()
 		return nil

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/gofrs/flock"
 
@@ -41,22 +43,106 @@ func (f Files) name(age int) string {
 	return fmt.Sprintf("%s.%d", f.Path, age)
 }
 
-// Write appends whole lines. It holds the file only meanwhile, so that
-// another process can rotate it.
-func (f Files) Write(lines []byte) (int, error) {
-	if info, err := os.Stat(f.Path); err != nil {
-		if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
-			return 0, err
-		}
-	} else if info.Size() >= f.MaxSize {
-		_ = f.rotate() // if a reader holds it on Windows, a later write will do
-	}
-	file, err := textfile.Open(f.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+// A File appends to a log. It keeps its descriptor, so that calls are still
+// recorded when the process can open no more. It is not safe for concurrent use.
+type File struct {
+	files Files
+	open  *os.File
+	info  fs.FileInfo
+	// whole means that the file is known to end with a whole line.
+	whole bool
+}
+
+// Open starts or continues the log.
+func (f Files) Open() (*File, error) {
+	file := &File{files: f}
+	_, err := file.Write(nil)
 	if err != nil {
+		file.Close()
+	}
+	return file, err
+}
+
+// Close frees the descriptor.
+func (f *File) Close() {
+	if f.open != nil {
+		_ = f.open.Close() // each write has reported its own error
+		f.open = nil
+	}
+}
+
+// Write appends whole lines. After an error its count covers only whole lines too.
+func (f *File) Write(lines []byte) (int, error) {
+	if runtime.GOOS == "windows" {
+		defer f.Close() // an open file could not be rotated
+	}
+	// If the newest file cannot be opened, the lines go to the one before it.
+	if err := f.follow(); f.open == nil {
 		return 0, err
 	}
-	n, err := file.Write(lines)
-	return n, errors.Join(err, file.Close())
+	if len(lines) == 0 {
+		return 0, nil
+	}
+	if !f.whole && f.endsMidLine() {
+		if _, err := f.open.WriteString("\n"); err != nil {
+			return 0, err
+		}
+	}
+	n, err := f.open.Write(lines)
+	if f.whole = err == nil; f.whole {
+		return n, nil
+	}
+	complete := bytes.LastIndexByte(lines[:n], '\n') + 1
+	f.takeBack(int64(n - complete))
+	return complete, err
+}
+
+// follow opens the newest file, which this process or another may have rotated.
+func (f *File) follow() error {
+	path := f.files.Path
+	info, err := os.Stat(path)
+	if err == nil && info.Size() >= f.files.MaxSize {
+		_ = f.files.rotate() // if a reader holds it on Windows, a later write will do
+		info, err = os.Stat(path)
+	}
+	if err == nil && f.open != nil && os.SameFile(info, f.info) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := textfile.Open(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+	if err != nil {
+		return err
+	}
+	f.Close()
+	f.open = file
+	f.info, err = file.Stat()
+	return err
+}
+
+// endsMidLine finds what a crash or a full disk has left.
+func (f *File) endsMidLine() bool {
+	info, err := f.open.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	file, err := os.Open(f.files.Path)
+	if err != nil {
+		return true // at worst this leaves an empty line
+	}
+	defer file.Close()
+	var last [1]byte
+	_, err = file.ReadAt(last[:], info.Size()-1)
+	return err != nil || last[0] != '\n'
+}
+
+// takeBack removes the half line of a failed write, unless another process has written since.
+func (f *File) takeBack(n int64) {
+	end, _ := f.open.Seek(0, io.SeekCurrent)
+	if info, err := f.open.Stat(); n > 0 && err == nil && info.Size() == end {
+		_ = f.open.Truncate(end - n) // else the next write starts a new line
+	}
 }
 
 func (f Files) rotate() error {
@@ -117,6 +203,9 @@ func readLines(file *os.File, yield func(Event, error) bool) bool {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
 			return errors.Is(err, io.EOF) || yield(Event{}, err) // a last line with no end is still being written
+		}
+		if len(line) == 1 {
+			continue
 		}
 		var e Event
 		err = json.Unmarshal(line, &e)

@@ -15,41 +15,42 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-const (
-	// flushEvery is the least time between writes, so that a busy gateway batches them.
-	flushEvery = 10 * time.Millisecond
-	// maxBuffer is where callers start to wait for the output rather than lose lines.
-	maxBuffer = 1 << 20
-)
-
 // A Log hands events to its listeners and writes the ends of calls as JSON lines.
 type Log struct {
 	log       *slog.Logger
+	mu        sync.Mutex // orders the writers of listeners
 	listeners atomic.Pointer[[]*func(Event)]
-
-	mu      sync.Mutex
-	buffer  []byte
-	timer   *time.Timer
-	flushed time.Time
-
-	output  sync.Mutex
-	out     atomic.Pointer[io.Writer]
-	spare   []byte
-	failing bool
+	out       atomic.Pointer[output]
+	dropped   atomic.Uint64
 }
 
 // NewLog makes a log with no output, which reports its own faults to log.
 func NewLog(log *slog.Logger) *Log { return &Log{log: log} }
 
-// SetOutput writes what is pending to the old output, and switches. Nil means none.
+// SetOutput switches to another output, which takes the lines that the old one
+// could not. Nil means none. The log closes a [File] once it is done with it.
 func (l *Log) SetOutput(w io.Writer) {
-	l.Flush()
-	if w == nil {
-		l.out.Store(nil)
+	var next *output
+	if old := l.out.Load(); old != nil && old.w == w {
+		return
+	} else if w != nil {
+		next = &output{log: l, w: w}
+	}
+	old := l.out.Swap(next)
+	if old == nil {
 		return
 	}
-	l.out.Store(&w)
+	left := old.close()
+	if next == nil || !next.add(func(dst []byte) []byte { return append(dst, left...) }) {
+		l.dropped.Add(countLines(left))
+	}
+	if next == nil && l.Dropped() > 0 {
+		l.log.Error("the audit log is incomplete", "dropped", l.Dropped())
+	}
 }
+
+// Dropped counts the lines that were lost because the output failed or stalled.
+func (l *Log) Dropped() uint64 { return l.dropped.Load() }
 
 // Listen calls heard, which must not block, at the start and end of each call.
 func (l *Log) Listen(heard func(Event)) (stop func()) {
@@ -77,42 +78,19 @@ func (l *Log) add(e *Event) {
 	for _, heard := range l.listening() {
 		(*heard)(*e)
 	}
-	if e.Outcome == "" || l.out.Load() == nil {
+	if e.Outcome == "" {
 		return
 	}
-	l.mu.Lock()
-	l.buffer = e.appendLine(l.buffer)
-	full := len(l.buffer) > maxBuffer
-	if l.timer == nil {
-		l.timer = time.AfterFunc(flushEvery-time.Since(l.flushed), l.Flush)
-	}
-	l.mu.Unlock()
-	if full {
-		l.Flush()
+	for out := l.out.Load(); out != nil && !out.add(e.appendLine); {
+		out = l.out.Load() // it was replaced meanwhile
 	}
 }
 
-// Flush writes the pending lines now.
+// Flush writes the pending lines now, unless the output is stalled.
 func (l *Log) Flush() {
-	l.output.Lock()
-	defer l.output.Unlock()
-	l.mu.Lock()
-	lines := l.buffer
-	if l.timer != nil {
-		l.timer.Stop()
+	if out := l.out.Load(); out != nil {
+		out.flush()
 	}
-	l.buffer, l.timer, l.flushed = l.spare[:0], nil, time.Now()
-	l.mu.Unlock()
-	l.spare = lines
-	out := l.out.Load()
-	if len(lines) == 0 || out == nil {
-		return
-	}
-	_, err := (*out).Write(lines)
-	if err != nil && !l.failing {
-		l.log.Error("cannot write the audit log: calls go unrecorded until this is mended", "error", err)
-	}
-	l.failing = err != nil
 }
 
 // version is the format of a line.

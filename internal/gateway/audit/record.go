@@ -159,7 +159,7 @@ func (r *Recorder) giveUp(round string) {
 // Forget leaves a call's record to the gateway that resumed it.
 func (r *Recorder) Forget(round string) { r.take(round) }
 
-// Close records the calls that still wait for an answer, and flushes the log.
+// Close records the calls that still wait for an answer, and closes the log.
 func (r *Recorder) Close() {
 	r.mu.Lock()
 	open := r.open
@@ -169,5 +169,5 @@ func (r *Recorder) Close() {
 		c.timer.Stop()
 		r.Log.add(&c.event)
 	}
-	r.Log.Flush()
+	r.Log.SetOutput(nil)
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"slices"
 	"sync"
@@ -96,8 +97,8 @@ func (g *Guard) Reload(inv *inventory.Inventory) error {
 	case a.Output == "stdout":
 		out = g.config.Stdout
 	case a.Output == "file" && (a.File != "" || g.config.Broker != nil):
-		out = audit.FilesOf(inv)
-		if _, err := out.Write(nil); err != nil {
+		var err error
+		if out, err = audit.FilesOf(inv).Open(); err != nil {
 			return fmt.Errorf("opening the audit log (gateway.audit.file moves it): %w", err)
 		}
 	}
@@ -201,6 +202,7 @@ func (g *Guard) followLock(ctx context.Context, path, seen string) {
 	defer stop()
 	poll := time.NewTicker(lockPoll)
 	defer poll.Stop()
+	var fault error // of the last read
 	for reported := g.report(nil); ; {
 		select {
 		case <-ctx.Done():
@@ -208,25 +210,32 @@ func (g *Guard) followLock(ctx context.Context, path, seen string) {
 		case <-changes:
 		case <-poll.C:
 			now := textfile.Stamp(path)
-			if now == seen {
+			_, mayPass := errors.AsType[*fs.PathError](fault) // such as a lack of descriptors
+			if now == seen && !mayPass {
+				continue
+			}
+			var locked *Lock
+			if locked, fault = ReadLock(path); now == seen && fault != nil {
 				continue
 			}
 			seen = now
-			g.reread(path)
+			g.useLock(locked, fault)
 		}
 		reported = g.report(reported)
 	}
 }
 
-func (g *Guard) reread(path string) {
-	locked, err := ReadLock(path)
+// useLock puts the outcome of a read in force, and logs what that changes.
+func (g *Guard) useLock(locked *Lock, err error) {
 	g.update(func(old *Rules) *Rules {
-		if err != nil {
+		switch {
+		case err != nil:
 			g.config.Log.Error("cannot read the lock, so no tool is newly accepted", "error", err)
-			locked = old.lock
-			if locked == nil {
-				locked = new(Lock)
-			}
+			locked = cmp.Or(old.lock, new(Lock))
+		case locked != nil:
+			g.config.Log.Info("toolfab.lock was written, and is in force")
+		case old.lock != nil:
+			g.config.Log.Warn("toolfab.lock was removed, so new and changed tools are no longer withheld")
 		}
 		return NewRules(old.inventory, locked)
 	})

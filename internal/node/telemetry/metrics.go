@@ -42,6 +42,11 @@ func NewMetrics(services service.Directory, hits *limit.Hits) *Metrics {
 	return &Metrics{services: services, hits: hits, set: metrics.NewSet(), series: map[labels]*metrics.PrometheusHistogram{}}
 }
 
+// Count adds a counter that is kept elsewhere.
+func (m *Metrics) Count(name string, value func() uint64) {
+	m.set.NewGauge(name, func() float64 { return float64(value()) })
+}
+
 // Wrap is the [service.Middleware] that measures each round of a request.
 func (m *Metrics) Wrap(next service.Handler) service.Handler {
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
