@@ -16,7 +16,7 @@ func layers() [][]string {
 		{"internal/base"},
 		{"internal/service"},
 		{"internal/schema"},
-		{"internal/mcp", "internal/guardrail", "internal/modelapi", "internal/search"},
+		{"internal/mcp", "internal/condition", "internal/guardrail", "internal/modelapi", "internal/search"},
 		{"internal/inventory", "tool"},
 		{"app"},
 		{"internal/fabric"},

@@ -65,6 +65,11 @@ type Door struct {
 type Caller struct {
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
+	// Claims are those of the caller's OIDC token, as a JSON object. They stay
+	// in the gateway.
+	Claims json.RawMessage `json:"-"`
+	// Client is the program that the caller uses.
+	Client string `json:"client,omitempty"`
 	// Session tells apart the connections of callers who did not sign in. It
 	// is empty where the protocol has no sessions.
 	Session string `json:"session,omitempty"`

@@ -132,6 +132,31 @@ func (t *Tool) OutputSchema() json.RawMessage { return t.Def.Get("outputSchema")
 // ReadOnly reports whether the tool says that it changes nothing.
 func (t *Tool) ReadOnly() bool { return t.Def.Object("annotations").True("readOnlyHint") }
 
+// A Hint is one of MCP's annotations, as rules name it.
+type Hint string
+
+// The hints.
+const (
+	ReadOnly    Hint = "read_only"
+	Destructive Hint = "destructive"
+	Idempotent  Hint = "idempotent"
+	OpenWorld   Hint = "open_world"
+)
+
+// Is reports whether a hint holds, with MCP's default where the tool is silent.
+func (t *Tool) Is(hint Hint) bool {
+	said := t.Def.Object("annotations")
+	switch hint {
+	case ReadOnly:
+		return said.True("readOnlyHint")
+	case Destructive:
+		return said.True("destructiveHint") || string(said.Get("destructiveHint")) != "false" && !said.True("readOnlyHint")
+	case Idempotent:
+		return said.True("idempotentHint")
+	}
+	return hint == OpenWorld && string(said.Get("openWorldHint")) != "false"
+}
+
 // Repeatable reports whether the tool says that running it twice is harmless.
 func (t *Tool) Repeatable() bool {
 	return t.ReadOnly() || t.Def.Object("annotations").True("idempotentHint")

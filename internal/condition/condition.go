@@ -1,0 +1,209 @@
+// Package condition compiles and evaluates the CEL expressions of rules.
+package condition
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // a container may have no zones of its own
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// costLimit is in CEL's units: about one for each step, or for ten bytes of text.
+const costLimit = 100_000
+
+// A Condition is a compiled expression. It is safe for concurrent use.
+type Condition struct {
+	Reads   Reads
+	program cel.Program
+}
+
+// Reads says what a condition looks at.
+type Reads struct {
+	// User includes Claims.
+	User, Claims, Tool, Args, Hosts, Now bool
+	// Fields are the arguments that it names.
+	Fields []string
+}
+
+// PerCall reports whether the answer may differ between a caller's calls to one tool.
+func (r Reads) PerCall() bool { return r.Args || r.Hosts || r.Now }
+
+// An Input is what a condition sees.
+type Input struct {
+	Caller        service.Caller
+	Service, Name string
+	// Tool is nil for a resource, and for a prompt that belongs to no tool.
+	Tool *service.Tool
+	// Args is a JSON object, or nil for none.
+	Args json.RawMessage
+	Now  time.Time
+}
+
+// A Compiler compiles the conditions of one file. The zero value is ready.
+type Compiler struct{ env *cel.Env }
+
+func variables() map[string]*cel.Type {
+	texts, object := cel.ListType(cel.StringType), cel.MapType(cel.StringType, cel.DynType)
+	return map[string]*cel.Type{
+		"user.name": cel.StringType, "user.groups": texts, "user.claims": object, "user.client": cel.StringType,
+		"tool.service": cel.StringType, "tool.name": cel.StringType, "tool.tags": texts,
+		"tool.read_only": cel.BoolType, "tool.destructive": cel.BoolType, "tool.idempotent": cel.BoolType, "tool.open_world": cel.BoolType,
+		"args": object, "hosts": texts, "now": cel.TimestampType,
+	}
+}
+
+// An Error is a fault in a condition's text. Line and Column count from one.
+type Error struct {
+	Line, Column int
+	Problem      string
+}
+
+func (e *Error) Error() string {
+	if e.Line > 1 {
+		return fmt.Sprintf("line %d, column %d of the condition: %s", e.Line, e.Column, e.Problem)
+	}
+	return fmt.Sprintf("column %d of the condition: %s", e.Column, e.Problem)
+}
+
+// Compile parses and type-checks a condition.
+func (c *Compiler) Compile(text string) (_ *Condition, err error) {
+	if c.env == nil {
+		options := []cel.EnvOption{
+			cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true), cel.OptionalTypes(), ext.Strings(), ext.Sets(), ext.Network(),
+			cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+		}
+		for name, kind := range variables() {
+			options = append(options, cel.Variable(name, kind))
+		}
+		if c.env, err = cel.NewEnv(options...); err != nil {
+			return nil, err
+		}
+	}
+	checked, issues := c.env.Compile(text)
+	if issues.Err() != nil {
+		return nil, explain(issues.Errors()[0])
+	}
+	if kind := checked.OutputType(); !kind.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("the condition gives a %s, and must give true or false", kind)
+	}
+	program, err := c.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(costLimit), cel.CustomDecoratorV2(loadZoneOnce))
+	if err != nil {
+		return nil, err
+	}
+	return &Condition{readsOf(checked.NativeRep()), program}, nil
+}
+
+// explain lists the names if the compiler knows of none near an unknown one.
+func explain(fault *cel.Error) *Error {
+	e := &Error{max(fault.Location.Line(), 1), max(fault.Location.Column(), 0) + 1, strings.TrimSuffix(fault.Message, " (in container '')")}
+	if strings.HasPrefix(e.Problem, "undeclared reference") && !strings.Contains(e.Problem, "did you mean") {
+		e.Problem += ". Put quotes around text. The names are: " + strings.Join(slices.Sorted(maps.Keys(variables())), ", ")
+	}
+	return e
+}
+
+func readsOf(tree *ast.AST) (r Reads) {
+	for _, reference := range tree.ReferenceMap() {
+		switch name := reference.Name; {
+		case strings.HasPrefix(name, "user."):
+			r.User, r.Claims = true, r.Claims || name == "user.claims"
+		case strings.HasPrefix(name, "tool."):
+			r.Tool = true
+		default:
+			r.Args, r.Hosts, r.Now = r.Args || name == "args", r.Hosts || name == "hosts", r.Now || name == "now"
+		}
+	}
+	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if field := fieldOf(e); field != "" && !slices.Contains(r.Fields, field) {
+			r.Fields = append(r.Fields, field)
+		}
+	}))
+	return r
+}
+
+// fieldOf returns the x of args.x, args.?x, args["x"] or "x" in args, and else "".
+func fieldOf(e ast.Expr) string {
+	if e.Kind() == ast.SelectKind && e.AsSelect().Operand().AsIdent() == "args" {
+		return e.AsSelect().FieldName()
+	}
+	if e.Kind() != ast.CallKind || len(e.AsCall().Args()) != 2 {
+		return ""
+	}
+	object, key := e.AsCall().Args()[0], e.AsCall().Args()[1]
+	switch e.AsCall().FunctionName() {
+	case operators.In:
+		object, key = key, object
+	case operators.Index, operators.OptIndex, operators.OptSelect:
+	default:
+		return ""
+	}
+	if text, ok := key.AsLiteral().(types.String); ok && object.AsIdent() == "args" {
+		return string(text)
+	}
+	return ""
+}
+
+// loadZoneOnce loads the zone of now.getHours("Europe/Berlin") and its like at
+// compile time. CEL would read it from disk at each call, and find a wrong name only then.
+func loadZoneOnce(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	call, ok := step.(interpreter.InterpretableCall)
+	if !ok || !strings.HasSuffix(call.OverloadID(), "_with_tz") {
+		return step, nil
+	}
+	literal, ok := call.Args()[1].(interpreter.InterpretableConst)
+	if !ok {
+		return step, nil
+	}
+	name, _ := literal.Value().Value().(string)
+	if strings.Contains(name, ":") { // an offset
+		return step, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("%q is no time zone such as Europe/Berlin or +01:00", name)
+	}
+	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		at, ok := args[0].(types.Timestamp)
+		if !ok {
+			return types.MaybeNoSuchOverloadErr(args[0])
+		}
+		return types.Timestamp{Time: at.In(zone)}.Receive(call.Function(), "", nil)
+	}), nil
+}
+
+// Holds evaluates the condition.
+func (c *Condition) Holds(in *Input) (bool, error) {
+	value, _, err := c.program.Eval((*activation)(in))
+	if err != nil {
+		return false, reword(err)
+	}
+	holds, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("it gave a %s, not true or false", value.Type().TypeName())
+	}
+	return bool(holds), nil
+}
+
+func reword(err error) error {
+	if key, ok := strings.CutPrefix(err.Error(), "no such key: "); ok {
+		return fmt.Errorf("it needs %.100q, which is missing", key)
+	}
+	if strings.Contains(err.Error(), "cost limit exceeded") {
+		return errors.New("it takes too much work for values of this size")
+	}
+	return fmt.Errorf("%.300s", err)
+}
