@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
@@ -24,7 +25,7 @@ func explain(t term.IO, inv *inventory.Inventory, services service.Directory, ca
 	if err != nil {
 		return err
 	}
-	e := guard.NewRules(inv, lock).Plan(caller, services.Get(req.Service).Catalog(), req.Method, req.Service, req.Name).Explain(req)
+	e := guard.NewRules(inv, lock).Plan(caller, services.Get(req.Service).Catalog(), req.Method, req.Service, req.Name).Explain(req, time.Now())
 	rows := [][]string{
 		{"caller:", fmt.Sprintf("%s, in groups [%s]", cmp.Or(caller.User, "anonymous"), strings.Join(caller.Groups, ","))},
 		{"verdict:", verdictOf(e.Verdict)},

@@ -33,8 +33,8 @@ type Condition struct {
 
 // Reads says what a condition looks at.
 type Reads struct {
-	// User includes Claims.
-	User, Claims, Tool, Args, Hosts, Now bool
+	// User includes Groups and Claims.
+	User, Groups, Claims, Tool, Args, Hosts, Now bool
 	// Fields are the arguments that it names.
 	Fields []string
 }
@@ -120,7 +120,7 @@ func readsOf(tree *ast.AST) (r Reads) {
 	for _, reference := range tree.ReferenceMap() {
 		switch name := reference.Name; {
 		case strings.HasPrefix(name, "user."):
-			r.User, r.Claims = true, r.Claims || name == "user.claims"
+			r.User, r.Groups, r.Claims = true, r.Groups || name == "user.groups", r.Claims || name == "user.claims"
 		case strings.HasPrefix(name, "tool."):
 			r.Tool = true
 		default:

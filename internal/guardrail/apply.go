@@ -117,3 +117,17 @@ func RedactValue(rules []*ResultRule, value json.RawMessage) (json.RawMessage, e
 	}
 	return v.message.Get("value"), nil
 }
+
+// Effect names what a rule alone would do to a message: redact, keep or
+// withhold. It is "" if the message would pass as it is.
+func (r *ResultRule) Effect(message rawjson.Object) string {
+	switch v, err := (&Filter{Rules: []*ResultRule{r}}).apply(message); {
+	case err != nil || v.withheld != nil:
+		return "withhold"
+	case v.keep != nil:
+		return "keep"
+	case len(v.redacted) > 0:
+		return "redact"
+	}
+	return ""
+}

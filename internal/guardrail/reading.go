@@ -149,3 +149,9 @@ func booleans(word string) []string {
 	}
 	return nil
 }
+
+// FoldKey is the spelling that all the variants of an argument's name share.
+func FoldKey(key string) string {
+	folded, _, _ := strings.Cut(strings.Join(keyPath(key), "."), placeMark)
+	return folded
+}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -17,14 +18,20 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/base/yamljson"
+	"github.com/toolfab/toolfab/internal/condition"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 // A decoder fills structs from a YAML tree.
 type decoder struct {
-	file, dir string
-	vars      *variables
-	expanded  map[string]bool
+	file, dir  string
+	vars       *variables
+	expanded   map[string]bool
+	rulesOnly  bool
+	conditions condition.Compiler
 }
 
 // A place is where a value stands, with the tags that hold there.
@@ -47,8 +54,9 @@ func (d *decoder) errorf(at place, format string, args ...any) error {
 func (d *decoder) value(n *yaml.Node, v reflect.Value, at place) error {
 	switch kind := v.Kind(); {
 	case isRaw(v.Type()):
-		v.SetBytes(yamljson.Encode(n))
-		return nil
+		return d.raw(n, v, at)
+	case v.Type() == reflect.TypeFor[Hints]() && n.Kind != yaml.MappingNode:
+		return d.hintList(n, v.Addr().Interface().(*Hints), at)
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		return d.value(n, v.Elem(), at)
@@ -62,6 +70,40 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, at place) error {
 		return d.mapping(n, v, at)
 	}
 	return d.structure(n, v, at)
+}
+
+// raw keeps a value as JSON. Only a text with the flag "variable" is expanded.
+func (d *decoder) raw(n *yaml.Node, v reflect.Value, at place) error {
+	value := yamljson.Encode(n)
+	if at.has("variable") && bytes.Contains(value, []byte("${")) {
+		if n.Kind != yaml.ScalarNode {
+			return d.errorf(at, "a variable must be in a single value, not in a list or in keys and values: put the whole JSON in the variable")
+		}
+		text, err := d.vars.expand(n.Value, 0)
+		if err != nil && !d.rulesOnly {
+			return d.errorf(at, "%v", err)
+		} else if err != nil {
+			text = secret.Hidden
+		}
+		value, d.expanded[at.path] = rawjson.Quote(text), text != strings.ReplaceAll(n.Value, "$${", "${")
+	}
+	v.SetBytes(value)
+	return nil
+}
+
+// hintList reads hints as a selector has them: those that are listed hold, and the others do not.
+func (d *decoder) hintList(n *yaml.Node, h *Hints, at place) error {
+	var listed []service.Hint
+	at.enum = keysWith(fieldsOf(reflect.TypeFor[Hints]()), "")
+	err := d.list(n, reflect.ValueOf(&listed).Elem(), at)
+	has := func(hint service.Hint) *bool { return new(slices.Contains(listed, hint)) }
+	*h = Hints{has(service.ReadOnly), has(service.Destructive), has(service.Idempotent), has(service.OpenWorld)}
+	return err
+}
+
+// skips reports whether a key is of no use to [LoadRules].
+func (d *decoder) skips(path string) bool {
+	return d.rulesOnly && path != "gateway" && !strings.HasPrefix(path, "limits") && !strings.HasPrefix(path+".", "gateway.tools.")
 }
 
 func isEmpty(n *yaml.Node) bool { return yamljson.IsNull(n) || n.Value == "" && len(n.Content) == 0 }
@@ -122,7 +164,7 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, at place) error {
 		if isEmpty(value) && (here.has("filled") || here.has("kind")) {
 			return d.errorf(here, "is empty: give it a value, or remove the key")
 		}
-		if yamljson.IsNull(value) {
+		if yamljson.IsNull(value) || d.skips(here.path) {
 			continue
 		}
 		present[key.Value] = here
@@ -134,11 +176,19 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, at place) error {
 		return err
 	}
 	for _, part := range parts {
-		if c, ok := part.Addr().Interface().(checker); ok {
-			if err := c.check(); err != nil {
-				return d.locate(err, present, at)
-			}
+		if err := d.check(part); err != nil {
+			return d.locate(err, present, at)
 		}
+	}
+	return nil
+}
+
+func (d *decoder) check(part reflect.Value) error {
+	switch part := part.Addr().Interface().(type) {
+	case *Scope:
+		return part.compile(&d.conditions)
+	case checker:
+		return part.check()
 	}
 	return nil
 }

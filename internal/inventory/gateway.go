@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 )
@@ -70,23 +69,6 @@ func (g *Gateway) check() error {
 		}
 	}
 	return cmp.Or(checkAddress("listen", g.Listen), checkURL("public_url", g.PublicURL))
-}
-
-// A Selector picks tools by globs, as a rule does. An absent key matches everything.
-type Selector struct {
-	Service []string `yaml:"service" inv:"filled"`
-	Task    []string `yaml:"task" inv:"filled"`
-	Tasks   []string `yaml:"tasks" inv:"filled"`
-}
-
-// A Selection is the tools that any of its selectors picks.
-type Selection []Selector
-
-// Covers reports whether a service's tool, by any of its names, is among them.
-func (s Selection) Covers(svc string, aliases ...string) bool {
-	return slices.ContainsFunc(s, func(s Selector) bool {
-		return (&Scope{Service: s.Service, Task: s.Task, Tasks: s.Tasks}).Covers(svc, aliases...)
-	})
 }
 
 // Results bounds the results that limits with keep: true store.

@@ -14,7 +14,13 @@ import (
 
 // Load reads an inventory and creates nothing. A fault in the file is reported
 // with its line, and a missing file matches [fs.ErrNotExist].
-func Load(path string) (*Inventory, error) {
+func Load(path string) (*Inventory, error) { return read(path, false) }
+
+// LoadRules reads only the keys that verdicts depend on, so it needs no secret.
+// It takes sign-in to be on, and a fixed value whose variable is not set is ***.
+func LoadRules(path string) (*Inventory, error) { return read(path, true) }
+
+func read(path string, rulesOnly bool) (*Inventory, error) {
 	inv := Default()
 	inv.Stamp = Stamp(path)
 	text, err := textfile.Read(path, int64(inv.Limits.Config))
@@ -37,13 +43,15 @@ func Load(path string) (*Inventory, error) {
 		}
 	}
 	inv.expanded = map[string]bool{}
-	d := &decoder{file: path, dir: dir, vars: newVariables(dotenvOf(path)), expanded: inv.expanded}
+	d := &decoder{file: path, dir: dir, vars: newVariables(dotenvOf(path)), expanded: inv.expanded, rulesOnly: rulesOnly}
+	inv.Gateway.Auth.Tokens = rulesOnly
 	if err := d.inventory(text, inv); err != nil {
 		return nil, err
 	}
 	if len(text) > int(inv.Limits.Config) {
 		return nil, fmt.Errorf("%s: larger than %d bytes (limits.config)", path, inv.Limits.Config)
 	}
+	inv.markSecrets()
 	for name, s := range inv.Services {
 		s.anchor(dir)
 		inv.Services[name] = s

@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/condition"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 // Rules say who may call what, with which arguments, and what may come back.
 type Rules struct {
+	Overrides        []Override        `yaml:"overrides"`
 	Policy           []PolicyRule      `yaml:"policy"`
 	RateLimits       []RateLimit       `yaml:"rate_limits"`
 	Guardrails       []Guardrail       `yaml:"guardrails"`
@@ -19,26 +21,48 @@ type Rules struct {
 	DisableBuiltinGuardrails bool `yaml:"disable_builtin_guardrails"`
 }
 
-// A Scope picks the calls that a rule is about. Each list holds globs, and an
-// absent one matches everything.
+// A Scope picks the calls that a rule is about, and says what all rules share.
 type Scope struct {
-	At      Position `yaml:"-"`
-	Service []string `yaml:"service" inv:"filled"`
-	// Task and Tasks mean the same: NorFab spells the key by the kind of rule.
-	Task        []string `yaml:"task" inv:"filled"`
-	Tasks       []string `yaml:"tasks" inv:"filled"`
+	ID       string `yaml:"id" inv:"filled"`
+	Selector `yaml:",inline"`
+	// Users and Groups hold globs. With neither, the rule is for everyone.
 	Users       []string `yaml:"users" inv:"filled"`
 	Groups      []string `yaml:"groups" inv:"filled"`
+	When        string   `yaml:"when" inv:"filled,literal"`
+	Mode        string   `yaml:"mode" enum:"enforce,observe" inv:"filled"`
 	Description string   `yaml:"description" inv:"literal"`
+
+	// Condition is what When compiles to, or nil.
+	Condition *condition.Condition `yaml:"-" json:"-"`
 }
 
-// Covers reports whether the scope holds something that goes by any of the names.
-func (s *Scope) Covers(svc string, aliases ...string) bool {
-	if s.Service != nil && !names.MatchAny(s.Service, svc) {
-		return false
+func (s *Scope) compile(c *condition.Compiler) (err error) {
+	if s.When == "" {
+		return nil
 	}
-	return s.Task == nil && s.Tasks == nil ||
-		slices.ContainsFunc(aliases, func(name string) bool { return names.MatchAny(s.Task, name) || names.MatchAny(s.Tasks, name) })
+	if s.Condition, err = c.Compile(s.When); err != nil {
+		return fault("when", "%w", err)
+	}
+	return nil
+}
+
+// Observes reports whether the rule only records what it would have done.
+func (s *Scope) Observes() bool { return s.Mode == "observe" }
+
+// Reads says what the rule's condition looks at, if it has one.
+func (s *Scope) Reads() condition.Reads {
+	if s.Condition == nil {
+		return condition.Reads{}
+	}
+	return s.Condition.Reads
+}
+
+// name is the rule's id, or else says where it was written.
+func (s *Scope) name(kind string) string {
+	if s.ID != "" {
+		return s.ID
+	}
+	return s.At.label(kind)
 }
 
 // ForAll reports whether the scope is the same for every caller.
@@ -65,10 +89,12 @@ type PolicyRule struct {
 	Action string `yaml:"action" enum:"allow,reject,approve" inv:"filled"`
 	// Approvers are groups or users.
 	Approvers []string `yaml:"approvers" inv:"filled"`
+	// Message is for a caller who is refused a tool that their list has.
+	Message string `yaml:"message"`
 }
 
-// Name says where the rule was written.
-func (r *PolicyRule) Name() string { return r.At.label("policy") }
+// Name is the rule's id, or else says where it was written.
+func (r *PolicyRule) Name() string { return r.name("policy") }
 
 func (r *PolicyRule) setDefaults() { r.Action = Allow }
 
@@ -89,8 +115,8 @@ type RateLimit struct {
 	Per   time.Duration `yaml:"per" inv:"positive"`
 }
 
-// Name says where the rule was written.
-func (r *RateLimit) Name() string { return r.At.label("rate limit") }
+// Name is the rule's id, or else says where it was written.
+func (r *RateLimit) Name() string { return r.name("rate limit") }
 
 func (r *RateLimit) setDefaults() { r.Per = time.Minute }
 
@@ -107,8 +133,11 @@ type Guardrail struct {
 	Rule *guardrail.CallRule `yaml:"-"`
 }
 
+// Name is the rule's id, or else says where it was written.
+func (g *Guardrail) Name() string { return g.name("guardrail") }
+
 func (g *Guardrail) check() (err error) {
-	g.Rule, err = guardrail.CompileCall(g.At.label("guardrail"), service.Guardrail{
+	g.Rule, err = guardrail.CompileCall(g.Name(), service.Guardrail{
 		Field: g.Field, Type: g.Type, Match: g.Match, Allow: g.Allow, Message: g.Message, Description: g.Description,
 	})
 	return blameMatch(err)
@@ -128,6 +157,9 @@ type ResultGuardrail struct {
 	Rule *guardrail.ResultRule `yaml:"-"`
 }
 
+// Name is the rule's id, or else says where it was written.
+func (g *ResultGuardrail) Name() string { return g.name("result guardrail") }
+
 func (g *ResultGuardrail) check() (err error) {
 	rule := service.ResultGuardrail{
 		Type: g.Type, Match: g.Match, Limit: int(g.Limit), Keep: g.Keep, Message: g.Message, Description: g.Description,
@@ -137,13 +169,31 @@ func (g *ResultGuardrail) check() (err error) {
 	} else if g.Type == "replace" {
 		return fault("replace", "is missing: give the new text in quotes, or '' to remove what matches")
 	}
-	g.Rule, err = guardrail.CompileResult(g.At.label("result guardrail"), rule)
+	g.Rule, err = guardrail.CompileResult(g.Name(), rule)
 	return blameMatch(err)
 }
 
 // NamesGroups reports whether any rule depends on the caller's groups.
 func (r *Rules) NamesGroups() bool {
-	return slices.ContainsFunc(r.Scopes(), func(s *Scope) bool { return s.Groups != nil })
+	return slices.ContainsFunc(r.Scopes(), func(s *Scope) bool { return s.Groups != nil || s.Reads().Groups })
+}
+
+func (r *Rules) check() error {
+	ids := map[string]Position{}
+	for _, s := range r.Scopes() {
+		if first, taken := ids[s.ID]; taken && s.ID != "" {
+			return s.At.Errorf("the rule at line %d also has the id %q: give each its own", first.Line, s.ID)
+		}
+		ids[s.ID] = s.At
+	}
+	for i, o := range r.Overrides {
+		for _, earlier := range r.Overrides[:i] {
+			if o.Name != "" && o.Name == earlier.Name && slices.Equal(o.Service, earlier.Service) && !slices.Equal(slices.Concat(o.Task, o.Tasks), slices.Concat(earlier.Task, earlier.Tasks)) {
+				return o.At.Errorf("the override at line %d gives another tool the name %q: choose another", earlier.At.Line, o.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // Scopes lists the scope of every rule.

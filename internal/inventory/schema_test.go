@@ -21,6 +21,8 @@ func schemaOf(t reflect.Type, f field) *jsonschema.Schema {
 	switch kind := t.Kind(); {
 	case isRaw(t):
 		return &jsonschema.Schema{}
+	case t == reflect.TypeFor[Hints]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{structSchema(t), schemaOf(reflect.TypeFor[[]string](), field{enum: keysWith(fieldsOf(t), "")})}}
 	case isDuration(t):
 		return &jsonschema.Schema{Types: []string{"string", "number"}, Description: "A time such as 30s, 5m or 7d."}
 	case isSize(t):

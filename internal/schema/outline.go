@@ -222,9 +222,24 @@ func (s Outline) Params() []Param {
 	return params
 }
 
+// Names lists the names of an object's properties.
+func (s Outline) Names() (names []string) {
+	for _, p := range s.parts {
+		for _, m := range p.properties {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// Declares reports whether an object has a property of this name.
+func (s Outline) Declares(name string) bool {
+	return slices.ContainsFunc(s.parts, func(p part) bool { return p.properties.Get(name) != nil })
+}
+
 // Property is the outline of one of an object's properties, named in it or not.
 func (s Outline) Property(name string) Outline {
-	if slices.ContainsFunc(s.parts, func(p part) bool { return p.properties.Get(name) != nil }) {
+	if s.Declares(name) {
 		return s.declared(name)
 	}
 	return s.doc.outline(s.Keyword("additionalProperties"))
@@ -283,4 +298,31 @@ func mapElements(array json.RawMessage, replace func(json.RawMessage) json.RawMe
 		}
 	}
 	return rawjson.Array(values...)
+}
+
+// Fill adds the defaults of what a value leaves out, at any depth. Where several
+// alternatives describe an object, it adds only those that hold for all.
+func (s Outline) Fill(value json.RawMessage) json.RawMessage {
+	if len(s.parts) == 0 {
+		return value
+	}
+	if value[0] == '[' {
+		return mapElements(value, s.allItems().Fill)
+	}
+	given, err := rawjson.Parse(value)
+	if err != nil {
+		return value
+	}
+	describing := slices.DeleteFunc(slices.Clone(s.parts), func(p part) bool { return p.properties == nil })
+	for _, p := range describing {
+		for _, m := range p.properties {
+			property := s.declared(m.Name)
+			if inner := given.Get(m.Name); inner != nil {
+				given = given.With(m.Name, property.Fill(inner))
+			} else if fallback := property.Keyword("default"); !rawjson.IsNull(fallback) && (!p.optional || len(describing) == 1) {
+				given = given.With(m.Name, property.Fill(fallback))
+			}
+		}
+	}
+	return given.JSON()
 }

@@ -67,9 +67,10 @@ type Call struct {
 	// Verdict is that of the judge on this round.
 	Verdict Verdict `json:"-"`
 	// Rule is the rule that decided it. Outcome is set only by a step that ends it.
-	Rule     string   `json:"-"`
-	Outcome  Outcome  `json:"-"`
-	Redacted []string `json:"-"`
+	Rule     string        `json:"-"`
+	Outcome  Outcome       `json:"-"`
+	Redacted []string      `json:"-"`
+	Observed []Observation `json:"-"`
 	// Audited means that its audit line has been written, or is another's to write.
 	Audited bool `json:"-"`
 }
@@ -103,9 +104,11 @@ type Target struct {
 }
 
 // A Judge holds the rules that cover one target and one caller. It is pure: the
-// same request gets the same verdict.
+// same request at the same time gets the same verdict.
 type Judge interface {
-	Judge(req *Request) Verdict
+	Judge(req *Request, now time.Time) Verdict
+	// Visibility is the verdict for a list, which knows no arguments and no time.
+	Visibility() Verdict
 }
 
 // A Verdict is what the rules make of a request, before rate limits and approval.
@@ -119,6 +122,17 @@ type Verdict struct {
 	Reason  string
 	// Approvers are set if it needs approval.
 	Approvers []string
+	// Args are the arguments as the tool gets them. They may hold a secret.
+	Args json.RawMessage
+	// Observed is what the rules that only observe would have done.
+	Observed []Observation
+}
+
+// An Observation is what a rule with mode: observe would have done to a call.
+type Observation struct {
+	Rule string `json:"rule"`
+	// Would is allow, reject, approve, rate_limit, redact, keep or withhold.
+	Would string `json:"would"`
 }
 
 // Stops reports whether the request may not go on.

@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
@@ -110,6 +112,22 @@ func ParseTool(raw json.RawMessage) (*Tool, error) {
 		return nil, errors.New("tool definition has no name")
 	}
 	return &Tool{Name: name, Def: def}, nil
+}
+
+// ShownName is the name in the definition, which an override may have changed.
+func (t *Tool) ShownName() string { return cmp.Or(t.Def.Text("name"), t.Name) }
+
+// Clashes finds the tools that an override has given the name of another.
+func Clashes(tools []*Tool) map[*Tool]error {
+	clashes := map[*Tool]error{}
+	for _, t := range tools {
+		if name := t.ShownName(); name != t.Name {
+			if i := slices.IndexFunc(tools, func(other *Tool) bool { return other != t && other.ShownName() == name }); i >= 0 {
+				clashes[t] = fmt.Errorf("an override names it %q, as %s is named: choose another name", name, tools[i].Name)
+			}
+		}
+	}
+	return clashes
 }
 
 // Names are those that a rule may call the tool by, with its present one first.

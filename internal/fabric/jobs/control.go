@@ -179,8 +179,9 @@ func (c *Client) forget(r *record) {
 }
 
 // Release lets a held job run. Releasing it again does nothing, and one that
-// was cancelled or rejected stays so. Exact is as in an [Order].
-func (c *Client) Release(ctx context.Context, id string, exact *service.Tool) error {
+// was cancelled or rejected stays so. Exact is as in an [Order]. Args, unless
+// nil, replace those that it was submitted with.
+func (c *Client) Release(ctx context.Context, id string, exact *service.Tool, args json.RawMessage) error {
 	s, err := c.loadSpec(ctx, id)
 	if err != nil || !s.Deadline.IsZero() {
 		return err
@@ -193,8 +194,11 @@ func (c *Client) Release(ctx context.Context, id string, exact *service.Tool) er
 	}
 	s.require(exact)
 	// The request is written anew, since a blob expires by its own age.
-	req, err := unpack[json.RawMessage](ctx, c, s.Request)
+	req, err := unpack[rawjson.Object](ctx, c, s.Request)
 	if err == nil {
+		if args != nil {
+			req = req.With("args", args)
+		}
 		s.Deadline = now().Add(s.Timeout)
 		s.Request, err = pack(ctx, c, id, 1, req)
 	}

@@ -105,6 +105,7 @@ type Event struct {
 	ID      string         `json:"id"`
 	User    string         `json:"user,omitempty"`
 	Groups  []string       `json:"groups,omitempty"`
+	Client  string         `json:"client,omitempty"`
 	Method  service.Method `json:"method"`
 	Service string         `json:"service"`
 	// Tool is the tool, prompt or resource, as its service names it.
@@ -114,12 +115,13 @@ type Event struct {
 	Code       int     `json:"code,omitempty"`
 	DurationMS float64 `json:"duration_ms"`
 	// Rule is the rule that decided, if any did.
-	Rule      string          `json:"rule,omitempty"`
-	Redacted  []string        `json:"redacted,omitempty"`
-	Approval  string          `json:"approval,omitempty"`
-	Approver  string          `json:"approver,omitempty"`
-	Job       string          `json:"job,omitempty"`
-	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Rule      string                `json:"rule,omitempty"`
+	Redacted  []string              `json:"redacted,omitempty"`
+	Observed  []service.Observation `json:"observed,omitempty"`
+	Approval  string                `json:"approval,omitempty"`
+	Approver  string                `json:"approver,omitempty"`
+	Job       string                `json:"job,omitempty"`
+	Arguments json.RawMessage       `json:"arguments,omitempty"`
 }
 
 // appendLine encodes the event as its tags say. Every call pays for this, and
@@ -143,6 +145,7 @@ func (e *Event) appendLine(dst []byte) []byte {
 	text(`,"id":`, e.ID)
 	text(`,"user":`, e.User)
 	list(`,"groups":[`, e.Groups)
+	text(`,"client":`, e.Client)
 	text(`,"method":`, string(e.Method))
 	text(`,"service":`, e.Service)
 	text(`,"task":`, e.Tool)
@@ -153,6 +156,9 @@ func (e *Event) appendLine(dst []byte) []byte {
 	dst = strconv.AppendFloat(append(dst, `,"duration_ms":`...), e.DurationMS, 'f', -1, 64)
 	text(`,"rule":`, e.Rule)
 	list(`,"redacted":[`, e.Redacted)
+	if len(e.Observed) > 0 {
+		dst = append(append(dst, `,"observed":`...), rawjson.Marshal(e.Observed)...)
+	}
 	text(`,"approval":`, e.Approval)
 	text(`,"approver":`, e.Approver)
 	text(`,"job":`, e.Job)

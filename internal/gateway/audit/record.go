@@ -98,9 +98,9 @@ func describe(req *service.Request) Event {
 		name = secret.Text(name)
 	}
 	return Event{
-		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups,
+		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups, Client: req.Caller.Client,
 		Method: req.Method, Service: req.Service, Tool: name[:min(len(name), maxName)],
-		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Approval: c.Approval, Approver: c.Approver, Job: c.Job,
+		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Observed: c.Observed, Approval: c.Approval, Approver: c.Approver, Job: c.Job,
 	}
 }
 

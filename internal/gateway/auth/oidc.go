@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -174,7 +175,8 @@ func (v *verifier) read(payload []byte) (*identity, error) {
 			id.Groups = append(id.Groups, name)
 		}
 	}
-	id.Groups = slices.Clip(id.Groups)
+	id.Groups, id.Claims = slices.Clip(id.Groups), payload
+	id.Client = cmp.Or(claims.Text("client_id"), claims.Text("azp"), claims.Text("cid"), claims.Text("appid")) // providers differ
 	return id, nil
 }
 

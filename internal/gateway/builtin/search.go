@@ -37,7 +37,7 @@ func (s *Service) searchMenu(v *publish.View, pinned inventory.Selection) []*pub
 	tools := v.Entries(publish.Tools)
 	listed := []*publish.Entry{publish.Own(s, searchDefinition(servicesOf(tools))), s.callTool}
 	for _, e := range tools {
-		if pinned.Covers(e.Service, e.Tool.Names()...) {
+		if pinned.Covers(e.Service, e.Tool) {
 			listed = append(listed, e)
 		}
 	}

@@ -42,7 +42,7 @@ func testIndex() *toolIndex {
 		{"shop", "refund", "Return a customer's money.\nMore on that."},
 	} {
 		tool := service.NewTool(service.Definition{Name: t[1], Description: t[2]})
-		entries = append(entries, &publish.Entry{Name: "service_" + t[0] + "__task_" + t[1], Service: t[0], OwnName: t[1], Tool: tool})
+		entries = append(entries, &publish.Entry{Name: "service_" + t[0] + "__task_" + t[1], Service: t[0], OwnName: t[1], ShortName: t[1], Tool: tool})
 	}
 	return newToolIndex(entries)
 }

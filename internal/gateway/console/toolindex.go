@@ -40,8 +40,8 @@ func newToolIndex(entries []*publish.Entry) *toolIndex {
 			summary = strings.ToValidUTF8(summary[:maxSummary], "") + "…"
 		}
 		destructive := !readOnly && e.Tool.Def.Object("annotations").True("destructiveHint")
-		s.rows = append(s.rows, toolRow{e.Service, e.OwnName, strings.TrimSpace(summary), readOnly, destructive})
-		s.names = append(s.names, strings.ToLower(e.Service+"/"+e.OwnName))
+		s.rows = append(s.rows, toolRow{e.Service, e.ShortName, strings.TrimSpace(summary), readOnly, destructive})
+		s.names = append(s.names, strings.ToLower(e.Service+"/"+e.ShortName))
 		s.published = append(s.published, strings.ToLower(e.Name))
 		s.services = append(s.services, e.Service)
 	}

@@ -65,10 +65,10 @@ type toolDetail struct {
 func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 	svc, task := r.URL.Query().Get("service"), r.URL.Query().Get("task")
 	for _, e := range c.config.Publisher.View(publish.Merged, v.Caller).Entries(publish.Tools) {
-		if e.Service != svc || e.OwnName != task {
+		if e.Service != svc || e.ShortName != task {
 			continue
 		}
-		rules := c.config.Guard.Outline(v.Caller, service.CallTool, svc, task)
+		rules := c.config.Guard.Outline(v.Caller, service.CallTool, svc, e.OwnName)
 		d := toolDetail{
 			Name: e.Name, Service: svc, Task: task, Def: e.Tool.Def.With("inputSchema", e.Def(false).Get("inputSchema")), Tags: e.Tool.Tags,
 			Rule: rules.Rule, Approvers: rules.Approvers, Refusal: rules.Reason, RateLimits: rules.RateLimits,

@@ -171,12 +171,16 @@ func (g *Guard) Audience(c service.Caller) string {
 	return g.rules.Load().audience(c)
 }
 
-// Outline is [Plan.Explain] for a request whose arguments are not known. It
-// leaves out the lock, which may have changed since the request was made.
+// Outline is [Plan.Outline] less the lock, which may have changed since a call was made.
 func (g *Guard) Outline(c service.Caller, method service.Method, svc, name string) Explanation {
 	p := g.Plan(c, method, svc, name)
-	p.defaults, p.withheld = nil, false
-	return p.Explain(&service.Request{Method: method, Service: svc, Name: name, Caller: c})
+	p.withheld = false
+	return p.Outline()
+}
+
+// Shown is [Rules.Shown] by the rules in force.
+func (g *Guard) Shown(svc string, catalog *service.Catalog, t *service.Tool) *service.Tool {
+	return g.rules.Load().Shown(svc, catalog, t)
 }
 
 // Guardrails lists those in force for a caller: the author's, then the inventory's.
@@ -185,10 +189,11 @@ func (g *Guard) Guardrails(c service.Caller, svc string, t *service.Tool) (rails
 	if !p.rules.DisableBuiltinGuardrails {
 		rails, results = slices.Clip(t.Guardrails), slices.Clip(t.ResultGuardrails)
 	}
-	for _, rule := range p.callRules() {
+	d := p.outline()
+	for _, rule := range d.guardrails {
 		rails = append(rails, rule.Guardrail)
 	}
-	for _, rule := range p.resultRules() {
+	for _, rule := range d.results {
 		results = append(results, rule.ResultGuardrail)
 	}
 	return rails, results

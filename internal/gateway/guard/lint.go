@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -24,6 +26,7 @@ type Finding struct {
 
 type linter struct {
 	inv      *inventory.Inventory
+	rules    *Rules
 	offers   map[string][]lintOffer // by service, for those that are ready
 	services []string
 	findings []Finding
@@ -31,20 +34,28 @@ type linter struct {
 
 // Lint checks an inventory's rules, and those of the tools' authors.
 func Lint(inv *inventory.Inventory, services service.Directory) []Finding {
-	l := &linter{inv: inv, offers: map[string][]lintOffer{}, services: services.Names()}
+	l := &linter{inv: inv, rules: NewRules(inv, nil), offers: map[string][]lintOffer{}, services: services.Names()}
 	for _, name := range l.services {
 		s := services.Get(name)
 		if s == nil {
 			continue // it has just left
 		}
 		if catalog := s.Catalog(); catalog.State == service.Ready {
-			l.offers[name] = offersOf(name, catalog)
+			l.offers[name] = l.offersOf(name, catalog)
+			l.overridden(name, catalog)
 			l.authors(name, catalog)
 		}
 	}
 	rules := &inv.Gateway.Tools
 	for _, scope := range rules.Scopes() {
 		l.scope(scope)
+	}
+	for i := range rules.Overrides {
+		l.override(&rules.Overrides[i])
+	}
+	settings := &inv.Gateway
+	for _, s := range slices.Concat(settings.Pinned, settings.Tasks.Forbidden, settings.Tasks.Required, settings.Tasks.Optional) {
+		l.selector(&s, "selector")
 	}
 	for i := range rules.Guardrails {
 		l.field(&rules.Guardrails[i])
@@ -68,7 +79,7 @@ func (l *linter) authors(svc string, catalog *service.Catalog) {
 }
 
 // unsure reports whether a scope may cover a service that could not be seen.
-func (l *linter) unsure(s *inventory.Scope) bool {
+func (l *linter) unsure(s *inventory.Selector) bool {
 	covers := func(name string) bool { return s.Service == nil || names.MatchAny(s.Service, name) }
 	if slices.ContainsFunc(l.services, func(name string) bool { return l.offers[name] == nil && covers(name) }) {
 		return true
@@ -78,7 +89,7 @@ func (l *linter) unsure(s *inventory.Scope) bool {
 }
 
 // dead reports a part of a rule that matches nothing.
-func (l *linter) dead(s *inventory.Scope, format string, args ...any) {
+func (l *linter) dead(s *inventory.Selector, format string, args ...any) {
 	if l.unsure(s) {
 		l.add(true, s.At, "%s (it may be for a service that is out of reach)", fmt.Sprintf(format, args...))
 	} else {
@@ -86,7 +97,7 @@ func (l *linter) dead(s *inventory.Scope, format string, args ...any) {
 	}
 }
 
-func (l *linter) covered(s *inventory.Scope) []lintOffer {
+func (l *linter) covered(s *inventory.Selector) []lintOffer {
 	var covered []lintOffer
 	for _, name := range l.services {
 		for _, o := range l.offers[name] {
@@ -102,22 +113,93 @@ func (l *linter) scope(s *inventory.Scope) {
 	if !s.ForAll() && !l.inv.Gateway.Auth.Enabled() {
 		l.add(false, s.At, "the rule names users or groups, and so matches nobody until gateway.auth turns on sign-in")
 	}
+	l.selector(&s.Selector, "rule")
+	covered := l.covered(&s.Selector)
+	for _, field := range s.Reads().Fields {
+		if !anyDeclares(covered, field) {
+			l.dead(&s.Selector, "the condition reads args.%s, which is no argument of what the rule covers%s", field, names.Hint(field, argumentsOf(covered)))
+		}
+	}
+}
+
+// anyDeclares also holds if nothing is covered, or if a tool says nothing of its arguments.
+func anyDeclares(covered []lintOffer, field string) bool {
+	return len(covered) == 0 || slices.ContainsFunc(covered, func(o lintOffer) bool {
+		input := schema.NewOutline(o.schema)
+		return input.Declares(field) || input.Keyword("properties") == nil && o.Service != inventory.BuiltinService
+	})
+}
+
+func argumentsOf(covered []lintOffer) []string {
+	var all []string
+	for _, o := range covered {
+		all = append(all, schema.NewOutline(o.schema).Names()...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// override finds what matches nothing. Any override is for tools alone.
+func (l *linter) override(o *inventory.Override) {
+	s := o.Selector()
+	before := len(l.findings)
+	l.selector(s, "override")
+	tools := slices.DeleteFunc(l.covered(s), func(offer lintOffer) bool { return offer.Tool == nil || offer.Tool.Name != offer.Names[0] })
+	if len(tools) == 0 {
+		if len(l.findings) == before {
+			l.dead(s, "the override matches no tool")
+		}
+		return
+	}
+	arguments := argumentsOf(tools)
+	for _, name := range slices.Sorted(maps.Keys(o.Args)) {
+		if !slices.Contains(arguments, name) {
+			l.dead(s, "the override's argument %q is not one of its tools'%s", name, names.Hint(name, arguments))
+		}
+	}
+}
+
+// overridden finds the overrides that do not fit a service's tools.
+func (l *linter) overridden(svc string, catalog *service.Catalog) {
+	if len(l.rules.Overrides) == 0 {
+		return
+	}
+	var shown []*service.Tool
+	for _, t := range catalog.Tools {
+		if facts := l.rules.facts(svc, catalog, t); !t.Private {
+			shown = append(shown, facts.shown)
+			for _, fault := range facts.faults {
+				l.findings = append(l.findings, Finding{Message: fault.Error()})
+			}
+		}
+	}
+	clashes := service.Clashes(shown)
+	for _, t := range shown {
+		if clashes[t] != nil {
+			l.findings = append(l.findings, Finding{Message: fmt.Sprintf("%s of %s is not published: %v", t.Name, svc, clashes[t])})
+		}
+	}
+}
+
+// selector reports each part of a selector that matches nothing. what is the kind of thing that it belongs to.
+func (l *linter) selector(s *inventory.Selector, what string) {
+	before := len(l.findings)
 	for _, pattern := range s.Service {
 		if !slices.ContainsFunc(l.services, func(name string) bool { return names.Match(pattern, name) }) {
-			l.dead(s, "the rule's service %q matches no service%s", pattern, names.Hint(pattern, l.services))
+			l.dead(s, "the %s's service %q matches no service%s", what, pattern, names.Hint(pattern, l.services))
 			return
 		}
 	}
 	for _, pattern := range slices.Concat(s.Task, s.Tasks) {
-		if pattern == "*" || len(l.covered(&inventory.Scope{Service: s.Service, Task: []string{pattern}})) > 0 {
+		if pattern == "*" || len(l.covered(&inventory.Selector{Service: s.Service, Task: []string{pattern}})) > 0 {
 			continue
 		}
-		own := (&inventory.Scope{Service: s.Service, Task: []string{pattern}}).Covers(inventory.BuiltinService, "search_tools", "read_result")
+		own := (&inventory.Selector{Service: s.Service, Task: []string{pattern}}).Names(inventory.BuiltinService, "search_tools", "read_result")
 		if own && l.isRateLimit(s) {
 			continue
 		}
 		var known []string
-		for _, o := range l.covered(&inventory.Scope{Service: s.Service}) {
+		for _, o := range l.covered(&inventory.Selector{Service: s.Service}) {
 			known = append(known, o.Names[0])
 		}
 		hint := names.Hint(strings.Trim(pattern, "*"), known)
@@ -126,14 +208,17 @@ func (l *linter) scope(s *inventory.Scope) {
 		} else if own {
 			hint = ": only rate limits apply to that tool of the gateway's own"
 		}
-		l.dead(s, "the rule's task %q matches no tool, prompt or resource%s", pattern, hint)
+		l.dead(s, "the %s's task %q matches no tool, prompt or resource%s", what, pattern, hint)
+	}
+	if (s.Tags != nil || s.Hints != nil) && len(l.findings) == before && len(l.covered(s)) == 0 {
+		l.dead(s, "the %s's tags and hints fit none of the tools that it names", what)
 	}
 }
 
-func (l *linter) isRateLimit(s *inventory.Scope) bool {
+func (l *linter) isRateLimit(s *inventory.Selector) bool {
 	limits := l.inv.Gateway.Tools.RateLimits
 	for i := range limits {
-		if s == &limits[i].Scope {
+		if s == &limits[i].Selector {
 			return true
 		}
 	}
@@ -141,7 +226,7 @@ func (l *linter) isRateLimit(s *inventory.Scope) bool {
 }
 
 func (l *linter) field(g *inventory.Guardrail) {
-	covered := l.covered(&g.Scope)
+	covered := l.covered(&g.Selector)
 	if len(covered) == 0 || slices.ContainsFunc(covered, func(o lintOffer) bool { return g.Rule.Reaches(o.schema) }) {
 		return
 	}
@@ -150,19 +235,38 @@ func (l *linter) field(g *inventory.Guardrail) {
 		fields = append(fields, fieldsOf(o.schema, "")...)
 	}
 	slices.Sort(fields)
-	l.dead(&g.Scope, "the guardrail's field %q is no argument of what it covers%s", g.Field, names.Hint(g.Field, slices.Compact(fields)))
+	l.dead(&g.Selector, "the guardrail's field %q is no argument of what it covers%s", g.Field, names.Hint(g.Field, slices.Compact(fields)))
 }
 
 // shadow warns of a policy rule that earlier ones leave nothing to decide.
 func (l *linter) shadow(earlier []inventory.PolicyRule, rule *inventory.PolicyRule) {
-	covered := l.covered(&rule.Scope)
+	earlier = slices.DeleteFunc(slices.Clone(earlier), func(r inventory.PolicyRule) bool {
+		return r.Observes() || r.When != "" && r.When != rule.When || !includesAllOf(&r.Scope, &rule.Scope)
+	})
 	reached := func(o lintOffer) bool {
-		return o.template || !slices.ContainsFunc(earlier, func(r inventory.PolicyRule) bool { return r.ForAll() && o.In(&r.Scope) })
+		return o.template || !slices.ContainsFunc(earlier, func(r inventory.PolicyRule) bool { return o.In(&r.Selector) })
 	}
-	catchAll := !slices.ContainsFunc(slices.Concat(rule.Task, rule.Tasks), func(pattern string) bool { return pattern != "*" })
-	if len(covered) > 0 && !catchAll && !slices.ContainsFunc(covered, reached) {
+	// A rule for any task may be there for the tools that are yet to come.
+	covered, wide := l.covered(&rule.Selector), anyTask(&rule.Selector)
+	outdone := slices.ContainsFunc(earlier, func(r inventory.PolicyRule) bool {
+		return anyTask(&r.Selector) && r.Tags == nil && r.Hints == nil && (r.Service == nil || rule.Service != nil && subset(rule.Service, r.Service))
+	})
+	if outdone || len(covered) > 0 && !wide && !slices.ContainsFunc(covered, reached) {
 		l.add(true, rule.At, "the rule never decides, because earlier rules match all that it does: the first match wins")
 	}
+}
+
+func anyTask(s *inventory.Selector) bool {
+	return !slices.ContainsFunc(slices.Concat(s.Task, s.Tasks), func(pattern string) bool { return pattern != "*" })
+}
+
+// includesAllOf reports whether one rule is for everyone that another is for.
+func includesAllOf(wide, narrow *inventory.Scope) bool {
+	return wide.ForAll() || !narrow.ForAll() && subset(narrow.Users, wide.Users) && subset(narrow.Groups, wide.Groups)
+}
+
+func subset(globs, of []string) bool {
+	return slices.Contains(of, "*") || !slices.ContainsFunc(globs, func(glob string) bool { return !slices.Contains(of, glob) })
 }
 
 // An lintOffer is a tool, prompt, resource or template, with the schema of its arguments.
@@ -173,10 +277,10 @@ type lintOffer struct {
 }
 
 // offersOf is never nil.
-func offersOf(svc string, catalog *service.Catalog) []lintOffer {
+func (l *linter) offersOf(svc string, catalog *service.Catalog) []lintOffer {
 	offers := []lintOffer{}
-	add := func(method service.Method, name string, schema json.RawMessage, template bool) {
-		offers = append(offers, lintOffer{locate(catalog, method, svc, name), schema, template})
+	add := func(method service.Method, name string, input json.RawMessage, template bool) {
+		offers = append(offers, lintOffer{l.rules.Plan(service.Caller{}, catalog, method, svc, name).target, input, template})
 	}
 	for _, t := range catalog.Tools {
 		if !t.Private {
@@ -208,13 +312,13 @@ func schemaOf(names ...string) json.RawMessage {
 }
 
 // in is In that also takes a pattern for some of the URIs of a template.
-func (o lintOffer) in(s *inventory.Scope) bool {
+func (o lintOffer) in(s *inventory.Selector) bool {
 	if in := o.In(s); in || !o.template {
 		return in
 	}
 	prefix, _, _ := strings.Cut(o.Names[0], "{")
 	return slices.ContainsFunc(slices.Concat(s.Task, s.Tasks), func(pattern string) bool {
-		return strings.HasPrefix(pattern, prefix) && (&inventory.Scope{Service: s.Service}).Covers(o.Service)
+		return strings.HasPrefix(pattern, prefix) && s.Describes(nil) && (&inventory.Selector{Service: s.Service}).Names(o.Service)
 	})
 }
 

@@ -20,7 +20,7 @@ func (*idle) Handle(context.Context, *service.Request) (*service.Reply, error) {
 func TestFollowLogsADeadRuleOnceItsServiceIsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inv, net, services := inventory.Default(), new(idle), new(service.Set)
-		inv.Gateway.Tools.Policy = []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"cfg"}}}}
+		inv.Gateway.Tools.Policy = []inventory.PolicyRule{{Scope: inventory.Scope{Selector: inventory.Selector{Tasks: []string{"cfg"}}}}}
 		services.Put("net", net)
 		var log bytes.Buffer
 		defer FollowLint(func() *inventory.Inventory { return inv }, services, new(service.Signal).Watch, slog.New(slog.NewTextHandler(&log, nil)))()

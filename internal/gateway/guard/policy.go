@@ -17,7 +17,7 @@ type target struct {
 	// Names are those that a rule may call it by: its own, a tool's original
 	// one, and that of a prompt's tool or of the template that a URI fills in.
 	Names []string
-	// Tool is the tool itself or a prompt's owner. It may be nil.
+	// Tool is the tool itself or a prompt's owner, as the overrides show it. It may be nil.
 	Tool *service.Tool
 	// Unclear, if set, is why no rule can be trusted to cover it.
 	Unclear error
@@ -57,17 +57,20 @@ func withTemplates(catalog *service.Catalog, uri string) []string {
 	return append([]string{uri}, catalog.TemplatesOf(uri)...)
 }
 
-// In reports whether any spelling of the target is in a scope.
-func (t target) In(s *inventory.Scope) bool {
-	return s.Covers(t.Service, t.Names...) || slices.ContainsFunc(t.plain, func(names []string) bool { return s.Covers(t.Service, names...) })
+// named reports whether a selector names any spelling of the target.
+func (t *target) named(s *inventory.Selector) bool {
+	return s.Names(t.Service, t.Names...) || slices.ContainsFunc(t.plain, func(names []string) bool { return s.Names(t.Service, names...) })
 }
+
+// In reports whether a selector picks the target.
+func (t *target) In(s *inventory.Selector) bool { return t.named(s) && s.Describes(t.Tool) }
 
 // decidePolicy returns the first rule that matches, or nil, which allows. Of a URI
 // with several spellings it takes the strictest decision.
-func decidePolicy(rules []inventory.PolicyRule, c service.Caller, t target) *inventory.PolicyRule {
+func decidePolicy(rules []inventory.PolicyRule, t *target, matches func(*inventory.PolicyRule) bool) *inventory.PolicyRule {
 	first := func(names []string) *inventory.PolicyRule {
 		for i := range rules {
-			if r := &rules[i]; r.Includes(c) && r.Covers(t.Service, names...) {
+			if r := &rules[i]; r.Covers(t.Service, t.Tool, names...) && matches(r) {
 				return r
 			}
 		}

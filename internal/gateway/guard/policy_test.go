@@ -19,9 +19,9 @@ func TestDecide(t *testing.T) {
 		Templates: []service.Item{{Name: "vault://{key}"}},
 	}
 	rules := []inventory.PolicyRule{
-		{Scope: inventory.Scope{Users: []string{"*"}, Tasks: []string{"cfg"}}, Action: inventory.Approve},
-		{Scope: inventory.Scope{Tasks: []string{"file:///pub/*"}}, Action: inventory.Allow},
-		{Scope: inventory.Scope{Tasks: []string{"cfg", "file:///etc/*", "vault://{key}"}}, Action: inventory.Reject},
+		{Scope: inventory.Scope{Users: []string{"*"}, Selector: inventory.Selector{Tasks: []string{"cfg"}}}, Action: inventory.Approve},
+		{Scope: inventory.Scope{Selector: inventory.Selector{Tasks: []string{"file:///pub/*"}}}, Action: inventory.Allow},
+		{Scope: inventory.Scope{Selector: inventory.Selector{Tasks: []string{"cfg", "file:///etc/*", "vault://{key}"}}}, Action: inventory.Reject},
 	}
 	for _, c := range []struct {
 		user   string
@@ -34,7 +34,7 @@ func TestDecide(t *testing.T) {
 		{"", service.ReadResource, "vault://a", 2}, {"", service.Subscribe, "FILE:///%65tc//x", 2},
 		{"", service.ReadResource, "file:///pub/../etc/x", 2}, {"", service.ReadResource, "file:///pub/x", 0},
 	} {
-		if got := strictness(decidePolicy(rules, service.Caller{User: c.user}, locate(catalog, c.method, "net", c.name))); got != c.want {
+		if got := strictness(decide(rules, service.Caller{User: c.user}, locate(catalog, c.method, "net", c.name))); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}
@@ -42,9 +42,9 @@ func TestDecide(t *testing.T) {
 
 func TestAnEscapedQueryStillFitsItsTemplate(t *testing.T) {
 	catalog := &service.Catalog{Templates: []service.Item{{Name: "find://in/{shelf}{?words}"}}}
-	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"find://in/{shelf}{?words}"}}, Action: inventory.Allow}, {Action: inventory.Reject}}
+	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Selector: inventory.Selector{Tasks: []string{"find://in/{shelf}{?words}"}}}, Action: inventory.Allow}, {Action: inventory.Reject}}
 	for _, words := range []string{"b%20c", "1..5%20c", "..%20c", "a%2F...%2Fb"} {
-		if rule := decidePolicy(rules, service.Caller{}, locate(catalog, service.ReadResource, "s", "find://in/a?words="+words)); rule != &rules[0] {
+		if rule := decide(rules, service.Caller{}, locate(catalog, service.ReadResource, "s", "find://in/a?words="+words)); rule != &rules[0] {
 			t.Errorf("%s: got %+v", words, rule)
 		}
 	}
@@ -56,8 +56,8 @@ func TestARenamedToolMeetsTheRulesOfBothNames(t *testing.T) {
 		t.Fatal(err)
 	}
 	for pattern, rejected := range map[string]bool{"tidy": true, "delete*": true, "other": false} {
-		rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{pattern}}, Action: inventory.Reject}}
-		if rule := decidePolicy(rules, service.Caller{}, locate(&remote, service.CallTool, "api", "tidy")); (rule != nil) != rejected {
+		rules := []inventory.PolicyRule{{Scope: inventory.Scope{Selector: inventory.Selector{Tasks: []string{pattern}}}, Action: inventory.Reject}}
+		if rule := decide(rules, service.Caller{}, locate(&remote, service.CallTool, "api", "tidy")); (rule != nil) != rejected {
 			t.Errorf("%s: got %v", pattern, rule)
 		}
 	}
@@ -70,13 +70,13 @@ func TestAURIWithOneReadingMayBeLong(t *testing.T) {
 }
 
 func TestLenientServersReadingsAreJudged(t *testing.T) {
-	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"file:///secret/*", "file:///key"}}, Action: inventory.Reject}}
+	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Selector: inventory.Selector{Tasks: []string{"file:///secret/*", "file:///key"}}}, Action: inventory.Reject}}
 	for rest, rejected := range map[string]bool{
 		"%73ecret/": true, "a/../secret/x/..": true, "%73ecret/%zz/../x": true, "sec\tret/x": true, "key/": true, "%73ecret": false, "100%": false,
 		`a\b/../secret/x`: true, "a%2Fb/../secret/x": true, `a%5Cb\%2E.\secret\x`: true, "%73ecret//../x": true,
 		"./secret/%2e%2e/../x": true, "a?/../secret/x": true, `a#%2F%2e.\secret/x`: true, "a/secret/x?b=..": false,
 	} {
-		if rule := decidePolicy(rules, service.Caller{}, locate(new(service.Catalog), service.ReadResource, "files", "file:///"+rest)); (rule != nil) != rejected {
+		if rule := decide(rules, service.Caller{}, locate(new(service.Catalog), service.ReadResource, "files", "file:///"+rest)); (rule != nil) != rejected {
 			t.Errorf("%q: got %v", rest, rule)
 		}
 	}
@@ -87,7 +87,7 @@ func FuzzRespelledURI(f *testing.F) {
 	for _, seed := range []string{"a/../secret/x", "%73ecret/x", `a\..\secret\x`, "./secret//x?q#f", "a%3f/../secret/x", "%73ecret/ ", `0\0/../secret/0`} {
 		f.Add(seed)
 	}
-	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Tasks: []string{"file:///secret/*"}}, Action: inventory.Reject}}
+	rules := []inventory.PolicyRule{{Scope: inventory.Scope{Selector: inventory.Selector{Tasks: []string{"file:///secret/*"}}}, Action: inventory.Reject}}
 	f.Fuzz(func(t *testing.T, rest string) {
 		uri := "file:///" + rest
 		files := []string{"/" + rest}
@@ -97,8 +97,12 @@ func FuzzRespelledURI(f *testing.F) {
 		if !slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(path.Clean(file), "/secret/") }) {
 			return
 		}
-		if decidePolicy(rules, service.Caller{}, locate(new(service.Catalog), service.ReadResource, "files", uri)) == nil {
+		if decide(rules, service.Caller{}, locate(new(service.Catalog), service.ReadResource, "files", uri)) == nil {
 			t.Errorf("%q passed", uri)
 		}
 	})
+}
+
+func decide(rules []inventory.PolicyRule, c service.Caller, t target) *inventory.PolicyRule {
+	return decidePolicy(rules, &t, func(r *inventory.PolicyRule) bool { return r.Includes(c) })
 }

@@ -2,12 +2,17 @@ package guard
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/base/secret"
+	"github.com/toolfab/toolfab/internal/condition"
 	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -18,8 +23,10 @@ type Rules struct {
 	inventory *inventory.Inventory
 	lock      *Lock
 	quotas    []*ratelimit.Quota
-	personal  []*inventory.Scope // the scopes that name users or groups
-	catalogs  sync.Map           // by service name, a *catalogFacts
+	personal  []*inventory.Scope // the policy rules by which callers' lists may differ
+	// detailed means that some rule needs the facts of each tool.
+	detailed bool
+	catalogs sync.Map // by service name, a *catalogFacts
 }
 
 // NewRules prepares an inventory's rules. The lock may be nil.
@@ -28,7 +35,13 @@ func NewRules(inv *inventory.Inventory, lock *Lock) *Rules {
 	for _, limit := range r.RateLimits {
 		r.quotas = append(r.quotas, ratelimit.NewQuota(limit))
 	}
-	r.personal = slices.DeleteFunc(r.Scopes(), (*inventory.Scope).ForAll)
+	for i := range r.Policy {
+		if s := &r.Policy[i].Scope; !s.Observes() && (!s.ForAll() || s.Reads().User && !s.Reads().PerCall()) {
+			r.personal = append(r.personal, s)
+		}
+	}
+	r.detailed = lock != nil || len(r.Guardrails)+len(r.Overrides) > 0 ||
+		slices.ContainsFunc(r.Scopes(), func(s *inventory.Scope) bool { return s.Reads().Args })
 	return r
 }
 
@@ -38,13 +51,19 @@ type catalogFacts struct {
 	tools   sync.Map
 }
 
-// toolFacts are what takes too long to work out at each call.
+// toolFacts are what takes too long to work out at each call. Listing tools calls
+// none of the functions.
 type toolFacts struct {
+	overridden
 	withheld bool // by the lock
-	rails    []*guardrail.CallRule
-	results  []*guardrail.ResultRule
-	defaults func() *guardrail.Defaults // listing tools needs none
-	fault    error                      // one of the author's rules does not compile
+	// input is of the schema that callers see, and ownInput of the tool's own.
+	input, ownInput func() schema.Outline
+	validator       func() (*schema.Schema, error)
+	rails           []*guardrail.CallRule
+	results         []*guardrail.ResultRule
+	scrub           *guardrail.ResultRule // hides its fixed secrets, if it has any
+	ownDefaults     func() *guardrail.Defaults
+	fault           error // one of the author's rules does not compile
 }
 
 func (r *Rules) facts(svc string, catalog *service.Catalog, t *service.Tool) *toolFacts {
@@ -57,11 +76,17 @@ func (r *Rules) facts(svc string, catalog *service.Catalog, t *service.Tool) *to
 	if facts, ok := cache.tools.Load(t); ok {
 		return facts.(*toolFacts)
 	}
-	facts := &toolFacts{withheld: !r.lock.Accepts(svc, t)}
+	facts := &toolFacts{overridden: override(r.Overrides, svc, t), withheld: !r.lock.Accepts(svc, t)}
 	if !r.DisableBuiltinGuardrails {
 		facts.rails, facts.results, facts.fault = AuthorRules(t)
 	}
-	facts.defaults = sync.OnceValue(func() *guardrail.Defaults { return guardrail.DefaultsOf(t.InputSchema()) })
+	if patterns := facts.scrubber().Patterns(); len(patterns) > 0 && facts.fault == nil {
+		facts.scrub, facts.fault = guardrail.CompileResult("a fixed secret", service.ResultGuardrail{Type: "replace", Match: patterns, Replace: secret.Hidden})
+	}
+	facts.input = sync.OnceValue(func() schema.Outline { return schema.NewOutline(facts.shown.InputSchema()) })
+	facts.ownInput = sync.OnceValue(func() schema.Outline { return schema.NewOutline(t.InputSchema()) })
+	facts.validator = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(facts.shown.InputSchema()) })
+	facts.ownDefaults = sync.OnceValue(func() *guardrail.Defaults { return guardrail.DefaultsOf(t.InputSchema()) })
 	cache.tools.Store(t, facts)
 	return facts
 }
@@ -93,33 +118,54 @@ func (r *Rules) Plan(c service.Caller, catalog *service.Catalog, method service.
 	p := &Plan{target: locate(catalog, method, svc, name), rules: r, caller: c}
 	switch t := p.Tool; {
 	case t == nil:
-		p.withheld = method == service.CallTool && name != "" && r.lock != nil
-	case method != service.CallTool:
-		p.withheld = r.facts(svc, catalog, t).withheld
-	case r.lock != nil || len(r.Guardrails)+len(t.Guardrails)+len(t.ResultGuardrails) > 0:
-		p.toolFacts = *r.facts(svc, catalog, t)
+		p.gone = method == service.CallTool && name != ""
+		p.withheld = p.gone && r.lock != nil
+	case r.detailed || len(t.Guardrails)+len(t.ResultGuardrails) > 0:
+		facts := r.facts(svc, catalog, t)
+		p.Tool, p.withheld = facts.shown, facts.withheld
+		if method == service.CallTool {
+			p.facts = facts
+		}
 	}
 	return p
 }
 
-// audience is the same for callers to whom the same rules apply.
-func (r *Rules) audience(c service.Caller) string {
-	if len(r.personal) == 0 {
-		return ""
+// Shown is a tool as the overrides publish it. Its Name is still its own, and
+// the new one is in its definition.
+func (r *Rules) Shown(svc string, catalog *service.Catalog, t *service.Tool) *service.Tool {
+	if len(r.Overrides) == 0 {
+		return t
 	}
-	bits := make([]byte, (len(r.personal)+7)/8)
-	for i, scope := range r.personal {
-		if scope.Includes(c) {
-			bits[i/8] |= 1 << (i % 8)
+	return r.facts(svc, catalog, t).shown
+}
+
+// audience is the same for callers whose lists are the same.
+func (r *Rules) audience(c service.Caller) string {
+	key := make([]byte, 0, len(r.personal))
+	alone := false
+	for _, s := range r.personal {
+		switch reads := s.Reads(); {
+		case !s.Includes(c):
+			key = append(key, '-')
+		case !reads.User || reads.PerCall():
+			key = append(key, '+')
+		case reads.Tool: // its answer differs from tool to tool
+			key, alone = append(key, '+'), true
+		default:
+			holds, err := s.Condition.Holds(&condition.Input{Caller: c})
+			key = strconv.AppendBool(strconv.AppendBool(key, holds), err == nil)
 		}
 	}
-	return "/" + string(bits)
+	if alone {
+		return string(key) + string(service.Digest(append([]string{c.User, c.Client}, c.Groups...), c.Claims))
+	}
+	return string(key)
 }
 
 // Keeps reports whether a result of the tool may be kept, for any caller.
 func (r *Rules) Keeps(svc string, t *service.Tool) bool {
 	for i := range r.ResultGuardrails {
-		if rule := &r.ResultGuardrails[i]; rule.Keep && rule.Covers(svc, t.Names()...) {
+		if rule := &r.ResultGuardrails[i]; rule.Keep && !rule.Observes() && rule.Covers(svc, t, t.Names()...) {
 			return true
 		}
 	}
@@ -130,12 +176,24 @@ func (r *Rules) Keeps(svc string, t *service.Tool) bool {
 // overrules an author, except to allow what a tool forbids.
 func (r *Rules) TaskSupport(svc string, t *service.Tool) service.TaskSupport {
 	switch marks := &r.inventory.Gateway.Tasks; {
-	case t == nil || t.Own || t.Secret || t.Tasks == service.TasksForbidden || marks.Forbidden.Covers(svc, t.Names()...):
+	case t == nil || t.Own || t.Secret || t.Tasks == service.TasksForbidden || marks.Forbidden.Covers(svc, t):
 		return service.TasksForbidden
-	case marks.Required.Covers(svc, t.Names()...):
+	case marks.Required.Covers(svc, t):
 		return service.TasksRequired
-	case marks.Optional.Covers(svc, t.Names()...):
+	case marks.Optional.Covers(svc, t):
 		return service.TasksOptional
 	}
 	return t.Tasks
+}
+
+// ResultsReadArgs reports whether a result guardrail has a condition on arguments.
+func (r *Rules) ResultsReadArgs() bool {
+	return slices.ContainsFunc(r.ResultGuardrails, func(g inventory.ResultGuardrail) bool { return g.Reads().Args || g.Reads().Hosts })
+}
+
+// fixesSecrets reports whether an override gives a tool a secret argument.
+func (r *Rules) fixesSecrets(svc, tool string) bool {
+	return slices.ContainsFunc(r.Overrides, func(o inventory.Override) bool {
+		return o.Selector().Names(svc, tool) && slices.ContainsFunc(slices.Collect(maps.Values(o.Args)), func(a inventory.ArgOverride) bool { return a.Secret })
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
+	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -40,6 +42,9 @@ func (g *Guard) Resolve(req *service.Request) *Plan {
 	t.Service, t.Catalog = g.lookUp(req.Service)
 	p := rules.Plan(req.Caller, t.Catalog, req.Method, req.Service, req.Name)
 	t.Tool, t.Rules, t.Tasks = p.Tool, p, service.TasksForbidden
+	if p.Tool != nil && len(rules.Overrides) > 0 {
+		t.Tool = t.Catalog.Tool(p.Tool.Name) // as workers define it
+	}
 	if req.Method == service.CallTool {
 		t.Exact, t.Tasks = rules.lock != nil, rules.TaskSupport(req.Service, p.Tool)
 	}
@@ -54,8 +59,9 @@ func (g *Guard) Seal(next service.Handler) service.Handler { return g.sealer.wra
 // Judge stops what policy, the lock or a call guardrail does not allow.
 func (g *Guard) Judge(next service.Handler) service.Handler {
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		c := req.Call
-		c.Verdict = c.Rules.Judge(req)
+		c, p := req.Call, planOf(req)
+		p.decided = p.decide(req, time.Now())
+		c.Verdict, c.Observed = p.decided.Verdict, p.decided.Observed
 		if c.Verdict.Stops() {
 			return stop(req, c.Verdict)
 		}
@@ -64,6 +70,10 @@ func (g *Guard) Judge(next service.Handler) service.Handler {
 		}
 		if req.Method == service.Subscribe {
 			return g.subscribe(ctx, req, next)
+		}
+		if p.facts != nil { // the arguments may have changed
+			req = new(*req)
+			req.Args = c.Verdict.Args
 		}
 		return next(ctx, req)
 	}
@@ -87,7 +97,7 @@ func (g *Guard) subscribe(ctx context.Context, req *service.Request, next servic
 	var ended atomic.Pointer[service.Verdict]
 	catalog, approved := req.Call.Catalog, req.Call.Verdict.Approvers != nil
 	judge := func() {
-		v := g.rules.Load().Plan(req.Caller, catalog, req.Method, req.Service, req.Name).Judge(req)
+		v := g.rules.Load().Plan(req.Caller, catalog, req.Method, req.Service, req.Name).Judge(req, time.Now())
 		if !v.Stops() && v.Approvers != nil && !approved {
 			v.Refusal, v.Reason = service.Forbidden, "The subscription now needs approval: subscribe again."
 		}
@@ -114,11 +124,20 @@ func (g *Guard) subscribe(ctx context.Context, req *service.Request, next servic
 // Limit counts a call against its rate limits, once however many rounds it has.
 func (g *Guard) Limit(next service.Handler) service.Handler {
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		c, quotas := req.Call, planOf(req).quotas()
+		c, quotas := req.Call, planOf(req).decided.quotas
 		if len(quotas) == 0 || c.Resumed || c.Granted {
 			return next(ctx, req)
 		}
-		spent, wait := g.meter.Take(req.Caller.User, quotas, time.Now())
+		now := time.Now()
+		quotas = slices.DeleteFunc(quotas, func(q *ratelimit.Quota) bool {
+			if q.Observes() {
+				if spent, _ := g.meter.Take(req.Caller.User, []*ratelimit.Quota{q}, now); spent != nil {
+					c.Observed = append(c.Observed, service.Observation{Rule: q.Name(), Would: "rate_limit"})
+				}
+			}
+			return q.Observes()
+		})
+		spent, wait := g.meter.Take(req.Caller.User, quotas, now)
 		if spent == nil {
 			return next(ctx, req)
 		}
@@ -156,9 +175,8 @@ func (g *Guard) Approve(next service.Handler) service.Handler {
 func (g *Guard) FilterResults(next service.Handler) service.Handler {
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		p := planOf(req)
-		if p.Tool == nil && req.Method == service.CallTool && !p.rules.DisableBuiltinGuardrails {
-			// Its author's rules went with it.
-			return nil, service.Errorf(service.CodeUnavailable, "%s of %s is not on offer now, so nothing of it can be delivered: try again later", req.Name, req.Service)
+		if p.gone && (!p.rules.DisableBuiltinGuardrails || len(p.rules.Overrides) > 0) {
+			return nil, notOnOffer(req) // its author's rules went with it, as did its overrides
 		}
 		return p.filter(ctx, req, g.config.Keeper, next)
 	}
@@ -166,13 +184,18 @@ func (g *Guard) FilterResults(next service.Handler) service.Handler {
 
 // FilterStored is [Guard.FilterResults] for what a job has stored, by the rules
 // of this moment. If its tool has gone since, the rules that the author had
-// written then still apply. Unless keep is set, a result that would be kept
-// only passes.
+// written then still apply. The request needs its arguments only if
+// [Rules.ResultsReadArgs]. Unless keep is set, a result that would be kept only passes.
 func (g *Guard) FilterStored(ctx context.Context, req *service.Request, authors []service.ResultGuardrail, keep bool, stored service.Handler) (*service.Reply, error) {
 	p, keeper := g.Resolve(req), g.config.Keeper
-	if p.Tool == nil && !p.rules.DisableBuiltinGuardrails {
-		_, p.results, p.fault = AuthorRules(&service.Tool{ResultGuardrails: authors})
+	if p.gone && !p.rules.DisableBuiltinGuardrails {
+		p.facts = new(toolFacts)
+		_, p.facts.results, p.facts.fault = AuthorRules(&service.Tool{ResultGuardrails: authors})
 	}
+	if p.gone && p.rules.fixesSecrets(req.Service, req.Name) {
+		return nil, notOnOffer(req)
+	}
+	p.decided = p.forResults(req, time.Now())
 	if !keep {
 		keeper = func(_ context.Context, _ *service.Request, result *service.Reply, _ int) (*service.Reply, error) {
 			return result, nil
@@ -181,16 +204,45 @@ func (g *Guard) FilterStored(ctx context.Context, req *service.Request, authors 
 	return p.filter(ctx, req, keeper, stored)
 }
 
+func notOnOffer(req *service.Request) error {
+	return service.Errorf(service.CodeUnavailable, "%s of %s is not on offer now, so nothing of it can be delivered: try again later", req.Name, req.Service)
+}
+
 func (p *Plan) filter(ctx context.Context, req *service.Request, keeper guardrail.Keeper, next service.Handler) (*service.Reply, error) {
-	if p.fault != nil {
-		return nil, service.Errorf(service.CodeInternal, "nothing is delivered until the tool's author mends %v", p.fault)
+	rules := p.decided.results
+	if p.facts != nil && p.facts.fault != nil {
+		return nil, service.Errorf(service.CodeInternal, "nothing is delivered until the tool's author mends %v", p.facts.fault)
 	}
-	rules := p.resultRules()
-	if len(rules) == 0 || p.own() {
+	if p.facts != nil && p.facts.scrub != nil {
+		rules = slices.Concat([]*guardrail.ResultRule{p.facts.scrub}, rules)
+	}
+	if len(p.decided.observers) > 0 {
+		next = observeResults(p.decided.observers, next)
+	}
+	if len(rules) == 0 {
 		return next(ctx, req)
 	}
 	filter := guardrail.Filter{Rules: rules, MaxSize: int(p.rules.inventory.Limits.Result), Keeper: keeper}
 	return filter.Wrap(next)(ctx, req)
+}
+
+// observeResults notes what each rule would do to a result or an error.
+func observeResults(rules []*guardrail.ResultRule, next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		reply, err := next(ctx, req)
+		var message rawjson.Object
+		if err != nil {
+			message = message.With("message", rawjson.Quote(err.Error()))
+		} else {
+			message = reply.Result
+		}
+		for _, rule := range rules {
+			if would := rule.Effect(message); would != "" && message != nil {
+				req.Call.Observed = append(req.Call.Observed, service.Observation{Rule: rule.Name, Would: would})
+			}
+		}
+		return reply, err
+	}
 }
 
 // maxLogged bounds the arguments in one line of the audit log.
@@ -205,7 +257,7 @@ func loggedArguments(req *service.Request) json.RawMessage {
 	if len(req.Args) > maxLogged {
 		return rawjson.Quote(fmt.Sprintf("(%d bytes)", len(req.Args)))
 	}
-	args, err := guardrail.RedactValue(p.resultRules(), secret.JSON(req.Args))
+	args, err := guardrail.RedactValue(p.redactions(), secret.JSON(req.Args))
 	if line := jsontext.Value(args).Clone(); err == nil && (p.Tool == nil || !p.Tool.Secret) && line.Compact() == nil {
 		return json.RawMessage(line)
 	}

@@ -15,7 +15,9 @@ import (
 type Entry struct {
 	// Name is the published name or URI, and OwnName the one that Service uses.
 	Name, Service, OwnName string
-	// Tool is nil for the other kinds.
+	// ShortName is its name within its service: OwnName, unless an override gives another.
+	ShortName string
+	// Tool is as the overrides show it, and nil for the other kinds.
 	Tool *service.Tool
 
 	def     rawjson.Object

@@ -58,7 +58,7 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			}
 			room -= len(catalog.Tools)
 		}
-		if faults := x.add(name, catalog, p.config.Verbatim); len(faults) > 0 {
+		if faults := x.add(name, catalog, &p.config); len(faults) > 0 {
 			p.warn(name, strings.Join(faults, "; "))
 		}
 	}
@@ -71,7 +71,7 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			if x.byName[kind][e.Name] != nil {
 				e.Name = qualify(e.Service, e.OwnName) // two services have this URI
 			}
-			if e.Name != e.OwnName {
+			if e.Name != e.ShortName {
 				e.def = e.def.With(kind.key(), rawjson.Quote(e.Name))
 			}
 			x.byName[kind][e.Name] = e
@@ -81,21 +81,26 @@ func (p *Publisher) newIndex(scope Scope) *index {
 	return x
 }
 
-func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (faults []string) {
+func (x *index) add(name string, catalog *service.Catalog, config *Config) (faults []string) {
 	x.services, x.catalogs[name] = append(x.services, name), catalog
+	verbatim := config.Verbatim
+	shown := make([]*service.Tool, 0, len(catalog.Tools))
 	for _, t := range catalog.Tools {
-		if t.Private {
-			continue
+		if !t.Private {
+			shown = append(shown, config.Guard.Shown(name, catalog, t))
 		}
-		def, err := t.Def, error(nil)
-		if !verbatim {
+	}
+	clashes := service.Clashes(shown)
+	for _, t := range shown {
+		def, err := t.Def, clashes[t]
+		if !verbatim && err == nil {
 			def, err = repairTool(def)
 		}
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("tool %q: %v", t.Name, err))
 			continue
 		}
-		x.entries[Tools] = append(x.entries[Tools], &Entry{Name: t.Name, Service: name, OwnName: t.Name, Tool: t, def: def, relayed: isRelayed(catalog)})
+		x.entries[Tools] = append(x.entries[Tools], &Entry{Name: t.ShownName(), Service: name, OwnName: t.Name, ShortName: t.ShownName(), Tool: t, def: def, relayed: isRelayed(catalog)})
 	}
 	for kind, items := range map[Kind][]service.Item{Prompts: catalog.Prompts, Resources: catalog.Resources, Templates: catalog.Templates} {
 		for _, item := range items {
@@ -106,7 +111,7 @@ func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (fault
 				if !verbatim {
 					def = repairItem(def, item.Name)
 				}
-				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, OwnName: item.Name, def: def})
+				x.entries[kind] = append(x.entries[kind], &Entry{Name: item.Name, Service: name, OwnName: item.Name, ShortName: item.Name, def: def})
 			}
 		}
 	}
@@ -116,7 +121,7 @@ func (x *index) add(name string, catalog *service.Catalog, verbatim bool) (fault
 func rename(entries []*Entry, scheme Naming) {
 	tasks := make([]Named, len(entries))
 	for i, e := range entries {
-		tasks[i] = Named{Service: e.Service, Name: e.OwnName}
+		tasks[i] = Named{Service: e.Service, Name: e.ShortName}
 	}
 	for i, name := range scheme.Names(tasks) {
 		entries[i].Name = name

@@ -16,6 +16,8 @@ import (
 // A Guard decides what callers see.
 type Guard interface {
 	Sees(c service.Caller, method service.Method, svc, name string) bool
+	// Shown is a tool as the overrides publish it, with its new name in its definition.
+	Shown(svc string, catalog *service.Catalog, t *service.Tool) *service.Tool
 	// Audience is equal for callers who see the same lists.
 	Audience(c service.Caller) string
 	Guardrails(c service.Caller, svc string, t *service.Tool) ([]service.Guardrail, []service.ResultGuardrail)
@@ -173,9 +175,10 @@ func (p *Publisher) Sees(c service.Caller, svc string) bool {
 
 type unguarded struct{}
 
-func (unguarded) Sees(service.Caller, service.Method, string, string) bool { return true }
-func (unguarded) Audience(service.Caller) string                           { return "" }
-func (unguarded) Watch(func()) func()                                      { return func() {} }
+func (unguarded) Sees(service.Caller, service.Method, string, string) bool          { return true }
+func (unguarded) Audience(service.Caller) string                                    { return "" }
+func (unguarded) Shown(_ string, _ *service.Catalog, t *service.Tool) *service.Tool { return t }
+func (unguarded) Watch(func()) func()                                               { return func() {} }
 func (unguarded) Guardrails(service.Caller, string, *service.Tool) ([]service.Guardrail, []service.ResultGuardrail) {
 	return nil, nil
 }

@@ -64,7 +64,7 @@ func (v *View) SearchIndex() *search.Index { return v.search() }
 func (v *View) newSearchIndex() *search.Index {
 	tools := make([]*service.Tool, len(v.entries[Tools]))
 	for i, e := range v.entries[Tools] {
-		tools[i] = &service.Tool{Name: e.OwnName, Def: e.Tool.Def, Tags: append(slices.Clip(e.Tool.Tags), e.Service)}
+		tools[i] = &service.Tool{Name: e.ShortName, Def: e.Tool.Def, Tags: append(slices.Clip(e.Tool.Tags), e.Service)}
 	}
 	return search.New(tools)
 }
@@ -171,7 +171,7 @@ func (p *Publisher) Show(menu Menu) {
 
 // Own is the entry of a tool that the gateway answers itself, under its bare name.
 func Own(s service.Service, t *service.Tool) *Entry {
-	return &Entry{Name: t.Name, Service: inventory.BuiltinService, OwnName: t.Name, Tool: t, def: t.Def, own: s}
+	return &Entry{Name: t.Name, Service: inventory.BuiltinService, OwnName: t.Name, ShortName: t.Name, Tool: t, def: t.Def, own: s}
 }
 
 // Forwarder is [Own] for a tool that only passes a call on to [Publisher.Onward].

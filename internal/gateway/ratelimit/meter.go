@@ -21,7 +21,7 @@ type Quota struct {
 
 // NewQuota prepares a rate limit.
 func NewQuota(r inventory.RateLimit) *Quota {
-	return &Quota{r, fmt.Sprintf("%q%d/%d", [][]string{r.Service, r.Task, r.Tasks, r.Users, r.Groups}, r.Calls, r.Per)}
+	return &Quota{r, fmt.Sprintf("%q%q%d/%d", [][]string{r.Service, r.Task, r.Tasks, r.Users, r.Groups, r.Tags, {r.When, r.Mode}}, r.Hints, r.Calls, r.Per)}
 }
 
 // A Meter holds each user's buckets. The zero value is ready.

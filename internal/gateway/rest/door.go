@@ -113,7 +113,7 @@ func (d *Door) missing(scope publish.Scope, name string, caller service.Caller, 
 func notFound(scope publish.Scope, name string, visible []*publish.Entry) *httpjson.Failure {
 	known := make([]string, len(visible))
 	for i, e := range visible {
-		known[i] = e.OwnName
+		known[i] = e.ShortName
 	}
 	hint := names.Hint(name, known)
 	if hint == "" {

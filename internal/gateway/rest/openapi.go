@@ -118,7 +118,7 @@ func (doc *document) add(e *publish.Entry) {
 		op.ID, op.Parameters = e.Name+".get", parameters(schema, input.Object("properties"))
 		item.Get = &op
 	}
-	path := "/api/" + url.PathEscape(e.Service) + "/" + url.PathEscape(e.OwnName)
+	path := "/api/" + url.PathEscape(e.Service) + "/" + url.PathEscape(e.ShortName)
 	doc.Paths = append(doc.Paths, rawjson.Member{Name: path, Value: rawjson.Marshal(item)})
 }
 

@@ -27,7 +27,7 @@ func (t *Tasks) Holds(req *service.Request) bool {
 // Hold files a call's request for approval, and answers with a task that waits
 // for it. If the request is already approved, the call enters the chain now.
 func (t *Tasks) Hold(ctx context.Context, req *service.Request, hold *service.Hold, chain service.Handler) (*service.Reply, error) {
-	if err := t.inputs.ValidateLoosely(req.Call.Tool, req.Args); err != nil {
+	if err := t.inputs.ValidateLoosely(req.Call.Tool, req.Call.Verdict.Args); err != nil {
 		return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
 	}
 	// A call that only joins a task needs no room, and a refused one troubles no approver.
@@ -78,7 +78,7 @@ func (t *Tasks) Hold(ctx context.Context, req *service.Request, hold *service.Ho
 // storeHeld stores the job, and leaves the call's audit line to whoever settles it.
 func (t *Tasks) storeHeld(ctx context.Context, req *service.Request, id string, pending *approval.Request) error {
 	n := newNote(req.Call)
-	n.Call, n.Waiting = *req.Call, pending.Waiting()
+	n.Call, n.Waiting, n.Claims = *req.Call, pending.Waiting(), req.Caller.Claims
 	order := t.order(id, req, n)
 	order.Held = true
 	if _, err := t.Jobs.Submit(ctx, order); err != nil {
@@ -183,7 +183,7 @@ func (t *Tasks) settle(ctx context.Context, id string) error {
 	if err != nil {
 		return unlessOver(err)
 	}
-	req.Call = &n.Call
+	req.Call, req.Caller.Claims = &n.Call, n.Claims
 	n.Call.Job = id
 	t.Guard.Resolve(&req)
 	if job.Status == jobs.Held && n.Call.Tool == nil && decided.Status == approval.Approved && (!decided.Closed || decided.Granted) {
@@ -193,7 +193,7 @@ func (t *Tasks) settle(ctx context.Context, id string) error {
 	switch {
 	case err != nil || job.Status != jobs.Held:
 	case refused == nil:
-		err = t.Jobs.Release(ctx, id, n.Call.Tool) // as the guards have just judged it
+		err = t.Jobs.Release(ctx, id, n.Call.Tool, n.Call.Verdict.Args) // as the guards have just judged it
 	default:
 		err = t.Jobs.Reject(ctx, id, refused, nil)
 	}

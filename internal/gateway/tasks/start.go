@@ -29,7 +29,7 @@ func (t *Tasks) Require(next service.Handler) service.Handler {
 		return next
 	}
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		if c := req.Call; c.Tasks == service.TasksRequired && req.Door.MCP && !req.Door.TakesTask && !c.Granted && !c.Rules.Judge(req).Hidden {
+		if c := req.Call; c.Tasks == service.TasksRequired && req.Door.MCP && !req.Door.TakesTask && !c.Granted && !c.Rules.Visibility().Hidden {
 			return nil, mcp.NeedsTasks("this tool runs only as a task, so the call")
 		}
 		return next(ctx, req)
@@ -226,7 +226,7 @@ func (t *Tasks) followToEnd(first *service.Request, held bool) {
 			return
 		}
 		n, _ := noteOf(job) // this gateway wrote it
-		reply, err := t.Guard.FilterStored(t.life, req, n.Rules, false, outcomeOf(job))
+		reply, err := t.filter(t.life, req, job.ID, n, false, outcomeOf(job))
 		if job.Status == jobs.Cancelled {
 			c.Outcome = service.Cancelled
 		}

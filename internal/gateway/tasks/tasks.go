@@ -81,6 +81,8 @@ type note struct {
 	// Call is the record of a call that awaits approval, and Waiting says for whom.
 	Call    service.Call `json:"call,omitzero"`
 	Waiting string       `json:"waiting,omitempty"`
+	// Claims are those of its caller, by which it is judged once it is approved.
+	Claims json.RawMessage `json:"claims,omitempty"`
 }
 
 func newNote(c *service.Call) note {
@@ -179,7 +181,22 @@ type delivery struct {
 }
 
 func (d delivery) guarded(ctx context.Context, stored service.Handler) (*service.Reply, error) {
-	return d.Guard.FilterStored(ctx, &d.req, d.note.Rules, true, stored)
+	return d.filter(ctx, &d.req, d.job.ID, d.note, true, stored)
+}
+
+// filter passes what a job has stored through the result guardrails. It reads
+// the job's arguments only if a condition needs them.
+func (t *Tasks) filter(ctx context.Context, req *service.Request, id string, n note, keep bool, stored service.Handler) (*service.Reply, error) {
+	if t.Guard.Current().ResultsReadArgs() {
+		submitted, err := t.Jobs.Request(ctx, id)
+		if err != nil {
+			t.Guard.Resolve(req) // for the audit line
+			return nil, orUnknown(err)
+		}
+		req = new(*req)
+		req.Args = submitted.Args
+	}
+	return t.Guard.FilterStored(ctx, req, n.Rules, keep, stored)
 }
 
 func (d delivery) outcome(ctx context.Context) rawjson.Object {
@@ -261,7 +278,7 @@ func (t *Tasks) Update(ctx context.Context, c service.Caller, id string, answers
 		}
 		req.Caller, req.Answers = c, answers
 		plan := t.Guard.Plan(c, req.Method, req.Service, req.Name)
-		switch v := plan.Judge(&req); {
+		switch v := plan.JudgeAnswers(&req, time.Now()); {
 		case plan.Tool == nil: // so its author's guardrails are not known
 			return service.Errorf(service.CodeUnavailable, "the task's tool is not running on any worker: answer again later")
 		case v.Hidden:

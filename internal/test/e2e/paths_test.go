@@ -47,7 +47,11 @@ gateway:
   auth: {tokens: true}
   tasks: {optional: [{service: [up, api]}]}
   tools:
+    overrides:
+      - {task: [fixed, echoing], args: {note: {value: "${PATHS_NOTE:-open-sesame}"}, n: {default: 7}}}
     policy:
+      - {id: small, task: [judged, large, unset, respelt], when: 'args.n > 9 || args.mode == "force"', action: reject, message: Too much.}
+      - {id: trial, task: plain, when: 'args.n == 5', action: reject, mode: observe}
       - {task: hidden, action: reject}
       - {users: [approved, approved_task], action: approve, approvers: [lee]}
     guardrails: [{field: note, type: contains, match: bomb, message: Not here.}]
@@ -55,6 +59,7 @@ gateway:
     result_guardrails:
       - {type: replace, match: hunter2, replace: '***'}
       - {type: regex, match: classified, message: Kept back.}
+      - {task: partly, when: 'args.n > 1', type: replace, match: plum, replace: fig}
 `
 
 // A pathCall is a call, and what must come of it by every path. Each has a tool
@@ -111,6 +116,33 @@ var pathCalls = []pathCall{
 	{
 		service: "up", tool: "withheld", args: `{"note":"classified"}`, received: `{"note":"classified"}`,
 		answer: "tool error: Kept back.", rest: "422 tool_error", audited: "withheld",
+	},
+	// A condition's arguments are those that run, defaults included.
+	{service: "up", tool: "judged", args: `{"n":1}`, received: `{"n":1,"mode":"safe"}`, answer: echoed(`{"n":1,"mode":"safe"}`), audited: "ok"},
+	{service: "api", tool: "large", args: `{"n":1e1}`, answer: "tool error: Too much.", rest: "403 forbidden", audited: "rejected"},
+	{
+		service: "up", tool: "unset", args: `{}`, rest: "403 forbidden", audited: "rejected",
+		answer: `tool error: The call is refused because the condition of a rule (small) cannot be judged: it needs "n", which is missing.`,
+	},
+	{
+		service: "up", tool: "respelt", args: `{"n":1,"Mode":"force"}`, rest: "400 bad_arguments", audited: "rejected",
+		answer: "tool error: invalid arguments for respelt: Mode: write it as mode",
+	},
+	{
+		service: "up", tool: "partly", args: `{"n":2,"note":"plum"}`, received: `{"n":2,"note":"plum","mode":"safe"}`,
+		answer: echoed(`{"n":2,"note":"fig","mode":"safe"}`), audited: "ok",
+	},
+	{
+		service: "api", tool: "partly", args: `{"n":1,"note":"plum"}`, received: `{"n":1,"note":"plum","mode":"safe"}`,
+		answer: echoed(`{"n":1,"note":"plum","mode":"safe"}`), audited: "ok",
+	},
+	{
+		service: "up", tool: "echoing", args: `{}`, received: `{"n":7,"note":"open-sesame"}`,
+		answer: echoed(`{"n":7,"note":"***"}`), audited: "ok",
+	},
+	{
+		service: "up", tool: "fixed", args: `{"NOTE":"mine"}`, rest: "400 bad_arguments", audited: "rejected",
+		answer: "tool error: invalid arguments for fixed: NOTE: cannot be set: leave it out",
 	},
 	{
 		service: "up", tool: "scarce", args: `{}`, twice: true,
@@ -299,7 +331,7 @@ func echoed(args string) string {
 // servePathCalls starts a gateway with the tools of the table, which it hosts
 // itself or a worker does.
 func servePathCalls(t *testing.T, place string) (*gateway, *echoUpstream) {
-	const input = `{"type":"object","properties":{"z":{},"n":{"type":"integer"},"a":{},"note":{"type":"string"}}}`
+	const input = `{"type":"object","properties":{"z":{},"n":{"type":"integer"},"a":{},"note":{"type":"string"},"mode":{"type":"string","default":"safe"}}}`
 	var tools, operations []string
 	for _, c := range pathCalls {
 		if c.service == "up" {
