@@ -15,7 +15,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/base/secret"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const (
@@ -135,44 +139,51 @@ func decodeJSON(body []byte, out any) error {
 // the request has GetBody. With a [*StatusError] it also returns the response,
 // from which the credential has been removed.
 func (a *API) Do(req *http.Request) (*Response, error) {
-	return a.do(req, new(secrets))
+	return a.do(req, a.newSent())
 }
 
-func (a *API) do(req *http.Request, sent *secrets) (*Response, error) {
+func (a *API) do(req *http.Request, sent *secret.Sent) (*Response, error) {
+	req = req.WithContext(sent.In(req.Context()))
 	if timeout := cmp.Or(a.Timeout, defaultTimeout); timeout > 0 {
 		late := fmt.Errorf("no complete answer within %s: %w", timeout, context.DeadlineExceeded)
 		ctx, cancel := context.WithTimeoutCause(req.Context(), timeout, late)
 		defer cancel()
 		req = req.WithContext(ctx)
 	}
-	sent.learnFixed(a)
-	resp, err := a.fetch(req, sent)
+	var cut atomic.Bool
+	resp, err := a.fetch(req, &cut)
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // it quotes the URL, query and all
 		}
-		return nil, &redactedError{sent.redact(describe(req) + ": " + err.Error()), err}
+		if cut.Load() && !reads(req) {
+			err = fmt.Errorf("%w: %w", err, ErrOutcomeUnknown)
+		}
+		return nil, &redactedError{sent.InErrors().Text(describe(req) + ": " + err.Error()), err}
 	}
 	if resp.StatusCode < 200 || resp.StatusCode > 299 {
 		wait, _ := retryAfter(resp.Header)
-		scrub(sent.inErrors(), resp)
-		return resp, &StatusError{sent.redact(describe(req)), resp.StatusCode, resp.Header, string(resp.Body), wait}
+		scrub(sent.InErrors(), resp)
+		return resp, &StatusError{sent.InErrors().Text(describe(req)), resp.StatusCode, resp.Header, string(resp.Body), wait}
 	}
 	if a.RedactResponses {
-		scrub(sent.inData(), resp)
+		scrub(sent.InData(), resp)
 	}
 	return resp, nil
 }
 
-func (a *API) fetch(req *http.Request, sent *secrets) (*Response, error) {
-	resp, err := a.client(sent).Do(req)
+// fetch sets cut if an attempt was sent and got no whole answer.
+func (a *API) fetch(req *http.Request, cut *atomic.Bool) (*Response, error) {
+	resp, err := a.client(cut).Do(req)
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
 	limit := cmp.Or(a.MaxResponse, defaultMaxResponse)
 	body, err := io.ReadAll(io.LimitReader(resp.Body, max(limit, limit+1)))
-	if err == nil && int64(len(body)) > limit {
+	if err != nil {
+		cut.Store(true)
+	} else if int64(len(body)) > limit {
 		err = fmt.Errorf("%w: status %d with more than %d bytes, so ask for less or raise the limit", ErrTooLarge, resp.StatusCode, limit)
 	}
 	return &Response{resp.StatusCode, resp.Header, body}, err
@@ -181,10 +192,15 @@ func (a *API) fetch(req *http.Request, sent *secrets) (*Response, error) {
 // HTTPClient returns a client with the API's headers, credential and retries,
 // for streams and for other libraries. It has no timeout or size cap, and
 // redacts nothing.
-func (a *API) HTTPClient() *http.Client { return a.client(nil) }
+func (a *API) HTTPClient() *http.Client { return a.client(new(atomic.Bool)) }
 
 // ErrTooLarge means that a response was longer than [API.MaxResponse].
 var ErrTooLarge = errors.New("the response is too large")
+
+// ErrOutcomeUnknown means that a request other than a read was sent, and that no
+// whole answer came: it may have taken effect. A tool that returns it fails with
+// outcome_unknown instead of a tool error.
+var ErrOutcomeUnknown error = service.ErrUnanswered
 
 // A StatusError is a response with a status outside 200 to 299. Wherever the
 // server repeated the credential, it has [REDACTED].
@@ -198,16 +214,20 @@ type StatusError struct {
 	RetryAfter time.Duration
 }
 
-// Error gives the status and the start of the body.
+// Error gives the status and the body. It leaves out a long body whole, since a
+// redaction would not recognise part of a secret.
 func (e *StatusError) Error() string {
-	const shown = 2000
+	const shown = 8 << 10
 	text := strings.TrimSpace(fmt.Sprintf("%s: %d %s", e.Request, e.StatusCode, http.StatusText(e.StatusCode)))
 	if e.RetryAfter > 0 {
 		text += fmt.Sprintf(" (retry after %s)", e.RetryAfter.Round(time.Second))
 	}
+	if to, _, _ := strings.Cut(e.Header.Get("Location"), "?"); to != "" && e.StatusCode/100 == 3 {
+		text += " (it redirects to " + to + ", where the request was not repeated: check whether it took effect, or use that address)"
+	}
 	body := strings.TrimSpace(e.Body)
 	if len(body) > shown {
-		body = body[:shown] + "…"
+		body = fmt.Sprintf("a body of %d bytes, which is too long to quote", len(body))
 	}
 	if body != "" {
 		text += ": " + strings.ToValidUTF8(body, "")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/base/secret"
 )
 
 // GraphQL is a client of the GraphQL endpoint at its API's BaseURL.
@@ -41,7 +42,7 @@ func (g *GraphQL) run(ctx context.Context, document string, variables, out any, 
 	if safe {
 		req.Header["Idempotency-Key"] = nil
 	}
-	sent := new(secrets)
+	sent := g.newSent()
 	resp, statusErr := g.do(req, sent)
 	if resp == nil {
 		return statusErr
@@ -68,11 +69,11 @@ func (g *GraphQL) run(ctx context.Context, document string, variables, out any, 
 	return nil
 }
 
-func readErrors(raw json.RawMessage, sent *secrets) GraphQLErrors {
+func readErrors(raw json.RawMessage, sent *secret.Sent) GraphQLErrors {
 	if rawjson.IsNull(raw) {
 		return nil
 	}
-	text := sent.redact(string(raw))
+	text := sent.InErrors().Text(string(raw))
 	var failures GraphQLErrors
 	if decodeJSON([]byte(text), &failures) != nil {
 		return GraphQLErrors{{Message: text}}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -43,7 +45,7 @@ func (e *MissingCredentialError) Error() string {
 func (s Secret) Get(ctx context.Context) (string, error) {
 	value, err := s.lookup(ctx)
 	if err == nil {
-		noteSecret(ctx, value)
+		secret.SentIn(ctx).Add(true, strings.TrimSpace(value))
 	}
 	return value, err
 }

@@ -9,11 +9,13 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -35,7 +37,7 @@ var pool = sync.OnceValue(func() http.RoundTripper {
 	return t
 })
 
-func (a *API) client(sent *secrets) *http.Client {
+func (a *API) client(cut *atomic.Bool) *http.Client {
 	var client http.Client
 	if a.Client != nil {
 		client = *a.Client
@@ -43,7 +45,8 @@ func (a *API) client(sent *secrets) *http.Client {
 	if client.Transport == nil {
 		client.Transport = pool()
 	}
-	client.Transport = &transport{a, client.Transport, sent}
+	client.Transport = &transport{a, client.Transport, cut}
+	client.CheckRedirect = keepMethod(client.CheckRedirect)
 	return &client
 }
 
@@ -52,13 +55,12 @@ func (a *API) client(sent *secrets) *http.Client {
 type transport struct {
 	api  *API
 	next http.RoundTripper
-	sent *secrets
+	cut  *atomic.Bool // an attempt was sent and got no answer
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	renewal, canRenew := t.api.Integration.(renewer)
 	canRenew = canRenew && t.trusted(req)
-	replayable := req.Body == nil || req.Body == http.NoBody || req.GetBody != nil
 	backoff := service.Backoff{First: 200 * time.Millisecond, Longest: 12800 * time.Millisecond, Jitter: true}
 	for attempt, retries := 0, 0; ; attempt++ {
 		signed, err := t.sign(req, attempt)
@@ -68,11 +70,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 			return nil, err
 		}
-		resp, err := t.next.RoundTrip(signed)
+		resp, err := t.send(signed)
 		if err == nil {
 			resp.Request = req
 		}
-		if err == nil && resp.StatusCode == http.StatusUnauthorized && canRenew && replayable {
+		if err == nil && resp.StatusCode == http.StatusUnauthorized && canRenew && replayable(req) {
 			discard(resp)
 			canRenew = false
 			if err := renewal.renew(signed); err != nil {
@@ -82,7 +84,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		wait, worthwhile := retryWait(req, resp, err, backoff.Next())
 		retries++
-		if !worthwhile || !replayable || retries > cmp.Or(t.api.Retries, defaultRetries) {
+		if !worthwhile || !replayable(req) || retries > cmp.Or(t.api.Retries, defaultRetries) {
 			return resp, err
 		}
 		discard(resp)
@@ -92,9 +94,23 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 }
 
+// send makes one attempt, and notes a write that failed after it had left.
+func (t *transport) send(req *http.Request) (*http.Response, error) {
+	if reads(req) {
+		return t.next.RoundTrip(req)
+	}
+	var left atomic.Bool
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { left.Store(true) }}
+	resp, err := t.next.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	if err != nil && left.Load() {
+		t.cut.Store(true)
+	}
+	return resp, err
+}
+
 // sign returns a copy of the request for one attempt.
 func (t *transport) sign(req *http.Request, attempt int) (signed *http.Request, err error) {
-	ctx := t.sent.in(req.Context())
+	ctx := req.Context()
 	if t.api.Client != nil {
 		ctx = context.WithValue(ctx, oauth2.HTTPClient, t.api.Client) // a token endpoint needs the same proxy and roots
 	}
@@ -119,7 +135,7 @@ func (t *transport) sign(req *http.Request, attempt int) (signed *http.Request, 
 	if t.api.Integration != nil {
 		err = t.api.Integration.Authorize(signed)
 	}
-	t.sent.learn(req, signed)
+	noteSigning(req, signed)
 	return signed, err
 }
 
@@ -169,6 +185,17 @@ func retryWait(req *http.Request, resp *http.Response, err error, pause time.Dur
 func repeatable(req *http.Request) bool {
 	_, keyed := req.Header["Idempotency-Key"]
 	return keyed || slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY", http.MethodPut, http.MethodDelete}, req.Method)
+}
+
+// reads reports whether a request changes nothing. A GraphQL query says so by an
+// Idempotency-Key with no value.
+func reads(req *http.Request) bool {
+	key, keyed := req.Header["Idempotency-Key"]
+	return keyed && len(key) == 0 || slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY"}, req.Method)
+}
+
+func replayable(req *http.Request) bool {
+	return req.Body == nil || req.Body == http.NoBody || req.GetBody != nil
 }
 
 func retryAfter(header http.Header) (time.Duration, bool) {

@@ -88,6 +88,9 @@ func failure(ctx context.Context, err error) (*service.Reply, error) {
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 		return nil, context.Cause(ctx)
 	}
+	if errors.Is(err, service.ErrUnanswered) {
+		return nil, service.Errorf(service.CodeOutcomeUnknown, "%v", err)
+	}
 	return service.Failure("%s", err.Error()), nil
 }
 

@@ -74,6 +74,9 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 			s.warnOfRestart(name, set.Get(name).Catalog(), catalog)
 		case catalog.State == service.Ready || set.Get(name) == nil:
 			put(set, name, catalog)
+			if catalog.State == service.Down && catalog.Stderr != "" {
+				s.t.Warnf("%s printed this as it failed to start:%s", name, guard.NewRules(inv, nil).Stderr(name, catalog))
+			}
 		}
 	}
 	for _, w := range inv.Broker.Workers {

@@ -131,3 +131,17 @@ func (r *ResultRule) Effect(message rawjson.Object) string {
 	}
 	return ""
 }
+
+// RedactText applies the replace and regex rules to text, such as a server's
+// stderr. It returns a note in place of text that is withheld.
+func RedactText(rules []*ResultRule, text string) string {
+	f := Filter{Rules: slices.DeleteFunc(slices.Clone(rules), func(r *ResultRule) bool { return r.Type == typeLimit })}
+	switch v, err := f.apply(rawjson.Object{{Name: "text", Value: rawjson.Quote(text)}}); {
+	case err != nil:
+		return "(withheld, because a result guardrail failed)"
+	case v.withheld != nil:
+		return "(withheld by a result guardrail)"
+	default:
+		return v.message.Text("text")
+	}
+}

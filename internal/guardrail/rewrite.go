@@ -2,7 +2,6 @@ package guardrail
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -161,18 +160,7 @@ func (w *rewriter) frameText(text []byte) ([]byte, bool) {
 			return nil, false
 		}
 	case "blob", "data":
-		var err error
-		if w.binary, err = base64.StdEncoding.AppendDecode(w.binary[:0], text); err != nil {
-			break
-		}
-		if bytes.IndexByte(w.binary, 0) >= 0 {
-			return nil, false // an image or the like, which a rewrite would ruin
-		}
-		if text, matched := w.text(w.binary); matched {
-			w.binary = base64.StdEncoding.AppendEncode(w.binary[:0], text)
-			return w.binary, true
-		}
-		return nil, false
+		return w.blob(text)
 	}
 	return w.text(text)
 }

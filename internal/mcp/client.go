@@ -42,6 +42,9 @@ type ClientConfig struct {
 	Changed func()
 	// Warn is called for a fault that drops only one item of a list.
 	Warn func(error)
+	// Output, if set, gets the last that a process printed, as it ends: its
+	// stderr, or else what was not MCP on its stdout. Errors then quote neither.
+	Output func(string)
 }
 
 // ServerInfo is what a server says of itself.

@@ -9,9 +9,11 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/service"
@@ -121,9 +123,9 @@ func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header ht
 			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 			req.Body, _ = req.GetBody()
 		}
-		resp, err := e.transport.RoundTrip(req.WithContext(ctx))
+		resp, err := e.roundTrip(ctx, req)
 		if err != nil {
-			return nil, e.failure(err)
+			return nil, err
 		}
 		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
 			return resp, nil
@@ -140,6 +142,28 @@ func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header ht
 		}
 	}
 	return nil, &StatusError{Code: http.StatusFound, URL: shown(e.url), Detail: "it redirects in a loop"}
+}
+
+func (e *endpoint) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
+	var unanswered atomic.Bool
+	if req.URL.Scheme == "https" { // the errors of a cut HTTP/2 stream have no type to tell them by
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+			WroteHeaders:         func() { unanswered.Store(true) },
+			GotFirstResponseByte: func() { unanswered.Store(false) },
+		})
+	}
+	resp, err := e.transport.RoundTrip(req.WithContext(ctx))
+	switch {
+	case err == nil:
+		return resp, nil
+	case unanswered.Load() && ctx.Err() == nil:
+		return nil, e.lost(err)
+	}
+	return nil, e.failure(err)
+}
+
+func (e *endpoint) lost(err error) error {
+	return service.Errorf(service.CodeOutcomeUnknown, "lost the connection to %s: %v", shown(e.url), err)
 }
 
 // owns allows the same origin, and a move up to https on the default ports.
@@ -162,7 +186,7 @@ func (e *endpoint) failure(err error) error {
 	case isOp && (op.Op == "dial" || op.Op == "proxyconnect"):
 		return service.Errorf(service.CodeUnavailable, "cannot reach %s: %v; check the address and that the server runs", shown(e.url), op.Err)
 	case isOp || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return service.Errorf(service.CodeOutcomeUnknown, "lost the connection to %s: %v", shown(e.url), err)
+		return e.lost(err)
 	}
 	return fmt.Errorf("%s: %w", shown(e.url), err)
 }
@@ -224,10 +248,16 @@ func (e *StatusError) maybeSSE() bool {
 	return e.Code == http.StatusBadRequest || e.Code == http.StatusNotFound || e.Code == http.StatusMethodNotAllowed
 }
 
+// longestQuote bounds the body that an error repeats. It repeats all or none,
+// since a redaction would not recognise part of a secret.
+const longestQuote = 4 << 10
+
 func (e *endpoint) statusError(resp *http.Response, body []byte) *StatusError {
-	detail := strings.Join(strings.Fields(excerpt(string(body[:min(len(body), 1024)]))), " ")
+	detail := strings.TrimSpace(string(body[:min(len(body), longestQuote)]))
 	if strings.HasPrefix(detail, "<") {
 		detail = "a web page, not MCP; check the URL's path"
+	} else if len(body) > longestQuote {
+		detail = "a body that is too long to quote"
 	}
 	wait, _ := retryAfter(resp)
 	return &StatusError{Code: resp.StatusCode, URL: shown(e.url), Detail: detail, RetryAfter: wait}
@@ -243,14 +273,4 @@ func retryAfter(resp *http.Response) (wait time.Duration, asked bool) {
 	}
 	at, err := http.ParseTime(value)
 	return max(time.Until(at), 0).Round(time.Second), err == nil
-}
-
-// excerpt shortens what a server wrote. It cuts between words, since part of a
-// secret would no longer be recognised and masked.
-func excerpt(text string) string {
-	const most = 300
-	if len(text) <= most {
-		return text
-	}
-	return text[:strings.LastIndexAny(text[:most], " \t\n\"<>")+1] + "…"
 }

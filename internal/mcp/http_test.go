@@ -133,12 +133,12 @@ func TestStreamOfNoticesIsOpenedAgainAfterAnOutage(t *testing.T) {
 	<-reopened
 }
 
-func TestLongErrorIsCutBetweenWords(t *testing.T) {
+func TestLongErrorIsNotQuotedInPart(t *testing.T) {
 	url := listen(t, func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, strings.Repeat("word ", 58)+"sk-a-secret-that-spans-the-cut", http.StatusUnauthorized)
+		http.Error(w, "BEGIN "+strings.Repeat("secret ", 1000)+"END", http.StatusUnauthorized)
 	})
 	_, err := mcp.Connect(t.Context(), mcp.ClientConfig{URL: url})
-	if !strings.HasSuffix(fmt.Sprint(err), "word …") {
+	if !strings.HasSuffix(fmt.Sprint(err), "401 Unauthorized: a body that is too long to quote") {
 		t.Error(err)
 	}
 }

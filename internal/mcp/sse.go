@@ -71,7 +71,7 @@ func (t *sse) send(ctx context.Context, m *Message, _ *exchange) error {
 		return err
 	}
 	defer resp.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, longestQuote+1))
 	if resp.StatusCode/100 != 2 {
 		return t.statusError(resp, body)
 	}

@@ -28,12 +28,16 @@ func (c *Client) startProcess() error {
 		return service.Errorf(service.CodeUnavailable, "%v", err)
 	}
 	stop := func() { p.Stop(250 * time.Millisecond) }
-	c.openStdio(p.Stdout, p.Stdin, stop, func(stray []string) string {
+	c.openStdio(p.Stdout, p.Stdin, stop, func(stray string) string {
 		stop()
-		if stderr := lastLines(strings.Split(strings.TrimSpace(p.Stderr()), "\n")); stderr != "" {
-			c.lastOutput = "; its last stderr lines:" + stderr
-		} else if stdout := lastLines(stray); stdout != "" {
-			c.lastOutput = "; it printed no MCP but:" + stdout
+		output, what := p.Stderr(), "; its last stderr lines:"
+		if strings.TrimSpace(output) == "" {
+			output, what = stray, "; it printed no MCP but:"
+		}
+		if c.config.Output != nil {
+			c.config.Output(output)
+		} else if lines := proc.LastLines(output); lines != "" {
+			c.lastOutput = what + lines
 		}
 		return fmt.Sprintf("%s ended (%v)%s", c.config.Command.Path, p.State(), c.lastOutput)
 	})
@@ -42,30 +46,19 @@ func (c *Client) startProcess() error {
 
 func (c *Client) openPipe() {
 	pipe := c.config.Pipe
-	c.openStdio(pipe, pipe, func() { pipe.Close() }, func([]string) string { return "the server closed the connection" })
+	c.openStdio(pipe, pipe, func() { pipe.Close() }, func(string) string { return "the server closed the connection" })
 }
 
-func (c *Client) openStdio(r io.Reader, w io.Writer, stop func(), explain func(stray []string) string) {
+func (c *Client) openStdio(r io.Reader, w io.Writer, stop func(), explain func(stray string) string) {
 	t := &stdio{c: c, outbox: make(chan []byte, 64), written: make(chan struct{}), stop: stop}
 	c.transport = t
 	c.spawn(func() { t.write(w) })
 	c.spawn(func() { c.end(service.Errorf(service.CodeOutcomeUnknown, "%s", explain(t.read(r)))) })
 }
 
-const quotedLines = 10
-
-func lastLines(lines []string) (text string) {
-	for _, line := range lines[max(0, len(lines)-quotedLines):] {
-		line = strings.TrimSpace(line)
-		if line != "" {
-			text += "\n  " + excerpt(line)
-		}
-	}
-	return text
-}
-
 // read receives messages to the end. It returns the last lines that were none.
-func (t *stdio) read(r io.Reader) (stray []string) {
+func (t *stdio) read(r io.Reader) string {
+	var stray proc.Tail
 	lines := NewLineReader(r, t.c.config.MaxResult)
 	for {
 		line, err := lines.Next()
@@ -76,10 +69,10 @@ func (t *stdio) read(r io.Reader) (stray []string) {
 			continue
 		}
 		if err != nil {
-			return stray
+			return stray.String()
 		}
 		if !t.c.receiveText(line, nil) {
-			stray = append(stray[max(0, len(stray)-quotedLines):], excerpt(string(line[:min(len(line), 1024)])))
+			fmt.Fprintf(&stray, "%s\n", line)
 		}
 	}
 }

@@ -143,8 +143,10 @@ func (t *streamable) readAnswer(resp *http.Response, x *exchange, hadSession boo
 	if _, long := errors.AsType[*TooLongError](err); long {
 		return t.c.tooLarge()
 	}
-	if err != nil {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return t.failure(err)
+	} else if err != nil {
+		return t.lost(err)
 	}
 	m, malformed := Parse(body)
 	if malformed != nil && x != nil && resp.StatusCode == http.StatusOK {

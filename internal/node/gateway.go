@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"github.com/toolfab/toolfab/internal/fabric/registry"
@@ -46,7 +47,7 @@ func (n *Node) startGateway() error {
 		Services: n.services, Guard: n.guard, Chain: gateway.NewChain(parts),
 		Naming: n.naming(), MaxTools: inv.Limits.Tools, MaxCalls: inv.Limits.Calls, Log: n.log,
 	})
-	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory}
+	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Fault: n.fault}
 	n.door = mcpdoor.New(n.publisher, inv.Limits)
 	if n.broker != nil {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
@@ -61,6 +62,15 @@ func (n *Node) startGateway() error {
 		n.builtin.Close()
 	})
 	return nil
+}
+
+// fault gives a service's stderr only to operators and admins, as it may quote any call.
+func (n *Node) fault(c service.Caller, svc string, catalog *service.Catalog) (cause, stderr string) {
+	rules := n.guard.Current()
+	if c.Operator || n.auth.IsAdmin(c) {
+		stderr = strings.TrimSpace(rules.Stderr(svc, catalog))
+	}
+	return rules.Redact(svc, catalog.Error), stderr
 }
 
 // showMenu arranges the list of tools as the inventory in force says.
@@ -111,6 +121,8 @@ func (n *Node) startGuard(keeper guardrail.Keeper) (err error) {
 	n.onShutdown(func(context.Context) { n.guard.Close() })
 	stopLinting := guard.FollowLint(n.Inventory, n.services, n.guard.Watch, n.log)
 	n.onShutdown(func(context.Context) { stopLinting() })
+	stopLogging := n.guard.LogFailedStarts()
+	n.onShutdown(func(context.Context) { stopLogging() })
 	return nil
 }
 

@@ -36,7 +36,10 @@ const (
 type Catalog struct {
 	State State `json:"state"`
 	// Error is the last failure to start or to stay up. It holds no secret.
-	Error        string `json:"error,omitempty"`
+	Error string `json:"error,omitempty"`
+	// Stderr is the last that its process printed before that failure. It may
+	// quote any call, and has met no guardrail: read it through the guard.
+	Stderr       string `json:"stderr,omitempty"`
 	Kind         Kind   `json:"kind,omitempty"`
 	Instructions string `json:"instructions,omitempty"`
 

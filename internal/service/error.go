@@ -46,6 +46,10 @@ const (
 // words it exactly as it would for a name that does not exist.
 var ErrHidden = errors.New("hidden from this caller")
 
+// ErrUnanswered means that a request which changes something was sent to an
+// API, and that no whole answer came.
+var ErrUnanswered = Errorf(CodeOutcomeUnknown, "the request was sent, and its outcome is unknown: check before you repeat it")
+
 // Errorf makes an [*Error].
 func Errorf(code int, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}

@@ -23,6 +23,9 @@ type Reply struct {
 	// Refusal says why a failed call never reached its tool, for doors that
 	// have status codes. MCP clients see only the result.
 	Refusal Refusal `json:"refusal,omitempty"`
+	// Quotes marks a text result that repeats an API's error or a command's
+	// stderr in full. The gateway shortens it, once it is redacted.
+	Quotes bool `json:"quotes,omitempty"`
 	// RetryAfter is when a call that was [RateLimited] would pass.
 	RetryAfter time.Duration `json:"-"`
 	// Task is the MCP task that comes in place of a result, if the request
@@ -66,6 +69,23 @@ func (r *Reply) Value() json.RawMessage {
 		return value
 	}
 	return rawjson.Quote(r.Text())
+}
+
+// Shortened returns a reply that Quotes with only the start and the end of a
+// long text. It returns any other as it is.
+func (r *Reply) Shortened() *Reply {
+	const part = 8 << 10
+	if r == nil || !r.Quotes {
+		return r
+	}
+	text := r.Text()
+	if len(text) <= 2*part {
+		return r
+	}
+	text = fmt.Sprintf("%s\n… %d bytes left out …\n%s", text[:part], len(text)-2*part, text[len(text)-part:])
+	short := *r
+	short.Result = r.Result.With("content", Text(strings.ToValidUTF8(text, "")).Result.Get("content"))
+	return &short
 }
 
 // Text makes a tool result of one text block.

@@ -3,10 +3,8 @@ package source
 import (
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"path/filepath"
-	"slices"
 
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -44,7 +42,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 		log.Warn(warning)
 	}
 	config := upstream.Config{
-		Client: server.ClientConfig(), Log: log,
+		Client: server.ClientConfig(), Log: log, Secrets: secret.NewSent(secret.Hidden),
 		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
 	}
 	config.Client.Protocol, config.Client.MaxResult, config.Client.MaxItems = spec.Protocol, int(inv.Limits.Result), inv.Limits.Tools
@@ -54,13 +52,14 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	case spec.Auth != nil:
 		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it", spec.Server)
 	default:
+		config.Secrets.AddArgs(command.Args)
 		command.Env = append(command.Env, ancestryOf(inv.Path))
 	}
-	secrets := slices.Concat(secret.QuerySecrets(server.URL), slices.Collect(maps.Values(server.Env)), secret.WithParts(slices.Collect(maps.Values(server.Headers))...))
-	if spec.Auth != nil {
-		secrets = append(secrets, spec.Auth.Secret)
+	config.Secrets.AddURL(server.URL)
+	config.Secrets.AddEnv(server.Env)
+	for name, value := range server.Headers {
+		config.Secrets.AddHeader(name, value)
 	}
-	config.Scrubber = secret.NewScrubber(secret.Hidden, secret.ShortestSetting, secrets...)
 	return upstream.Start(config), nil
 }
 

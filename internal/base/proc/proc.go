@@ -36,7 +36,7 @@ type Process struct {
 	cmd    *exec.Cmd
 	group  group
 	stdout *os.File
-	stderr tail
+	stderr Tail
 	done   chan struct{}
 	stop   sync.Once
 }
@@ -86,7 +86,7 @@ func (p *Process) State() *os.ProcessState {
 	return p.cmd.ProcessState
 }
 
-// Stderr returns the last few kilobytes that the command wrote there.
+// Stderr returns the [Tail] of what the command wrote there.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Stop closes stdin, gives the command grace to exit by itself, then asks its
@@ -119,33 +119,10 @@ func (p *Process) exitsWithin(d time.Duration) bool {
 	}
 }
 
-// A tail holds the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const limit = 8 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	if extra := len(t.text) - limit; extra > 0 {
-		t.text = append(t.text[:0], t.text[extra:]...)
-	}
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.text)
-}
-
 // An Outcome is what a command did.
 type Outcome struct {
 	Stdout []byte
-	// Stderr is the last few kilobytes.
+	// Stderr is the [Tail] of that stream.
 	Stderr string
 	State  *os.ProcessState
 	// Cut means that it wrote more than the limit, and was ended for that.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/proc"
@@ -69,15 +70,31 @@ func TestStopEndsGrandchildrenThatIgnoreTerm(t *testing.T) {
 	}
 }
 
-func TestStderrIsDrainedAndItsEndReported(t *testing.T) {
+func TestAFloodOfStderrIsDrainedAndNoneOfItKept(t *testing.T) {
 	p, err := proc.Start(proc.Command{Path: "sh", Args: []string{"-c", `head -c 1000000 /dev/zero >&2; echo last words >&2; exit 4`}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer p.Stop(0)
-	if code, text := p.State().ExitCode(), p.Stderr(); code != 4 || !strings.HasSuffix(text, "last words\n") || len(text) > 16<<10 {
+	if code, text := p.State().ExitCode(), p.Stderr(); code != 4 || !strings.HasPrefix(text, "(not shown") || len(text) > 100 {
 		t.Errorf("exit %d with %d bytes", code, len(text))
 	}
+}
+
+func TestATailDropsOnlyWholeBursts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tail proc.Tail
+		for _, size := range []int{10, 100 << 10, 100 << 10, 100 << 10, 1 << 20, 10, 70 << 10, 10} {
+			time.Sleep(time.Second)
+			for _, piece := range []string{"BEGIN", strings.Repeat("x", size), "END"} {
+				_, _ = io.WriteString(&tail, piece)
+			}
+			text := tail.String()
+			if whole := strings.HasPrefix(text, "BEGIN") && strings.HasSuffix(text, "END"); whole != (size < 1<<20) || len(text) > 512<<10 {
+				t.Errorf("after %d bytes it has %d: %.20s", size, len(text), text)
+			}
+		}
+	})
 }
 
 func TestProgramIsFoundAsTheChildWould(t *testing.T) {

@@ -5,8 +5,10 @@ package secret
 import (
 	"encoding/json"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
@@ -47,8 +49,9 @@ func Text(text string) string {
 	return scheme + "://" + rest
 }
 
-// JSON hides the members with secret names, and applies [Text] to each string.
-// What is not valid, or has a name twice, is hidden whole.
+// JSON hides the members with secret names and the element after a secret flag.
+// It looks for the same inside each string, and applies [Text] to it. What is
+// not valid, or has a name twice, is hidden whole.
 func JSON(value json.RawMessage) json.RawMessage {
 	if members, err := rawjson.Parse(value); err == nil {
 		for i, m := range members {
@@ -60,8 +63,14 @@ func JSON(value json.RawMessage) json.RawMessage {
 		return members.JSON()
 	}
 	if elements, err := rawjson.Elements(value); err == nil {
+		afterFlag := false
 		for i, element := range elements {
-			elements[i] = JSON(element)
+			elements[i] = rawjson.Quote(Hidden)
+			if !afterFlag {
+				elements[i] = JSON(element)
+			}
+			word, _ := rawjson.Unquote(element)
+			afterFlag = IsSecretFlag(word) && !strings.Contains(word, " ")
 		}
 		return rawjson.Array(elements...)
 	}
@@ -69,9 +78,40 @@ func JSON(value json.RawMessage) json.RawMessage {
 		return rawjson.Quote(Hidden)
 	}
 	if text, ok := rawjson.Unquote(value); ok {
-		return rawjson.Quote(Text(text))
+		return rawjson.Quote(inString(text))
 	}
 	return value
+}
+
+// settings finds the name in --name value, name=value and "name": value, and values finds what follows it.
+var (
+	settings = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?:^|\s)(--?\w[\w.-]*)[ \t]+|([\w.-]+)=|["']([\w.-]+)["']\s*:\s*`)
+	})
+	values = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:"(?:\\.|[^"\\])*"|'[^']*'|\S+)`) })
+)
+
+// inString hides the secrets in a string that may hold JSON, a command line or a form.
+func inString(text string) string {
+	if start := strings.TrimSpace(text); start != "" && strings.Contains(`{["`, start[:1]) && json.Valid([]byte(start)) {
+		if hidden := string(JSON([]byte(start))); strings.Contains(hidden, Hidden) {
+			return hidden
+		}
+		return text
+	}
+	var out strings.Builder
+	done := 0
+	for _, m := range settings().FindAllStringSubmatchIndex(text, -1) {
+		name := string(settings().ExpandString(nil, "$1$2$3", text, m))
+		if m[1] < done || !IsSecretName(name) && !IsSecretFlag(name) {
+			continue
+		}
+		if value := values().FindString(text[m[1]:]); value != "" {
+			out.WriteString(text[done:m[1]] + Hidden)
+			done = m[1] + len(value)
+		}
+	}
+	return Text(out.String() + text[done:])
 }
 
 // QuerySecrets lists the values in a URL's query that may be credentials, both

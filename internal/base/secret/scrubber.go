@@ -3,12 +3,15 @@ package secret
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
@@ -26,6 +29,8 @@ const (
 type Scrubber struct {
 	mark  string
 	forms []string
+	// needles are the forms that hold no other. Text without them holds none.
+	needles [][]byte
 }
 
 // NewScrubber returns a scrubber that puts mark in place of each secret of at
@@ -42,11 +47,26 @@ func NewScrubber(mark string, shortest int, secrets ...string) Scrubber {
 		json.HTMLEscape(&html, quoted)
 		// JSON encoders differ in what they escape: HTML, slashes, or all but ASCII.
 		for _, form := range []string{string(quoted), html.String(), strings.ReplaceAll(string(quoted), "/", `\/`), strconv.QuoteToASCII(secret)} {
-			forms = append(forms, form[1:len(form)-1])
+			inner := form[1 : len(form)-1]
+			twice := rawjson.Quote(inner) // a result's text is often JSON itself
+			forms = append(forms, inner, string(twice[1:len(twice)-1]))
 		}
 	}
 	slices.Sort(forms)
-	return Scrubber{mark, slices.Compact(forms)}
+	s := Scrubber{mark: mark, forms: slices.Compact(forms)}
+	for _, form := range s.forms {
+		if !slices.ContainsFunc(s.forms, func(other string) bool { return other != form && strings.Contains(form, other) }) {
+			s.needles = append(s.needles, []byte(form))
+		}
+	}
+	return s
+}
+
+// Empty reports whether it has no secret to remove.
+func (s Scrubber) Empty() bool { return len(s.forms) == 0 }
+
+func (s Scrubber) finds(data []byte) bool {
+	return slices.ContainsFunc(s.needles, func(needle []byte) bool { return bytes.Contains(data, needle) })
 }
 
 // Text returns the text without the secrets. Secrets that overlap or contain
@@ -75,10 +95,47 @@ func (s Scrubber) Text(text string) string {
 
 // Bytes is [Scrubber.Text] that copies nothing if the data holds no secret.
 func (s Scrubber) Bytes(data []byte) []byte {
-	if !slices.ContainsFunc(s.forms, func(form string) bool { return bytes.Contains(data, []byte(form)) }) {
+	if !s.finds(data) {
 		return data
 	}
 	return []byte(s.Text(string(data)))
+}
+
+// JSON is [Scrubber.Bytes] for each string and number of a value, which stays
+// valid. A value that is not valid is replaced whole if it holds a secret.
+func (s Scrubber) JSON(value json.RawMessage) json.RawMessage {
+	if !s.finds(value) {
+		return value
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	var out []byte
+	for read, copied := 0, 0; ; {
+		token, err := dec.ReadToken()
+		if errors.Is(err, io.EOF) {
+			return append(out, value[copied:]...)
+		} else if err != nil {
+			return rawjson.Quote(s.mark)
+		}
+		end := int(dec.InputOffset())
+		raw := bytes.TrimLeft(value[read:end], " \t\r\n,:")
+		if read = end; (token.Kind() == '"' || token.Kind() == '0') && s.finds(raw) {
+			out, copied = rawjson.AppendQuote(append(out, value[copied:end-len(raw)]...), s.Text(token.String())), end
+		}
+	}
+}
+
+// Object is [Scrubber.JSON] for each member's value. It copies nothing if they hold no secret.
+func (s Scrubber) Object(object rawjson.Object) rawjson.Object {
+	for _, m := range object {
+		if s.finds(m.Value) {
+			object = slices.Clone(object)
+			for i := range object {
+				object[i].Value = s.JSON(object[i].Value)
+			}
+			break
+		}
+	}
+	return object
 }
 
 // Refusal scrubs the body of an HTTP error response, which errors and logs will

@@ -1,10 +1,13 @@
 package secret
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 func TestScrubber(t *testing.T) {
@@ -56,5 +59,44 @@ func TestScrubberRemovesExactlyTheBytesOfSecrets(t *testing.T) {
 		if got := NewScrubber("", 1, secrets...).Text(text); got != strings.ReplaceAll(string(want), "\x00", "") {
 			t.Fatalf("%q in %s: got %s, want %q", secrets, text, got, want)
 		}
+	}
+}
+
+func TestScrubbedJSONStaysValid(t *testing.T) {
+	s := NewScrubber(Hidden, ShortestCredential, "12345", "nkey", `a"b/c`)
+	for value, want := range map[string]string{
+		`{"n": 123456, "12345": [1.0, "\nkey", "nkey"]}`: `{"n": "***6", "***": [1.0, "\nkey", "***"]}`,
+		`"{\"k\":\"a\\\"b/c\"}"`:                         `"{\"k\":\"***\"}"`,
+		`{"nkey`:                                         `"***"`,
+	} {
+		if got := s.JSON([]byte(value)); string(got) != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestSentTellsCredentialsFromSettings(t *testing.T) {
+	fixed := NewSent(Hidden)
+	fixed.AddEnv(map[string]string{"HOST": "db.internal", "DSN": "pg://app:Pa55%2Fword@db.internal/x", "API_KEY": "key-value", "TOKEN_FILE": "/etc/token"})
+	fixed.AddArgs([]string{"--token", "arg-value", "--root", "/srv/docs"})
+	s := fixed.Fork()
+	for i := range 100 {
+		s.Add(true, fmt.Sprintf("renewed-%03d", i))
+	}
+	const text = "db.internal Pa55/word Pa55%2Fword key-value /etc/token arg-value /srv/docs renewed-000 renewed-099"
+	if got := s.InData().Text(text); got != "db.internal *** *** *** /etc/token *** /srv/docs renewed-000 ***" {
+		t.Error(got)
+	}
+	if got := s.InErrors().Text(text); got != "*** *** *** *** *** *** /srv/docs renewed-000 ***" {
+		t.Error(got)
+	}
+}
+
+func TestACleanResultIsNotCopied(t *testing.T) {
+	s := NewSent(Hidden)
+	s.AddHeader("Authorization", "Bearer sk-0123456789abcdef")
+	result := rawjson.Object{{Name: "content", Value: rawjson.Quote(strings.Repeat("some words ", 1000))}}
+	if allocations := testing.AllocsPerRun(10, func() { s.InData().Object(result) }); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
 	}
 }

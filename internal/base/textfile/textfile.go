@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/robustio"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -85,6 +86,19 @@ func Decode(data []byte) ([]byte, error) {
 }
 
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
+
+// UTF16 returns the encoding of data that starts as UTF-16 does, or else nil.
+// It writes a byte order mark only if the data has one.
+func UTF16(data []byte) encoding.Encoding {
+	switch order, ok := utf16Order(data); {
+	case !ok:
+		return nil
+	case data[0] == 0 || data[1] == 0:
+		return unicode.UTF16(order, unicode.IgnoreBOM)
+	default:
+		return unicode.UTF16(order, unicode.UseBOM)
+	}
+}
 
 // utf16Order recognises UTF-16 by its mark, or else by the zero byte beside
 // the ASCII character that starts any configuration file.

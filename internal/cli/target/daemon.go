@@ -82,6 +82,7 @@ func (d *daemon) run(ctx, starting context.Context, spec daemonSpec, ready func(
 
 	server := upstream.Start(upstream.Config{
 		Client: mcp.ClientConfig{Command: &spec.Command, Capabilities: json.RawMessage(capabilities)}, StartTimeout: spec.StartTimeout,
+		QuoteStderr: true,
 	})
 	defer server.Close()
 	if err := service.Started(starting, server); err != nil {

@@ -26,7 +26,7 @@ func (t *Target) Relay(ctx context.Context, in io.Reader, out io.Writer) error {
 		if e, errs[i] = s.find(); errs[i] == nil {
 			config := e.config()
 			config.Capabilities = nil // the editor may answer any kind of question
-			upstream := upstream.Start(upstream.Config{Client: config, StartTimeout: e.StartTimeout})
+			upstream := upstream.Start(upstream.Config{Client: config, StartTimeout: e.StartTimeout, QuoteStderr: true})
 			defer upstream.Close()
 			services.Put(s.name, timed{upstream, e.Timeout})
 		}

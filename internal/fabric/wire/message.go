@@ -69,7 +69,7 @@ func EncodeOutcome(reply *service.Reply, failure error) Message {
 		head.Result = nil
 	}
 	var data []byte
-	if failure != nil || reply.NeedsInput() || reply.Refusal != "" {
+	if failure != nil || reply.NeedsInput() || reply.Refusal != "" || reply.Quotes {
 		var err error
 		if data, err = Verbatim(&head); err != nil {
 			return EncodeOutcome(nil, fmt.Errorf("the service's reply is not JSON: %w", err))

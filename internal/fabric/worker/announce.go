@@ -14,8 +14,16 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// maxError bounds the part of a service's last error that every pulse repeats.
+// maxError bounds the last error of a service that every pulse repeats.
 const maxError = 2000
+
+// announced is all of an error or none, as a gateway could not redact a part.
+func announced(err string) string {
+	if len(err) > maxError {
+		return "its error is too long to repeat here: see the worker's log"
+	}
+	return err
+}
 
 // An offer is what was last announced of a service.
 type offer struct {
@@ -86,7 +94,7 @@ func (w *Worker) updateOffers(ctx context.Context, before map[string]offer) (map
 			encoded, _ := encodeCatalog(catalog)
 			o.catalog, o.message = catalog, wire.Announcement{
 				Instance: w.beat.Instance, Digest: wire.Digest(encoded), Timeout: w.timeoutOf(svc),
-				State: catalog.State, Error: catalog.Error[:min(len(catalog.Error), maxError)],
+				State: catalog.State, Error: announced(catalog.Error),
 			}
 		}
 		if w.confined && !known {

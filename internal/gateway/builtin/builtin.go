@@ -34,6 +34,8 @@ type Config struct {
 	Gateway   Gateway
 	Services  service.Directory
 	Inventory func() *inventory.Inventory
+	// Fault gives what a caller may know of a service's last failure.
+	Fault func(c service.Caller, service string, catalog *service.Catalog) (cause, stderr string)
 	// Workers names those that host a service.
 	Workers func(service string) []string
 	// Discover asks the workers afresh what they offer.

@@ -106,6 +106,7 @@ type serviceStatus struct {
 	Tools   int           `json:"tools"`
 	Workers []string      `json:"workers"`
 	Error   string        `json:"error,omitempty"`
+	Stderr  string        `json:"stderr,omitempty"`
 }
 
 func (s *Service) getStatus(_ context.Context, caller service.Caller, _ rawjson.Object) (json.RawMessage, error) {
@@ -120,7 +121,8 @@ func (s *Service) getStatus(_ context.Context, caller service.Caller, _ rawjson.
 		catalog := svc.Catalog()
 		offers := slices.ContainsFunc(catalog.Tools, func(t *service.Tool) bool { return !t.Private })
 		if caller.Operator || len(visible[name]) > 0 || (!offers && s.Gateway.Sees(caller, name)) {
-			report.Services[name] = serviceStatus{catalog.State, catalog.Kind, len(visible[name]), s.Workers(name), catalog.Error}
+			cause, stderr := s.Fault(caller, name, catalog)
+			report.Services[name] = serviceStatus{catalog.State, catalog.Kind, len(visible[name]), s.Workers(name), cause, stderr}
 		}
 	}
 	return rawjson.Marshal(report), nil

@@ -67,7 +67,8 @@ func (c *Console) serviceRows(v viewer) []serviceRow {
 		catalog := svc.Catalog()
 		row := serviceRow{Name: name, Kind: catalog.Kind, State: catalog.State, Tools: visible[name]}
 		if v.admin {
-			row.Error = catalog.Error
+			rules := c.config.Guard.Current()
+			row.Error = rules.Redact(name, catalog.Error) + rules.Stderr(name, catalog)
 			if c.config.Jobs != nil {
 				row.Workers = registry.Names(c.config.Jobs.Registry().Hosts(name))
 			}
@@ -92,7 +93,7 @@ func (c *Console) workerRows() (rows []workerRow) {
 			row.State = "unavailable"
 		}
 		for _, name := range slices.Sorted(maps.Keys(info.Services)) {
-			row.Services = append(row.Services, hostedCell{name, info.Services[name].State, info.Services[name].Error})
+			row.Services = append(row.Services, hostedCell{name, info.Services[name].State, c.config.Guard.Current().Redact(name, info.Services[name].Error)})
 		}
 		rows = append(rows, row)
 	}

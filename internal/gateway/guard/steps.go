@@ -219,11 +219,12 @@ func (p *Plan) filter(ctx context.Context, req *service.Request, keeper guardrai
 	if len(p.decided.observers) > 0 {
 		next = observeResults(p.decided.observers, next)
 	}
-	if len(rules) == 0 {
-		return next(ctx, req)
+	if len(rules) > 0 {
+		filter := guardrail.Filter{Rules: rules, MaxSize: int(p.rules.inventory.Limits.Result), Keeper: keeper}
+		next = filter.Wrap(next)
 	}
-	filter := guardrail.Filter{Rules: rules, MaxSize: int(p.rules.inventory.Limits.Result), Keeper: keeper}
-	return filter.Wrap(next)(ctx, req)
+	reply, err := next(ctx, req)
+	return reply.Shortened(), err
 }
 
 // observeResults notes what each rule would do to a result or an error.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/proc"
@@ -21,8 +20,9 @@ import (
 
 const (
 	defaultMaxOutput = 8 << 20
-	// quoted is how much of its output a failure repeats.
-	quoted = 8 << 10
+	// quoted is the most stdout that a failure repeats. It repeats all or none,
+	// since a redaction would not recognise part of a secret.
+	quoted = 1 << 20
 	// deepestJSON is what the doors accept by default.
 	deepestJSON = 200
 )
@@ -31,6 +31,8 @@ const (
 type tool struct {
 	inventory.CommandTool
 	input *schema.Schema
+	// secrets are in its environment, which the program may repeat.
+	secrets *secret.Sent
 }
 
 func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error) {
@@ -40,7 +42,10 @@ func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error
 	spec.Env, spec.Cwd = env, cmp.Or(spec.Cwd, shared.Cwd)
 	spec.MaxOutput = cmp.Or(spec.MaxOutput, defaultMaxOutput)
 	input, err := schema.Compile(spec.InputSchema())
-	return &tool{spec, input}, err
+	secrets := secret.NewSent(secret.Hidden)
+	secrets.AddEnv(env)
+	secrets.AddArgs(spec.Run)
+	return &tool{spec, input, secrets}, err
 }
 
 func (t *tool) call(ctx context.Context, args json.RawMessage) (*service.Reply, error) {
@@ -72,34 +77,34 @@ func (t *tool) result(outcome proc.Outcome) *service.Reply {
 	composite := len(value) > 0 && (value[0] == '{' || value[0] == '[')
 	if t.Output == "json" || composite && t.Output != "text" {
 		if compact, ok := rawjson.Compact(value, deepestJSON); ok {
-			return service.Structured(compact)
+			return service.Structured(t.secrets.InData().JSON(compact))
 		}
 		if t.Output == "json" {
 			return t.failure(outcome, "succeeded, but its output is not JSON")
 		}
 	}
 	if len(outcome.Stdout) == 0 {
-		return service.Text(t.mask(outcome.Stderr))
+		reply := service.Text(t.secrets.InErrors().Text(outcome.Stderr))
+		reply.Quotes = true
+		return reply
 	}
-	return service.Text(string(outcome.Stdout))
+	return service.Text(string(t.secrets.InData().Bytes(outcome.Stdout)))
 }
 
+// failure puts stderr last, since the end of a long text is what the gateway keeps of it.
 func (t *tool) failure(outcome proc.Outcome, what string) *service.Reply {
-	text := "the command " + what
-	if stderr := strings.TrimSpace(t.mask(outcome.Stderr)); stderr != "" {
+	text, scrubber := "the command "+what, t.secrets.InErrors()
+	if outcome.Cut || len(outcome.Stdout) > quoted {
+		text += "\nstdout is too long to quote"
+	} else if stdout := bytes.TrimSpace(scrubber.Bytes(outcome.Stdout)); len(stdout) > 0 {
+		text += "\nstdout:\n" + string(stdout)
+	}
+	if stderr := strings.TrimSpace(scrubber.Text(outcome.Stderr)); stderr != "" {
 		text += "\nstderr:\n" + stderr
 	}
-	if stdout := strings.TrimSpace(t.mask(string(outcome.Stdout))); len(stdout) > quoted {
-		text += "\nstdout starts:\n" + strings.ToValidUTF8(stdout[:quoted], "")
-	} else if stdout != "" {
-		text += "\nstdout:\n" + stdout
-	}
-	return service.Failure("%s", text)
-}
-
-// mask hides the values of env, which a failing program may repeat.
-func (t *tool) mask(text string) string {
-	return secret.NewScrubber(secret.Hidden, secret.ShortestSetting, slices.Collect(maps.Values(t.Env))...).Text(text)
+	reply := service.Failure("%s", text)
+	reply.Quotes = true
+	return reply
 }
 
 // prepare validates the arguments, and only then substitutes them.

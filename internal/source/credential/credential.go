@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
@@ -90,7 +89,8 @@ func For(ctx context.Context, caller service.Caller) context.Context {
 }
 
 // Transport wraps the transport of one caller's connection to an MCP server.
-// It repeats a request only after a 401, which means that it did not run.
+// It repeats a request only after a 401, which means that it did not run. It
+// notes the credential in the secret.Sent of the request's context.
 func Transport(integration app.Integration, caller service.Caller) func(http.RoundTripper) http.RoundTripper {
 	if integration == nil {
 		return nil
@@ -112,24 +112,5 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if missing, ok := errors.AsType[*app.MissingCredentialError](err); ok {
 		return nil, service.Errorf(service.CodeUnavailable, "%v", missing)
 	}
-	if err != nil || resp.StatusCode < http.StatusBadRequest {
-		return resp, err
-	}
-	return t.scrubber(req).Refusal(resp)
-}
-
-// scrubber hides the credential that a request was signed with.
-func (t *transport) scrubber(req *http.Request) secret.Scrubber {
-	probe := req.Clone(req.Context())
-	probe.Header, probe.URL.RawQuery = http.Header{}, ""
-	_ = t.api.Integration.Authorize(probe) // if it fails now, there is nothing to learn
-	_, password, _ := probe.BasicAuth()
-	sent := []string{password}
-	for _, values := range probe.Header {
-		sent = append(sent, secret.WithParts(values...)...)
-	}
-	for _, values := range probe.URL.Query() {
-		sent = append(sent, values...)
-	}
-	return secret.NewScrubber(secret.Hidden, secret.ShortestCredential, sent...)
+	return resp, err
 }

@@ -109,6 +109,7 @@ func (t *loginTransport) send(req *http.Request, g grant) (*http.Response, error
 	if g.AccessToken != "" {
 		req = req.Clone(req.Context())
 		req.Header.Set("Authorization", "Bearer "+g.AccessToken)
+		secret.SentIn(req.Context()).Add(true, g.AccessToken)
 	}
 	return t.next.RoundTrip(req)
 }

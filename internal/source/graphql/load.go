@@ -91,7 +91,7 @@ type request struct {
 	maxDepth int
 }
 
-func (r request) call(ctx context.Context, args rawjson.Object) *service.Reply {
+func (r request) call(ctx context.Context, args rawjson.Object) (*service.Reply, error) {
 	client := app.GraphQL{API: webapi.Traced(ctx, r.client.API)}
 	send := client.Mutate
 	if r.safe {
@@ -107,11 +107,11 @@ func (r request) call(ctx context.Context, args rawjson.Object) *service.Reply {
 		if valid {
 			details = details.With("data", compact)
 		}
-		return service.Failure("%v\n%s", err, details.JSON())
+		return service.Failure("%v\n%s", err, details.JSON()), nil
 	case err != nil:
 		return webapi.Failure(err)
 	case !valid:
-		return service.Text(string(data))
+		return service.Text(string(data)), nil
 	}
-	return service.Structured(compact)
+	return service.Structured(compact), nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime"
 	"mime/multipart"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/schema"
+	"github.com/toolfab/toolfab/internal/service"
 	st "github.com/toolfab/toolfab/internal/test/testapp"
 )
 
@@ -142,5 +144,13 @@ func samePairs(t *testing.T, encoded string, pairs [][2]string) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
+	}
+}
+
+func TestAWriteThatIsCutHasAnUnknownOutcome(t *testing.T) {
+	s, api := publish(t, "paths: {/a: {post: {operationId: pay}}}")
+	api.Handle(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	if _, err := s.Do(t.Context(), "pay", "{}"); err == nil || service.AsError(err).Code != service.CodeOutcomeUnknown {
+		t.Errorf("got %v", err)
 	}
 }

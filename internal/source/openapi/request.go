@@ -31,17 +31,17 @@ type request struct {
 	limits inventory.Limits
 }
 
-func (r *request) call(ctx context.Context, args rawjson.Object) *service.Reply {
+func (r *request) call(ctx context.Context, args rawjson.Object) (*service.Reply, error) {
 	req, err := r.build(ctx, args)
 	if err != nil {
-		return service.Refuse(service.BadArguments, "invalid arguments: %v", err)
+		return service.Refuse(service.BadArguments, "invalid arguments: %v", err), nil
 	}
 	api := webapi.Traced(ctx, r.api)
 	resp, err := api.Do(req)
 	if err != nil {
 		return webapi.Failure(err)
 	}
-	return r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.limits.Depth))
+	return r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.limits.Depth)), nil
 }
 
 func (r *request) build(ctx context.Context, args rawjson.Object) (*http.Request, error) {

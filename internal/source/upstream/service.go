@@ -36,25 +36,35 @@ type Config struct {
 	// TransportFor, if set, replaces Client.Transport on a caller's connection.
 	TransportFor func(service.Caller) func(http.RoundTripper) http.RoundTripper
 
-	// Scrubber hides the service's secrets where an error quotes the server.
-	Scrubber secret.Scrubber
-	Log      *slog.Logger
+	// Secrets, if set, are hidden in all that the server sends back, as are the
+	// credentials that a transport adds.
+	Secrets *secret.Sent
+	// QuoteStderr puts a process's last lines in errors, for a server whose only
+	// caller is its operator. Otherwise they are in the catalog's Stderr.
+	QuoteStderr bool
+	Log         *slog.Logger
 }
 
 // A Service relays requests to an upstream server.
 type Service struct {
 	service.Offer
 
-	config   Config
-	link     atomic.Pointer[link]
-	recheck  chan struct{}
-	timedOut atomic.Bool // a call has timed out since the last successful list
-	sessions sessions
-	lot      service.Lot
+	config Config
+	masker masker // of the shared connection
+	link   atomic.Pointer[link]
+	// lastFailure is the latest of any connection.
+	lastFailure atomic.Pointer[failure]
+	recheck     chan struct{}
+	timedOut    atomic.Bool // a call has timed out since the last successful list
+	sessions    sessions
+	lot         service.Lot
 
 	stop context.CancelFunc
 	work sync.WaitGroup
 }
+
+// A failure is why a connection ended or was not made, and what its process printed last.
+type failure struct{ cause, stderr string }
 
 // A link is one attempt to connect. Calls that come meanwhile wait for it.
 type link struct {
@@ -90,8 +100,12 @@ func Start(config Config) *Service {
 		config.Client.Capabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{}}`)
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Service{config: config, recheck: make(chan struct{}, 1), stop: stop}
-	s.sessions = sessions{life: ctx, config: &s.config, open: map[string]*session{}}
+	s := &Service{config: config, masker: masker{config.Secrets.Fork()}, recheck: make(chan struct{}, 1), stop: stop}
+	s.sessions = sessions{life: ctx, config: &s.config, open: map[string]*session{}, failed: func(f failure) {
+		s.lastFailure.Store(&f)
+		s.requestCheck() // which publishes it
+	}}
+	s.lastFailure.Store(new(failure))
 	s.Publish(&service.Catalog{State: service.Starting, Kind: service.MCP})
 	s.link.Store(newLink())
 	s.work.Go(func() { s.supervise(ctx) })
@@ -134,15 +148,16 @@ func (s *Service) connection(ctx context.Context) (*mcp.Client, error) {
 }
 
 func (s *Service) call(ctx context.Context, client *mcp.Client, req *service.Request, ask service.Ask) (*service.Reply, error) {
+	masker := s.masker
 	if s.config.Isolate {
 		own, release, err := s.sessions.acquire(ctx, req.Caller, client.Info().Protocol)
 		if err != nil {
-			return nil, s.mask(err)
+			return nil, err
 		}
 		defer release()
-		client = own
+		client, masker = own.client, own.masker
 	}
-	reply, err := client.Call(ctx, req, ask)
+	reply, err := masker.call(ctx, client, req, ask)
 	if err == nil {
 		return reply, nil
 	}
@@ -151,12 +166,14 @@ func (s *Service) call(ctx context.Context, client *mcp.Client, req *service.Req
 			s.timedOut.Store(true)
 			s.requestCheck() // the server may have hung
 		}
-		return nil, err
+		if errors.Is(err, context.Cause(ctx)) || errors.Is(err, ctx.Err()) {
+			return nil, err
+		}
 	}
 	if code := service.AsError(err).Code; code == service.CodeUnavailable || code == service.CodeOutcomeUnknown {
 		s.requestCheck()
 	}
-	return nil, s.mask(err)
+	return nil, masker.failure(err)
 }
 
 func (s *Service) requestCheck() {
@@ -164,24 +181,6 @@ func (s *Service) requestCheck() {
 	case s.recheck <- struct{}{}:
 	default:
 	}
-}
-
-// mask hides the service's own credentials, which a server may echo.
-func (s *Service) mask(err error) error {
-	text := s.config.Scrubber.Text(err.Error())
-	if rpc, ok := errors.AsType[*service.Error](err); ok {
-		masked := &service.Error{Code: rpc.Code, Message: text}
-		if rpc.Code == mcp.CodeURLElicitation {
-			masked.Data = rpc.Data // its addresses must work, and may hold a setting such as a client id
-		} else if data := s.config.Scrubber.Bytes(rpc.Data); json.Valid(data) {
-			masked.Data = data
-		}
-		return masked
-	}
-	if text == err.Error() {
-		return err
-	}
-	return errors.New(text)
 }
 
 const (
@@ -205,19 +204,22 @@ func (s *Service) supervise(ctx context.Context) {
 	backoff := service.Backoff{First: firstPause, Longest: longestPause, Jitter: true}
 	for {
 		began := time.Now()
-		connected, err := s.serve(ctx, lastError)
+		var stderr string
+		connected, err := s.serve(ctx, func(output string) { stderr = output })
 		if ctx.Err() != nil {
-			s.fail(errors.New("the service has stopped"))
+			s.fail(failure{cause: "the service has stopped"})
 			return
 		}
 		rest := retryAfter(err)
-		err = s.mask(err)
+		err = s.masker.failure(err)
 		if err.Error() != lastError {
 			s.config.Log.Warn("service failed, and will be tried again", "error", err)
 		}
 		lastError = err.Error()
+		f := failure{lastError, s.masker.sent.InErrors().Text(stderr)}
+		s.lastFailure.Store(&f)
 		if !connected {
-			s.fail(err)
+			s.fail(f)
 		} else if time.Since(began) > steadyAfter {
 			backoff.Reset()
 		}
@@ -234,10 +236,10 @@ func retryAfter(err error) time.Duration {
 }
 
 // fail marks the service as down, and makes calls fail at once with the cause.
-func (s *Service) fail(cause error) {
-	s.settle(nil, service.Errorf(service.CodeUnavailable, "the service is down: %v", cause))
-	if now := s.Catalog(); now.State != service.Down || now.Error != cause.Error() {
-		s.Publish(&service.Catalog{State: service.Down, Kind: service.MCP, Error: cause.Error()})
+func (s *Service) fail(f failure) {
+	s.settle(nil, service.Errorf(service.CodeUnavailable, "the service is down: %s", f.cause))
+	if now := s.Catalog(); now.State != service.Down || now.Error != f.cause {
+		s.Publish(&service.Catalog{State: service.Down, Kind: service.MCP, Error: f.cause, Stderr: f.stderr})
 	}
 }
 
@@ -254,9 +256,10 @@ func (s *Service) settle(client *mcp.Client, err error) *link {
 	return l
 }
 
-// serve holds one connection for as long as it works.
-func (s *Service) serve(ctx context.Context, lastError string) (connected bool, err error) {
-	client, catalog, err := s.connect(ctx)
+// serve holds one connection for as long as it works. If that is to a process,
+// it has called output by the time it returns.
+func (s *Service) serve(ctx context.Context, output func(string)) (connected bool, err error) {
+	client, catalog, err := s.connect(ctx, output)
 	if err != nil {
 		return false, err
 	}
@@ -268,7 +271,8 @@ func (s *Service) serve(ctx context.Context, lastError string) (connected bool, 
 	var listed time.Time
 	for {
 		if catalog != nil {
-			catalog.Error = lastError
+			f := s.lastFailure.Load()
+			catalog.Error, catalog.Stderr = f.cause, f.stderr
 			if sum := sha256.Sum256(rawjson.Marshal(catalog)); sum != published {
 				published = sum
 				s.Publish(catalog)
@@ -308,10 +312,13 @@ func (s *Service) needsReconnect(client *mcp.Client, err error) bool {
 	return service.AsError(err).Code == service.CodeUnavailable || (s.config.Client.URL != "" && client.Idle())
 }
 
-func (s *Service) connect(ctx context.Context) (*mcp.Client, *service.Catalog, error) {
+func (s *Service) connect(ctx context.Context, output func(string)) (*mcp.Client, *service.Catalog, error) {
 	config := s.config.Client
-	config.Changed = s.requestCheck
-	config.Warn = func(err error) { s.config.Log.Warn("service has a fault", "error", s.mask(err)) }
+	config.Changed, config.Transport = s.requestCheck, s.masker.noting(config.Transport)
+	if !s.config.QuoteStderr {
+		config.Output = output
+	}
+	config.Warn = func(err error) { s.config.Log.Warn("service has a fault", "error", s.masker.failure(err)) }
 	ctx, cancel := s.startContext(ctx)
 	defer cancel()
 	client, err := mcp.Connect(ctx, config)
@@ -352,7 +359,7 @@ func (s *Service) list(ctx context.Context, client *mcp.Client) (*service.Catalo
 			return items
 		}
 		if !errors.Is(err, context.Canceled) {
-			s.config.Log.Warn("cannot list "+capability, "error", s.mask(err))
+			s.config.Log.Warn("cannot list "+capability, "error", s.masker.failure(err))
 		}
 		return before
 	}

@@ -14,6 +14,8 @@ type sessions struct {
 	life   context.Context
 	config *Config
 	work   sync.WaitGroup
+	// failed is told of a session's process that ended by itself and printed something.
+	failed func(failure)
 
 	mu   sync.Mutex
 	open map[string]*session
@@ -21,13 +23,14 @@ type sessions struct {
 
 type session struct {
 	*link
-	end   context.CancelFunc
-	calls int
-	idle  *time.Timer
+	masker masker
+	end    context.CancelFunc
+	calls  int
+	idle   *time.Timer
 }
 
 // acquire returns the caller's connection, making it on first use.
-func (p *sessions) acquire(ctx context.Context, caller service.Caller, protocol string) (*mcp.Client, func(), error) {
+func (p *sessions) acquire(ctx context.Context, caller service.Caller, protocol string) (*session, func(), error) {
 	s, err := p.enter(caller, protocol)
 	if err != nil {
 		return nil, nil, err
@@ -40,12 +43,11 @@ func (p *sessions) acquire(ctx context.Context, caller service.Caller, protocol 
 			s.idle.Reset(p.config.SessionIdle)
 		}
 	}
-	client, err := s.wait(ctx)
-	if err != nil {
+	if _, err := s.wait(ctx); err != nil {
 		release()
 		return nil, nil, err
 	}
-	return client, release, nil
+	return s, release, nil
 }
 
 func (p *sessions) enter(caller service.Caller, protocol string) (*session, error) {
@@ -71,7 +73,7 @@ func (p *sessions) enter(caller service.Caller, protocol string) (*session, erro
 
 func (p *sessions) start(key string, caller service.Caller, protocol string) *session {
 	ctx, end := context.WithCancel(p.life)
-	s := &session{link: newLink(), end: end}
+	s := &session{link: newLink(), masker: masker{p.config.Secrets.Fork()}, end: end}
 	p.open[key] = s
 	forget := func(onlyIfIdle bool) {
 		p.mu.Lock()
@@ -84,7 +86,14 @@ func (p *sessions) start(key string, caller service.Caller, protocol string) *se
 	}
 	s.idle = time.AfterFunc(p.config.SessionIdle, func() { forget(true) })
 	p.work.Go(func() {
-		if s.client, s.err = p.connect(ctx, caller, protocol); s.err != nil {
+		var stderr string
+		report := func(cause error) {
+			if stderr != "" {
+				p.failed(failure{s.masker.failure(cause).Error(), s.masker.sent.InErrors().Text(stderr)})
+			}
+		}
+		if s.client, s.err = p.connect(ctx, caller, protocol, s.masker, func(output string) { stderr = output }); s.err != nil {
+			report(s.err)
 			forget(false)
 			close(s.settled)
 			return
@@ -93,6 +102,7 @@ func (p *sessions) start(key string, caller service.Caller, protocol string) *se
 		select {
 		case <-ctx.Done():
 		case <-s.client.Done():
+			defer report(s.client.Err())
 		}
 		forget(false)
 		s.client.Close()
@@ -100,17 +110,18 @@ func (p *sessions) start(key string, caller service.Caller, protocol string) *se
 	return s
 }
 
-func (p *sessions) connect(ctx context.Context, caller service.Caller, protocol string) (*mcp.Client, error) {
+func (p *sessions) connect(ctx context.Context, caller service.Caller, protocol string, m masker, output func(string)) (*mcp.Client, error) {
 	config := p.config.Client
-	config.Protocol = protocol
+	config.Protocol, config.Output = protocol, output
 	if p.config.TransportFor != nil {
 		config.Transport = p.config.TransportFor(caller)
 	}
+	config.Transport = m.noting(config.Transport)
 	ctx, cancel := context.WithTimeout(ctx, p.config.StartTimeout)
 	defer cancel()
 	client, err := mcp.Connect(ctx, config)
 	if err != nil {
-		return nil, service.Errorf(service.CodeUnavailable, "cannot open your session: %v", err)
+		return nil, service.Errorf(service.CodeUnavailable, "cannot open your session: %v", m.failure(err))
 	}
 	if protocol != mcp.Stateless {
 		// What a server asks as it starts must not reach the first call: a

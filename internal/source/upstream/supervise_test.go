@@ -62,9 +62,11 @@ func serveFragile(r io.Reader, w io.Writer) {
 
 func start(t *testing.T) *upstream.Service {
 	self, _ := os.Executable()
+	secrets := secret.NewSent(secret.Hidden)
+	secrets.Add(true, "sk-very-secret")
 	s := upstream.Start(upstream.Config{
 		Client:       mcp.ClientConfig{Command: &proc.Command{Path: self, Args: []string{serverFlag}}, Protocol: mcp.Session},
-		StartTimeout: time.Second, Scrubber: secret.NewScrubber(secret.Hidden, secret.ShortestSetting, "sk-very-secret"),
+		StartTimeout: time.Second, Secrets: secrets,
 	})
 	t.Cleanup(func() { s.Close() })
 	await(t, s, func(c *service.Catalog) bool { return c.State == service.Ready })

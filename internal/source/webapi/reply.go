@@ -95,27 +95,26 @@ func asText(body []byte, contentType string) (string, bool) {
 	return "", false
 }
 
-// Failure turns the error of a request into a tool error.
-func Failure(err error) *service.Reply {
+// Failure turns the error of a request into a tool error, unless it may have run.
+func Failure(err error) (*service.Reply, error) {
 	if _, missing := errors.AsType[*app.MissingCredentialError](err); missing {
-		return service.Refuse(service.Forbidden, "%v", err)
+		return service.Refuse(service.Forbidden, "%v", err), nil
+	}
+	if errors.Is(err, app.ErrOutcomeUnknown) {
+		return nil, service.Errorf(service.CodeOutcomeUnknown, "%v", err)
 	}
 	if errors.Is(err, app.ErrTooLarge) {
-		return service.Failure("%v (limits.result)", err)
-	}
-	refusal, ok := errors.AsType[*app.StatusError](err)
-	if !ok {
-		return service.Failure("%v", err)
+		return service.Failure("%v (limits.result)", err), nil
 	}
 	// Errors list the fields at fault, so more is shown than a log would want.
-	const shown = 16 << 10
-	status, body := *refusal, strings.TrimSpace(refusal.Body)
+	const longest = 1 << 20
+	refusal, ok := errors.AsType[*app.StatusError](err)
+	if !ok || len(refusal.Body) > longest {
+		return service.Failure("%v", err), nil
+	}
+	status := *refusal
 	status.Body = ""
-	if body == "" {
-		return service.Failure("%v", &status)
-	}
-	if len(body) > shown {
-		body = body[:shown] + "…"
-	}
-	return service.Failure("%v\n%s", &status, strings.ToValidUTF8(body, ""))
+	reply := service.Failure("%s", strings.TrimSpace(status.Error()+"\n"+strings.ToValidUTF8(strings.TrimSpace(refusal.Body), "")))
+	reply.Quotes = true
+	return reply, nil
 }

@@ -29,18 +29,18 @@ import (
 type Tool struct {
 	*service.Tool
 	// Call gets arguments that match the input schema.
-	Call func(ctx context.Context, args rawjson.Object) *service.Reply
+	Call func(ctx context.Context, args rawjson.Object) (*service.Reply, error)
 	// NullIsAbsent lists the arguments that have no way to carry a null.
 	NullIsAbsent []string
 }
 
 func (t Tool) handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	args, _ := rawjson.Parse(req.Args) // the preparer wrote them
-	reply := t.Call(credential.For(withTrace(ctx, req.Meta), req.Caller), args)
-	if reply.Failed() && ctx.Err() != nil {
+	reply, err := t.Call(credential.For(withTrace(ctx, req.Meta), req.Caller), args)
+	if (err != nil || reply.Failed()) && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return reply, nil
+	return reply, err
 }
 
 // preparer returns what checks the tool's arguments. It compiles the schema on

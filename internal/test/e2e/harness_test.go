@@ -33,6 +33,7 @@ const (
 
 func TestMain(m *testing.M) {
 	testserver.ServeIfAsked()
+	spillIfAsked()
 	m.Run()
 }
 

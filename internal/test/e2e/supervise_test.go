@@ -54,11 +54,12 @@ func TestDeadProcessIsRestartedAndItsCallNotRepeated(t *testing.T) {
 	g := serve(t, "services: {up: "+overStdio(oldEra, "env: {API_KEY: sk-very-secret}")+"}")
 	c := g.connect("/mcp/up", newEra)
 	before := c.pid("pid")
-	contains(t, c.call("die"), "exit status 3", "fatal: bad key ***")
+	contains(t, c.call("die"), "exit status 3")
 	if after := c.pid("pid"); after == before {
 		t.Error("the process was not replaced")
 	}
 	c.want("count", "1")
+	g.expect("GET /console/overview", "", 200, "fatal: bad key ***")
 }
 
 func TestRestartedHTTPUpstreamIsListedAgain(t *testing.T) {

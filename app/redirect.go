@@ -1,0 +1,54 @@
+package app
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// keepMethod wraps a client's check of redirects. After a 301 or 302, net/http
+// turns any request into a GET, which would report a write as done that is not.
+// The request is repeated as it was if that is safe, and else not at all.
+func keepMethod(check func(*http.Request, []*http.Request) error) func(*http.Request, []*http.Request) error {
+	const mostRedirects = 10
+	return func(next *http.Request, via []*http.Request) error {
+		first, last := via[0], via[len(via)-1]
+		if next.Method != last.Method && next.Response.StatusCode != http.StatusSeeOther {
+			if !moved(last, next) || !replayable(first) {
+				return http.ErrUseLastResponse
+			}
+			next.Method = last.Method
+		}
+		if next.Method == first.Method && next.Method != http.MethodGet && next.Body == nil && first.GetBody != nil {
+			if err := copyBody(next, first); err != nil {
+				return err
+			}
+		}
+		if check != nil {
+			return check(next, via)
+		} else if len(via) >= mostRedirects {
+			return errors.New("it redirects in a loop")
+		}
+		return nil
+	}
+}
+
+// moved reports whether a redirect leads to the same thing at the same origin.
+// A 302 often means "done, now look there", and a DELETE must not follow that
+// from an item to its list.
+func moved(from, to *http.Request) bool {
+	slash := from.URL.Path != to.URL.Path && strings.TrimSuffix(from.URL.Path, "/") == strings.TrimSuffix(to.URL.Path, "/")
+	return origin(from.URL) == origin(to.URL) && (to.Response.StatusCode == http.StatusMovedPermanently || reads(from) || slash)
+}
+
+func copyBody(to, from *http.Request) (err error) {
+	for name, values := range from.Header {
+		if strings.HasPrefix(name, "Content-") {
+			to.Header[name] = slices.Clone(values)
+		}
+	}
+	to.GetBody, to.ContentLength = from.GetBody, from.ContentLength
+	to.Body, err = from.GetBody()
+	return err
+}
