@@ -3,6 +3,8 @@ package guard_test
 import (
 	"context"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/fabric/broker"
@@ -89,4 +91,34 @@ func TestHeldCallCanBeLeftAndFinishedLater(t *testing.T) {
 	if reply, err := handle(ctx, request("cli", `{}`)); err != nil || reply.Failed() {
 		t.Errorf("got %+v, %v", reply, err)
 	}
+}
+
+func loadInventory(t *testing.T, text string) *inventory.Inventory {
+	path := filepath.Join(t.TempDir(), "inventory.yaml")
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	inv, err := inventory.Load(path)
+	check(t, err)
+	return inv
+}
+
+func TestAStoredResultMeetsTheRulesOfAGoneToolsOriginalName(t *testing.T) {
+	g, _ := newGuard(t, guard.Config{Inventory: loadInventory(t, "gateway: {tools: {result_guardrails: [{tasks: read, type: replace, match: key, replace: X}]}}")})
+	reply, err := g.FilterStored(t.Context(), request("look", `{}`), &service.Tool{Name: "look", Original: "read"}, false,
+		func(context.Context, *service.Request) (*service.Reply, error) { return service.Text("a key"), nil })
+	check(t, err)
+	want(t, reply.Text(), "a X")
+}
+
+func TestStderrMeetsEveryRuleOfItsService(t *testing.T) {
+	t.Setenv("PIN", "pin-1234")
+	rules := guard.NewRules(loadInventory(t, `gateway: {tools: {
+  overrides: [{service: net, task: cli, args: {pin: {value: "${PIN}"}}}],
+  result_guardrails: [
+    {service: net, tasks: cli, users: ann, type: replace, match: key, replace: X},
+    {service: other, type: regex, match: a},
+    {type: regex, match: a, mode: observe},
+    {type: limit, limit: 1}]}}`), nil)
+	catalog := &service.Catalog{Stderr: "a key, pin-1234"}
+	want(t, rules.Stderr("net", catalog), "a X, ***")
+	want(t, rules.Stderr("other", catalog), "withheld")
 }

@@ -192,8 +192,8 @@ func (r *Rules) ResultsReadArgs() bool {
 }
 
 // fixesSecrets reports whether an override gives a tool a secret argument.
-func (r *Rules) fixesSecrets(svc, tool string) bool {
+func (r *Rules) fixesSecrets(svc string, aliases []string) bool {
 	return slices.ContainsFunc(r.Overrides, func(o inventory.Override) bool {
-		return o.Selector().Names(svc, tool) && slices.ContainsFunc(slices.Collect(maps.Values(o.Args)), func(a inventory.ArgOverride) bool { return a.Secret })
+		return o.Selector().Names(svc, aliases...) && slices.ContainsFunc(slices.Collect(maps.Values(o.Args)), func(a inventory.ArgOverride) bool { return a.Secret })
 	})
 }

@@ -7,20 +7,31 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/proc"
+	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 // Redact filters text of a service that belongs to no call, such as its last
-// error. That may quote any call, so each result guardrail of the service
-// applies, whichever tools and callers it names.
+// error. That may quote any call, so each result guardrail and fixed secret
+// of the service applies, whichever tools and callers it names.
 func (r *Rules) Redact(svc, text string) string {
 	if text == "" {
 		return ""
 	}
+	concerns := func(services []string) bool { return services == nil || names.MatchAny(services, svc) }
+	var fixed []string
+	for _, o := range r.Overrides {
+		for _, arg := range o.Args {
+			if arg.Secret && concerns(o.Service) {
+				fixed = append(fixed, textOf(arg.Value))
+			}
+		}
+	}
+	text = secret.NewScrubber(secret.Hidden, secret.ShortestCredential, fixed...).Text(text)
 	var rules []*guardrail.ResultRule
 	for i := range r.ResultGuardrails {
-		if g := &r.ResultGuardrails[i]; g.Service == nil || names.MatchAny(g.Service, svc) {
+		if g := &r.ResultGuardrails[i]; !g.Observes() && concerns(g.Service) {
 			rules = append(rules, g.Rule)
 		}
 	}

@@ -183,16 +183,19 @@ func (g *Guard) FilterResults(next service.Handler) service.Handler {
 }
 
 // FilterStored is [Guard.FilterResults] for what a job has stored, by the rules
-// of this moment. If its tool has gone since, the rules that the author had
-// written then still apply. The request needs its arguments only if
+// of this moment. If its tool has gone since, was gives the original name and
+// the author's rules that it had then. The request needs its arguments only if
 // [Rules.ResultsReadArgs]. Unless keep is set, a result that would be kept only passes.
-func (g *Guard) FilterStored(ctx context.Context, req *service.Request, authors []service.ResultGuardrail, keep bool, stored service.Handler) (*service.Reply, error) {
+func (g *Guard) FilterStored(ctx context.Context, req *service.Request, was *service.Tool, keep bool, stored service.Handler) (*service.Reply, error) {
 	p, keeper := g.Resolve(req), g.config.Keeper
 	if p.gone && !p.rules.DisableBuiltinGuardrails {
 		p.facts = new(toolFacts)
-		_, p.facts.results, p.facts.fault = AuthorRules(&service.Tool{ResultGuardrails: authors})
+		_, p.facts.results, p.facts.fault = AuthorRules(was)
 	}
-	if p.gone && p.rules.fixesSecrets(req.Service, req.Name) {
+	if p.gone {
+		p.Names = was.Names()
+	}
+	if p.gone && p.rules.fixesSecrets(req.Service, p.Names) {
 		return nil, notOnOffer(req)
 	}
 	p.decided = p.forResults(req, time.Now())

@@ -76,6 +76,8 @@ type note struct {
 	Version int                       `json:"task"`
 	Shape   publish.Shape             `json:"shape,omitzero"`
 	Rules   []service.ResultGuardrail `json:"rules,omitempty"`
+	// Original is the name of a renamed operation, which rules may use.
+	Original string `json:"original,omitempty"`
 	// Progress is the last that the tool reported before its call became a job.
 	Progress rawjson.Object `json:"progress,omitempty"`
 	// Call is the record of a call that awaits approval, and Waiting says for whom.
@@ -86,7 +88,7 @@ type note struct {
 }
 
 func newNote(c *service.Call) note {
-	return note{Version: version, Shape: publish.ShapeOf(c.Catalog, c.Tool), Rules: c.Tool.ResultGuardrails}
+	return note{Version: version, Shape: publish.ShapeOf(c.Catalog, c.Tool), Rules: c.Tool.ResultGuardrails, Original: c.Tool.Original}
 }
 
 // errUnknown is also the answer for someone else's task.
@@ -196,7 +198,7 @@ func (t *Tasks) filter(ctx context.Context, req *service.Request, id string, n n
 		req = new(*req)
 		req.Args = submitted.Args
 	}
-	return t.Guard.FilterStored(ctx, req, n.Rules, keep, stored)
+	return t.Guard.FilterStored(ctx, req, &service.Tool{Name: req.Name, Original: n.Original, ResultGuardrails: n.Rules}, keep, stored)
 }
 
 func (d delivery) outcome(ctx context.Context) rawjson.Object {
