@@ -74,7 +74,7 @@ func (g *Guard) logFailedStarts(before map[string]string) map[string]string {
 	for _, name := range g.config.Services.Names() {
 		if _, catalog := g.lookUp(name); catalog.State == service.Down && catalog.Stderr != "" {
 			if now[name] = catalog.Error; before[name] != catalog.Error {
-				g.config.Log.Warn("the service printed this as it failed to start", "service", name, "stderr", strings.TrimSpace(g.Current().Stderr(name, catalog)))
+				g.config.Log.Warn("the service printed this as it failed to start", "service", name, "error", strings.TrimSpace(g.Current().Stderr(name, catalog)))
 			}
 		}
 	}
