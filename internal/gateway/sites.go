@@ -22,6 +22,9 @@ type sites struct {
 
 func newSites(settings inventory.Gateway, loopback bool) sites {
 	s := sites{loopback: loopback, names: []string{"localhost", hostname(settings.Listen)}}
+	for _, host := range settings.Hosts {
+		s.names = append(s.names, hostname(host))
+	}
 	for _, origin := range settings.Origins {
 		s.origins = append(s.origins, strings.ToLower(strings.TrimSuffix(origin, "/")))
 	}
@@ -37,7 +40,7 @@ func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}
 // admit reports whether to go on with a request, and answers it if not.
 func (s sites) admit(w http.ResponseWriter, r *http.Request) bool {
 	if !s.knows(hostname(r.Host)) {
-		http.Error(w, fmt.Sprintf("the gateway does not answer to the name %.100q: set gateway.public_url to the URL that clients use", r.Host), http.StatusForbidden)
+		http.Error(w, fmt.Sprintf("the gateway does not answer to the name %.100q: set gateway.public_url to the URL that clients use, or add the name to gateway.hosts", r.Host), http.StatusForbidden)
 		return false
 	}
 	origin := strings.ToLower(r.Header.Get("Origin"))

@@ -13,6 +13,8 @@ type Gateway struct {
 	Listen    string   `yaml:"listen"`
 	PublicURL string   `yaml:"public_url"`
 	TLS       *KeyPair `yaml:"tls"`
+	// Hosts are the names, besides that of PublicURL, that the gateway answers to.
+	Hosts []string `yaml:"hosts"`
 	// Origins are the web pages, besides its own, that may call the gateway.
 	Origins []string `yaml:"origins"`
 	Naming  string   `yaml:"naming" enum:"norfab,short"`
@@ -61,6 +63,11 @@ func (g *Gateway) check() error {
 	}
 	if g.MaxName < minName {
 		return fault("max_name", "must be at least %d", minName)
+	}
+	for _, host := range g.Hosts {
+		if u, err := url.Parse("//" + host); err != nil || u.Hostname() == "" || u.Host != host || strings.Contains(host, "*") {
+			return fault("hosts", "each is a name with no scheme, path or wildcard, such as toolfab.tools.svc")
+		}
 	}
 	for _, origin := range g.Origins {
 		// A browser extension's origin has a scheme of its own.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
+	"github.com/toolfab/toolfab/internal/gateway/peers"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/gateway/results"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
@@ -61,7 +63,21 @@ func (n *Node) startGateway() error {
 		n.publisher.Close()
 		n.builtin.Close()
 	})
-	return nil
+	return n.shareSessions()
+}
+
+// shareSessions lets any gateway on the broker serve this one's sessions.
+func (n *Node) shareSessions() error {
+	if n.broker == nil {
+		return nil
+	}
+	others := func() int {
+		isSelf := func(w *registry.Worker) bool { return w.Instance == n.worker.Instance() }
+		return len(slices.DeleteFunc(n.jobs.Registry().Hosts(builtin.Name), isSelf))
+	}
+	p := peers.New(peers.Config{Broker: n.broker, Key: n.guard.Key, Others: others, Idle: n.Inventory().Limits.SessionIdle, Log: n.log})
+	n.onShutdown(func(context.Context) { p.Close() })
+	return n.door.UsePeers(p)
 }
 
 // fault gives a service's stderr only to operators and admins, as it may quote any call.

@@ -126,6 +126,7 @@ func (n *Node) carryFixed(old, inv *inventory.Inventory) {
 	carry(n, "gateway.listen", old.Gateway.Listen, &inv.Gateway.Listen)
 	carry(n, "gateway.public_url", old.Gateway.PublicURL, &inv.Gateway.PublicURL)
 	carry(n, "gateway.tls", old.Gateway.TLS, &inv.Gateway.TLS)
+	carry(n, "gateway.hosts", old.Gateway.Hosts, &inv.Gateway.Hosts)
 	carry(n, "gateway.origins", old.Gateway.Origins, &inv.Gateway.Origins)
 }
 

@@ -126,6 +126,9 @@ func (g *Guard) Close() {
 // Audit records the calls.
 func (g *Guard) Audit() *audit.Recorder { return &g.recorder }
 
+// Key returns the secret that the broker's gateways agree on.
+func (g *Guard) Key(ctx context.Context) ([]byte, error) { return g.sealer.Key(ctx) }
+
 // Approvals is nil if there is no broker.
 func (g *Guard) Approvals() *approval.Desk { return g.desk }
 
@@ -273,6 +276,11 @@ func (g *Guard) share() (err error) {
 		return err
 	}
 	g.stops = append(g.stops, g.desk.Close)
+	stopSharing, err := g.meter.Share(b.Conn())
+	if err != nil {
+		return err
+	}
+	g.stops = append(g.stops, stopSharing)
 	sub, err := b.Conn().Subscribe(resumedSubject, func(m *nats.Msg) { g.recorder.Forget(string(m.Data)) })
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package mcpdoor
 
 import (
+	"container/list"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,7 @@ type Door struct {
 	identity, serverMeta json.RawMessage
 
 	sessions sessionTable
+	peers    Peers // nil if it has none
 
 	// draining ends the streams that would otherwise never end.
 	draining context.Context
@@ -34,7 +36,10 @@ type Door struct {
 func New(publisher *publish.Publisher, limits inventory.Limits) *Door {
 	d := &Door{publisher: publisher, limits: limits, identity: mcp.Implementation()}
 	d.serverMeta = rawjson.Object{{Name: mcp.MetaServerInfo, Value: d.identity}}.JSON()
-	d.sessions = sessionTable{max: limits.Sessions, idle: limits.SessionIdle, byID: map[string]*lease{}}
+	d.sessions = sessionTable{
+		max: limits.Sessions, idle: limits.SessionIdle, used: d.renew,
+		byKey: map[string]*lease{}, busy: map[string]int{}, resting: map[string]*list.List{},
+	}
 	d.draining, d.drain = context.WithCancel(context.Background())
 	return d
 }

@@ -59,7 +59,7 @@ func (d *Door) post(r *http.Request, x *exchange, out *response) {
 	revision := r.Header.Get(mcp.HeaderVersion)
 	switch {
 	case x.Method == mcp.Initialize && x.IsRequest() && x.meta.Get(mcp.MetaVersion) == nil:
-		d.postInitialize(x, out)
+		d.postInitialize(r.Context(), x, out)
 	case revision != mcp.Stateless && r.Header.Get(mcp.HeaderSession) != "":
 		d.inSession(r, x, out)
 	case !x.IsRequest():
@@ -89,29 +89,35 @@ func (d *Door) postStateless(ctx context.Context, x *exchange, out *response) {
 }
 
 // postInitialize starts a session over HTTP.
-func (d *Door) postInitialize(x *exchange, out *response) {
+func (d *Door) postInitialize(ctx context.Context, x *exchange, out *response) {
 	s, result, err := d.initialize(x)
 	if err != nil {
 		out.refuse(http.StatusBadRequest, x.ID, service.AsError(err))
 		return
 	}
-	if err := d.sessions.add(s); err != nil {
+	d.share(ctx, s)
+	l, err := d.sessions.add(s)
+	if err != nil {
 		out.refuse(http.StatusServiceUnavailable, x.ID, service.AsError(err))
 		return
 	}
+	d.sessions.leave(l)
 	out.w.Header().Set(mcp.HeaderSession, s.id)
 	out.finish(http.StatusOK, &mcp.Message{ID: x.ID, Body: result})
 }
 
 // enter gives an exchange its session, which it must leave. If there is none
 // it refuses the request, and returns nil.
-func (d *Door) enter(x *exchange, out *response) *lease {
+func (d *Door) enter(ctx context.Context, x *exchange, out *response) *lease {
 	if revision := x.header.Get(mcp.HeaderVersion); revision != "" && !mcp.HasSessions(revision) {
 		out.refuse(http.StatusBadRequest, x.ID, unsupported(revision))
 		return nil
 	}
-	l := d.sessions.enter(x.header.Get(mcp.HeaderSession), x.scope, x.caller.User)
-	if l == nil {
+	l, err := d.find(ctx, x)
+	if err != nil {
+		out.refuse(http.StatusServiceUnavailable, x.ID, service.AsError(err))
+		return nil
+	} else if l == nil {
 		out.refuse(http.StatusNotFound, x.ID, service.Errorf(service.CodeInvalidRequest, "the session has ended: initialize again"))
 		return nil
 	}
@@ -120,19 +126,20 @@ func (d *Door) enter(x *exchange, out *response) *lease {
 }
 
 func (d *Door) inSession(r *http.Request, x *exchange, out *response) {
-	l := d.enter(x, out)
+	l := d.enter(r.Context(), x, out)
 	if l == nil {
 		return
 	}
 	defer d.sessions.leave(l)
 	switch {
 	case r.Method == http.MethodDelete:
-		d.sessions.remove(l)
+		d.change(context.WithoutCancel(r.Context()), l.session, func(r *record) { r.Ended, r.Follows, r.Capabilities = true, nil, nil })
+		l.close()
 		out.w.WriteHeader(http.StatusNoContent)
 	case r.Method == http.MethodGet:
-		d.streamSession(r.Context(), l.session, out)
+		d.streamSession(r.Context(), l.session, x.caller, out)
 	case !x.IsRequest():
-		l.receive(*x.Message)
+		d.deliver(r.Context(), l.session, *x.Message)
 		out.accept()
 	case !x.headersAgree():
 		out.refuse(http.StatusBadRequest, x.ID, mismatch(routingHeaders))
@@ -161,17 +168,19 @@ func (x *exchange) headersAgree() bool {
 		(x.header[mcp.HeaderName] == nil || x.headerIs(mcp.HeaderName, name))
 }
 
-// streamSession serves a session's one stream. A new one replaces the old,
-// whose client may have lost it without the gateway's knowing.
-func (d *Door) streamSession(ctx context.Context, s *session, out *response) {
+// streamSession serves a session's one stream. A new one replaces the old, on
+// any gateway, whose client may have lost it without the gateway's knowing.
+func (d *Door) streamSession(ctx context.Context, s *session, caller service.Caller, out *response) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(d.draining, cancel)()
-	if previous := s.stopStream.Swap(&cancel); previous != nil {
-		(*previous)()
-	}
+	s.replaceStream(&cancel)
 	s.streaming.Lock()
 	defer s.streaming.Unlock()
+	d.tell(ctx, s, note{Stream: true})
+	s.setListener(new(s.as(caller)))
+	defer s.setListener(nil)
+	d.followRecorded(s, true)
 	out.keepAlive()
 	out.comment()
 	s.stream(ctx, out.send)
@@ -180,7 +189,7 @@ func (d *Door) streamSession(ctx context.Context, s *session, out *response) {
 // postBatch answers a batch's requests side by side, on one event stream.
 func (d *Door) postBatch(ctx context.Context, batch *exchange, body []byte, out *response) {
 	if batch.header.Get(mcp.HeaderSession) != "" {
-		l := d.enter(batch, out)
+		l := d.enter(ctx, batch, out)
 		if l == nil {
 			return
 		}
@@ -201,7 +210,7 @@ func (d *Door) postBatch(ctx context.Context, batch *exchange, body []byte, out 
 		case malformed != nil:
 			out.send(&mcp.Message{ID: m.ID, Error: malformed})
 		case !m.IsRequest():
-			x.session.receive(m)
+			d.deliver(ctx, x.session, m)
 		case !x.headersAgree():
 			out.send(&mcp.Message{ID: m.ID, Error: mismatch(routingHeaders)})
 		default:

@@ -33,12 +33,15 @@ func (r *running) start(ctx context.Context, id json.RawMessage) (context.Contex
 	}
 }
 
-func (r *running) cancel(id json.RawMessage) {
+// cancel reports whether there was such a request.
+func (r *running) cancel(id json.RawMessage) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if cancel := r.cancels[string(id)]; cancel != nil {
+	cancel := r.cancels[string(id)]
+	if cancel != nil {
 		cancel()
 	}
+	return cancel != nil
 }
 
 func (r *running) cancelAll() {

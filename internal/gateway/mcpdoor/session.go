@@ -1,6 +1,7 @@
 package mcpdoor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -8,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
@@ -18,12 +18,16 @@ import (
 
 // A session is the state of one session-era client.
 type session struct {
-	id           string
+	id, key      string
 	scope        publish.Scope
 	user         string
 	revision     string
 	capabilities json.RawMessage
 	lists        *snapshot
+	// shared means that other gateways may serve it too.
+	shared bool
+	// load reads the record of a session that began elsewhere, once. It is nil for any other.
+	load func() error
 
 	life context.Context
 	end  context.CancelFunc
@@ -35,8 +39,13 @@ type session struct {
 	streaming  sync.Mutex
 	stopStream atomic.Pointer[context.CancelFunc]
 
-	mu            sync.Mutex
-	logLevel      string
+	changing sync.Mutex // orders the changes to record
+
+	mu      sync.Mutex
+	record  record
+	renewed int64 // when its use was last recorded, in Unix milliseconds
+	// listener is who has the stream open here, or nil.
+	listener      *service.Caller
 	lastQuestion  int
 	questions     map[string]chan mcp.Message
 	subscriptions map[string]context.CancelFunc
@@ -52,40 +61,57 @@ func (d *Door) initialize(x *exchange) (*session, rawjson.Object, error) {
 	if !mcp.HasSessions(revision) {
 		revision = mcp.Session
 	}
+	s := d.newSession(x, rand.Text(), revision, capabilities)
+	return s, d.describe(x).With("protocolVersion", rawjson.Quote(revision)).With("serverInfo", d.identity), nil
+}
+
+func (d *Door) newSession(x *exchange, key, revision string, capabilities json.RawMessage) *session {
 	s := &session{
-		id: rand.Text(), scope: x.scope, user: x.caller.User, revision: revision, capabilities: capabilities,
+		id: key + "." + rand.Text(), key: key, scope: x.scope, user: x.caller.User, revision: revision, capabilities: capabilities,
 		lists: d.snapshot(x.scope, x.caller), notices: make(chan *mcp.Message, 64),
 		questions: map[string]chan mcp.Message{}, subscriptions: map[string]context.CancelFunc{},
 	}
 	s.life, s.end = context.WithCancel(context.Background())
-	return s, d.describe(x).With("protocolVersion", rawjson.Quote(revision)).With("serverInfo", d.identity), nil
+	return s
 }
 
-func (s *session) close() {
-	s.mu.Lock() // no subscription starts after this
+// stop ends the session's calls and subscriptions on this gateway.
+func (s *session) stop() {
+	s.mu.Lock() // no work starts after this
 	s.end()
 	s.mu.Unlock()
 	s.calls.cancelAll()
+}
+
+func (s *session) close() {
+	s.stop()
 	s.work.Wait()
+}
+
+func (s *session) current() record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.record
+}
+
+// as is a caller in this session.
+func (s *session) as(c service.Caller) service.Caller {
+	c.Session = cmp.Or(c.Session, s.key)
+	return c
 }
 
 func (d *Door) dispatchSession(ctx context.Context, x *exchange) (rawjson.Object, error) {
 	s := x.session
-	s.mu.Lock()
-	x.capabilities, x.logLevel = s.capabilities, s.logLevel
-	s.mu.Unlock()
-	if x.caller.Session == "" {
-		x.caller.Session = s.id[:len(s.id)/2] // enough to tell sessions apart, too little to take one over
-	}
+	x.capabilities, x.logLevel, x.caller = s.capabilities, s.current().LogLevel, s.as(x.caller)
 	switch x.Method {
 	case mcp.Ping:
 		return nil, nil
 	case mcp.SetLevel:
-		return nil, s.setLevel(x.Body.Text("level"))
+		return nil, d.setLevel(ctx, s, x.Body.Text("level"))
 	case string(service.Subscribe):
 		return nil, d.subscribeSession(ctx, x, x.Body.Text("uri"))
 	case mcp.Unsubscribe:
-		s.unsubscribe(x.Body.Text("uri"))
+		d.unsubscribeSession(ctx, s, x.Body.Text("uri"))
 		return nil, nil
 	case mcp.Initialize:
 		return nil, service.Errorf(service.CodeInvalidRequest, "the session has already begun")
@@ -97,52 +123,20 @@ func (d *Door) dispatchSession(ctx context.Context, x *exchange) (rawjson.Object
 	return result, err
 }
 
-func (s *session) setLevel(level string) error {
+func (d *Door) setLevel(ctx context.Context, s *session, level string) error {
 	if mcp.Severity(level) < 0 {
 		return service.Errorf(service.CodeInvalidParams, "unknown log level %.40q", level)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.logLevel = level
+	if s.current().LogLevel != level {
+		d.change(ctx, s, func(r *record) { r.LogLevel = level })
+	}
 	return nil
 }
 
-func (d *Door) subscribeSession(ctx context.Context, x *exchange, uri string) error {
-	s := x.session
-	s.mu.Lock()
-	if s.subscriptions[uri] != nil || s.life.Err() != nil {
-		s.mu.Unlock()
-		return nil
-	}
-	if len(s.subscriptions) >= maxSubscriptions {
-		s.mu.Unlock()
-		return service.Errorf(service.CodeInvalidParams, "a session may follow at most %d resources", maxSubscriptions)
-	}
-	life, cancel := context.WithCancel(s.life)
-	s.subscriptions[uri] = cancel
-	s.work.Add(1)
-	s.mu.Unlock()
-	defer s.work.Done()
-
-	defer context.AfterFunc(ctx, cancel)()
-	err := d.subscribe(life, &s.work, x, uri, func(n service.Notice) {
-		select {
-		case s.notices <- &mcp.Message{Method: n.Method, Body: n.Params}:
-		default: // the client has no stream open, or does not read it
-		}
-	})
-	if err != nil {
-		s.unsubscribe(uri)
-	}
-	return err
-}
-
-func (s *session) unsubscribe(uri string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if cancel := s.subscriptions[uri]; cancel != nil {
-		cancel()
-		delete(s.subscriptions, uri)
+// replaceStream ends the stream that is open here, if any.
+func (s *session) replaceStream(next *context.CancelFunc) {
+	if previous := s.stopStream.Swap(next); previous != nil {
+		(*previous)()
 	}
 }
 
@@ -165,14 +159,16 @@ func (s *session) stream(ctx context.Context, send func(*mcp.Message) bool) {
 	}
 }
 
-// receive takes a client's response or notification.
-func (s *session) receive(m mcp.Message) {
+// receive takes a client's response or notification. It reports false if that
+// is about a call which is not here.
+func (s *session) receive(m mcp.Message) bool {
 	switch m.Method {
 	case "":
-		s.answered(m)
+		return s.answered(m)
 	case mcp.Cancelled:
-		s.calls.cancel(m.Body.Get("requestId"))
+		return s.calls.cancel(m.Body.Get("requestId"))
 	}
+	return true
 }
 
 // ask puts a service's question to a session-era client, as a request.
@@ -210,108 +206,14 @@ func (x *exchange) ask(ctx context.Context, q service.Question) (json.RawMessage
 	return nil, service.Errorf(service.CodeInternal, "the client left before it answered a question")
 }
 
-// answered takes the client's response to a question.
-func (s *session) answered(m mcp.Message) {
+// answered takes the client's response, and reports whether its question was asked here.
+func (s *session) answered(m mcp.Message) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if response := s.questions[string(m.ID)]; response != nil {
+	response := s.questions[string(m.ID)]
+	if response != nil {
 		delete(s.questions, string(m.ID))
 		response <- m
 	}
-}
-
-// A sessionTable holds the HTTP sessions. Clients often leave without ending
-// theirs, so an idle one expires, or makes room when the table is full.
-type sessionTable struct {
-	max  int
-	idle time.Duration
-
-	mu   sync.Mutex
-	byID map[string]*lease
-}
-
-type lease struct {
-	*session
-	open     int // HTTP requests
-	lastUsed time.Time
-	expiry   *time.Timer
-}
-
-func (t *sessionTable) add(s *session) error {
-	t.mu.Lock()
-	var oldest *lease
-	if len(t.byID) >= t.max {
-		for _, l := range t.byID {
-			if l.open == 0 && (oldest == nil || l.lastUsed.Before(oldest.lastUsed)) {
-				oldest = l
-			}
-		}
-		if oldest == nil {
-			t.mu.Unlock()
-			return service.Errorf(service.CodeUnavailable, "the gateway already has %d busy sessions (limits.sessions): try again later", t.max)
-		}
-		t.drop(oldest)
-		defer oldest.close()
-	}
-	l := &lease{session: s, lastUsed: time.Now()}
-	l.expiry = time.AfterFunc(t.idle, func() { t.expire(l) })
-	t.byID[s.id] = l
-	t.mu.Unlock()
-	return nil
-}
-
-func (t *sessionTable) drop(l *lease) {
-	l.expiry.Stop()
-	delete(t.byID, l.id)
-}
-
-func (t *sessionTable) expire(l *lease) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch left := t.idle - time.Since(l.lastUsed); {
-	case t.byID[l.id] != l:
-	case l.open > 0:
-		l.expiry.Reset(t.idle)
-	case left > 0:
-		l.expiry.Reset(left)
-	default:
-		t.drop(l)
-		l.end()
-	}
-}
-
-// enter finds a session, for its own user and scope only. Leave must follow.
-func (t *sessionTable) enter(id string, scope publish.Scope, user string) *lease {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.byID[id]
-	if l == nil || l.scope != scope || l.user != user {
-		return nil
-	}
-	l.open++
-	return l
-}
-
-func (t *sessionTable) leave(l *lease) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l.open--
-	l.lastUsed = time.Now()
-}
-
-func (t *sessionTable) remove(l *lease) {
-	t.mu.Lock()
-	t.drop(l)
-	t.mu.Unlock()
-	l.close()
-}
-
-func (t *sessionTable) close() {
-	t.mu.Lock()
-	leases := t.byID
-	t.byID = map[string]*lease{}
-	t.mu.Unlock()
-	for _, l := range leases {
-		t.remove(l)
-	}
+	return response != nil
 }

@@ -53,8 +53,6 @@ func (d *Door) subscribe(ctx context.Context, work *sync.WaitGroup, x *exchange,
 // renew subscribes again each time that the service restarts, until the
 // resource is hidden from the caller.
 func (s *subscription) renew(ctx context.Context, ended error) {
-	// The resource may have changed while nobody followed it.
-	missed := service.Notice{Method: service.ResourceUpdated, Params: rawjson.Object{{Name: "uri", Value: rawjson.Quote(s.uri)}}}
 	for !errors.Is(ended, service.ErrHidden) {
 		pause := resubscribeAfter
 		if ended != nil && service.AsError(ended).Code == service.CodeRefused {
@@ -63,8 +61,13 @@ func (s *subscription) renew(ctx context.Context, ended error) {
 		if service.Sleep(ctx, pause) != nil {
 			return
 		}
-		ended = s.follow(ctx, func() { s.send(missed) })
+		ended = s.follow(ctx, s.sendMissed)
 	}
+}
+
+// sendMissed says that the resource may have changed while nobody followed it.
+func (s *subscription) sendMissed() {
+	s.send(service.Notice{Method: service.ResourceUpdated, Params: rawjson.Object{{Name: "uri", Value: rawjson.Quote(s.uri)}}})
 }
 
 // follow relays updates for as long as one request to the service lasts. It

@@ -73,7 +73,7 @@ func TestResultAndToolLimitsAreNamed(t *testing.T) {
 	contains(t, g.post("/mcp/fastmcp", "tools/call", "get_status", ""), "limits.tools")
 }
 
-func TestAbandonedSessionsMakeRoom(t *testing.T) {
+func TestSessionThatMadeRoomComesBack(t *testing.T) {
 	g := serve(t, "limits: {sessions: 2}")
 	ping := func(path, session string) int {
 		status, _, _ := g.send(http.MethodPost, path, `{"jsonrpc":"2.0","id":1,"method":"ping"}`, "Mcp-Session-Id", session)
@@ -82,7 +82,7 @@ func TestAbandonedSessionsMakeRoom(t *testing.T) {
 	first, second := g.initialize("/mcp"), g.initialize("/mcp")
 	ping("/mcp", first)
 	third := g.initialize("/mcp")
-	if got := fmt.Sprint(ping("/mcp", first), ping("/mcp", second), ping("/mcp", third), ping("/mcp/fastmcp", third)); got != "200 404 200 404" {
+	if got := fmt.Sprint(ping("/mcp", first), ping("/mcp", second), ping("/mcp", third), ping("/mcp/fastmcp", third)); got != "200 200 200 404" {
 		t.Errorf("got %s", got)
 	}
 }
