@@ -82,7 +82,7 @@ func provide[Store any](ctx context.Context, b *Broker, name string, replicas *i
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return opened, fmt.Errorf("opening %s: %w: start the NATS server with --jetstream", name, err)
 	}
-	return opened, fmt.Errorf("opening %s on the broker, which needs JetStream, room for six streams, and as many servers as broker.replicas: %w", name, err)
+	return opened, fmt.Errorf("opening %s on the broker, which needs JetStream, room for seven streams, and as many servers as broker.replicas: %w", name, err)
 }
 
 func refusedFor(err error, codes ...jetstream.ErrorCode) bool {
