@@ -13,6 +13,7 @@ import (
 // the places of rules, and no values, which may be secret.
 func logGuardChanges(log *slog.Logger, old, next *inventory.Gateway) {
 	c := guardChanges{log}
+	rules(c, "overrides", old.Tools.Overrides, next.Tools.Overrides, func(r inventory.Override) inventory.Position { return r.At })
 	rules(c, "policy", old.Tools.Policy, next.Tools.Policy, func(r inventory.PolicyRule) inventory.Position { return r.At })
 	rules(c, "rate_limits", old.Tools.RateLimits, next.Tools.RateLimits, func(r inventory.RateLimit) inventory.Position { return r.At })
 	rules(c, "guardrails", old.Tools.Guardrails, next.Tools.Guardrails, func(r inventory.Guardrail) inventory.Position { return r.At })
