@@ -44,8 +44,7 @@ func TestMetricsAreForScrapersAndAdmins(t *testing.T) {
 	check(t, g.Reload(t.Context()))
 	g.expect("GET /metrics", "", 401, "unauthorized") // no token is not the empty one
 
-	g.write("gateway: {auth: {metrics_token: for-prometheus}}")
-	check(t, g.Reload(t.Context()))
+	g = serve(t, "gateway: {auth: {metrics_token: for-prometheus}}")
 	g.expect("GET /metrics", "", 401, "metrics_token", "Authorization", "Bearer other")
 	g.expect("GET /metrics", "", 200, "toolfab_service_up", scraper...)
 }
