@@ -93,7 +93,7 @@ var (
 
 // inString hides the secrets in a string that may hold JSON, a command line or a form.
 func inString(text string) string {
-	if start := strings.TrimSpace(text); start != "" && strings.Contains(`{["`, start[:1]) && json.Valid([]byte(start)) {
+	if start := strings.TrimSpace(text); strings.IndexAny(start, `{["`) == 0 && json.Valid([]byte(start)) {
 		if hidden := string(JSON([]byte(start))); strings.Contains(hidden, Hidden) {
 			return hidden
 		}
