@@ -28,11 +28,19 @@ services:
           to: {type: string}
           cents: {type: integer}
         run: [echo, paid, "{cents}"]
+      deploy:
+        description: Run a script.
+        args:
+          script: {type: string}
+          force: {type: boolean, default: true}
+          dry_run: {type: boolean, default: false}
+        run: [echo, "dry run is {dry_run}"]
 gateway:
   auth: {tokens: true, admins: [leads]}
   tools:
     policy:
       - {service: lab, tasks: [pay], action: approve, approvers: [leads]}
+      - {service: lab, tasks: [deploy], action: approve, approvers: [leads], preview: {dry_run: true}}
 `
 
 // unsafeInteger is the first integer that JavaScript's numbers round.
@@ -52,10 +60,13 @@ func TestConsole(t *testing.T) {
 
 	findAndCall(b)
 	decideHeldCalls(b, url, ann)
+	readLongScript(b, url, ann)
 
 	b.press("Activity")
 	b.see("tr", "Approved by lee")
 	b.see("tr", "policy at inventory.yaml")
+	b.do(chromedp.SendKeys(`[aria-label="Filter"]`, "denied by lee"))
+	b.see("tbody tr:only-child", "Denied by lee")
 	for loaded := range strings.SplitSeq(b.eval(`performance.getEntriesByType("resource").map((e) => e.name).concat(location.href).join(" ")`), " ") {
 		if !strings.HasPrefix(loaded, url) || strings.Contains(loaded, lee) {
 			t.Errorf("the console loaded %s", loaded)
@@ -104,6 +115,25 @@ func decideHeldCalls(b tab, url, token string) {
 		if got := <-answer; !strings.Contains(got, c.answer) {
 			b.t.Errorf("after %s the caller got %s", c.button, got)
 		}
+	}
+}
+
+func readLongScript(b tab, url, token string) {
+	answer := make(chan string, 1)
+	go func() {
+		answer <- postTask(b.t, url+"api/lab/deploy", token, `{"script":"`+strings.Repeat(`echo \"step\"\n`, 2000)+`"}`)
+	}()
+	const card = ".request:not(.settled)"
+	b.see(card+" .lines", "echo \\\"step\\\"\\n\necho")
+	b.see(card+" .default", `"force": true`)
+	b.see(card+" pre", "dry run is true")
+	b.see(card, "scroll in the box")
+	if fits := b.eval(`document.querySelector("` + card + `").offsetHeight < innerHeight`); fits != "true" {
+		b.t.Error("the card is taller than the window")
+	}
+	b.press("Approve")
+	if got := <-answer; !strings.Contains(got, "dry run is false") {
+		b.t.Errorf("the caller got %s", got)
 	}
 }
 

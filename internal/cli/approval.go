@@ -39,9 +39,9 @@ func approvalCommand(t term.IO) *cobra.Command {
 	cmd.PersistentFlags().StringVar(&c.token, "auth", "", "your own `token` (default: $"+auth.TokenVariable+")")
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	cmd.AddCommand(
-		&cobra.Command{Use: "list", Short: "List the held calls that you made or may decide", Args: cobra.NoArgs, RunE: c.list},
+		&cobra.Command{Use: "list", Short: "List the held calls that you made or may decide, and unused approvals", Args: cobra.NoArgs, RunE: c.list},
 		c.decide("approve", "Let a held call run, once"),
-		c.decide("deny", "Refuse a held call"),
+		c.decide("deny", "Refuse a held call, revoke an unused approval, or withdraw your own call"),
 	)
 	return cmd
 }
@@ -58,15 +58,45 @@ func (c *approvalCommands) list(cmd *cobra.Command, _ []string) error {
 		fmt.Fprintln(c.t.Err, "No call awaits your approval.")
 	}
 	for _, r := range list.Approvals {
-		fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("%s  %s asks for %s of %s (expires %s)", r.ID, r.User, r.Tool, r.Service, when(r.Expires))))
-		if len(r.Arguments) > 0 {
-			fmt.Fprintln(c.t.Out, "  arguments:", oneLine(string(r.Arguments)))
-		}
-		if len(r.Answers) > 0 {
-			fmt.Fprintln(c.t.Out, "  answers:", oneLine(string(r.Answers)))
-		}
+		printRequest(c.t.Out, r)
 	}
 	return nil
+}
+
+func printRequest(out io.Writer, r approval.Info) {
+	say := func(format string, args ...any) { fmt.Fprintln(out, oneLine(fmt.Sprintf(format, args...))) }
+	// A bar starts each line, so that none can pass for one of this command's.
+	quote := func(text string) {
+		for line := range strings.Lines(text) {
+			say("    | %s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	say("%s  %s asks for %s of %s (expires %s)", r.ID, r.User, r.Tool, r.Service, when(r.Expires))
+	if r.Status == approval.Approved {
+		say("  approved by %s, and not used yet: toolfab approval deny revokes it", r.DecidedBy)
+	}
+	for _, part := range (rawjson.Object{{Name: "arguments", Value: r.Arguments}, {Name: "defaults", Value: r.Defaults}, {Name: "answers", Value: r.Answers}}) {
+		if len(part.Value) > 0 {
+			say("  %s: %s", part.Name, part.Value)
+		}
+	}
+	arguments, _ := rawjson.Parse(r.Arguments)
+	for _, m := range arguments {
+		if text, _ := rawjson.Unquote(m.Value); strings.Contains(text, "\n") {
+			say("  the lines of %q:", m.Name)
+			quote(text)
+		}
+	}
+	if p := r.Preview; p != nil {
+		note := ""
+		if p.Failed {
+			note = " failed"
+		} else if p.Truncated {
+			note = ", cut short"
+		}
+		say("  preview with %s%s:", p.Arguments, note)
+		quote(p.Text)
+	}
 }
 
 func (c *approvalCommands) decide(verb, short string) *cobra.Command {
@@ -81,7 +111,7 @@ func (c *approvalCommands) decide(verb, short string) *cobra.Command {
 			if c.json {
 				return c.t.PrintJSON(rawjson.Marshal(r))
 			}
-			_, err := fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("%s is %s: %s of %s, for %s", r.ID, r.Status, r.Tool, r.Service, r.User)))
+			_, err := fmt.Fprintln(c.t.Out, oneLine(fmt.Sprintf("%s is %s: %s of %s, for %s", r.ID, r.State(), r.Tool, r.Service, r.User)))
 			return err
 		},
 	}

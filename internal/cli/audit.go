@@ -45,7 +45,7 @@ func auditCommand(t term.IO) *cobra.Command {
 	flags.StringSliceVar(&q.outcomes, "outcome", nil, "only these outcomes: "+strings.Join(outcomeNames(), ", "))
 	flags.StringVar(&q.since, "since", "", "only since a `time`: 2h, 7d, 2026-01-31 or RFC 3339")
 	flags.IntVar(&q.last, "last", 0, "only the last `N` that match")
-	flags.BoolVar(&q.json, "json", false, "print JSON lines")
+	flags.BoolVar(&q.json, "json", false, "print the log's JSON lines, of which a task or a held call may have several")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if err := q.prepare(); err != nil {
 			return err
@@ -100,7 +100,11 @@ func (q *auditQuery) run(t term.IO, files audit.Files) error {
 	out := bufio.NewWriter(t.Out)
 	var tail []audit.Event
 	found := false
-	for e, err := range files.Events() {
+	events := files.Events()
+	if !q.json {
+		events = audit.Rows(events)
+	}
+	for e, err := range events {
 		switch {
 		case err != nil:
 			t.Warnf("%v", err)
@@ -129,13 +133,27 @@ func (q *auditQuery) run(t term.IO, files audit.Files) error {
 func (q *auditQuery) print(out io.Writer, e audit.Event) error {
 	line := string(rawjson.Marshal(e))
 	if !q.json {
-		notes := e.Rule
-		if e.Approver != "" {
-			notes += ", decided by " + e.Approver
-		}
+		notes := e.Rule + approvalNote(e)
 		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-12s  %-13s  %8.1fms  %-28s  %s",
 			when(e.Time), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Tool, strings.TrimSpace(notes+" "+string(e.Arguments)))))
 	}
 	_, err := fmt.Fprintln(out, line)
 	return err
+}
+
+// approvalNote says who decided what.
+func approvalNote(e audit.Event) string {
+	switch {
+	case e.Preview:
+		return ", preview for approval " + e.Approval
+	case e.WithdrawnBy != "":
+		return ", withdrawn by " + e.WithdrawnBy
+	case e.Decision == service.DecisionWithdrawn:
+		return ", withdrawn as its job was cancelled"
+	case e.Approver == "":
+		return ""
+	case e.Decision == "": // a line of an earlier release
+		return ", decided by " + e.Approver
+	}
+	return fmt.Sprintf(", decided by %s: %s", e.Approver, e.Decision)
 }

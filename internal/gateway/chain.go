@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
@@ -54,21 +55,39 @@ func callService(ctx context.Context, req *service.Request) (*service.Reply, err
 // or stores it as a task. Once approved, the call enters the chain again.
 func (p ChainParts) awaitApproval(chain service.Handler) service.Handler {
 	desk := p.Guard.Approvals()
+	if desk != nil {
+		desk.Chain = dismissUnasked(askingNothing(chain))
+	}
 	hold := func(ctx context.Context, req *service.Request, hold *service.Hold) (*service.Reply, error) {
 		if p.Tasks.Holds(req) {
 			return p.Tasks.Hold(ctx, req, hold, chain)
+		}
+		var deadline time.Time
+		if hold.Wait > 0 {
+			deadline = time.Now().Add(hold.Wait)
 		}
 		r, refusal, err := desk.File(ctx, req, hold, nil)
 		if r == nil {
 			return refusal, err
 		}
-		return desk.Wait(ctx, req, r.ID, chain)
+		return desk.Wait(ctx, req, r.ID, deadline, chain)
 	}
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		reply, err := chain(ctx, req)
 		if err == nil && reply.Hold != nil {
 			reply, err = hold(ctx, req, reply.Hold)
 			p.Guard.Audit().End(ctx, req, reply, err) // unless it entered the chain again
+		}
+		return reply, err
+	}
+}
+
+// askingNothing fails a preview that asks a question, as nobody is there to answer.
+func askingNothing(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		reply, err := next(ctx, req)
+		if err == nil && reply.NeedsInput() {
+			return service.Failure("the tool asked a question"), nil
 		}
 		return reply, err
 	}

@@ -61,6 +61,8 @@ func IsLoopback(host string) bool {
 type Approval struct {
 	Webhook string        `yaml:"webhook" inv:"secret"`
 	Expire  time.Duration `yaml:"expire" inv:"positive"`
+	// Wait is how long a client that takes no tasks is kept waiting. Zero is no limit.
+	Wait time.Duration `yaml:"wait" inv:"positive"`
 }
 
 // MaxApproval is the longest that a call may be held.

@@ -1,10 +1,12 @@
 package inventory
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/condition"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
@@ -91,6 +93,8 @@ type PolicyRule struct {
 	Approvers []string `yaml:"approvers" inv:"filled"`
 	// Message is for a caller who is refused a tool that their list has.
 	Message string `yaml:"message"`
+	// Preview is laid over a held call's arguments, to show approvers a dry run.
+	Preview json.RawMessage `yaml:"preview"`
 }
 
 // Name is the rule's id, or else says where it was written.
@@ -104,6 +108,10 @@ func (r *PolicyRule) check() error {
 		return fault("action", "approve needs approvers: the groups or users who may agree")
 	case r.Action != Approve && r.Approvers != nil:
 		return fault("approvers", "only a rule with action: approve has approvers")
+	case r.Preview != nil && r.Action != Approve:
+		return fault("preview", "only a rule with action: approve has a preview")
+	case r.Preview != nil && (!rawjson.IsObject(r.Preview) || string(r.Preview) == "{}"):
+		return fault("preview", "needs the arguments that make a dry run, as in {dry_run: true}")
 	}
 	return nil
 }

@@ -130,7 +130,7 @@ func (n *Node) startGuard(keeper guardrail.Keeper) (err error) {
 		n.onShutdown(func(context.Context) { n.tokens.Close() })
 	}
 	n.auth = auth.New(inv.Gateway, n.tokens, n.log)
-	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: keeper, Stdout: &n.auditOut, Log: n.log})
+	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: keeper, CanSignIn: n.auth.CanSignIn, Stdout: &n.auditOut, Log: n.log})
 	if err != nil {
 		return err
 	}

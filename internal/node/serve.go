@@ -77,6 +77,7 @@ func (n *Node) routes(g *gateway.Gateway) {
 	}
 	if desk := n.guard.Approvals(); desk != nil {
 		g.Door("GET "+approval.Path, desk.ServeList)
+		g.Door("GET "+approval.Path+"/{id}", desk.ServeOne)
 		g.Door("POST "+approval.Path+"/{id}/approve", desk.ServeDecision(approval.Approved))
 		g.Door("POST "+approval.Path+"/{id}/deny", desk.ServeDecision(approval.Denied))
 	}

@@ -26,6 +26,7 @@ const (
 	Rejected   Outcome = "rejected"      // a guardrail refused its arguments
 	Limited    Outcome = "rate_limited"  // over a rate limit
 	Held       Outcome = "held"          // the caller left while it waited for approval
+	Unused     Outcome = "approved"      // approved after the caller left, and not yet made again
 	Joined     Outcome = "joined"        // an identical call used the approval
 	Tasked     Outcome = "task"          // it went on as a task, whose job has the result
 	Denied     Outcome = "denied"
@@ -35,8 +36,19 @@ const (
 
 // Outcomes lists every outcome.
 func Outcomes() []Outcome {
-	return []Outcome{OK, Failed, Invalid, Errored, Cancelled, Unanswered, Hidden, Rejected, Limited, Held, Joined, Denied, Expired, Withheld, Tasked}
+	return []Outcome{OK, Failed, Invalid, Errored, Cancelled, Unanswered, Hidden, Rejected, Limited, Held, Unused, Joined, Denied, Expired, Withheld, Tasked}
 }
+
+// A Decision is what became of a call's request for approval.
+type Decision string
+
+// The decisions. A request that expired undecided has none.
+const (
+	DecisionPending   Decision = "pending"
+	DecisionApproved  Decision = "approved"
+	DecisionDenied    Decision = "denied"
+	DecisionWithdrawn Decision = "withdrawn"
+)
 
 // A Call is the gateway's one record of a call. It travels in [Request.Call],
 // and only the goroutine that handles the current round may use it.
@@ -46,9 +58,12 @@ type Call struct {
 	Started time.Time `json:"started"`
 	// Round counts from zero.
 	Round int `json:"round"`
-	// Approval is the approval under which it runs, which Approver gave.
-	Approval string `json:"approval,omitempty"`
-	Approver string `json:"approver,omitempty"`
+	// Approval is its request for approval, which Approver approved or denied.
+	Approval string   `json:"approval,omitempty"`
+	Approver string   `json:"approver,omitempty"`
+	Decision Decision `json:"decision,omitempty"`
+	// WithdrawnBy is empty if the request was withdrawn by cancelling its job.
+	WithdrawnBy string `json:"-"`
 	// Job is the job that it goes on as, if it has become a task.
 	Job string `json:"job,omitempty"`
 	Asked
@@ -61,6 +76,10 @@ type Call struct {
 	Resumed   bool `json:"-"`
 	// Granted means that it has just claimed its approval, and enters the chain again.
 	Granted bool `json:"-"`
+	// Consent is who approved it, once it is granted.
+	Consent Consent `json:"-"`
+	// Preview means that it runs to show an approver what a held call would do.
+	Preview bool `json:"-"`
 	// Handover, if set, makes a job of the call should it turn out slow.
 	Handover *Handover `json:"-"`
 
@@ -73,6 +92,14 @@ type Call struct {
 	Observed []Observation `json:"-"`
 	// Audited means that its audit line has been written, or is another's to write.
 	Audited bool `json:"-"`
+	// Repeat means that another gateway writes the line, and this one only tells its listeners.
+	Repeat bool `json:"-"`
+}
+
+// A Consent is an approver, and the approvers of the rule when they agreed.
+type Consent struct {
+	By        Caller
+	Approvers []string
 }
 
 // Grant readies a call that has claimed its approval to enter the chain again,
@@ -122,6 +149,8 @@ type Verdict struct {
 	Reason  string
 	// Approvers are set if it needs approval.
 	Approvers []string
+	// Preview is the arguments that make a dry run of the call, if the rule has any.
+	Preview json.RawMessage
 	// Args are the arguments as the tool gets them. They may hold a secret.
 	Args json.RawMessage
 	// Observed is what the rules that only observe would have done.
@@ -145,6 +174,12 @@ type Hold struct {
 	// Expire is how long the approval stands, and Webhook is told of a new one.
 	Expire  time.Duration
 	Webhook string
+	// Wait is how long a caller is kept waiting, or zero for no limit.
+	Wait time.Duration
+	// Filled are the arguments with their defaults and fixed values, less any secret.
+	Filled json.RawMessage
+	// Preview is that of the [Verdict].
+	Preview json.RawMessage
 }
 
 // A Handover lets a call that turns out slow become a job, without starting

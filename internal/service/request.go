@@ -59,6 +59,8 @@ type Door struct {
 	MCP, Stateless bool
 	// TakesTask lets the gateway answer with [Reply.Task].
 	TakesTask bool
+	// Attended means that a person waits: a held call is withdrawn when they leave, and not before.
+	Attended bool
 }
 
 // A Caller is who a request is for. With no sign-in, User is empty.
@@ -70,6 +72,8 @@ type Caller struct {
 	Claims json.RawMessage `json:"-"`
 	// Client is the program that the caller uses.
 	Client string `json:"client,omitempty"`
+	// ByToken means that a token of the gateway's own named the caller.
+	ByToken bool `json:"by_token,omitempty"`
 	// Session tells apart the connections of callers who did not sign in. It
 	// is empty where the protocol has no sessions.
 	Session string `json:"session,omitempty"`

@@ -18,3 +18,4 @@ gateway:
     result_guardrails:
       # A digit after the keyword names the kind of hash, and is kept.
       - {service: net, type: replace, match: '(?i)\b((?:password|secret|community|key-string)[ \t]+(?:\d[ \t]+)?)\S+', replace: '\1[REDACTED]'}
+  approval: {wait: 50s}

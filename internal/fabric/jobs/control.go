@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/service"
@@ -231,4 +233,9 @@ func (c *Client) Request(ctx context.Context, id string) (service.Request, error
 		return service.Request{}, err
 	}
 	return unpack[service.Request](ctx, c, s.Request)
+}
+
+// OnChange tells of each job that is cancelled, answered or rejected, by any process.
+func (c *Client) OnChange(changed func(id string)) (*nats.Subscription, error) {
+	return c.conn.Subscribe(nudgeSubject, func(m *nats.Msg) { changed(string(m.Data)) })
 }

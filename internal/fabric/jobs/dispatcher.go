@@ -220,7 +220,7 @@ func (d *Dispatcher) openQueue(ctx context.Context) (queue jetstream.Consumer, e
 		}
 		d.maxAge.Store(int64(cmp.Or(stream.CachedInfo().Config.MaxAge, math.MaxInt64)))
 		queue, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: "dispatch", FilterSubject: specPrefix + "*", AckWait: ackWait, MaxAckPending: -1,
+			Durable: queueName, FilterSubject: specPrefix + "*", AckWait: ackWait, MaxAckPending: -1,
 		})
 		return err
 	})

@@ -27,6 +27,7 @@ type watcher struct {
 	missed   atomic.Bool     // some news did not fit
 	recheck  service.Backoff // when to read the record, in case news of it was lost
 	pause    time.Duration   // the current step of recheck
+	idle     bool            // it rechecks less often the more there are
 	record   *record
 }
 
@@ -106,6 +107,9 @@ func (w *watcher) next(ctx context.Context) error {
 		return err
 	case <-time.After(w.pause):
 		w.pause = w.recheck.Next()
+		if w.idle {
+			w.pause = max(w.pause, time.Duration(w.client.idle.Load())*idleGap)
+		}
 		return w.reload(ctx)
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -115,11 +119,27 @@ func (w *watcher) next(ctx context.Context) error {
 // Wait returns a job once it has ended, telling a follower of its events if
 // one is given. If the context ends first, the job goes on.
 func (c *Client) Wait(ctx context.Context, id string, f *Follower) (*Job, error) {
+	return c.wait(ctx, id, f, false)
+}
+
+// idleGap is about the time between two reads by all of a client's idle waiters.
+const idleGap = 100 * time.Millisecond
+
+// WaitIdle is [Client.Wait] for thousands of jobs at once. It costs next to
+// nothing, but is slow to notice an end whose news was lost.
+func (c *Client) WaitIdle(ctx context.Context, id string) (*Job, error) {
+	c.idle.Add(1)
+	defer c.idle.Add(-1)
+	return c.wait(ctx, id, nil, true)
+}
+
+func (c *Client) wait(ctx context.Context, id string, f *Follower, idle bool) (*Job, error) {
 	w, err := c.watch(id, f)
 	if err != nil {
 		return nil, err
 	}
 	defer w.stop()
+	w.idle = idle
 	if err := w.reload(ctx); err != nil {
 		return nil, err
 	}

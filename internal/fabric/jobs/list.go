@@ -14,14 +14,7 @@ import (
 // List returns up to limit of the jobs that changed last, the newest first,
 // without their replies and questions.
 func (c *Client) List(ctx context.Context, limit int) ([]*Job, error) {
-	var state jetstream.StreamState
-	err := c.inStream(ctx, func(ctx context.Context, _ jetstream.Stream) error {
-		stream, err := c.js.Stream(ctx, streamName) // Info on the shared handle would race
-		if err == nil {
-			state = stream.CachedInfo().State
-		}
-		return err
-	})
+	state, err := c.state(ctx)
 	if errors.Is(err, ErrUnknown) || (err == nil && (state.Msgs == 0 || limit < 1)) {
 		return nil, nil
 	}
@@ -38,6 +31,17 @@ func (c *Client) List(ctx context.Context, limit int) ([]*Job, error) {
 		}
 	}
 	return nil, err
+}
+
+func (c *Client) state(ctx context.Context) (state jetstream.StreamState, err error) {
+	err = c.inStream(ctx, func(ctx context.Context, _ jetstream.Stream) error {
+		stream, err := c.js.Stream(ctx, streamName) // Info on the shared handle would race
+		if err == nil {
+			state = stream.CachedInfo().State
+		}
+		return err
+	})
+	return state, err
 }
 
 func (c *Client) scan(ctx context.Context, from uint64) (map[string]*Job, error) {

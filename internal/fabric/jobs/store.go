@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,6 +18,7 @@ import (
 // Where jobs are stored. The stream holds the last message of each subject.
 const (
 	streamName = "toolfab_jobs"
+	queueName  = "dispatch" // the stream's consumer
 	blobBucket = "toolfab_job_blobs"
 
 	specPrefix   = "toolfab.jobs.spec." // then the id
@@ -38,6 +40,7 @@ type Client struct {
 	stream   *store.Handle[jetstream.Stream]
 	blobs    *store.Handle[jetstream.ObjectStore]
 	schemas  schema.Inputs
+	idle     atomic.Int64 // the calls of WaitIdle under way
 }
 
 // NewClient makes a client, which holds nothing that needs closing.

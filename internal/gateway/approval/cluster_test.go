@@ -40,7 +40,7 @@ func TestRacingGatewaysOnAClusterRunACallOnce(t *testing.T) {
 					t.Error(err)
 					return
 				}
-				reply, err := d.Wait(t.Context(), req, r.ID, func(context.Context, *service.Request) (*service.Reply, error) {
+				reply, err := d.Wait(t.Context(), req, r.ID, time.Time{}, func(context.Context, *service.Request) (*service.Reply, error) {
 					runs.Add(1)
 					return service.Text("ran"), nil
 				})

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,20 +23,27 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A Desk is one gateway's access to the approvals. Its Watch tells of each
-// request that is filed or decided, on any gateway.
+// A Desk is one gateway's access to the approvals. Set its fields before the
+// first request.
 type Desk struct {
-	service.Signal
+	// Approvers names who may decide a held call now. If it is nil or returns
+	// nil, they are those of the rule that held it.
+	Approvers func(*service.Request) []string
+	// Record, which may be nil, writes the audit line of a call whose caller has left.
+	Record func(*service.Request)
+	// Chain runs previews.
+	Chain service.Handler
 
 	broker *broker.Broker
 	log    *slog.Logger
 	sub    *nats.Subscription
 	bucket *store.Bucket
 	filed  ratelimit.Meter
+	used   atomic.Bool // a request that was filed here may still be open
 
-	ctx      context.Context // ends at Close
-	cancel   context.CancelFunc
-	webhooks sync.WaitGroup
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+	work   sync.WaitGroup
 
 	mu    sync.Mutex
 	rooms map[string]*room
@@ -44,20 +53,53 @@ type Desk struct {
 func NewDesk(b *broker.Broker, log *slog.Logger) (*Desk, error) {
 	d := &Desk{broker: b, log: log, bucket: newBucket(b), rooms: map[string]*room{}}
 	var err error
-	d.sub, err = b.Conn().Subscribe(changedSubject, func(m *nats.Msg) {
+	d.sub, err = d.OnChange(func(id string) {
 		d.mu.Lock()
-		room := d.rooms[string(m.Data)]
+		room := d.rooms[id]
 		d.mu.Unlock()
 		if room != nil {
 			room.Fire()
 		}
-		d.Fire()
 	})
 	if err != nil {
 		return nil, err
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
+	d.work.Go(d.maintain)
 	return d, nil
+}
+
+// OnChange tells of each request that is written, on any gateway.
+func (d *Desk) OnChange(changed func(id string)) (*nats.Subscription, error) {
+	return d.broker.Conn().Subscribe(changedSubject, func(m *nats.Msg) { changed(string(m.Data)) })
+}
+
+// retireEvery is how soon an expired request is retired, if nobody lists it.
+const retireEvery = 10 * time.Minute
+
+// maintain retires requests, and wakes all who wait once the broker is back, as
+// they may have missed a decision.
+func (d *Desk) maintain() {
+	conn := d.broker.Conn()
+	connected := conn.StatusChanged(nats.CONNECTED)
+	defer conn.RemoveStatusListener(connected)
+	for retire := time.Tick(retireEvery); ; {
+		select {
+		case <-d.ctx.Done():
+			return
+		case <-retire:
+			if d.used.Swap(false) {
+				_ = d.eachOpen(d.ctx, func(*Request) { d.used.Store(true) }) // a list does the same
+			}
+		case <-connected:
+			d.mu.Lock()
+			rooms := slices.Collect(maps.Values(d.rooms))
+			d.mu.Unlock()
+			for _, room := range rooms {
+				room.Fire()
+			}
+		}
+	}
 }
 
 // Close ends the waits on this gateway. The approvals stay in the broker.
@@ -66,46 +108,104 @@ func (d *Desk) Close() {
 	d.mu.Lock()
 	d.cancel()
 	d.mu.Unlock()
-	d.webhooks.Wait()
+	d.work.Wait()
 }
 
-// Pending lists, oldest first, the undecided requests that someone made or may decide.
+// concerns reports whether someone made a request or may decide it. It first
+// gives an open request the approvers of this moment.
+func (d *Desk) concerns(r *Request, c service.Caller) bool {
+	if d.Approvers != nil && r.open() && r.Caller.User != "" {
+		if now := d.Approvers(r.call()); now != nil {
+			r.Approvers = now
+		}
+	}
+	return r.User == c.User || r.MayDecide(c)
+}
+
+// Pending lists the requests that someone made or may decide: the undecided,
+// and then those that are approved and unused, each oldest first.
 func (d *Desk) Pending(ctx context.Context, viewer service.Caller) ([]Info, error) {
-	pending := []Info{}
+	byStatus := map[Status][]Info{}
 	err := d.eachOpen(ctx, func(r *Request) {
-		if r.Status == Pending && (r.User == viewer.User || r.MayDecide(viewer)) {
-			pending = append(pending, r.Info)
+		if r.open() && !r.previewing() && d.concerns(r, viewer) {
+			byStatus[r.Status] = append(byStatus[r.Status], r.shownTo(viewer))
 		}
 	})
-	slices.SortFunc(pending, func(a, b Info) int { return a.Created.Compare(b.Created) })
-	return pending, err
+	list := []Info{}
+	for _, status := range []Status{Pending, Approved} {
+		slices.SortFunc(byStatus[status], func(a, b Info) int { return a.Created.Compare(b.Created) })
+		list = append(list, byStatus[status]...)
+	}
+	return list, err
 }
 
 // maxReason is in characters.
 const maxReason = 1000
 
 // Decide approves or denies a request. Its error may match [ErrNotFound],
-// [ErrForbidden] or [ErrSettled]. A caller may deny their own request.
-func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decision Status, reason string) (r *Request, err error) {
-	err = store.RetryOnConflict(ctx, func() (err error) {
-		switch r, err = d.get(ctx, id); {
-		case err != nil:
-			return err
-		case r.User == by.User && decision != Denied:
-			return fmt.Errorf("%w: the call is your own, so another person among %s must", ErrForbidden, strings.Join(r.Approvers, ", "))
-		case r.User != by.User && !r.MayDecide(by):
+// [ErrForbidden] or [ErrSettled]. Denying revokes an approval that is unused,
+// and withdraws a request of one's own.
+func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decision Status, reason string) (*Request, error) {
+	return d.settle(ctx, id, func(r *Request) error {
+		own := r.User == by.User
+		switch {
+		case !d.concerns(r, by):
 			return fmt.Errorf("%w: you are not among its approvers", ErrForbidden)
-		case r.Status != Pending:
-			return fmt.Errorf("%w: it is %s", ErrSettled, r.Status)
+		case own && decision != Denied:
+			return fmt.Errorf("%w: the call is your own, so another person among %s must", ErrForbidden, strings.Join(r.Approvers, ", "))
+		case !r.open() || r.Status == decision:
+			return fmt.Errorf("%w: it is %s", ErrSettled, r.State())
+		case decision == Approved && r.previewing():
+			return fmt.Errorf("%w yet: its preview is still running", ErrForbidden)
 		}
-		r.Status, r.DecidedBy, r.Reason = decision, by.User, fmt.Sprintf("%.*s", maxReason, reason)
-		return d.put(ctx, r)
+		r.Status, r.DecidedBy, r.Reason, r.Withdrawn = decision, by.User, fmt.Sprintf("%.*s", maxReason, reason), own
+		r.Decider = service.Caller{User: by.User, Groups: by.Groups, ByToken: by.ByToken}
+		return nil
+	})
+}
+
+// Withdraw ends a request that is open, so that the same call can ask anew. By
+// is its caller, or nobody if its job was cancelled.
+func (d *Desk) Withdraw(ctx context.Context, id string, by service.Caller) error {
+	_, err := d.settle(ctx, id, func(r *Request) error {
+		if !r.open() {
+			return ErrSettled
+		}
+		r.Status, r.DecidedBy, r.Reason, r.Withdrawn = Denied, by.User, "", true
+		return nil
+	})
+	return err
+}
+
+// settle stores a decision, and audits it if no call is there to do so.
+func (d *Desk) settle(ctx context.Context, id string, decide func(*Request) error) (*Request, error) {
+	var shown Info
+	r, err := d.update(ctx, id, func(r *Request) error {
+		err := decide(r)
+		shown = r.Info
+		if r.Withdrawn { // nobody need be told of it later
+			r.close()
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	d.log.Info("an approval was decided", "id", id, "status", decision, "by", by.User, "service", r.Service, "task", r.Tool)
+	d.log.Info("an approval was decided", "id", id, "status", r.State(), "by", r.DecidedBy, "service", r.Service, "task", r.Tool)
+	if r.Left {
+		d.record(r)
+	}
+	r.Info = shown
 	return r, nil
+}
+
+func (d *Desk) record(r *Request) {
+	if d.Record != nil {
+		req := r.call()
+		r.Note(req.Call)
+		req.Args, req.Call.Outcome = nil, r.Outcome() // the call's first line has the arguments
+		d.Record(req)
+	}
 }
 
 const (
@@ -130,12 +230,12 @@ func (e *overLimit) Error() string { return e.limit }
 // File returns the open request for a signed-in caller's call, or else the
 // refusal. It makes a new request only if mayFile, which may be nil, agrees.
 func (d *Desk) File(ctx context.Context, req *service.Request, hold *service.Hold, mayFile func() error) (r *Request, refusal *service.Reply, err error) {
-	size := len(req.Args) + req.Answers.Size()
+	size := max(len(req.Args), len(hold.Filled)) + req.Answers.Size()
 	if size > maxArguments {
 		refusal, err = refuse(req, service.Rejected, "This call needs approval, and its arguments are over the %d bytes that can be shown to an approver.", maxArguments)
 		return nil, refusal, err
 	}
-	if most := int(d.broker.Conn().MaxPayload()) - recordRoom; most > 0 && size > most {
+	if most := int(d.broker.Conn().MaxPayload()) - recordRoom; most > 0 && size+len(req.Caller.Claims) > most {
 		refusal, err = refuse(req, service.Rejected, "This call needs approval, and its arguments are over the %d bytes that the broker's max_payload leaves for them.", most)
 		return nil, refusal, err
 	}
@@ -148,18 +248,21 @@ func (d *Desk) File(ctx context.Context, req *service.Request, hold *service.Hol
 	if err != nil {
 		return nil, nil, unavailable(err)
 	}
-	req.Call.Approval, req.Call.Approver = r.ID, ""
+	r.Note(req.Call)
 	return r, nil, nil
 }
 
 func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hold, mayFile func() error) (*Request, error) {
 	now := time.Now().UTC()
-	draft := Request{Version: version, Info: Info{
+	draft := Request{Version: version, Caller: req.Caller, Claims: req.Caller.Claims, CallID: req.Call.ID, Started: req.Call.Started, Info: Info{
 		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Tool: req.Name,
-		Arguments: req.Args, Rule: hold.Rule, Approvers: hold.Approvers, Created: now, Expires: now.Add(hold.Expire),
+		Arguments: req.Args, Defaults: added(req.Args, hold.Filled), Rule: hold.Rule, Approvers: hold.Approvers, Created: now, Expires: now.Add(hold.Expire),
 	}}
 	if len(req.Answers) > 0 {
 		draft.Answers = req.Answers.JSON()
+	}
+	if hold.Preview != nil {
+		draft.Preview = &Preview{Arguments: hold.Preview, Running: true}
 	}
 	// Groups choose the redactions of a shared result, and new approvers need a new request.
 	c := req.Call
@@ -173,11 +276,31 @@ func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hol
 		}
 		return d.admit(ctx, draft.User)
 	})
-	if err == nil && isNew {
+	switch {
+	case err != nil:
+		return nil, err
+	case !isNew && r.Left:
+		return d.markLeft(ctx, r.ID, c, false)
+	case isNew:
+		d.used.Store(true)
 		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Tool)
+		if r.previewing() {
+			d.preview(ctx, req, r)
+		}
 		d.announce(hold.Webhook, r.Info)
 	}
-	return r, err
+	return r, nil
+}
+
+// markLeft notes that a call has stopped waiting for an open request, or has come back to it.
+func (d *Desk) markLeft(ctx context.Context, id string, c *service.Call, left bool) (*Request, error) {
+	return d.update(ctx, id, func(r *Request) error {
+		if !r.open() {
+			return errUnchanged
+		}
+		r.CallID, r.Started, r.Left = c.ID, c.Started, left
+		return nil
+	})
 }
 
 // admit holds a user to the limits on new requests.
@@ -186,12 +309,13 @@ func (d *Desk) admit(ctx context.Context, user string) error {
 	if spent, wait := d.filed.Take(user, []*ratelimit.Quota{quota}, time.Now()); spent != nil {
 		return &overLimit{fmt.Sprintf("You have asked for over %d approvals in a minute.", maxFiled), wait}
 	}
+	// Only a user who seems to be at the limit has their requests read.
+	ids, err := d.bucket.Names(ctx, userPrefix(user))
+	if err != nil || len(ids) < maxOpen {
+		return err
+	}
 	var open []time.Time
-	err := d.eachOpen(ctx, func(r *Request) {
-		if r.User == user {
-			open = append(open, r.Expires)
-		}
-	})
+	err = d.visit(ctx, ids, func(r *Request) { open = append(open, r.Expires) })
 	if err == nil && len(open) >= maxOpen {
 		return &overLimit{fmt.Sprintf("You already have %d calls held for approval.", maxOpen), time.Until(slices.MinFunc(open, time.Time.Compare))}
 	}

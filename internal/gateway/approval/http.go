@@ -36,6 +36,19 @@ func (d *Desk) ServeList(w http.ResponseWriter, r *http.Request, caller service.
 	httpjson.Write(w, rawjson.Marshal(List{pending}))
 }
 
+// ServeOne answers a GET whose path has the wildcard id, whatever became of the request.
+func (d *Desk) ServeOne(w http.ResponseWriter, r *http.Request, caller service.Caller) {
+	found, err := d.Get(r.Context(), r.PathValue("id"))
+	if err == nil && !d.concerns(found, caller) {
+		err = ErrNotFound
+	}
+	if err != nil {
+		failureOf(err).Write(w)
+		return
+	}
+	httpjson.Write(w, rawjson.Marshal(found.shownTo(caller)))
+}
+
 // ServeDecision answers a POST whose path has the wildcard id.
 func (d *Desk) ServeDecision(status Status) func(http.ResponseWriter, *http.Request, service.Caller) {
 	return func(w http.ResponseWriter, r *http.Request, caller service.Caller) {
@@ -49,7 +62,7 @@ func (d *Desk) ServeDecision(status Status) func(http.ResponseWriter, *http.Requ
 			failureOf(err).Write(w)
 			return
 		}
-		httpjson.Write(w, rawjson.Marshal(decided.Info))
+		httpjson.Write(w, rawjson.Marshal(decided.shownTo(caller)))
 	}
 }
 

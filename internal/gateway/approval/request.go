@@ -4,10 +4,12 @@
 package approval
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -35,6 +37,10 @@ type Info struct {
 	Service   string          `json:"service"`
 	Tool      string          `json:"task"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Defaults are what the schema and the overrides add to the arguments, each in its place.
+	Defaults json.RawMessage `json:"defaults,omitempty"`
+	// Preview, like Defaults, is shown to approvers alone.
+	Preview *Preview `json:"preview,omitempty"`
 	// Answers are those that the caller sent along with the call.
 	Answers   json.RawMessage `json:"answers,omitempty"`
 	Rule      string          `json:"rule"`
@@ -43,6 +49,8 @@ type Info struct {
 	Expires   time.Time       `json:"expires"`
 	DecidedBy string          `json:"decided_by,omitempty"`
 	Reason    string          `json:"reason,omitempty"`
+	// Withdrawn tells a denial by the caller, or by cancelling its job, from an approver's.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // A Request is one exact call that needs approval, as it is stored.
@@ -56,6 +64,16 @@ type Request struct {
 	// and Granted that the approval went to that task.
 	Claimed bool `json:"claimed,omitempty"`
 	Granted bool `json:"granted,omitempty"`
+	// Caller and Decider are as they signed in. An earlier release stored neither.
+	Caller  service.Caller `json:"caller,omitzero"`
+	Decider service.Caller `json:"decider,omitzero"`
+	// Claims are the caller's, for the conditions that choose approvers.
+	Claims json.RawMessage `json:"claims,omitempty"`
+	// CallID and Started are those of the call that waited last. Left means that
+	// it has gone, so that whoever settles the request writes its audit line.
+	CallID  string    `json:"call,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Left    bool      `json:"left,omitempty"`
 
 	revision uint64
 }
@@ -74,3 +92,93 @@ func (r *Request) MayDecide(c service.Caller) bool {
 
 // joinable reports whether an identical call belongs to this request.
 func (r *Request) joinable() bool { return !r.Closed && time.Now().Before(r.Expires) }
+
+// open reports whether the request may yet let a call run.
+func (r *Request) open() bool { return r.joinable() && r.Status != Denied }
+
+// shownTo keeps from the caller the result of a call that nobody has approved,
+// and the values that overrides hide.
+func (r *Request) shownTo(viewer service.Caller) Info {
+	info := r.Info
+	if viewer.User == r.User {
+		info.Preview, info.Defaults = nil, nil
+	}
+	return info
+}
+
+// call is the held call, with a record of its own.
+func (r *Request) call() *service.Request {
+	req := &service.Request{Method: r.Method, Service: r.Service, Name: r.Tool, Args: r.Arguments, Caller: r.Caller}
+	req.Caller.User, req.Caller.Claims = r.User, r.Claims
+	req.Call = &service.Call{ID: cmp.Or(r.CallID, r.ID), Started: cmp.Or(r.Started, r.Created)}
+	return req
+}
+
+// Note puts who decided what in a call's record.
+func (r *Request) Note(c *service.Call) {
+	c.Rule, c.Approval, c.Approver, c.Decision = r.Rule, r.ID, r.DecidedBy, ""
+	switch {
+	case r.Withdrawn:
+		c.Decision, c.Approver, c.WithdrawnBy = service.DecisionWithdrawn, "", r.DecidedBy
+	case r.Status == Denied:
+		c.Decision = service.DecisionDenied
+	case r.DecidedBy != "": // though it may have expired since
+		c.Decision, c.Consent = service.DecisionApproved, service.Consent{By: r.Decider, Approvers: r.Approvers}
+	}
+}
+
+// Outcome is that of a call which has not run under the request.
+func (r *Request) Outcome() service.Outcome {
+	switch {
+	case r.Withdrawn:
+		return service.Cancelled
+	case r.Status == Denied:
+		return service.Denied
+	case r.Status == Expired:
+		return service.Expired
+	case r.Status == Approved:
+		return service.Unused
+	}
+	return service.Held
+}
+
+// State is the status in a word, which tells a withdrawal from a denial.
+func (i Info) State() string {
+	if i.Withdrawn {
+		return string(service.DecisionWithdrawn)
+	}
+	return string(i.Status)
+}
+
+// added is what filled has and given lacks, or nil. In an array, null keeps the
+// place of an element that gains nothing.
+func added(given, filled json.RawMessage) json.RawMessage {
+	gains := false
+	if members, err := rawjson.Parse(filled); err == nil {
+		had, _ := rawjson.Parse(given)
+		var more rawjson.Object
+		for _, m := range members {
+			if old := had.Get(m.Name); !rawjson.IsNull(old) {
+				m.Value = added(old, m.Value)
+			}
+			if !rawjson.IsNull(m.Value) {
+				more, gains = append(more, m), true
+			}
+		}
+		filled = more.JSON()
+	} else if items, err := rawjson.Elements(filled); err == nil {
+		had, _ := rawjson.Elements(given)
+		for i := range min(len(items), len(had)) {
+			if items[i] = added(had[i], items[i]); items[i] != nil {
+				gains = true
+			} else {
+				items[i] = json.RawMessage("null")
+			}
+		}
+		filled = rawjson.Array(items...)
+	}
+	if !gains {
+		return nil
+	}
+	return filled
+}

@@ -3,6 +3,7 @@ package approval
 import (
 	"context"
 	"crypto/rand"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 const idLength = 12
@@ -23,9 +25,17 @@ const idLength = 12
 const (
 	requestKey = "request." // then an id: a Request
 	openKey    = "open."    // then an id: that request may still be open
+	userKey    = "user."    // then a user's digest and an id: the same, by user
 	callKey    = "call."    // then a call's digest: the id of its latest request
 	roundKey   = "round."   // then an id and a number: that round has run
 )
+
+func userPrefix(user string) string {
+	return userKey + hex.EncodeToString(service.Digest([]string{user})[:16]) + "."
+}
+
+// writeTimeout bounds a write that must finish though the caller has left.
+const writeTimeout = 5 * time.Second
 
 // changedSubject carries the id of each request that is written.
 const changedSubject = "toolfab.guard.approval"
@@ -42,10 +52,14 @@ func decode(stored []byte, revision uint64) (*Request, error) {
 	if !r.Closed && r.Status != Denied && !r.joinable() {
 		r.Status = Expired
 	}
+	if r.previewing() && time.Since(r.Created) > previewOverdue {
+		r.Preview.Running, r.Preview.Failed, r.Preview.Text = false, true, "its gateway stopped, or could not store the result"
+	}
 	return r, nil
 }
 
-func (d *Desk) get(ctx context.Context, id string) (*Request, error) {
+// Get reads a request, whatever became of it.
+func (d *Desk) Get(ctx context.Context, id string) (*Request, error) {
 	if id == "" || len(id) > idLength || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") != "" {
 		return nil, ErrNotFound // it could be a wildcard
 	}
@@ -68,10 +82,30 @@ func (d *Desk) put(ctx context.Context, r *Request) (err error) {
 	return nil
 }
 
+// errUnchanged is what a change returns to have nothing stored.
+var errUnchanged = errors.New("unchanged")
+
+// update applies a change to the latest version of a request.
+func (d *Desk) update(ctx context.Context, id string, change func(*Request) error) (r *Request, err error) {
+	err = store.RetryOnConflict(ctx, func() (err error) {
+		if r, err = d.Get(ctx, id); err != nil {
+			return err
+		}
+		if err := change(r); err != nil {
+			return err
+		}
+		return d.put(ctx, r)
+	})
+	if errors.Is(err, errUnchanged) {
+		return r, nil
+	}
+	return r, err
+}
+
 // close marks a request as used, and drops the arguments that nobody needs now.
-func (d *Desk) close(ctx context.Context, r Request) error {
-	r.Closed, r.Arguments, r.Answers = true, nil, nil
-	return d.put(ctx, &r)
+func (r *Request) close() {
+	r.Closed, r.Arguments, r.Answers, r.Defaults, r.Preview = true, nil, nil, nil, nil
+	r.Claims = nil
 }
 
 // join finds the open request for a call's digest, or files the draft as that
@@ -90,7 +124,7 @@ func (d *Desk) tryJoin(ctx context.Context, digest string, draft Request, mayFil
 	switch {
 	case err == nil:
 		draft.ID = string(id)
-		r, err := d.get(ctx, draft.ID)
+		r, err := d.Get(ctx, draft.ID)
 		if errors.Is(err, ErrNotFound) { // whoever chose the id has not written it yet
 			return &draft, true, d.create(ctx, &draft)
 		}
@@ -120,10 +154,14 @@ func (d *Desk) spendRound(ctx context.Context, id string, round int) (bool, erro
 	return err == nil, err
 }
 
-// create writes a new request. Its mark comes first, so none goes unlisted.
+func (r *Request) marks() []string { return []string{userPrefix(r.User) + r.ID, openKey + r.ID} }
+
+// create writes a new request. Its marks come first, so none goes unlisted.
 func (d *Desk) create(ctx context.Context, r *Request) error {
-	if err := d.bucket.Put(ctx, openKey+r.ID, nil); err != nil {
-		return err
+	for _, mark := range r.marks() {
+		if err := d.bucket.Put(ctx, mark, nil); err != nil {
+			return err
+		}
 	}
 	return d.put(ctx, r)
 }
@@ -135,8 +173,12 @@ func (d *Desk) eachOpen(ctx context.Context, visit func(*Request)) error {
 	if err != nil {
 		return err
 	}
+	return d.visit(ctx, ids, visit)
+}
+
+func (d *Desk) visit(ctx context.Context, ids []string, visit func(*Request)) error {
 	for _, id := range ids {
-		switch r, err := d.get(ctx, id); {
+		switch r, err := d.Get(ctx, id); {
 		case errors.Is(err, ErrNotFound): // it is about to be written
 		case err != nil:
 			return err
@@ -150,12 +192,22 @@ func (d *Desk) eachOpen(ctx context.Context, visit func(*Request)) error {
 }
 
 // retire closes a request, whose arguments would otherwise take up room for
-// days, and removes its mark.
+// days, and removes its marks.
 func (d *Desk) retire(ctx context.Context, r *Request) error {
 	if !r.Closed {
-		if err := d.close(ctx, *r); err != nil {
+		r.close()
+		if err := d.put(ctx, r); err != nil {
+			return err
+		}
+		// A denial that nobody heard, though nobody left, lost its caller to a crash.
+		if r.Left && r.Status == Expired || !r.Left && r.Status == Denied {
+			d.record(r)
+		}
+	}
+	for _, mark := range r.marks() {
+		if err := d.bucket.Erase(ctx, mark); err != nil {
 			return err
 		}
 	}
-	return d.bucket.Erase(ctx, openKey+r.ID)
+	return nil
 }

@@ -44,15 +44,15 @@ func TestStoredVersions(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if r, err := d.get(t.Context(), "old"); err != nil || r.Status != Expired || string(r.Arguments) != `{"host":"r1"}` {
+	if r, err := d.Get(t.Context(), "old"); err != nil || r.Status != Expired || string(r.Arguments) != `{"host":"r1"}` {
 		t.Errorf("got %+v, %v", r, err)
 	}
 	for _, id := range []string{"*", ">", "", "o d", "none"} {
-		if r, err := d.get(t.Context(), id); !errors.Is(err, ErrNotFound) {
+		if r, err := d.Get(t.Context(), id); !errors.Is(err, ErrNotFound) {
 			t.Errorf("%q found %v, %v", id, r, err)
 		}
 	}
-	if _, err := d.get(t.Context(), "new"); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
+	if _, err := d.Get(t.Context(), "new"); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -78,7 +78,7 @@ func TestOpenRequestsCannotFillTheStore(t *testing.T) {
 	if _, other := file("bob", 0, time.Hour); retry != nil || other != nil {
 		t.Errorf("a retry got %v, and another user %v", retry, other)
 	}
-	if r, err := d.get(t.Context(), expired.ID); err != nil || r.Status != Expired || r.Arguments != nil {
+	if r, err := d.Get(t.Context(), expired.ID); err != nil || r.Status != Expired || r.Arguments != nil {
 		t.Errorf("an expired request is %+v, %v", r, err)
 	}
 }
@@ -151,5 +151,31 @@ func TestReadsGoToTheLeader(t *testing.T) {
 	}
 	if n, _, _ := direct.Pending(); err != nil || n > 0 {
 		t.Errorf("%d direct gets, %v", n, err)
+	}
+}
+
+func TestFilingAndWaitingCostTheSameHoweverManyAreOpen(t *testing.T) {
+	d := newDesk(t)
+	file := func(user int) (id string, messages uint64) {
+		before := d.broker.Conn().Stats().OutMsgs
+		req := &service.Request{Call: new(service.Call), Name: "cfg", Caller: service.Caller{User: fmt.Sprint(user)}}
+		r, err := d.file(t.Context(), req, &service.Hold{Expire: time.Hour}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r.ID, d.broker.Conn().Stats().OutMsgs - before
+	}
+	_, early := file(0)
+	const open = 100
+	for user := range open {
+		id, _ := file(1 + user)
+		_, leave := d.enter(id)
+		defer leave()
+	}
+	if _, late := file(-1); late > early {
+		t.Errorf("filing took %d messages at first, and %d beside %d open requests", early, late, open)
+	}
+	if reads := open / d.pollPause().Seconds(); reads > 10 {
+		t.Errorf("%d waiters read %v times a second", open, reads)
 	}
 }

@@ -8,12 +8,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// pollEvery paces progress, and catches a change whose announcement was lost.
-const pollEvery = 2 * time.Second
+const (
+	progressEvery = 2 * time.Second
+	// A request is read again now and then, in case the news of its decision was
+	// lost. However many wait, a gateway makes about one such read in each pollGap.
+	minPoll, pollGap = 2 * time.Second, 100 * time.Millisecond
+)
+
+func (d *Desk) pollPause() time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return max(minPoll, time.Duration(len(d.rooms))*pollGap)
+}
 
 // A room is where this gateway's identical calls wait. One runs for them all.
 type room struct {
@@ -53,53 +62,98 @@ func (d *Desk) Await(ctx context.Context, id string, tick func(*Request)) (*Requ
 	defer leave()
 	changes, stop := service.Changes(room.Watch)
 	defer stop()
+	var ticks <-chan time.Time
+	if tick != nil {
+		ticks = time.Tick(progressEvery)
+	}
+	var pending *Request
+	poll := time.NewTimer(0)
+	defer poll.Stop()
 	for {
-		wait := pollEvery
-		// Any other error is a broker that is away for now.
-		if r, err := d.get(ctx, id); errors.Is(err, ErrNotFound) || err == nil && r.Status != Pending {
-			return r, err
-		} else if err == nil {
-			wait = min(wait, time.Until(r.Expires))
-			if tick != nil {
-				tick(r)
-			}
-		}
 		select {
 		case <-changes:
-		case <-time.After(wait):
+		case <-poll.C:
+		case <-ticks:
+			if pending != nil {
+				tick(pending)
+			}
+			continue
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-d.ctx.Done():
 			return nil, errClosed
 		}
+		switch r, err := d.Get(ctx, id); {
+		case errors.Is(err, ErrNotFound) || err == nil && r.Status != Pending:
+			return r, err
+		case err != nil: // the broker is away for now
+			poll.Reset(minPoll)
+		default:
+			if pending == nil && tick != nil {
+				tick(r)
+			}
+			pending = r
+			poll.Reset(min(d.pollPause(), time.Until(r.Expires)))
+		}
 	}
 }
 
-// Wait answers a call once its request is decided. If that is approved, it
-// claims it and passes the call to the chain again.
-func (d *Desk) Wait(ctx context.Context, req *service.Request, id string, chain service.Handler) (*service.Reply, error) {
+// Wait answers a call once its request is decided, or at the deadline unless
+// that is zero. If it is approved, it claims it and passes the call to the chain again.
+func (d *Desk) Wait(ctx context.Context, req *service.Request, id string, deadline time.Time, chain service.Handler) (*service.Reply, error) {
 	room, leave := d.enter(id)
 	defer leave()
-	progress := &progress{req: req}
-	r, err := d.Await(ctx, id, progress.waiting)
-	if err != nil {
-		return refuse(req, service.Held, "The call has not run: it still awaits approval %s. Make the same call again to go on waiting.", id)
+	waiting := ctx
+	if !deadline.IsZero() && !req.Door.Attended {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
 	}
-	req.Call.Approver = r.DecidedBy
-	switch r.Status {
-	case Approved:
-		return d.run(ctx, progress.after(), r, room, chain)
-	case Denied:
-		_ = d.close(ctx, *r) // at worst the next identical call hears the denial too
+	progress := &progress{req: req}
+	r, err := d.Await(waiting, id, progress.waiting)
+	if err != nil {
+		r = d.leave(ctx, req, id)
+		if r != nil {
+			r.Note(req.Call)
+		}
+		if r == nil || r.open() {
+			return refuse(req, service.Held, "The call has not run: it still awaits approval %s. Make the same call again to go on waiting.", id)
+		}
+		return r.Refuse(req)
+	}
+	r.Note(req.Call)
+	switch {
+	case r.Status == Approved:
+		return d.run(ctx, progress.after(), id, room, chain)
+	case r.Status == Denied && !r.Closed:
+		heard := *r
+		heard.close()
+		_ = d.put(ctx, &heard) // at worst the next identical call hears the denial too
 	}
 	return r.Refuse(req)
 }
 
-// Covers reports whether a call may run under an approval that it has. Each of
-// its later rounds may do so once, on any gateway.
+// leave notes that a call has stopped waiting. It returns the request as it
+// then is, or nil if the broker fails.
+func (d *Desk) leave(ctx context.Context, req *service.Request, id string) *Request {
+	gone := ctx.Err() != nil && d.ctx.Err() == nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	if gone && req.Door.Attended {
+		_ = d.Withdraw(ctx, id, req.Caller) // else it is left like any other
+	}
+	r, err := d.markLeft(ctx, id, req.Call, true)
+	if err != nil {
+		return nil
+	}
+	return r
+}
+
+// Covers reports whether a later round of a call may run under the approval of
+// its first. Each may do so once, on any gateway.
 func (d *Desk) Covers(ctx context.Context, c *service.Call) (bool, error) {
-	if c.Granted || c.Approval == "" {
-		return c.Granted, nil
+	if c.Approval == "" {
+		return false, nil
 	}
 	fresh, err := d.spendRound(ctx, c.Approval, c.Round)
 	if err != nil {
@@ -110,11 +164,13 @@ func (d *Desk) Covers(ctx context.Context, c *service.Call) (bool, error) {
 
 // Refuse answers a call that cannot run under a request which is settled.
 func (r *Request) Refuse(req *service.Request) (*service.Reply, error) {
-	switch r.Status {
-	case Approved:
+	switch {
+	case r.Status == Approved:
 		return refuse(req, service.Joined, "Approval %s was used by an identical call, which has run. This one was not run again.", r.ID)
-	case Denied:
-		return refuse(req, service.Denied, "The call has not run: %s denied approval %s. Reason: %s", r.DecidedBy, r.ID, cmp.Or(r.Reason, "none given."))
+	case r.Withdrawn:
+		return refuse(req, r.Outcome(), "The call has not run: its request for approval, %s, was withdrawn. Make the same call again to ask anew.", r.ID)
+	case r.Status == Denied:
+		return refuse(req, r.Outcome(), "The call has not run: %s denied approval %s. Reason: %s", r.DecidedBy, r.ID, cmp.Or(r.Reason, "none given."))
 	}
 	return refuse(req, service.Expired, "The call has not run: approval %s expired. Make the same call again to ask anew.", r.ID)
 }
@@ -129,7 +185,7 @@ func unavailable(err error) error {
 }
 
 // run uses up an approval. The identical calls in the room share the result.
-func (d *Desk) run(ctx context.Context, req *service.Request, r *Request, room *room, chain service.Handler) (*service.Reply, error) {
+func (d *Desk) run(ctx context.Context, req *service.Request, id string, room *room, chain service.Handler) (*service.Reply, error) {
 	c := req.Call
 	select {
 	case <-room.turn:
@@ -141,14 +197,20 @@ func (d *Desk) run(ctx context.Context, req *service.Request, r *Request, room *
 		c.Outcome = service.Joined
 		return room.reply, room.err
 	}
-	err := error(store.ErrConflict)
-	if !r.Closed {
-		err = d.close(ctx, *r)
-	}
-	if errors.Is(err, store.ErrConflict) {
-		return r.Refuse(req)
-	} else if err != nil {
+	granted := false
+	r, err := d.update(ctx, id, func(r *Request) error {
+		if granted = r.open(); !granted { // it was used, revoked or expired meanwhile
+			return errUnchanged
+		}
+		r.close()
+		return nil
+	})
+	if err != nil {
 		return nil, unavailable(err)
+	}
+	r.Note(c)
+	if !granted {
+		return r.Refuse(req)
 	}
 	c.Grant()
 	reply, err := chain(ctx, req)
@@ -198,26 +260,16 @@ func (p *progress) after() *service.Request {
 // for it. Every claim gets the same answer, so a gateway may finish what another
 // began, and only one is the first.
 func (d *Desk) Claim(ctx context.Context, id string) (r *Request, first bool, err error) {
-	err = store.RetryOnConflict(ctx, func() (err error) {
-		first = false
-		switch r, err = d.get(ctx, id); {
-		case err != nil || r.Claimed:
-			return err
+	r, err = d.update(ctx, id, func(r *Request) error {
+		switch first = !r.Claimed; {
+		case !first:
+			return errUnchanged
 		case r.Status == Pending:
 			return fmt.Errorf("approval %s is still pending", id)
 		}
-		r.Claimed, r.Granted, first = true, r.Status == Approved && !r.Closed, true
-		return d.close(ctx, *r)
+		r.Claimed, r.Granted = true, r.open()
+		r.close()
+		return nil
 	})
 	return r, first && err == nil, err
-}
-
-// Withdraw denies a caller's own request and closes it, so that the same call
-// can ask anew.
-func (d *Desk) Withdraw(ctx context.Context, id string, by service.Caller) error {
-	r, err := d.Decide(ctx, id, by, Denied, "The caller withdrew it.")
-	if err != nil {
-		return err
-	}
-	return d.close(ctx, *r)
 }

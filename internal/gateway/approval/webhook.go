@@ -32,12 +32,12 @@ func (d *Desk) announce(webhook string, r Info) {
 	if webhook == "" || d.ctx.Err() != nil {
 		return
 	}
-	r.Arguments, r.Answers = nil, nil
+	r.Arguments, r.Answers, r.Defaults, r.Preview = nil, nil, nil, nil
 	text := fmt.Sprintf("%s asks to call %s of %s. To agree: toolfab approval approve %s", r.User, r.Tool, r.Service, r.ID)
 	// Chat services read these as links and mentions.
 	text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 	body := rawjson.Marshal(announcement{text, r})
-	d.webhooks.Go(func() {
+	d.work.Go(func() {
 		err := post(d.ctx, webhook, body)
 		backoff := service.Backoff{First: time.Second, Longest: 2 * time.Second}
 		for try := 1; err != nil && try < webhookTries && backoff.Sleep(d.ctx) == nil; try++ {

@@ -115,13 +115,20 @@ type Event struct {
 	Code       int     `json:"code,omitempty"`
 	DurationMS float64 `json:"duration_ms"`
 	// Rule is the rule that decided, if any did.
-	Rule      string                `json:"rule,omitempty"`
-	Redacted  []string              `json:"redacted,omitempty"`
-	Observed  []service.Observation `json:"observed,omitempty"`
-	Approval  string                `json:"approval,omitempty"`
-	Approver  string                `json:"approver,omitempty"`
-	Job       string                `json:"job,omitempty"`
-	Arguments json.RawMessage       `json:"arguments,omitempty"`
+	Rule     string                `json:"rule,omitempty"`
+	Redacted []string              `json:"redacted,omitempty"`
+	Observed []service.Observation `json:"observed,omitempty"`
+	Approval string                `json:"approval,omitempty"`
+	Approver string                `json:"approver,omitempty"`
+	// Decision is what became of the approval. Only a start has it as pending.
+	Decision    service.Decision `json:"decision,omitempty"`
+	WithdrawnBy string           `json:"withdrawn_by,omitempty"`
+	// Preview marks the dry run of the call that Approval holds.
+	Preview bool `json:"preview,omitempty"`
+	// Elsewhere is for listeners: the call has ended or gone on at another gateway.
+	Elsewhere bool            `json:"-"`
+	Job       string          `json:"job,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
 // appendLine encodes the event as its tags say. Every call pays for this, and
@@ -161,6 +168,11 @@ func (e *Event) appendLine(dst []byte) []byte {
 	}
 	text(`,"approval":`, e.Approval)
 	text(`,"approver":`, e.Approver)
+	text(`,"decision":`, string(e.Decision))
+	text(`,"withdrawn_by":`, e.WithdrawnBy)
+	if e.Preview {
+		dst = append(dst, `,"preview":true`...)
+	}
 	text(`,"job":`, e.Job)
 	if len(e.Arguments) > 0 {
 		dst = append(append(dst, `,"arguments":`...), e.Arguments...)

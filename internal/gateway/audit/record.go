@@ -55,10 +55,16 @@ func (r *Recorder) Record(next service.Handler) service.Handler {
 			if req.State == "" && len(r.Log.listening()) > 0 {
 				r.Log.add(new(describe(req)))
 			}
+		} else if c.Granted && !c.Repeat {
+			r.tell(describe(req))
 		}
 		reply, err := next(ctx, req)
 		if err != nil || reply.Hold == nil {
 			r.End(ctx, req, reply, err)
+		} else {
+			held := describe(req)
+			held.Decision = service.DecisionPending
+			r.tell(held)
 		}
 		return reply, err
 	}
@@ -79,7 +85,19 @@ func (r *Recorder) End(ctx context.Context, req *service.Request, reply *service
 		return
 	}
 	e.Outcome, e.Code = outcome(ctx, c, reply, err)
+	if c.Repeat {
+		e.Elsewhere = true
+		r.tell(e)
+		return
+	}
 	r.Log.add(&e)
+}
+
+// tell gives the listeners an event that is not for the file.
+func (r *Recorder) tell(e Event) {
+	for _, heard := range r.Log.listening() {
+		(*heard)(e)
+	}
 }
 
 // Answered drops the line that waited for the answer which a round brings, on
@@ -101,6 +119,7 @@ func describe(req *service.Request) Event {
 		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups, Client: req.Caller.Client,
 		Method: req.Method, Service: req.Service, Tool: name[:min(len(name), maxName)],
 		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Observed: c.Observed, Approval: c.Approval, Approver: c.Approver, Job: c.Job,
+		Decision: c.Decision, WithdrawnBy: c.WithdrawnBy, Preview: c.Preview,
 	}
 }
 
@@ -157,7 +176,11 @@ func (r *Recorder) giveUp(round string) {
 }
 
 // Forget leaves a call's record to the gateway that resumed it.
-func (r *Recorder) Forget(round string) { r.take(round) }
+func (r *Recorder) Forget(round string) {
+	if open := r.take(round); open != nil {
+		r.tell(Event{ID: open.event.ID, Elsewhere: true})
+	}
+}
 
 // Close records the calls that still wait for an answer, and closes the log.
 func (r *Recorder) Close() {

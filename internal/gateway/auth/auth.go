@@ -85,7 +85,7 @@ func (a *Authenticator) identify(ctx context.Context, bearer, audienceSuffix str
 		return a.verify(ctx, s, bearer, audienceSuffix)
 	}
 	info, err := a.tokens.Use(ctx, bearer)
-	return service.Caller{User: info.User, Groups: info.Groups}, err
+	return service.Caller{User: info.User, Groups: info.Groups, ByToken: true}, err
 }
 
 const errGroupsLeftOut = invalidJWT("the provider left the user's groups out of the token, and rules depend on them: have it send only the groups assigned to this application")

@@ -18,6 +18,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/gateway/rest"
+	"github.com/toolfab/toolfab/internal/gateway/tasks"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -45,7 +46,8 @@ type Console struct {
 	history     History
 	toolIndexes perView[*toolIndex]
 	drift       perView[lockReport]
-	jobRules    atomic.Pointer[map[string]string] // of the jobs listed last, by id
+	unfinished  jobs.Unfinished
+	summaries   atomic.Pointer[map[jobState]tasks.Summary] // of the jobs listed last
 	stop        func()
 }
 

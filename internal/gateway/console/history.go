@@ -46,6 +46,24 @@ func (r *ring) add(e *audit.Event) {
 	r.events[r.next], r.next = *e, (r.next+1)%historySize
 }
 
+// merge folds an event into the row of its call, and reports whether there is one.
+func (r *ring) merge(e *audit.Event) bool {
+	row := e.Row()
+	if row == "" {
+		return false
+	}
+	for i := range r.events {
+		if old := &r.events[i]; old.Row() == row {
+			*e = audit.Merge(*old, *e)
+			*old = *e
+			return true
+		}
+	}
+	return false
+}
+
+func wentWell(e audit.Event) bool { return e.Outcome == service.OK || e.Outcome == service.Tasked }
+
 func (r *ring) newestFirst() []audit.Event {
 	events := slices.Concat(r.events[r.next:], r.events[:r.next])
 	slices.Reverse(events)
@@ -60,22 +78,37 @@ func (h *History) Add(e audit.Event) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if e.Outcome == "" {
+	if e.Outcome == "" && !e.Elsewhere {
 		h.start(&e)
 		return
 	}
-	if begun := h.running[e.ID]; begun != nil {
+	begun := h.running[e.ID]
+	if begun != nil {
 		delete(h.running, e.ID)
 		h.spare = append(h.spare, begun)
 	}
-	h.ended.add(&e)
-	if e.Outcome != service.OK && e.Outcome != service.Tasked {
+	if e.Outcome == "" {
+		return
+	}
+	if !e.Elsewhere {
+		h.count(&e)
+	}
+	if !h.ended.merge(&e) {
+		if e.Elsewhere && begun == nil {
+			return // this gateway never had the call
+		}
+		h.ended.add(&e)
+	}
+	if !h.failed.merge(&e) && !wentWell(e) {
 		h.failed.add(&e)
 	}
-	h.count(&e)
 }
 
 func (h *History) start(e *audit.Event) {
+	if begun := h.running[e.ID]; begun != nil {
+		*begun = *e
+		return
+	}
 	if len(h.running) >= maxRunning {
 		return
 	}
@@ -112,7 +145,7 @@ func (h *History) Ended(onlyFailed bool) []audit.Event {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if onlyFailed {
-		return h.failed.newestFirst()
+		return slices.DeleteFunc(h.failed.newestFirst(), wentWell) // such as a held call that ran after all
 	}
 	return h.ended.newestFirst()
 }
@@ -150,8 +183,8 @@ func (h *History) count(e *audit.Event) {
 		h.forget(end)
 	}
 	switch e.Outcome {
-	case service.Tasked:
-		return // it counts when its job ends
+	case service.Tasked, service.Unused:
+		return // it counts when it has run
 	case service.OK, service.Joined:
 		s.ok++
 	case service.Failed, service.Errored, service.Cancelled, service.Unanswered:

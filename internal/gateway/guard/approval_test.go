@@ -99,7 +99,7 @@ func TestApprovalOutlivesTheGateway(t *testing.T) {
 	g.decide(lead, id, "approve", http.StatusOK)
 	wantLines(t, s.take())
 	want(t, g.connect(t, "/mcp", sessions, alice).call("echo", `{}`), "structuredContent")
-	wantLines(t, g.events(), "alice echo held policy at inventory.yaml:4", "alice echo ok policy at inventory.yaml:4 lee")
+	wantLines(t, g.events(), "alice echo held policy at inventory.yaml:4", "alice echo approved policy at inventory.yaml:4 lee", "alice echo ok policy at inventory.yaml:4 lee")
 }
 
 func TestApprovalCoversEachRoundOnce(t *testing.T) {
@@ -135,5 +135,16 @@ func TestApprovalExpiresOrIsOvertaken(t *testing.T) {
 	g.decide(g.token("lee", "leads"), id, "approve", http.StatusOK)
 	want(t, <-result, "failed: No.")
 	want(t, alice.call("echo", `{}`), "expired")
+	wantLines(t, s.take())
+}
+
+func TestApproverIsJudgedWhereTheCallRuns(t *testing.T) {
+	s := newSite(t, held)
+	g, behind := s.start(), s.start()
+	id, result := g.connect(t, "/mcp", stateless, g.token("alice")).hold(t.Context(), echo(`{}`))
+	s.write(strings.Replace(held, "leads", "chiefs", 1))
+	check(t, g.Reload(t.Context()))
+	behind.decide(g.token("lee", "leads"), id, "approve", http.StatusOK)
+	want(t, <-result, "lee is no longer among its approvers")
 	wantLines(t, s.take())
 }

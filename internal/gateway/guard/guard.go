@@ -27,6 +27,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -39,6 +40,9 @@ type Config struct {
 	Broker *broker.Broker
 	// Keeper stores the results that pass a limit with keep: true.
 	Keeper guardrail.Keeper
+	// CanSignIn reports whether someone who signed in earlier still could. With
+	// none, nobody's sign-in lapses.
+	CanSignIn func(context.Context, service.Caller) (bool, error)
 	// Stdout takes the audit log if the inventory sends it there.
 	Stdout io.Writer
 	Log    *slog.Logger
@@ -56,6 +60,7 @@ type Guard struct {
 	sealer   sealer
 	recorder audit.Recorder
 	desk     *approval.Desk // nil with no broker
+	inputs   schema.Inputs
 	stops    []func()
 }
 
@@ -275,6 +280,7 @@ func (g *Guard) share() (err error) {
 	if g.desk, err = approval.NewDesk(b, g.config.Log); err != nil {
 		return err
 	}
+	g.desk.Approvers, g.desk.Record = g.approversOf, g.recordLeft
 	g.stops = append(g.stops, g.desk.Close)
 	stopSharing, err := g.meter.Share(b.Conn())
 	if err != nil {

@@ -88,7 +88,7 @@ func (h *hearing) policy() service.Verdict {
 	case rule.Action == inventory.Reject:
 		return refused(rule.Name(), service.Forbidden, cmp.Or(rule.Message, message, "The rules do not allow this call ("+rule.Name()+")."))
 	}
-	return service.Verdict{Rule: rule.Name(), Approvers: rule.Approvers}
+	return service.Verdict{Rule: rule.Name(), Approvers: rule.Approvers, Preview: rule.Preview}
 }
 
 // matches evaluates a rule's condition. If that fails, an enforced rule refuses the call.

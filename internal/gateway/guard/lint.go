@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -62,6 +63,7 @@ func Lint(inv *inventory.Inventory, services service.Directory) []Finding {
 	}
 	for i := range rules.Policy {
 		l.shadow(rules.Policy[:i], &rules.Policy[i])
+		l.preview(rules.Policy[:i], &rules.Policy[i])
 	}
 	return l.findings
 }
@@ -240,9 +242,7 @@ func (l *linter) field(g *inventory.Guardrail) {
 
 // shadow warns of a policy rule that earlier ones leave nothing to decide.
 func (l *linter) shadow(earlier []inventory.PolicyRule, rule *inventory.PolicyRule) {
-	earlier = slices.DeleteFunc(slices.Clone(earlier), func(r inventory.PolicyRule) bool {
-		return r.Observes() || r.When != "" && r.When != rule.When || !includesAllOf(&r.Scope, &rule.Scope)
-	})
+	earlier = overruling(earlier, rule)
 	reached := func(o lintOffer) bool {
 		return o.template || !slices.ContainsFunc(earlier, func(r inventory.PolicyRule) bool { return o.In(&r.Selector) })
 	}
@@ -256,6 +256,13 @@ func (l *linter) shadow(earlier []inventory.PolicyRule, rule *inventory.PolicyRu
 	}
 }
 
+// overruling picks the earlier rules that leave a rule no call of what they select.
+func overruling(earlier []inventory.PolicyRule, rule *inventory.PolicyRule) []inventory.PolicyRule {
+	return slices.DeleteFunc(slices.Clone(earlier), func(r inventory.PolicyRule) bool {
+		return r.Observes() || r.When != "" && r.When != rule.When || !includesAllOf(&r.Scope, &rule.Scope)
+	})
+}
+
 func anyTask(s *inventory.Selector) bool {
 	return !slices.ContainsFunc(slices.Concat(s.Task, s.Tasks), func(pattern string) bool { return pattern != "*" })
 }
@@ -267,6 +274,22 @@ func includesAllOf(wide, narrow *inventory.Scope) bool {
 
 func subset(globs, of []string) bool {
 	return slices.Contains(of, "*") || !slices.ContainsFunc(globs, func(glob string) bool { return !slices.Contains(of, glob) })
+}
+
+// preview fails a preview that a tool would not take for a dry run.
+func (l *linter) preview(earlier []inventory.PolicyRule, rule *inventory.PolicyRule) {
+	if rule.Preview == nil {
+		return
+	}
+	earlier = overruling(earlier, rule)
+	for _, o := range l.covered(&rule.Selector) {
+		if o.Tool == nil || o.Names[0] != o.Tool.Name || slices.ContainsFunc(earlier, func(r inventory.PolicyRule) bool { return o.In(&r.Selector) }) {
+			continue // it is no tool, or the rule never holds it
+		}
+		if err := guardrail.Declared(schema.NewOutline(o.schema), rule.Preview); err != nil {
+			l.add(false, rule.At, "the rule's preview cannot run %s of %s: %v", o.Names[0], o.Service, err)
+		}
+	}
 }
 
 // An lintOffer is a tool, prompt, resource or template, with the schema of its arguments.

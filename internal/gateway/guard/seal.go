@@ -117,7 +117,7 @@ func (s *sealer) open(ctx context.Context, req *service.Request) error {
 	// A state that comes twice may run the tool twice, so it counts as a new call.
 	if s.spend(round{earlier.ID, earlier.Round}) {
 		c.ID, c.Started, c.Approval, c.Approver = earlier.ID, earlier.Started, earlier.Approval, earlier.Approver
-		c.Round, c.Resumed = earlier.Round+1, true
+		c.Decision, c.Round, c.Resumed = earlier.Decision, earlier.Round+1, true
 		s.Resumed(c)
 	}
 	return nil

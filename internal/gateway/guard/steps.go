@@ -146,31 +146,6 @@ func (g *Guard) Limit(next service.Handler) service.Handler {
 	}
 }
 
-// Approve answers with a [service.Hold] if a call lacks the approval that it needs.
-func (g *Guard) Approve(next service.Handler) service.Handler {
-	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		v := req.Call.Verdict
-		switch {
-		case v.Approvers == nil:
-			return next(ctx, req)
-		case req.Method == service.Complete: // nobody approves each keystroke
-			req.Call.Outcome = service.Rejected
-			return &service.Reply{Result: rawjson.Object{{Name: "completion", Value: json.RawMessage(`{"values":[]}`)}}}, nil
-		case g.desk == nil:
-			return stop(req, refused(v.Rule, service.Forbidden, "This call needs approval, which only a running gateway can ask for: call it through toolfab serve."))
-		}
-		covered, err := g.desk.Covers(ctx, req.Call)
-		if err != nil {
-			return nil, err
-		}
-		if covered {
-			return next(ctx, req)
-		}
-		settings := planOf(req).rules.inventory.Gateway.Approval
-		return &service.Reply{Hold: &service.Hold{Rule: v.Rule, Approvers: v.Approvers, Expire: settings.Expire, Webhook: settings.Webhook}}, nil
-	}
-}
-
 // FilterResults applies the result guardrails to all that a call sends back.
 func (g *Guard) FilterResults(next service.Handler) service.Handler {
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {

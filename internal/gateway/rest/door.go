@@ -31,6 +31,9 @@ const (
 	OpenAPIPattern = "GET /api/openapi.json"
 )
 
+// attendedHeader sets [service.Door.Attended].
+const attendedHeader = "Toolfab-Attended"
+
 // A Door is safe for concurrent use.
 type Door struct {
 	publisher *publish.Publisher
@@ -64,6 +67,7 @@ func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *ht
 		return nil, failure
 	}
 	req := &service.Request{Method: service.CallTool, Caller: caller}
+	req.Door.Attended = r.Header.Get(attendedHeader) == "true"
 	if parent := r.Header.Get("Traceparent"); parent != "" {
 		req.Meta = req.Meta.With("traceparent", rawjson.Quote(parent))
 	}

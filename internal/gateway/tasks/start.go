@@ -211,7 +211,8 @@ func (t *Tasks) answerOpening(ctx context.Context, req *service.Request) (*servi
 // and gives the audit log a second line for its call. Only the gateway that
 // made the task does, so there is at most one.
 func (t *Tasks) followToEnd(first *service.Request, held bool) {
-	c := &service.Call{ID: first.Call.ID, Started: first.Call.Started, Approval: first.Call.Approval, Job: first.Call.Job}
+	c := &service.Call{ID: first.Call.ID, Started: first.Call.Started, Rule: first.Call.Rule, Job: first.Call.Job}
+	c.Approval, c.Approver, c.Decision = first.Call.Approval, first.Call.Approver, first.Call.Decision
 	req := &service.Request{Method: first.Method, Service: first.Service, Name: first.Name, Caller: first.Caller, Call: c} // the first line has the arguments
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -221,9 +222,12 @@ func (t *Tasks) followToEnd(first *service.Request, held bool) {
 	t.work.Go(func() {
 		job := t.await(c.Job)
 		t.open.remove(req.Caller.User, c.Job)
-		// Whoever settles a held task records why it never ran.
-		if job == nil || held && job.Runs[0].Worker == "" {
+		if job == nil {
 			return
+		}
+		if held {
+			// Whoever settles a held task records why it was never released.
+			c.Repeat = !noteDecision(t.life, t.Guard.Approvals(), job, c)
 		}
 		n, _ := noteOf(job) // this gateway wrote it
 		reply, err := t.filter(t.life, req, job.ID, n, false, outcomeOf(job))
@@ -237,7 +241,7 @@ func (t *Tasks) followToEnd(first *service.Request, held bool) {
 // await returns a job that has ended, or nil if it or this gateway goes first.
 func (t *Tasks) await(id string) *jobs.Job {
 	for {
-		job, err := t.Jobs.Wait(t.life, id, nil)
+		job, err := t.Jobs.WaitIdle(t.life, id)
 		if err == nil || errors.Is(err, jobs.ErrUnknown) {
 			return job
 		}

@@ -48,13 +48,15 @@ type Tasks struct {
 	// holding keeps identical calls from both making their task.
 	holding singleflight.Group
 
-	mu      sync.Mutex
-	watched map[string]bool // the held jobs that this gateway has taken up: true until settled
+	mu sync.Mutex
+	// watched has the held jobs that this gateway has taken up: what interrupts
+	// the wait of each, or nil once it is settled.
+	watched map[string]context.CancelFunc
 }
 
 // New makes the tasks of a gateway. Close must follow.
 func New(config Config) *Tasks {
-	t := &Tasks{Config: config, watched: map[string]bool{}}
+	t := &Tasks{Config: config, watched: map[string]context.CancelFunc{}}
 	t.life, t.end = context.WithCancel(context.Background())
 	return t
 }
@@ -78,6 +80,8 @@ type note struct {
 	Rules   []service.ResultGuardrail `json:"rules,omitempty"`
 	// Original is the name of a renamed operation, which rules may use.
 	Original string `json:"original,omitempty"`
+	// Rule is the policy rule that decided, or "" for none. An earlier release did not store it.
+	Rule *string `json:"rule,omitempty"`
 	// Progress is the last that the tool reported before its call became a job.
 	Progress rawjson.Object `json:"progress,omitempty"`
 	// Call is the record of a call that awaits approval, and Waiting says for whom.
@@ -88,7 +92,7 @@ type note struct {
 }
 
 func newNote(c *service.Call) note {
-	return note{Version: version, Shape: publish.ShapeOf(c.Catalog, c.Tool), Rules: c.Tool.ResultGuardrails, Original: c.Tool.Original}
+	return note{Version: version, Shape: publish.ShapeOf(c.Catalog, c.Tool), Rules: c.Tool.ResultGuardrails, Original: c.Tool.Original, Rule: new(c.Rule)}
 }
 
 // errUnknown is also the answer for someone else's task.
@@ -329,12 +333,12 @@ func (t *Tasks) Cancel(ctx context.Context, c service.Caller, id string) error {
 	if err != nil {
 		return err
 	}
+	if job.Status == jobs.Held {
+		// First, so that it has the caller's name. If it fails, the job's watcher does it.
+		_ = t.withdraw(ctx, c, n.Call.Approval)
+	}
 	if err := t.Jobs.Cancel(ctx, id); err != nil && !errors.Is(err, jobs.ErrEnded) {
 		return orUnknown(err)
-	}
-	if job.Status == jobs.Held {
-		t.withdraw(ctx, c, n.Call.Approval)
-		t.watchApproval(id)
 	}
 	return nil
 }

@@ -69,9 +69,7 @@ gateway:
 	contains(t, g.expect("GET /console/calls", "", 200, `"outcome":"ok"`, lee...), `"outcome":"hidden"`, "policy at inventory.yaml:9", `"user":"ann"`)
 	contains(t, g.expect("GET /console/overview", "", 200, "hidden-program", lee...), "hidden-worker", `"ok":1,"failed":0,"refused":1`)
 
-	request := service.Request{Method: service.CallTool, Service: "shop", Name: "refund", Args: []byte(`{"id":1}`), Caller: service.Caller{User: "ann"}}
-	id, err := g.Jobs().Submit(t.Context(), jobs.Order{Request: request, Owner: "ann", Held: true})
-	check(t, err)
+	id := g.agent(ann...).begin("service_shop__task_refund", `{"id":1}`)
 	contains(t, g.expect("GET /console/jobs", "", 200, id, lee...), `"status":"held"`, "policy at inventory.yaml:10")
 }
 

@@ -69,7 +69,7 @@ func TestHeldTaskThatMayNotRun(t *testing.T) {
 	ann.until(overtaken, "Not here.")
 
 	ann.until(ann.begin("depot_load", "{}"), "expired")
-	same(t, audited(g), "load cancelled ann, load denied lee, load expired, load rejected lee")
+	same(t, audited(g), "load cancelled, load denied lee, load expired, load rejected lee")
 	if d.runs.Load() != 0 {
 		t.Errorf("it ran %d times", d.runs.Load())
 	}

@@ -166,7 +166,7 @@ func TestAuditSaysHowATaskEnded(t *testing.T) {
 	id = ann.begin("depot_ship", "{}")
 	ann.cancel(id)
 	g.awaitAudit(id, service.Cancelled)
-	same(t, audited(g), "load ok, load task lee, ship cancelled, ship error, ship task, ship task")
+	same(t, audited(g), "load ok lee, load task lee, ship cancelled, ship error, ship task, ship task")
 }
 
 func TestResultKeepsItsAuthorsRulesAfterARestart(t *testing.T) {

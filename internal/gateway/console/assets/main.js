@@ -39,7 +39,7 @@ function account(session) {
 function showWaiting(session, link) {
   const badge = link.appendChild(h("span.count"));
   poll(new AbortController().signal, 3000, async (signal) => {
-    const approvals = session.approvals ? (await get("approvals", signal)).approvals.length : 0;
+    const approvals = session.approvals ? (await get("approvals", signal)).approvals.filter(({ status }) => status === "pending").length : 0;
     const held = session.admin ? (await get("console/lock?brief=1", signal)).held : 0;
     fill(badge, approvals + held || "");
   });

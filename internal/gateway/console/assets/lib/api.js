@@ -44,8 +44,9 @@ export const post = (path, body, signal, headers) =>
 
 export const taskPath = (tool) => `api/${encodeURIComponent(tool.service)}/${encodeURIComponent(tool.task)}`;
 
-/** Calls a tool with the text of a JSON object, and returns the whole MCP result. */
-export const callTool = (tool, args, signal) => post(taskPath(tool), args, signal, { Accept: "application/vnd.toolfab.result+json" });
+/** Calls a tool with the text of a JSON object, and returns the whole MCP result. Aborting withdraws a held call. */
+export const callTool = (tool, args, signal) =>
+  post(taskPath(tool), args, signal, { Accept: "application/vnd.toolfab.result+json", "Toolfab-Attended": "true" });
 
 export const absolute = (path) => new URL(path, location.href).href;
 

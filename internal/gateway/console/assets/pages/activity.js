@@ -7,19 +7,20 @@ import { badge, code, empty, jsonBlock, pageHead, segments, table, toolHref, too
 
 const outcomes = {
   running: ["info", "Under way"],
-  "needs approval": ["warn", "Waiting for an approver, or running after one agreed"],
+  "needs approval": ["warn", "Waiting for an approver"],
   ok: ["good", "The tool answered"],
   joined: ["good", "An identical call used the approval"],
   task: ["good", "It went on as a task, whose job has the result"],
   tool_error: ["bad", "The tool reported an error"],
   bad_arguments: ["warn", "Its arguments do not fit the schema"],
   error: ["bad", "A protocol error or a timeout"],
-  cancelled: ["", "The caller left"],
+  cancelled: ["", "The caller left, or its request or job was cancelled"],
   unanswered: ["", "The caller never answered a question"],
   hidden: ["warn", "Policy or the lock hides it from the caller"],
   rejected: ["warn", "A guardrail refused its arguments"],
   rate_limited: ["warn", "Over a rate limit"],
   held: ["warn", "The caller left while it awaited approval"],
+  approved: ["warn", "Approved after the caller left. It runs if the same call is made again"],
   denied: ["warn", "An approver denied it"],
   expired: ["warn", "Nobody decided in time"],
   withheld: ["warn", "It ran, but its result was not delivered"],
@@ -32,29 +33,50 @@ const toolLink = (row) => h("a", { href: toolHref(row) }, toolName(row));
 
 const outcomeOf = (call) => call.outcome ?? (call.needs_approval ? "needs approval" : "running");
 
+/** Says who decided what, for a call or a job. */
+function decisionOf({ decision, approver, withdrawn_by }) {
+  const words = {
+    approved: `Approved by ${approver}`,
+    denied: `Denied by ${approver}`,
+    withdrawn: withdrawn_by ? `Withdrawn by ${withdrawn_by}` : "Withdrawn, as its job was cancelled",
+  }[decision];
+  return words && h("p.help", words);
+}
+
 function callCells(call) {
   const [tone, meaning] = outcomes[outcomeOf(call)] ?? [""];
   return [
     h("time", { datetime: call.time, title: call.id }, clock(call.time)),
     call.user ?? muted("anonymous"),
     [call.method === "tools/call" ? toolLink(call) : [toolName(call), h("p.help", call.method)],
+      call.preview && h("p.help", "Preview for an approver"),
       Object.keys(call.arguments ?? {}).length > 0 && h("details", h("summary", "Arguments"), jsonBlock(call.arguments))],
     badge(`dot.${tone}`, outcomeOf(call).replace("_", " "), meaning),
     [call.rule ?? muted("none matched"),
-      call.approver && h("p.help", `${call.outcome === "denied" ? "Denied" : "Approved"} by ${call.approver}`),
+      decisionOf(call),
       call.redacted?.map((rule) => h("p.help", `Redacted by ${rule}`))],
     duration(call.duration_ms),
   ];
 }
 
+const errors = { "-31001": "No worker ran it", "-31002": "Its worker was lost, so its outcome is unknown", "-31003": "It timed out" };
+
+const whyFailed = ({ outcome, code }) => errors[code] ?? (code ? `Protocol error ${code}` : outcomes[outcome]?.[1]);
+
 const jobCells = (job) => [
   h("time", { datetime: job.created }, clock(job.created)),
   job.operator ? "operator" : job.owner ?? muted("anonymous"),
   [toolLink(job), h("p.help.mono", job.id)],
-  badge(`dot.${jobTones[job.status] ?? ""}`, job.status.replace("_", " ")),
-  job.operator ? muted("operators skip the guards") : job.rule ?? muted("none matched"),
+  [badge(`dot.${jobTones[job.status] ?? ""}`, job.status.replace("_", " ")), job.outcome && h("p.help", whyFailed(job))],
+  [job.operator ? muted("operators skip the guards") : job.rule || muted(job.rule === "" ? "none matched" : "not recorded"), decisionOf(job)],
   job.workers?.join(", "),
 ];
+
+const cellsOf = { calls: callCells, jobs: jobCells };
+
+/** Is all that a row shows, and the names that the audit log has for it. */
+const textOf = (row, cells) =>
+  [row.id, row.approval, row.job, row.outcome, row.status, ...cells(row).flat(Infinity).map((part) => part?.textContent ?? (part || ""))].join(" ").toLowerCase();
 
 export function activityPage({ session, signal }) {
   const lead = "Recent calls through this gateway, and jobs on any worker.";
@@ -64,7 +86,7 @@ export function activityPage({ session, signal }) {
   }
   let only = "", paused = false;
   const data = { calls: [], jobs: [] };
-  const search = h("input", { type: "search", placeholder: "Filter by user, tool or rule", "aria-label": "Filter", oninput: () => Object.keys(data).forEach(show) });
+  const search = h("input", { type: "search", placeholder: "Filter by any text", "aria-label": "Filter", oninput: () => Object.keys(data).forEach(show) });
   const nothing = (what, ...advice) => () =>
     (search.value ? empty("search", `No ${what} match`, "Try other words.") : empty("activity", `No ${what} to show`, advice));
   const tables = {
@@ -74,9 +96,9 @@ export function activityPage({ session, signal }) {
       nothing("jobs", "Start one with ", code("toolfab job run SERVICE TASK"), ".")),
   };
   const show = (name) => {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const about = (row) => [row.id, row.user, row.owner, row.service, row.task, row.rule, row.status ?? outcomeOf(row)].join(" ").toLowerCase();
-    tables[name].show(data[name].filter((row) => words.every((word) => about(row).includes(word))));
+    const words = search.value.toLowerCase().match(/\S+/g);
+    const matches = (text) => words.every((word) => text.includes(word));
+    tables[name].show(data[name].filter((row) => !words || matches(textOf(row, cellsOf[name]))));
   };
 
   let view = "calls";

@@ -96,7 +96,7 @@ function newTrial(tool) {
     try {
       report("good", "ok", started, resultView(await callTool(tool, args, running.signal)));
     } catch (error) {
-      if (running.signal.aborted) report("", "cancelled", started, h("p.muted", "What the tool had already done stays done."));
+      if (running.signal.aborted) report("", "cancelled", started, h("p.muted", tool.approvers && "A request that still awaited approval is withdrawn. ", "What the tool had already done stays done."));
       else report("bad", error.code?.replaceAll("_", " ") ?? "no answer", started, error.result ? resultView(error.result) : notice("bad", error.message));
     }
     [running, submit.ariaDisabled, cancel.hidden] = [undefined, null, true];

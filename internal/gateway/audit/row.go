@@ -1,0 +1,83 @@
+package audit
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Row is the same for the lines that tell of one call: a task's two, or all
+// that waited for one approval. It is empty for a call that has only this line.
+func (e *Event) Row() string {
+	switch {
+	case e.Preview || e.Outcome == service.Joined:
+		return ""
+	case e.Approval != "":
+		return e.Approval
+	case e.Job != "":
+		return e.ID
+	}
+	return ""
+}
+
+// stage orders the lines of a row, which may be written out of order.
+func (e *Event) stage() int {
+	unfinished := []service.Outcome{service.Held, service.Unused, service.Tasked}
+	if i := slices.Index(unfinished, e.Outcome); i >= 0 {
+		return i
+	}
+	return len(unfinished)
+}
+
+// Merge makes one event of a row's event and its next line.
+func Merge(first, last Event) Event {
+	if last.stage() < first.stage() {
+		first, last = last, first
+	}
+	if first.Time.Before(last.Time) {
+		last.DurationMS += float64(last.Time.Sub(first.Time)) / float64(time.Millisecond)
+		last.Time = first.Time
+	}
+	last.Rule, last.Job = cmp.Or(last.Rule, first.Rule), cmp.Or(last.Job, first.Job)
+	if last.Decision == "" && last.Approver == "" {
+		last.Decision, last.Approver = first.Decision, first.Approver
+	}
+	if last.Observed == nil {
+		last.Observed = first.Observed
+	}
+	if last.Arguments == nil {
+		last.Arguments = first.Arguments
+	}
+	return last
+}
+
+// Rows gives one event for each call, in the place of its first line. It reads
+// the lines twice, so that only those of tasks and approvals take memory.
+func Rows(lines iter.Seq2[Event, error]) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		rows := map[string]Event{}
+		for e := range lines {
+			if row, seen := rows[e.Row()]; seen {
+				rows[e.Row()] = Merge(row, e)
+			} else if e.Row() != "" {
+				rows[e.Row()] = e
+			}
+		}
+		for e, err := range lines {
+			if key := e.Row(); key != "" {
+				row, due := rows[key]
+				if !due {
+					continue
+				}
+				delete(rows, key)
+				e = row
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	}
+}

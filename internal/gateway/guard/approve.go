@@ -1,0 +1,99 @@
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+// Approve is the step of the chain that answers with a [service.Hold] if a call
+// lacks the approval that it needs, and stops one whose approval has lapsed.
+func (g *Guard) Approve(next service.Handler) service.Handler {
+	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		c := req.Call
+		switch {
+		case c.Granted:
+			return g.runApproved(ctx, req, next)
+		case c.Verdict.Approvers == nil || c.Preview:
+			return next(ctx, req)
+		case req.Method == service.Complete: // nobody approves each keystroke
+			c.Outcome = service.Rejected
+			return &service.Reply{Result: rawjson.Object{{Name: "completion", Value: json.RawMessage(`{"values":[]}`)}}}, nil
+		case g.desk == nil:
+			return stop(req, refused(c.Verdict.Rule, service.Forbidden, "This call needs approval, which only a running gateway can ask for: call it through toolfab serve."))
+		}
+		covered, err := g.desk.Covers(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if covered {
+			return next(ctx, req)
+		}
+		return g.hold(req), nil
+	}
+}
+
+// hold spares the approvers a call whose arguments do not fit its tool.
+func (g *Guard) hold(req *service.Request) *service.Reply {
+	p := planOf(req)
+	v, settings := req.Call.Verdict, p.rules.inventory.Gateway.Approval
+	hold := &service.Hold{Rule: v.Rule, Approvers: v.Approvers, Preview: v.Preview, Expire: settings.Expire, Webhook: settings.Webhook, Wait: settings.Wait}
+	if tool := req.Call.Tool; tool != nil && req.Method == service.CallTool {
+		if err := g.inputs.ValidateLoosely(tool, req.Args); err != nil {
+			fault := err.Error()
+			if p.facts != nil { // it may quote a fixed secret
+				fault = p.facts.scrubber().Text(fault)
+			}
+			return service.Refuse(service.BadArguments, "invalid arguments for %s: %s", req.Name, fault)
+		}
+		hold.Filled = p.ShownArgs(schema.NewOutline(tool.InputSchema()).Fill(service.Canonical(req.Args)))
+	}
+	return &service.Reply{Hold: hold}
+}
+
+// runApproved judges the caller and the approver at the moment of running.
+func (g *Guard) runApproved(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+	c := req.Call
+	lapsed := func(format string, args ...any) (*service.Reply, error) {
+		why := fmt.Sprintf("The call has not run: approval %s no longer stands, as %s. Make the same call again to ask anew.", c.Approval, fmt.Sprintf(format, args...))
+		return stop(req, refused(c.Rule, service.Forbidden, why))
+	}
+	if now := c.Verdict.Approvers; now != nil && !slices.Equal(now, c.Consent.Approvers) && !inventory.Among(c.Consent.By, now, now) {
+		return lapsed("%s is no longer among its approvers", c.Approver)
+	}
+	for _, person := range []service.Caller{req.Caller, c.Consent.By} {
+		if person.User == "" || g.config.CanSignIn == nil { // an earlier release stored only the approver's name
+			continue
+		}
+		switch can, err := g.config.CanSignIn(ctx, person); {
+		case err != nil:
+			return nil, service.Errorf(service.CodeUnavailable, "the call has not run: the tokens of %s cannot be checked: %v", person.User, err)
+		case !can:
+			return lapsed("%s no longer has a token with the same groups", person.User)
+		}
+	}
+	return next(ctx, req)
+}
+
+// approversOf is who may decide a held call by the rules of this moment, or
+// nil if they would not hold it.
+func (g *Guard) approversOf(req *service.Request) []string {
+	p := g.Plan(req.Caller, req.Method, req.Service, req.Name)
+	if v := p.Judge(req, time.Now()); v.Approvers != nil {
+		return v.Approvers
+	}
+	return p.Visibility().Approvers
+}
+
+// recordLeft writes a further audit line for a held call whose caller has left.
+func (g *Guard) recordLeft(req *service.Request) {
+	g.Resolve(req)
+	g.recorder.End(context.Background(), req, new(service.Reply), nil)
+}
