@@ -52,6 +52,9 @@ func (in *Inputs) compiled(t *service.Tool) *Schema {
 	return s
 }
 
+// FillLoosely is [Outline.Fill] for a service that takes null for an argument left out.
+func (s Outline) FillLoosely(value json.RawMessage) json.RawMessage { return s.Fill(loosen(s, value)) }
+
 func loosen(s Outline, value json.RawMessage) json.RawMessage {
 	if len(s.Types()) == 0 {
 		return value

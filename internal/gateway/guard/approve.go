@@ -53,7 +53,7 @@ func (g *Guard) hold(req *service.Request) *service.Reply {
 			}
 			return service.Refuse(service.BadArguments, "invalid arguments for %s: %s", req.Name, fault)
 		}
-		hold.Filled = p.ShownArgs(schema.NewOutline(tool.InputSchema()).Fill(service.Canonical(req.Args)))
+		hold.Filled = p.ShownArgs(schema.NewOutline(tool.InputSchema()).FillLoosely(service.Canonical(req.Args)))
 	}
 	return &service.Reply{Hold: hold}
 }

@@ -106,7 +106,9 @@ func TestHeldCallIsOneRowWithWhoDecidedWhat(t *testing.T) {
 	g.expect("GET /approvals/"+id, "", http.StatusOK, `"decided_by":"lee"`, ann...)
 	g.expect("GET /approvals/"+id, "", http.StatusNotFound, "", root...)
 
-	g.decide(g.leave(`{"env":"denied"}`, ann), "deny", http.StatusOK)
+	id = g.leave(`{"env":"denied","force":null}`, ann)
+	g.expect("GET /approvals/"+id, "", http.StatusOK, `"defaults":{"force":true}`, lee...)
+	g.decide(id, "deny", http.StatusOK)
 
 	id = g.leave(`{"env":"revoked"}`, ann)
 	g.decide(id, "approve", http.StatusOK)
