@@ -11,6 +11,7 @@ import (
 	neturl "net/url"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
@@ -62,7 +63,17 @@ func Connect(ctx context.Context, url string, options ...nats.Option) (*Client, 
 // NewClient makes a client on a connection that stays the caller's to close.
 // The context bounds only the check of its credential.
 func NewClient(ctx context.Context, conn *nats.Conn) (*Client, error) {
-	client, err := jobs.Attach(ctx, conn, maxMessage)
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, err
+	}
+	return NewJetStreamClient(ctx, js)
+}
+
+// NewJetStreamClient is [NewClient] for a fabric that sets broker.domain. Give
+// it the result of [jetstream.NewWithDomain].
+func NewJetStreamClient(ctx context.Context, js jetstream.JetStream) (*Client, error) {
+	client, err := jobs.Attach(ctx, js, maxMessage)
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (o *operator) attachTo(ctx context.Context, inv *inventory.Inventory, use f
 		return err
 	}
 	defer b.Close()
-	client, err := jobs.Attach(ctx, b.Conn(), int(max(inv.Limits.Result, inv.Limits.Document)))
+	client, err := jobs.Attach(ctx, b.JetStream(), int(max(inv.Limits.Result, inv.Limits.Document)))
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ type Broker struct {
 	// Sync makes the embedded broker flush each write to disk before it
 	// acknowledges it, so that a power loss loses nothing.
 	Sync bool `yaml:"sync"`
+	// Domain is the JetStream domain that has the stores, for a connection to a leaf node.
+	Domain string `yaml:"domain" inv:"filled"`
 	// Replicas is the number of copies that a cluster stores. Zero means three.
 	Replicas int `yaml:"replicas"`
 }

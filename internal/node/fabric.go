@@ -62,8 +62,8 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 		n.onShutdown(func(context.Context) { n.router.Close() })
 		n.services = n.router
 	}
-	n.jobs, err = jobs.NewClient(conn, workers)
-	return err
+	n.jobs = jobs.NewClient(n.broker.JetStream(), workers)
+	return nil
 }
 
 // openBroker lets a worker start before its hub does.

@@ -47,14 +47,16 @@ func Open(ctx context.Context, inv *inventory.Inventory, log *slog.Logger) (*Bro
 	} else if b.folder, err = openFolder(inv, log); err == nil {
 		b.conn, err = b.folder.connect(ctx, options(log))
 	}
-	if err == nil {
+	if domain := inv.Broker.Domain; err == nil && domain != "" {
+		b.js, err = jetstream.NewWithDomain(b.conn, domain)
+	} else if err == nil {
 		b.js, err = jetstream.New(b.conn)
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
-	// Read now, since a connection that is down cannot tell.
-	b.clustered = b.conn.ConnectedClusterName() != ""
+	// Read now, since a connection that is down cannot tell. Another domain may be a cluster too.
+	b.clustered = b.conn.ConnectedClusterName() != "" || inv.Broker.Domain != ""
 	if b.clustered {
 		b.replicas = cmp.Or(inv.Broker.Replicas, 3)
 	}
@@ -113,6 +115,10 @@ func Check(c inventory.Broker) error {
 		return errors.New("broker.listen, broker.workers and broker.sync set up an embedded broker: remove them, or remove broker.url")
 	case c.Replicas < 0 || c.Replicas > 5:
 		return errors.New("broker.replicas must be between 1 and 5")
+	case !external && c.Domain != "":
+		return errors.New("broker.domain names the JetStream domain of another server: set broker.url too")
+	case strings.ContainsAny(c.Domain, ".*> \t\r\n"):
+		return errors.New("broker.domain is one word, with no dot, wildcard or space")
 	case !external && c.Credentials != "":
 		return errors.New("broker.credentials signs in to another server: set broker.url too")
 	case !external && c.TLS != nil && (c.TLS.Cert == "" || c.TLS.Key == "" || c.TLS.CA != ""):

@@ -79,6 +79,8 @@ func provide[Store any](ctx context.Context, b *Broker, name string, replicas *i
 	switch {
 	case err == nil:
 		return opened, nil
+	case b.js.Options().Domain != "" && !refusedFor(err, errNoRoom, errTooLarge, errNeedsSize):
+		return opened, fmt.Errorf("opening %s in the JetStream domain %q: check broker.domain, broker.replicas and the leaf node's link: %w", name, b.js.Options().Domain, err)
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return opened, fmt.Errorf("opening %s: %w: start the NATS server with --jetstream", name, err)
 	}

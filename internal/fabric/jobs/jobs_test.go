@@ -58,7 +58,7 @@ func newLabOf(t testing.TB, settings string, app tool.App) *lab {
 		return b
 	}
 	attach := func(b *broker.Broker) *jobs.Client {
-		c := must(jobs.Attach(t.Context(), b.Conn(), 64<<20))
+		c := must(jobs.Attach(t.Context(), b.JetStream(), 64<<20))
 		t.Cleanup(c.Registry().Close)
 		return c
 	}

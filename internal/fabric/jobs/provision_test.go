@@ -21,7 +21,7 @@ func TestAJobSubmittedWhileItsStoreIsMadeCanBeFound(t *testing.T) {
 	unlisted := must(conn.Subscribe("toolfab.jobs.spec.*", func(m *nats.Msg) { _ = m.Respond([]byte(`{"stream":"toolfab_jobs","seq":1}`)) }))
 	lookups := must(conn.SubscribeSync("$JS.API.STREAM.INFO.toolfab_jobs"))
 
-	newcomer := must(jobs.NewClient(conn, l.Registry()))
+	newcomer := jobs.NewClient(must(jetstream.New(conn)), l.Registry())
 	found := make(chan error, 1)
 	go func() {
 		id, err := newcomer.Submit(ctx, echo)

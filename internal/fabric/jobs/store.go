@@ -44,19 +44,20 @@ type Client struct {
 }
 
 // NewClient makes a client, which holds nothing that needs closing.
-func NewClient(conn *nats.Conn, registry *registry.Registry) (*Client, error) {
-	js, err := jetstream.New(conn)
+func NewClient(js jetstream.JetStream, registry *registry.Registry) *Client {
+	conn := js.Conn()
 	return &Client{
 		conn: conn, js: js, registry: registry,
 		// Only a dispatcher creates the stores.
 		stream: store.NewHandle(func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, streamName) }),
 		blobs:  store.NewHandle(func(ctx context.Context) (jetstream.ObjectStore, error) { return js.ObjectStore(ctx, blobBucket) }),
-	}, err
+	}
 }
 
 // Attach makes a client with a registry of its own, which the caller closes.
 // The limit is on a result or a catalog, in bytes.
-func Attach(ctx context.Context, conn *nats.Conn, limit int) (*Client, error) {
+func Attach(ctx context.Context, js jetstream.JetStream, limit int) (*Client, error) {
+	conn := js.Conn()
 	if confined, err := wire.Denied(ctx, conn, wire.Operator, nil); err != nil {
 		return nil, err
 	} else if confined {
@@ -66,11 +67,7 @@ func Attach(ctx context.Context, conn *nats.Conn, limit int) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := NewClient(conn, registry)
-	if err != nil {
-		registry.Close()
-	}
-	return c, err
+	return NewClient(js, registry), nil
 }
 
 // Registry returns the workers that the client sees.

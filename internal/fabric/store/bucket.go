@@ -25,6 +25,7 @@ var (
 // A Broker creates buckets with the replicas and size that its servers allow.
 type Broker interface {
 	Conn() *nats.Conn
+	JetStream() jetstream.JetStream
 	KeyValue(context.Context, jetstream.KeyValueConfig) (jetstream.KeyValue, error)
 }
 
@@ -32,6 +33,7 @@ type Broker interface {
 type Bucket struct {
 	*Handle[jetstream.KeyValue]
 	conn   *nats.Conn
+	domain string
 	stream string
 	prefix string // makes a key its subject in the stream
 }
@@ -39,7 +41,7 @@ type Bucket struct {
 // NewBucket makes a handle, which creates the bucket once it is used.
 func NewBucket(b Broker, config jetstream.KeyValueConfig) *Bucket {
 	open := func(ctx context.Context) (jetstream.KeyValue, error) { return b.KeyValue(ctx, config) }
-	return &Bucket{NewHandle(open), b.Conn(), "KV_" + config.Bucket, "$KV." + config.Bucket + "."}
+	return &Bucket{NewHandle(open), b.Conn(), b.JetStream().Options().Domain, "KV_" + config.Bucket, "$KV." + config.Bucket + "."}
 }
 
 // Get reads a key from any replica, which may not have the last write yet.
@@ -96,7 +98,7 @@ func (b *Bucket) Erase(ctx context.Context, key string) error {
 
 // askLeader uses the client's older API, as the newer reads from any replica.
 func (b *Bucket) askLeader(ctx context.Context, request func(nats.JetStreamManager, nats.ContextOpt) error) error {
-	js, err := b.conn.JetStream()
+	js, err := b.conn.JetStream(nats.Domain(b.domain))
 	if err != nil {
 		return err
 	}
