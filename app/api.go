@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -179,12 +180,12 @@ func (a *API) fetch(req *http.Request, cut *atomic.Bool) (*Response, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	limit := cmp.Or(a.MaxResponse, defaultMaxResponse)
-	body, err := io.ReadAll(io.LimitReader(resp.Body, max(limit, limit+1)))
+	most := cmp.Or(a.MaxResponse, defaultMaxResponse)
+	body, err := limit.ReadAll(req.Context(), resp.Body, max(most, most+1))
 	if err != nil {
 		cut.Store(true)
-	} else if int64(len(body)) > limit {
-		err = fmt.Errorf("%w: status %d with more than %d bytes, so ask for less or raise the limit", ErrTooLarge, resp.StatusCode, limit)
+	} else if int64(len(body)) > most {
+		err = fmt.Errorf("%w: status %d with more than %d bytes, so ask for less or raise the limit", ErrTooLarge, resp.StatusCode, most)
 	}
 	return &Response{resp.StatusCode, resp.Header, body}, err
 }

@@ -169,7 +169,7 @@ func (r *runner) run(ctx context.Context, options node.Options, serve func(conte
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 	tuneCollector()
-	options.Apps, options.Log = r.apps, r.log
+	options.Apps, options.Log, options.OwnProcess = r.apps, r.log, true
 	n, err := node.Start(ctx, options)
 	if err != nil {
 		return err

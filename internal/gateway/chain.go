@@ -45,10 +45,14 @@ func callService(ctx context.Context, req *service.Request) (*service.Reply, err
 		return nil, service.NotRunning(req.Service)
 	}
 	reply, err := c.Service.Handle(ctx, req)
-	if err == nil {
-		c.State, c.Parked = reply.State, reply.Parked
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	c.State, c.Parked = reply.State, reply.Parked
+	if err := req.Memory.Cover(reply.Result.Size()); err != nil {
+		return nil, err
+	}
+	return reply, nil
 }
 
 // awaitApproval takes each call that the chain holds, and either waits with it

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -21,6 +22,9 @@ import (
 type Config struct {
 	Settings inventory.Gateway
 	Limits   inventory.Limits
+	// Memory and Hits may be nil.
+	Memory *limit.Memory
+	Hits   *limit.Hits
 	// SignIn names the caller, or writes a refusal and reports false. If it is
 	// nil, every caller is anonymous.
 	SignIn func(http.ResponseWriter, *http.Request) (service.Caller, bool)
@@ -50,7 +54,7 @@ const inUseOnWindows = syscall.Errno(10048)
 
 // Listen binds the gateway's address. Add routes, then call Serve.
 func Listen(config Config) (*Gateway, error) {
-	g := &Gateway{config: config, budget: budget{limit: largeRequests * int64(config.Limits.Request)}}
+	g := &Gateway{config: config, budget: newBudget(config)}
 	g.server = http.Server{
 		Handler:           g,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -100,7 +104,7 @@ func (g *Gateway) Door(pattern string, door Door) {
 			caller, ok = g.config.SignIn(w, r)
 		}
 		if ok {
-			r, release := g.budget.meter(r)
+			r, release := g.budget.meter(r, caller)
 			defer release()
 			door(w, r, caller)
 		}

@@ -101,6 +101,8 @@ type Limits struct {
 	Calls       int           `yaml:"calls" inv:"positive"`
 	Sessions    int           `yaml:"sessions" inv:"positive"`
 	SessionIdle time.Duration `yaml:"session_idle" inv:"positive"`
+	// Memory is zero if the file leaves it to the system.
+	Memory Size `yaml:"memory" inv:"positive"`
 }
 
 // A Size is a number of bytes, written as 4096, 512KiB or 16MB.

@@ -187,5 +187,5 @@ func (c *Client) changed() {
 }
 
 func (c *Client) tooLarge() *service.Error {
-	return service.Errorf(service.CodeInternal, "the server's reply is larger than %d bytes (limits.result)", c.config.MaxResult)
+	return service.Exceeded("limits.result", service.CodeInternal, "the server's reply is larger than %d bytes (limits.result)", c.config.MaxResult)
 }

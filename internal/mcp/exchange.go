@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -32,6 +33,7 @@ type exchange struct {
 	id    json.RawMessage
 	ctx   context.Context
 	ended chan struct{} // made when a question needs it
+	line  *queuedLine   // over stdio
 
 	// The reader of a shared stream queues messages here, so that a slow
 	// caller holds up nobody else.
@@ -64,7 +66,20 @@ func (x *exchange) notify(n service.Notice) {
 	})
 }
 
-func (x *exchange) respond(m Message) { x.post(func() { x.response = &m }) }
+func (x *exchange) respond(m Message) {
+	if err := x.memory().Cover(m.Body.Size()); err != nil {
+		m = Message{ID: m.ID, Error: service.AsError(err)}
+	}
+	x.post(func() { x.response = &m })
+}
+
+// memory is nil for the client's own requests, and for no exchange.
+func (x *exchange) memory() *limit.Claim {
+	if x == nil || x.request == nil {
+		return nil
+	}
+	return x.request.Memory
+}
 
 // flush delivers the queued notices, and returns the response if it has come.
 func (x *exchange) flush() *Message {
@@ -102,6 +117,8 @@ func (c *Client) roundTrip(ctx context.Context, x *exchange) (rawjson.Object, er
 		close(x.over())
 	}
 	switch {
+	case abandoned && x.line.withdraw():
+		return nil, context.Cause(ctx)
 	case abandoned:
 		c.cancel(x)
 		return nil, context.Cause(ctx)

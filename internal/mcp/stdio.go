@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/proc"
@@ -17,9 +18,33 @@ type stdio struct {
 	c *Client
 	// A goroutine of its own writes, so that a server that has stopped reading
 	// cannot hold a caller past its deadline.
-	outbox  chan []byte
+	outbox  chan *queuedLine
 	written chan struct{} // closed when that goroutine ends
 	stop    func()
+}
+
+// A queuedLine is a message that waits for the writer. Its caller can take it
+// back, so that a request which was given up holds no memory and never runs.
+type queuedLine struct{ message atomic.Pointer[Message] }
+
+func queue(m *Message) *queuedLine {
+	line := new(queuedLine)
+	line.message.Store(m)
+	return line
+}
+
+// withdraw reports whether it came before the writer.
+func (l *queuedLine) withdraw() bool { return l != nil && l.message.Swap(nil) != nil }
+
+func (l *queuedLine) appendTo(lines []byte) []byte {
+	switch m := l.message.Swap(nil); {
+	case m == nil:
+		return lines
+	case lines == nil:
+		return append(m.Encode(), '\n')
+	default:
+		return append(m.Append(lines), '\n')
+	}
 }
 
 func (c *Client) startProcess() error {
@@ -50,7 +75,7 @@ func (c *Client) openPipe() {
 }
 
 func (c *Client) openStdio(r io.Reader, w io.Writer, stop func(), explain func(stray string) string) {
-	t := &stdio{c: c, outbox: make(chan []byte, 64), written: make(chan struct{}), stop: stop}
+	t := &stdio{c: c, outbox: make(chan *queuedLine, 64), written: make(chan struct{}), stop: stop}
 	c.transport = t
 	c.spawn(func() { t.write(w) })
 	c.spawn(func() { c.end(service.Errorf(service.CodeOutcomeUnknown, "%s", explain(t.read(r)))) })
@@ -81,9 +106,13 @@ func (t *stdio) write(w io.Writer) {
 	defer close(t.written)
 	for {
 		select {
-		case lines := <-t.outbox:
+		case first := <-t.outbox:
+			lines := first.appendTo(nil)
 			for len(t.outbox) > 0 && len(lines) < 32<<10 {
-				lines = append(lines, <-t.outbox...)
+				lines = (<-t.outbox).appendTo(lines)
+			}
+			if len(lines) == 0 {
+				continue
 			}
 			if _, err := w.Write(lines); err != nil {
 				t.stop() // the reader then says why
@@ -97,9 +126,13 @@ func (t *stdio) write(w io.Writer) {
 	}
 }
 
-func (t *stdio) send(ctx context.Context, m *Message, _ *exchange) error {
+func (t *stdio) send(ctx context.Context, m *Message, x *exchange) error {
+	line := queue(m)
+	if x != nil {
+		x.line = line
+	}
 	select {
-	case t.outbox <- append(m.Encode(), '\n'):
+	case t.outbox <- line:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -111,7 +144,7 @@ func (t *stdio) send(ctx context.Context, m *Message, _ *exchange) error {
 // trySend queues a message unless that would mean waiting.
 func (t *stdio) trySend(m *Message) bool {
 	select {
-	case t.outbox <- append(m.Encode(), '\n'):
+	case t.outbox <- queue(m):
 		return true
 	default:
 		return false

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -134,16 +135,18 @@ func (t *streamable) post(ctx context.Context, session string, m *Message, x *ex
 	if x == nil && resp.StatusCode/100 == 2 {
 		return nil
 	}
-	return t.readAnswer(resp, x, header[HeaderSession] != nil)
+	return t.readAnswer(ctx, resp, x, header[HeaderSession] != nil)
 }
 
 // readAnswer takes a response that is not a stream.
-func (t *streamable) readAnswer(resp *http.Response, x *exchange, hadSession bool) error {
-	body, err := ReadBody(resp.Body, resp.ContentLength, t.c.config.MaxResult)
+func (t *streamable) readAnswer(ctx context.Context, resp *http.Response, x *exchange, hadSession bool) error {
+	body, err := t.readBody(ctx, resp, x.memory())
 	if _, long := errors.AsType[*TooLongError](err); long {
 		return t.c.tooLarge()
 	}
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, limit.ErrMemory) {
+		return err
+	} else if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return t.failure(err)
 	} else if err != nil {
 		return t.lost(err)
@@ -162,6 +165,20 @@ func (t *streamable) readAnswer(resp *http.Response, x *exchange, hadSession boo
 	}
 	x.respond(m)
 	return nil
+}
+
+// readBody waits for room for all of a body whose length is known, and otherwise
+// as it comes.
+func (t *streamable) readBody(ctx context.Context, resp *http.Response, memory *limit.Claim) ([]byte, error) {
+	if resp.ContentLength < 0 {
+		return ReadBody(memory.Meter(ctx, resp.Body), -1, t.c.config.MaxResult)
+	}
+	if resp.ContentLength <= int64(t.c.config.MaxResult) {
+		if err := memory.Await(ctx, int(resp.ContentLength)); err != nil {
+			return nil, err
+		}
+	}
+	return ReadBody(resp.Body, resp.ContentLength, t.c.config.MaxResult)
 }
 
 func (t *streamable) drain(body io.ReadCloser, hangUp func()) {
@@ -199,6 +216,7 @@ type stream struct {
 	*streamable
 	session string
 	events  *EventReader
+	meter   *limit.Meter // under events
 	// about is the request that it answers, or nil for the session's own stream.
 	about *exchange
 }
@@ -209,11 +227,14 @@ const maxFailedResumes = 5
 // follow receives a request's stream up to its response, resuming it where the
 // server allows that.
 func (t *streamable) follow(ctx context.Context, session string, body io.Reader, x *exchange) error {
-	s := &stream{t, session, NewEventReader(body, t.c.config.MaxResult), x}
+	meter := x.memory().Meter(ctx, body)
+	s := &stream{t, session, NewEventReader(meter, t.c.config.MaxResult), meter, x}
 	err := s.read()
 	for failures := 0; err != nil; failures++ {
 		if _, long := errors.AsType[*TooLongError](err); long {
 			return t.c.tooLarge()
+		} else if errors.Is(err, limit.ErrMemory) {
+			return err
 		}
 		resumable := !x.stateless && s.events.LastID != "" && !isPermanent(err) && failures < maxFailedResumes && t.c.Err() == nil
 		if !resumable || service.Sleep(ctx, s.retry()) != nil {
@@ -279,7 +300,8 @@ func (s *stream) resume(ctx context.Context, answered func()) (opened bool, err 
 	if !isEventStream(resp) {
 		return false, s.statusError(resp, nil)
 	}
-	events := NewEventReader(resp.Body, s.c.config.MaxResult)
+	s.meter = s.about.memory().Meter(ctx, resp.Body)
+	events := NewEventReader(s.meter, s.c.config.MaxResult)
 	events.LastID, events.Retry, s.events = s.events.LastID, s.events.Retry, events
 	return true, s.read()
 }
@@ -291,6 +313,7 @@ func (s *stream) read() error {
 		if err != nil {
 			return err
 		}
+		s.meter.Restart()
 		s.c.receiveText(data, s.about)
 		if s.about != nil && s.about.flush() != nil {
 			return nil

@@ -44,6 +44,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 	if n.worker, err = worker.New(ctx, conn, inv, n.host, n.log); err != nil {
 		return err
 	}
+	n.worker.UseLimits(n.memory, n.hits)
 	if n.worker.Confined() && n.workerOnly {
 		return nil
 	} else if n.worker.Confined() {

@@ -48,6 +48,7 @@ func (n *Node) startGateway() error {
 	n.publisher = publish.New(publish.Config{
 		Services: n.services, Guard: n.guard, Chain: gateway.NewChain(parts),
 		Naming: n.naming(), MaxTools: inv.Limits.Tools, MaxCalls: inv.Limits.Calls, Log: n.log,
+		Memory: n.memory, Hits: n.hits, Incomplete: func() bool { return n.router != nil && n.router.Incomplete() },
 	})
 	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Fault: n.fault}
 	n.door = mcpdoor.New(n.publisher, inv.Limits)

@@ -29,6 +29,8 @@ type Options struct {
 	Apps      []tool.App
 	// WorkerOnly leaves out the guards, the gateway and the built-in service.
 	WorkerOnly bool
+	// OwnProcess lets the node tune the Go runtime without being asked.
+	OwnProcess bool
 	Log        *slog.Logger
 }
 
@@ -36,6 +38,7 @@ type Options struct {
 type Node struct {
 	log        *slog.Logger
 	hits       *limit.Hits
+	memory     *limit.Memory
 	workerOnly bool
 	inventory  atomic.Pointer[inventory.Inventory]
 	reloading  sync.Mutex
@@ -62,6 +65,7 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 	n := &Node{log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), workerOnly: options.WorkerOnly}
 	n.hits = limit.NewHits(n.log)
 	n.inventory.Store(options.Inventory)
+	n.limitMemory(options.OwnProcess)
 	if err := n.start(ctx, options.Apps); err != nil {
 		n.Close()
 		return nil, err

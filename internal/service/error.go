@@ -14,6 +14,9 @@ type Error struct {
 	Code    int             `json:"code"`
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data,omitempty"`
+	// Limit is the inventory key of the limit that a service met, if it met one.
+	// It stays within the process.
+	Limit string `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -53,6 +56,19 @@ var ErrUnanswered = Errorf(CodeOutcomeUnknown, "the request was sent, and its ou
 // Errorf makes an [*Error].
 func Errorf(code int, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Exceeded is [Errorf] for a call that met a limit.
+func Exceeded(limit string, code int, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Limit: limit}
+}
+
+// LimitOf names the limit that caused an error, or returns "".
+func LimitOf(err error) string {
+	if rpc, ok := errors.AsType[*Error](err); ok {
+		return rpc.Limit
+	}
+	return ""
 }
 
 // Unknown is the error for a wrong name, with the closest right ones.

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/base/limit"
 )
 
 const (
@@ -29,6 +31,7 @@ type Blocking func(ctx context.Context, req *Request, ask Ask) (*Reply, error)
 type Lot struct {
 	mu     sync.Mutex
 	parked map[string]*call
+	held   map[string]int64 // how many of them each owner has
 	closed bool
 }
 
@@ -159,13 +162,15 @@ func (l *Lot) park(c *call) (*Reply, error) {
 	c.round.Store(nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed || len(l.parked) >= maxParked {
+	owner := c.first.Caller.Owner()
+	if l.closed || !limit.Fair(maxParked, int64(len(l.parked)), l.held[owner], 1) {
 		c.cancel()
-		return nil, Errorf(CodeOutcomeUnknown, "%s asked a question, but no more calls can wait for an answer: try again later", c.first.Name)
+		return nil, Exceeded("questions", CodeOutcomeUnknown, "%s asked a question, but no more calls can wait for an answer: try again later", c.first.Name)
 	}
 	if l.parked == nil {
-		l.parked = map[string]*call{}
+		l.parked, l.held = map[string]*call{}, map[string]int64{}
 	}
+	l.held[owner]++
 	state, wait := rand.Text(), maxWait
 	if deadline, ok := c.ctx.Deadline(); ok {
 		wait = time.Until(deadline)
@@ -192,6 +197,10 @@ func (l *Lot) take(state string, req *Request) *call {
 		return nil
 	}
 	delete(l.parked, state)
+	owner := c.first.Caller.Owner()
+	if l.held[owner]--; l.held[owner] == 0 {
+		delete(l.held, owner)
+	}
 	c.expiry.Stop()
 	return c
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"encoding/json"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 // A Request is one round of one call. It crosses the broker as JSON, less Door,
-// Call and Sink.
+// Call, Memory and Sink.
 type Request struct {
 	Method  Method `json:"method"`
 	Service string `json:"service"`
@@ -46,6 +47,9 @@ type Request struct {
 	Door    Door           `json:"-"`
 	// Call is the gateway's record. It is nil in a job, and on another worker.
 	Call *Call `json:"-"`
+	// Memory counts the result against limits.memory, until the door or the
+	// worker has sent it. It may be nil.
+	Memory *limit.Claim `json:"-"`
 	// Sink takes notices until the handler returns, from any goroutine. It
 	// may be nil: send through Notify.
 	Sink func(Notice) `json:"-"`
@@ -80,6 +84,15 @@ type Caller struct {
 	// Operator marks a job or the shell, which hold the broker's credential
 	// and so see every tool. No door of the gateway sets it.
 	Operator bool `json:"operator,omitempty"`
+}
+
+// Owner is whose share of a limit the caller uses. With no sign-in, each session
+// has its own, and all stateless requests have one together.
+func (c Caller) Owner() string {
+	if c.User == "" && c.Session != "" {
+		return "session " + c.Session
+	}
+	return c.User
 }
 
 // Notify sends a notice to the caller, if it listens.

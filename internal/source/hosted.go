@@ -33,7 +33,7 @@ type hosted struct {
 func (h *Host) hold(s service.Service, timeout time.Duration, limits inventory.Limits, spec json.RawMessage) *hosted {
 	held := &hosted{
 		Service: s, spec: spec, handle: h.wrap(s.Handle), successor: service.Route(h), timeout: timeout, maxResult: int(limits.Result),
-		tooSlow: service.Errorf(service.CodeTimeout, "the call took longer than %v (the service's timeout, or limits.call_time)", timeout),
+		tooSlow: service.Exceeded("limits.call_time", service.CodeTimeout, "the call took longer than %v (the service's timeout, or limits.call_time)", timeout),
 	}
 	held.retiring, held.begin = context.WithCancel(context.Background())
 	return held
@@ -62,7 +62,7 @@ func (h *hosted) Handle(ctx context.Context, req *service.Request) (*service.Rep
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err == nil && reply.Result.Size() > h.maxResult:
-		return nil, service.Errorf(service.CodeInternal, "the result is larger than %d bytes (limits.result)", h.maxResult)
+		return nil, service.Exceeded("limits.result", service.CodeInternal, "the result is larger than %d bytes (limits.result)", h.maxResult)
 	}
 	return reply, err
 }

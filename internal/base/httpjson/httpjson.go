@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
@@ -55,6 +56,27 @@ func write(w http.ResponseWriter, status int, contentType string, body json.RawM
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that left needs no answer
-	_, _ = w.Write([]byte{'\n'})
+	if Send(w, body) == nil {
+		_, _ = w.Write([]byte{'\n'}) // a client that left needs no answer
+	}
+}
+
+// A client has writeTimeout to take each writeStep, or is dropped.
+const (
+	writeTimeout = 30 * time.Second
+	writeStep    = 1 << 20
+)
+
+// Send writes part of a response, so that a client which stops reading cannot
+// keep it in memory.
+func Send(w http.ResponseWriter, data []byte) error {
+	for len(data) > 0 {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
+		n, err := w.Write(data[:min(len(data), writeStep)])
+		if err != nil {
+			return err
+		}
+		data = data[n:]
+	}
+	return nil
 }

@@ -14,8 +14,10 @@ import (
 // of the rest, and an owner that holds nothing gets whatever fits.
 func Fair(size, used, held, n int64) bool {
 	free := size - used - n
-	return free >= 0 && free >= (held+2)/3
+	return free >= 0 && free >= third(held)
 }
+
+func third(n int64) int64 { return (n + 2) / 3 }
 
 // A Share is a bound that owners take from as [Fair] allows. It is safe for
 // concurrent use.

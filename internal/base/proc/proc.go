@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/base/limit"
 )
 
 // A Command is a program and how to start it. No shell is involved.
@@ -129,9 +131,9 @@ type Outcome struct {
 	Cut bool
 }
 
-// Run feeds a command and collects at most limit bytes of its output. Its
+// Run feeds a command and collects its output, up to most bytes. Its
 // whole group has ended when Run returns, at the latest soon after the context.
-func Run(ctx context.Context, c Command, stdin string, limit int) (Outcome, error) {
+func Run(ctx context.Context, c Command, stdin string, most int) (Outcome, error) {
 	if err := context.Cause(ctx); err != nil {
 		return Outcome{}, err
 	}
@@ -150,9 +152,12 @@ func Run(ctx context.Context, c Command, stdin string, limit int) (Outcome, erro
 		_, _ = io.WriteString(p.Stdin, stdin) // a command need not read it all
 		p.Stdin.Close()
 	})
-	// Reading fails only when the command is over, and what it wrote counts.
-	stdout, _ := io.ReadAll(io.LimitReader(p.Stdout, int64(limit)+1))
-	outcome := Outcome{Stdout: stdout[:min(len(stdout), limit)], Cut: len(stdout) > limit}
+	// Any other error means that the command is over, and what it wrote counts.
+	stdout, err := limit.ReadAll(ctx, p.Stdout, int64(most)+1)
+	if errors.Is(err, limit.ErrMemory) {
+		return Outcome{}, err
+	}
+	outcome := Outcome{Stdout: stdout[:min(len(stdout), most)], Cut: len(stdout) > most}
 	if outcome.Cut {
 		p.Stop(0)
 	}

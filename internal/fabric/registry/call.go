@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -28,9 +29,14 @@ type call struct {
 	worker  *Worker
 	pipe    wire.Pipe
 	limit   int
+	memory  *limit.Claim
 	notices *notices // nil if nobody listens
+	givenUp <-chan struct{}
 
-	probeAt time.Time // zero until the request is out; guarded by the registry's mutex
+	// Guarded by the registry's mutex.
+	probeAt time.Time // zero until the request is out
+	// held means that the worker cannot have started it, as it must ask first.
+	held bool
 
 	done    chan struct{}
 	outcome []byte
@@ -50,7 +56,7 @@ func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	e := wire.Envelope{Request: *req, Key: key, Listens: req.Sink != nil}
+	e := wire.Envelope{Request: *req, Key: key, Listens: req.Sink != nil, Confirm: confirmation(req)}
 	if !deadline.IsZero() {
 		e.Timeout = max(time.Until(deadline), 1)
 	}
@@ -58,7 +64,7 @@ func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request
 	if err != nil {
 		return nil, service.Errorf(service.CodeInvalidParams, "the request is not JSON: %v", err)
 	}
-	c := r.begin(w, req)
+	c := r.begin(ctx, w, &e)
 	w.calls.Add(1)
 	defer w.calls.Add(-1)
 	r.send(ctx, c, body)
@@ -68,9 +74,18 @@ func (r *Registry) CallOnce(ctx context.Context, w *Worker, req *service.Request
 		return nil, err
 	}
 	if c.err != nil {
+		c.pipe.Signal(wire.Cancel) // a worker that was only paused or cut off may yet hear it
 		return nil, fmt.Errorf("worker %s: %w", w.Name, c.err)
 	}
 	return wire.ParseOutcome(c.outcome)
+}
+
+// confirmation says when a worker must ask before it starts a request.
+func confirmation(req *service.Request) wire.Confirm {
+	if req.Method != service.CallTool || (req.Call != nil && req.Call.Tool != nil && req.Call.Tool.ReadOnly()) {
+		return wire.AfterPause
+	}
+	return wire.Always
 }
 
 // Forget tells a worker to cancel a durable call, or that its outcome is stored.
@@ -79,19 +94,21 @@ func (r *Registry) Forget(name, instance, key string) {
 	_ = r.conn.Publish(wire.To(name, wire.Call, instance), frame.Append(nil)) // else it expires there
 }
 
-func (r *Registry) begin(w *Worker, req *service.Request) *call {
-	c := &call{worker: w, limit: r.opts.MaxResult, done: make(chan struct{})}
-	if req.Method == wire.GetCatalog {
+func (r *Registry) begin(ctx context.Context, w *Worker, e *wire.Envelope) *call {
+	c := &call{worker: w, limit: r.opts.MaxResult, memory: e.Memory, givenUp: ctx.Done(), done: make(chan struct{})}
+	// An earlier request may have started a durable call, or an earlier round.
+	c.held = e.Confirm == wire.Always && e.Key == "" && e.State == "" && w.Info().confirms
+	if e.Method == wire.GetCatalog {
 		c.limit = r.opts.MaxCatalog
 	}
-	if req.Sink != nil {
+	if e.Listens {
 		c.notices = &notices{ready: make(chan struct{}, 1)}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastCall++
 	c.pipe = wire.Pipe{
-		Conn: r.conn, Subject: w.subject, Caller: r.id, Call: r.lastCall, Lanes: w.lanes, Closed: c.done,
+		Conn: r.conn, Subject: w.subject, Caller: r.id, Call: r.lastCall, Link: w.link, Closed: c.done,
 		Bounce: wire.Bounce + "." + r.id + "." + strconv.FormatUint(r.lastCall, 10),
 	}
 	r.calls[r.lastCall] = c
@@ -142,6 +159,9 @@ func (r *Registry) finish(c *call, outcome []byte, err error) {
 func (r *Registry) finishLocked(c *call, outcome []byte, err error) {
 	if r.calls[c.pipe.Call] == c {
 		delete(r.calls, c.pipe.Call)
+		if c.held && errors.Is(err, ErrLost) {
+			err = ErrNotSent
+		}
 		c.outcome, c.err = outcome, err
 		close(c.done)
 	}
@@ -162,18 +182,38 @@ func (r *Registry) receiveFrame(m *nats.Msg) {
 	if c == nil || c.worker.Name != wire.Speaker(m.Subject) {
 		return
 	}
+	c.worker.heard = time.Now() // its heartbeat may be in line behind such frames
+	if f.Kind == wire.Outcome && f.Offset == 0 && f.Total <= c.limit+wire.HeadRoom {
+		if err := c.memory.Cover(f.Total); err != nil {
+			r.finish(c, nil, err)
+			return
+		}
+	}
 	body, whole, err := c.pipe.Receive(f, c.limit+wire.HeadRoom)
 	switch {
 	case errors.Is(err, wire.ErrTooLarge):
-		c.pipe.Signal(wire.Cancel)
-		r.finish(c, nil, service.Errorf(service.CodeInternal, "the result is larger than %d bytes (limits.result)", c.limit))
+		r.finish(c, nil, service.Exceeded("limits.result", service.CodeInternal, "the result is larger than %d bytes (limits.result)", c.limit))
 	case err != nil || f.Kind == wire.Unknown:
-		c.pipe.Signal(wire.Cancel)
 		r.finish(c, nil, ErrLost)
+	case f.Kind == wire.Ready:
+		r.confirm(c)
 	case whole && f.Kind == wire.Outcome:
 		r.finish(c, body, nil)
 	case whole && f.Kind == wire.Notice && c.notices != nil:
 		c.notices.add(body)
+	}
+}
+
+// confirm lets a worker start a call, unless its caller has given up.
+func (r *Registry) confirm(c *call) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	select {
+	case <-c.givenUp:
+	case <-c.done:
+	default:
+		c.held = false
+		c.pipe.Signal(wire.Start)
 	}
 }
 

@@ -112,6 +112,10 @@ func (r *Registry) Steady() time.Duration {
 	return 0
 }
 
+// Arriving reports whether workers that run may not be listed yet, because the
+// broker is away or was reached less than the given time ago.
+func (r *Registry) Arriving(within time.Duration) bool { return !r.opts.Alone && r.Steady() < within }
+
 // RollCall asks every worker to announce itself now.
 func (r *Registry) RollCall() {
 	_ = r.conn.Publish(wire.RollCall, nil) // workers repeat themselves soon anyway

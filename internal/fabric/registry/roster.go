@@ -26,7 +26,7 @@ type Worker struct {
 	Name, Instance string
 
 	subject string
-	lanes   wire.Lanes
+	link    *wire.Link
 	info    atomic.Pointer[Info]
 	calls   atomic.Int64
 	// doubted means that a message did not reach it, or a newer run appeared,
@@ -50,6 +50,7 @@ type Info struct {
 	Services map[string]wire.Announcement
 
 	maxRequest, maxDepth int
+	confirms             bool
 }
 
 // Info returns what the worker last said about itself.
@@ -104,7 +105,7 @@ func (r *Registry) markSeen(subject, instance string) *Worker {
 		i = len(r.known[name])
 		r.known[name] = append(r.known[name], &Worker{
 			Name: name, Instance: instance, subject: wire.To(name, wire.Call, instance),
-			lanes: wire.NewLanes(), offers: map[string]wire.Announcement{},
+			link: wire.NewLink(), offers: map[string]wire.Announcement{},
 		})
 	}
 	w := r.known[name][i]
@@ -147,7 +148,7 @@ func (r *Registry) receiveBeat(m *nats.Msg) {
 	w.offers = maps.Clone(services)
 	old, doubted := w.Info(), w.doubted.Swap(false)
 	if old == nil || doubted || old.Draining != beat.Draining || !maps.Equal(old.Services, services) {
-		w.info.Store(&Info{beat.Version, beat.Started, max(beat.MaxCalls, 1), beat.Draining, services, beat.MaxRequest, beat.MaxDepth})
+		w.info.Store(&Info{beat.Version, beat.Started, max(beat.MaxCalls, 1), beat.Draining, services, beat.MaxRequest, beat.MaxDepth, beat.Confirms})
 		r.publish()
 	}
 }

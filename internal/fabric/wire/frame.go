@@ -23,6 +23,8 @@ const (
 	Probe                   // the caller still waits
 	Unknown                 // the worker knows no such call; ends it
 	Forget                  // the body is the key of a durable call to cancel or drop
+	Ready                   // the worker is about to start the call, if the caller still waits
+	Start                   // the answer to Ready
 )
 
 // A Frame is one NATS message of a call.

@@ -29,6 +29,8 @@ type Heartbeat struct {
 	// MaxRequest and MaxDepth are its limits on a call's arguments. Zero is no limit.
 	MaxRequest int `json:"max_request,omitempty"`
 	MaxDepth   int `json:"max_depth,omitempty"`
+	// Confirms means that it heeds [Envelope.Confirm].
+	Confirms bool `json:"confirms,omitempty"`
 	// Draining means that it takes no new calls, and Gone that it has stopped.
 	Draining bool `json:"draining,omitempty"`
 	Gone     bool `json:"gone,omitempty"`

@@ -30,7 +30,21 @@ type Envelope struct {
 	Key string `json:"key,omitempty"`
 	// Listens says that the caller wants notices.
 	Listens bool `json:"listens,omitempty"`
+	// Confirm says when the worker must send [Ready] and wait for [Start]. No clock
+	// can tell it how long a request was on its way, or whether the caller gave up.
+	Confirm Confirm `json:"confirm,omitempty"`
 }
+
+// Confirm is empty from a caller that does not answer [Ready].
+type Confirm string
+
+// When a worker asks before it starts a call.
+const (
+	Always Confirm = "always"
+	// AfterPause spares a call that changes nothing the round trip, unless the
+	// worker has just been paused.
+	AfterPause Confirm = "after_pause"
+)
 
 // Encode returns the envelope's bytes.
 func (e Envelope) Encode() (Message, error) {

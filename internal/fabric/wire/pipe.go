@@ -3,20 +3,20 @@ package wire
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 )
 
-// The flow of large messages. Together these hold what is in flight well
-// below the 64 MB at which NATS drops a reader.
 const (
-	chunkSize  = 256 << 10
-	window     = 4 // chunks sent ahead of their acknowledgements
-	lanes      = 8 // large messages under way at once
+	// maxUnpaced is the size up to which a message is one frame, sent at once.
+	maxUnpaced = 4 << 10
 	ackTimeout = 10 * time.Second
+	// A chunk goes out after maxStall even if the window is full, since all
+	// those in it may have been lost.
+	maxStall = 3 * time.Second
 )
 
 // Errors of a message that did not arrive whole.
@@ -24,12 +24,6 @@ var (
 	ErrBroken   = errors.New("part of a large message was lost")
 	ErrTooLarge = errors.New("message too large")
 )
-
-// Lanes bounds the large messages that the pipes sharing it send at once.
-type Lanes chan struct{}
-
-// NewLanes makes [Lanes].
-func NewLanes() Lanes { return make(Lanes, lanes) }
 
 // A Pipe is one end of one call. It carries messages of any size, the large
 // ones in acknowledged chunks.
@@ -40,13 +34,16 @@ type Pipe struct {
 	Bounce string
 	Caller string
 	Call   uint64
-	Lanes  Lanes
+	Link   *Link
 	// Closed stops a message under way.
 	Closed <-chan struct{}
 
 	sending sync.Mutex
-	acks    atomic.Pointer[chan struct{}]
 	partial []byte
+
+	mu       sync.Mutex
+	unacked  []chunk       // oldest first
+	allAcked chan struct{} // closed when unacked is next empty; may be nil
 }
 
 // Signal sends a frame that has no body. The protocol survives its loss.
@@ -70,36 +67,66 @@ func (p *Pipe) Send(ctx context.Context, kind Kind, m Message) error {
 	p.sending.Lock()
 	defer p.sending.Unlock()
 	frame := Frame{Kind: kind, Caller: p.Caller, Call: p.Call, Total: m.size()}
-	size := min(chunkSize, max(int(p.Conn.MaxPayload())-frameOverhead, frameOverhead))
-	if frame.Total <= size {
-		return p.publish(frame, m, size, p.Bounce)
+	if frame.Total <= min(maxUnpaced, p.maxBody()) {
+		return p.publish(frame, m, frame.Total, p.Bounce)
 	}
-	if err := p.await(ctx, p.Lanes, nil, nil); err != nil {
-		return err
+	err := p.sendChunks(ctx, frame, m)
+	if err == nil && kind == Outcome {
+		p.awaitAcks(ctx) // once the call has ended, none would reach the link
 	}
-	defer func() { <-p.Lanes }()
-	acks := make(chan struct{}, window)
-	p.acks.Store(&acks)
-	for sent, bounce := 0, p.Bounce; frame.Offset < frame.Total; sent, bounce = sent+1, "" {
-		if sent >= window {
-			if err := p.await(ctx, nil, acks, time.After(ackTimeout)); err != nil {
-				return err
-			}
-		}
-		if err := p.publish(frame, m, size, bounce); err != nil {
-			return err
-		}
-		frame.Offset += size
+	if err != nil || kind == Outcome {
+		p.dropUnacked(time.Now())
 	}
-	return nil
+	return err
 }
 
-func (p *Pipe) await(ctx context.Context, lane Lanes, ack <-chan struct{}, timeout <-chan time.Time) error {
+func (p *Pipe) maxBody() int { return max(int(p.Conn.MaxPayload())-frameOverhead, frameOverhead) }
+
+// sendChunks sends the last byte by itself, as the last frame is not acknowledged.
+func (p *Pipe) sendChunks(ctx context.Context, f Frame, m Message) error {
+	lane := p.Link.lanesFor(f.Total)
+	if err := p.await(ctx, lane, nil, nil); err != nil {
+		return err
+	}
+	defer func() { <-lane }()
+	p.dropUnacked(time.Now().Add(-maxStall)) // of an earlier message
+	for bounce := p.Bounce; f.Offset < f.Total-1; bounce = "" {
+		size, err := p.sendChunk(ctx, f, m, bounce)
+		if err != nil {
+			return err
+		}
+		f.Offset += size
+	}
+	return p.publish(f, m, 1, "")
+}
+
+func (p *Pipe) sendChunk(ctx context.Context, f Frame, m Message, bounce string) (size int, err error) {
+	if err := p.await(ctx, p.Link.turn, nil, nil); err != nil {
+		return 0, err
+	}
+	defer func() { <-p.Link.turn }()
+	for until := time.Now().Add(maxStall); p.Link.full() && time.Now().Before(until); {
+		if err := p.await(ctx, nil, p.Link.progress, time.After(time.Until(until))); err != nil {
+			return 0, err
+		}
+	}
+	if p.dropUnacked(time.Now().Add(-ackTimeout)) {
+		return 0, ErrBroken
+	}
+	c := p.Link.next(min(f.Total-1-f.Offset, p.maxBody()))
+	p.mu.Lock()
+	p.unacked = append(p.unacked, c)
+	p.mu.Unlock()
+	return int(c.size), p.publish(f, m, int(c.size), bounce)
+}
+
+// await waits to put a token in a channel, or for a signal or a timeout. It fails
+// if the call ends first.
+func (p *Pipe) await(ctx context.Context, tokens chan<- struct{}, signal <-chan struct{}, timeout <-chan time.Time) error {
 	select {
-	case lane <- struct{}{}:
-	case <-ack:
+	case tokens <- struct{}{}:
+	case <-signal:
 	case <-timeout:
-		return ErrBroken
 	case <-p.Closed:
 		return ErrBroken
 	case <-ctx.Done():
@@ -108,17 +135,52 @@ func (p *Pipe) await(ctx context.Context, lane Lanes, ack <-chan struct{}, timeo
 	return nil
 }
 
+func (p *Pipe) awaitAcks(ctx context.Context) {
+	done := make(chan struct{})
+	p.mu.Lock()
+	waiting := len(p.unacked) > 0
+	p.allAcked = done
+	p.mu.Unlock()
+	if waiting {
+		_ = p.await(ctx, nil, done, time.After(ackTimeout)) // the message is out either way
+	}
+}
+
+// dropUnacked gives up on the chunks that were sent by a time, and reports
+// whether there were any.
+func (p *Pipe) dropUnacked(by time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n := slices.IndexFunc(p.unacked, func(c chunk) bool { return c.sentAt.After(by) })
+	if n < 0 {
+		n = len(p.unacked)
+	}
+	if n > 0 {
+		p.Link.settle(p.unacked[n-1])
+		p.unacked = p.unacked[n:]
+	}
+	return n > 0
+}
+
+func (p *Pipe) acknowledge() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.unacked) == 0 {
+		return
+	}
+	p.Link.acknowledge(p.unacked[0])
+	if p.unacked = p.unacked[1:]; len(p.unacked) == 0 && p.allAcked != nil {
+		close(p.allAcked)
+		p.allAcked = nil
+	}
+}
+
 // Receive takes the frames of the other end, from one goroutine. It reports
 // true once it has the whole of a message of at most limit bytes.
 func (p *Pipe) Receive(f Frame, limit int) (body []byte, whole bool, err error) {
 	switch {
 	case f.Kind == Ack:
-		if acks := p.acks.Load(); acks != nil {
-			select {
-			case *acks <- struct{}{}:
-			default:
-			}
-		}
+		p.acknowledge()
 		return nil, false, nil
 	case f.Kind < Request || f.Kind > Outcome: // a signal, perhaps of a later release
 		return nil, false, nil

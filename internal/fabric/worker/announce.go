@@ -65,6 +65,7 @@ func (w *Worker) pulse(offers map[string]offer, changes <-chan struct{}, reconne
 		case <-changes:
 		case <-reconnects:
 		case now := <-ticker.C:
+			w.tick()
 			w.sweep(now)
 		case <-w.ctx.Done():
 			return

@@ -3,8 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
+	"maps"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,7 +14,7 @@ import (
 
 const (
 	// maxWaiting bounds the calls beyond worker.max_calls: those that wait for
-	// a slot, and subscriptions.
+	// a slot, and subscriptions. As many again may be on their way in or out.
 	maxWaiting = 16384
 	// lease is how long a call outlives the last sign of its caller.
 	lease = 2 * wire.Silence
@@ -28,6 +27,7 @@ type callID struct {
 
 // A call is one caller's wait for an outcome.
 type call struct {
+	id     callID
 	pipe   wire.Pipe
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -35,6 +35,21 @@ type call struct {
 	// Guarded by the worker's mutex.
 	lastSeen time.Time
 	started  bool
+	// confirmed is closed by the caller's Start. It is nil unless the call waits for that.
+	confirmed chan struct{}
+}
+
+// A peer is a process that calls this worker.
+type peer struct {
+	link     *wire.Link
+	lastSeen time.Time
+}
+
+// A question is a round that ended with its call parked. It is kept for a while,
+// since a Cancel that crosses it means that nobody will answer.
+type question struct {
+	round   service.Request
+	expires time.Time
 }
 
 // receive takes every frame, in order. It never waits.
@@ -58,21 +73,38 @@ func (w *Worker) receive(m *nats.Msg) {
 		pipe := wire.Pipe{Conn: w.conn, Subject: w.replySubject(id), Call: id.number}
 		pipe.Signal(wire.Unknown)
 		return
+	case c == nil && f.Kind == wire.Cancel:
+		w.dropQuestion(id)
+		return
 	case c == nil:
 		return
 	}
 	c.lastSeen = time.Now()
+	if p := w.peers[id.caller]; p != nil {
+		p.lastSeen = c.lastSeen
+	}
 	switch {
 	case f.Kind == wire.Cancel:
 		w.abandon(id, c)
 	case c.started:
-		if f.Kind == wire.Ack {
-			_, _, _ = c.pipe.Receive(f, 0) // yields nothing
-		}
+		c.receive(f)
 	case f.Kind == wire.Probe: // the caller has sent all of the request
 		w.refuse(id, c, wire.ErrBroken)
 	default:
 		w.assemble(id, c, f)
+	}
+}
+
+// receive takes a frame that follows the request. The worker's mutex is held.
+func (c *call) receive(f wire.Frame) {
+	switch {
+	case f.Kind == wire.Ack:
+		_, _, _ = c.pipe.Receive(f, 0) // yields nothing
+	case f.Kind == wire.Start && c.confirmed != nil:
+		close(c.confirmed)
+		c.confirmed = nil
+	case f.Kind == wire.Probe && c.confirmed != nil:
+		c.pipe.Signal(wire.Ready) // the first, or its answer, was lost
 	}
 }
 
@@ -81,7 +113,10 @@ func (w *Worker) replySubject(id callID) string {
 }
 
 func (w *Worker) open(id callID) *call {
-	c := &call{pipe: wire.Pipe{Conn: w.conn, Subject: w.replySubject(id), Call: id.number, Lanes: w.lanes}}
+	if w.peers[id.caller] == nil {
+		w.peers[id.caller] = &peer{link: wire.NewLink()}
+	}
+	c := &call{id: id, pipe: wire.Pipe{Conn: w.conn, Subject: w.replySubject(id), Call: id.number, Link: w.peers[id.caller].link}}
 	c.ctx, c.cancel = context.WithCancel(w.ctx)
 	w.calls[id] = c
 	return c
@@ -92,8 +127,8 @@ func (w *Worker) assemble(id callID, c *call, f wire.Frame) {
 	switch {
 	case err != nil:
 		w.refuse(id, c, err)
-	case len(w.calls) > cap(w.slots)+maxWaiting:
-		w.refuse(id, c, errors.New("too many calls are waiting (worker.max_calls)"))
+	case len(w.calls) > w.inv.Worker.MaxCalls+2*maxWaiting:
+		w.refuse(id, c, errTooMany)
 	case whole:
 		c.started = true
 		go func() {
@@ -107,7 +142,7 @@ func (w *Worker) assemble(id callID, c *call, f wire.Frame) {
 
 // refuse ends a call that has not started.
 func (w *Worker) refuse(id callID, c *call, why error) {
-	failure := service.Errorf(service.CodeUnavailable, "worker %s did not run the call: %v", w.name, why)
+	failure := w.notRun(why)
 	if errors.Is(why, wire.ErrTooLarge) {
 		failure = w.tooLarge()
 	}
@@ -115,15 +150,30 @@ func (w *Worker) refuse(id callID, c *call, why error) {
 	w.end(id, c)
 }
 
+func (w *Worker) notRun(why error) *service.Error {
+	return service.Errorf(service.CodeUnavailable, "worker %s did not run the call: %v", w.name, why)
+}
+
 func (w *Worker) tooLarge() *service.Error {
+	w.hits.Hit("limits.request")
 	return service.Errorf(service.CodeInvalidRequest, "the request is larger than the %d bytes that worker %s takes (limits.request)", w.inv.Limits.Request, w.name)
 }
 
 // abandon cancels a call. One that has started ends when its handler returns.
 func (w *Worker) abandon(id callID, c *call) {
 	c.cancel()
+	w.dropQuestion(id)
 	if !c.started {
 		w.end(id, c)
+	}
+}
+
+// dropQuestion cancels the call that a round left parked, if it left one. The
+// worker's mutex is held.
+func (w *Worker) dropQuestion(id callID) {
+	if q, ok := w.asked[id]; ok {
+		delete(w.asked, id)
+		go service.Abandon(w.ctx, service.Route(w.services), q.round) // which bounds its own time
 	}
 }
 
@@ -144,6 +194,8 @@ func (w *Worker) sweep(now time.Time) {
 			w.abandon(id, c)
 		}
 	}
+	maps.DeleteFunc(w.peers, func(_ string, p *peer) bool { return now.Sub(p.lastSeen) > lease })
+	maps.DeleteFunc(w.asked, func(_ callID, q question) bool { return now.After(q.expires) })
 	for key, run := range w.durable.runs {
 		if now.After(run.expires) {
 			w.forget(key)
@@ -165,10 +217,33 @@ func (w *Worker) serve(c *call, body []byte) {
 		if e.Listens {
 			e.Sink = c.notify
 		}
-		outcome = w.run(c.ctx, e)
+		e.Memory = w.memory.Claim(e.Caller.Owner())
+		defer e.Memory.Release()
+		reply, err := w.run(c.ctx, e, func(ctx context.Context) error { return w.confirm(ctx, c, e) })
+		if err == nil && reply.Parked {
+			w.noteQuestion(c, nextRound(e, reply))
+		}
+		outcome = wire.EncodeOutcome(reply, err)
 	}
 	if c.ctx.Err() == nil {
 		_ = c.pipe.Send(c.ctx, wire.Outcome, outcome) // if it is lost, the caller's next probe finds the call gone
+	}
+}
+
+func (w *Worker) noteQuestion(c *call, round service.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.asked[c.id] = question{round, time.Now().Add(lease)}
+	if c.ctx.Err() != nil {
+		w.dropQuestion(c.id)
+	}
+}
+
+// nextRound is the least request that reaches a parked call.
+func nextRound(e *wire.Envelope, reply *service.Reply) service.Request {
+	return service.Request{
+		Method: e.Method, Service: e.Service, Name: e.Name, Args: e.Args, Caller: e.Caller,
+		Capabilities: e.Capabilities, State: reply.State,
 	}
 }
 
@@ -176,77 +251,4 @@ func (c *call) notify(n service.Notice) {
 	if body, err := wire.Verbatim(n); err == nil && c.ctx.Err() == nil {
 		_ = c.pipe.Send(c.ctx, wire.Notice, wire.Message{body}) // the outcome matters more
 	}
-}
-
-// run returns a request's encoded outcome.
-func (w *Worker) run(ctx context.Context, e *wire.Envelope) (outcome wire.Message) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			w.log.Error("a call panicked", "service", e.Service, "task", e.Name, "panic", fault, "stack", string(debug.Stack()))
-			outcome = wire.EncodeOutcome(nil, fmt.Errorf("%s crashed: see the log of worker %s", e.Name, w.name))
-		}
-	}()
-	if e.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, e.Timeout)
-		defer cancel()
-	}
-	switch e.Method {
-	case wire.GetCatalog:
-		return wire.EncodeOutcome(w.describe(ctx, &e.Request))
-	case service.Subscribe:
-		return wire.EncodeOutcome(w.subscribe(ctx, &e.Request))
-	}
-	reply, err := w.limited(ctx, &e.Request)
-	if err == nil && reply.Result.Size() > int(w.inv.Limits.Result) {
-		err = service.Errorf(service.CodeInternal, "the result of %s is larger than the %d bytes that worker %s sends (limits.result)", e.Name, w.inv.Limits.Result, w.name)
-	}
-	return wire.EncodeOutcome(reply, err)
-}
-
-// limited runs a request once fewer than worker.max_calls others are running.
-func (w *Worker) limited(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	draining := w.draining
-	if req.State != "" {
-		draining = nil // a later round belongs to a call under way
-	} else if w.isDraining() {
-		return nil, w.stopping()
-	}
-	select {
-	case w.slots <- struct{}{}:
-	case <-draining:
-		return nil, w.stopping()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	defer func() { <-w.slots }()
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	return service.Route(w.services)(ctx, req)
-}
-
-func (w *Worker) stopping() error {
-	return service.Errorf(service.CodeUnavailable, "worker %s is stopping", w.name)
-}
-
-// subscribe takes no slot, and does not hold up a drain.
-func (w *Worker) subscribe(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	if w.isDraining() {
-		return nil, w.stopping()
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		select {
-		case <-w.draining:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	reply, err := service.Route(w.services)(ctx, req)
-	if w.isDraining() {
-		return nil, service.Errorf(service.CodeOutcomeUnknown, "worker %s stopped: subscribe again", w.name)
-	}
-	return reply, err
 }

@@ -37,6 +37,9 @@ type durableRun struct {
 
 // attach starts a durable call or joins it, and waits for its encoded outcome.
 func (w *Worker) attach(c *call, e *wire.Envelope) wire.Message {
+	if err := w.confirm(c.ctx, c, e); err != nil {
+		return nil // the call has been cancelled
+	}
 	run := w.startOnce(c, e)
 	if run == nil {
 		return wire.EncodeOutcome(nil, service.Errorf(service.CodeOutcomeUnknown, "worker %s no longer holds the job's result: its outcome is unknown", w.name))
@@ -64,9 +67,15 @@ func (w *Worker) startOnce(c *call, e *wire.Envelope) *durableRun {
 	run := &durableRun{cancel: cancel, expires: time.Now().Add(e.Timeout).Add(holdOutcome), done: make(chan struct{}), listener: c}
 	w.durable.add(e.Key, run)
 	e.Sink = run.notify
+	e.Memory = w.memory.Claim(e.Caller.Owner())
 	go func() {
 		defer close(run.done)
-		run.outcome = w.run(ctx, e)
+		context.AfterFunc(ctx, e.Memory.Release) // the outcome is held until it is forgotten
+		reply, err := w.run(ctx, e, func(context.Context) error { return nil })
+		if err == nil && reply.Parked && ctx.Err() != nil {
+			service.Abandon(ctx, service.Route(w.services), nextRound(e, reply))
+		}
+		run.outcome = wire.EncodeOutcome(reply, err)
 	}()
 	return run
 }

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/version"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -30,12 +32,17 @@ type Worker struct {
 	confined bool
 	beat     wire.Heartbeat       // the fields that never change
 	subs     []*nats.Subscription // the first is for calls
-	slots    chan struct{}
-	lanes    wire.Lanes
+	// admitted has the calls that run or wait, and slots those that run.
+	admitted, slots *limit.Calls
+	memory          *limit.Memory
+	hits            *limit.Hits
+	// lastTick and lastPause are times since the worker started.
+	lastTick, lastPause atomic.Int64
+	started             time.Time
 
 	ctx      context.Context // of every call
 	cancel   context.CancelCauseFunc
-	draining chan struct{}
+	draining context.Context // ends when new calls are turned away
 	drain    func()
 	changed  service.Signal // what is announced
 	idle     service.Signal // while draining, a call ended
@@ -43,6 +50,8 @@ type Worker struct {
 
 	mu      sync.Mutex
 	calls   map[callID]*call
+	peers   map[string]*peer // by caller
+	asked   map[callID]question
 	durable durableCalls
 }
 
@@ -55,20 +64,26 @@ func New(ctx context.Context, conn *nats.Conn, inv *inventory.Inventory, service
 		beat: wire.Heartbeat{
 			Protocol: wire.Version, Instance: rand.Text()[:16], Version: version.String(),
 			Started: time.Now().UTC(), MaxCalls: inv.Worker.MaxCalls,
-			MaxRequest: int(inv.Limits.Request), MaxDepth: inv.Limits.Depth,
+			MaxRequest: int(inv.Limits.Request), MaxDepth: inv.Limits.Depth, Confirms: true,
 		},
-		slots: make(chan struct{}, inv.Worker.MaxCalls), lanes: wire.NewLanes(),
-		draining: make(chan struct{}), calls: map[callID]*call{}, stopLoop: func() {},
+		admitted: limit.NewCalls(inv.Worker.MaxCalls + maxWaiting), slots: limit.NewCalls(inv.Worker.MaxCalls), started: time.Now(),
+		calls: map[callID]*call{}, peers: map[string]*peer{}, asked: map[callID]question{}, stopLoop: func() {},
 	}
 	w.ctx, w.cancel = context.WithCancelCause(context.Background())
+	var turnAway context.CancelFunc
+	w.draining, turnAway = context.WithCancel(context.Background())
 	w.drain = sync.OnceFunc(func() {
-		close(w.draining)
+		turnAway()
 		w.changed.Fire()
 	})
 	var err error
 	w.confined, err = wire.Denied(ctx, w.conn, wire.Operator, nil)
 	return w, err
 }
+
+// UseLimits has the worker count large messages against the process's memory, and
+// report the limits that it hits. It must come before Join.
+func (w *Worker) UseLimits(memory *limit.Memory, hits *limit.Hits) { w.memory, w.hits = memory, hits }
 
 // Join takes a name and starts to host the services. The context bounds only that.
 func (w *Worker) Join(ctx context.Context) error {
@@ -134,14 +149,7 @@ func (w *Worker) await(ctx context.Context, condition func() bool) error {
 	})
 }
 
-func (w *Worker) isDraining() bool {
-	select {
-	case <-w.draining:
-		return true
-	default:
-		return false
-	}
-}
+func (w *Worker) isDraining() bool { return w.draining.Err() != nil }
 
 // Close cancels the calls that remain and leaves the broker. It closes no service.
 func (w *Worker) Close() error {

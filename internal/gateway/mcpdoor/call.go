@@ -27,6 +27,13 @@ func (d *Door) call(ctx context.Context, x *exchange, kind publish.Kind, key str
 			}
 		}
 	}
+	// Nobody can collect an answer once its connection has gone, and a read is safe to cut short.
+	if x.connection != nil && (kind != publish.Tools || (route.Entry.Tool != nil && route.Entry.Tool.ReadOnly())) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(x.connection, cancel)()
+	}
 	return x.run(ctx, kind, route, req)
 }
 
@@ -69,7 +76,7 @@ func (d *Door) route(ctx context.Context, x *exchange, kind publish.Kind, params
 // request builds what the service sees. Nothing else of the client's goes on.
 func (x *exchange) request() (*service.Request, error) {
 	req := &service.Request{
-		Method: service.Method(x.Method), Caller: x.caller,
+		Method: service.Method(x.Method), Caller: x.caller, Memory: x.open.Memory,
 		Door:         service.Door{MCP: true, Stateless: x.stateless(), TakesTask: x.Method == string(service.CallTool) && x.takesTasks()},
 		Capabilities: x.capabilities, LogLevel: x.logLevel, Sink: x.relay,
 		Meta: x.meta.Without(mcp.MetaVersion, mcp.MetaCapabilities, mcp.MetaClientInfo, mcp.MetaLogLevel),

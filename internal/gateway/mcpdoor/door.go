@@ -3,6 +3,7 @@
 package mcpdoor
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"encoding/json"
@@ -66,6 +67,11 @@ type exchange struct {
 	send func(*mcp.Message) bool
 	// gone is closed when the client can no longer be reached about it.
 	gone <-chan struct{}
+	// connection is the context of a session-era request over HTTP, or nil.
+	connection context.Context
+
+	// open counts the request until its response has been written.
+	open publish.Open
 
 	meta         rawjson.Object
 	capabilities json.RawMessage
@@ -74,18 +80,23 @@ type exchange struct {
 
 func (x *exchange) stateless() bool { return x.session == nil }
 
-// answer is the response to a request.
+// answer is the response to a request. Once that has been sent, leave must follow.
 func (d *Door) answer(ctx context.Context, x *exchange) mcp.Message {
-	if err := d.publisher.Enter(); err != nil {
+	if !x.stateless() {
+		x.caller = x.session.as(x.caller)
+	}
+	var err error
+	if x.open, err = d.publisher.Enter(x.caller); err != nil {
 		return mcp.Respond(x.ID, nil, err)
 	}
-	defer d.publisher.Leave()
 	if x.stateless() {
 		return d.answerStateless(ctx, x)
 	}
 	result, err := d.dispatchSession(ctx, x)
 	return mcp.Respond(x.ID, result, err)
 }
+
+func (x *exchange) leave() { x.open.Leave() }
 
 // dispatch answers the methods that both eras have.
 func (d *Door) dispatch(ctx context.Context, x *exchange) (rawjson.Object, error) {
@@ -143,7 +154,7 @@ func (d *Door) parse(data []byte) (mcp.Message, *service.Error) {
 }
 
 func (d *Door) tooLarge() *service.Error {
-	return service.Errorf(service.CodeInvalidRequest, "the request is larger than %d bytes (limits.request)", d.limits.Request)
+	return service.Exceeded("limits.request", service.CodeInvalidRequest, "the request is larger than %d bytes (limits.request)", d.limits.Request)
 }
 
 // Tasks answers the methods of the Tasks extension, for a task's owner only.
@@ -169,7 +180,8 @@ func (d *Door) task(ctx context.Context, x *exchange) (rawjson.Object, error) {
 	case id == "":
 		return nil, service.Errorf(service.CodeInvalidParams, "%s needs a taskId", x.Method)
 	case x.Method == mcp.GetTask:
-		return d.tasks.Get(ctx, x.caller, id)
+		task, err := d.tasks.Get(ctx, x.caller, id)
+		return task, cmp.Or(err, x.open.Memory.Cover(task.Size()))
 	case x.Method == mcp.CancelTask:
 		return nil, d.tasks.Cancel(ctx, x.caller, id)
 	case !rawjson.IsObject(answers):

@@ -16,7 +16,10 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request, scope publish.S
 	out := &response{w: w}
 	defer out.close()
 	x := &exchange{Message: &mcp.Message{}, scope: scope, caller: caller, header: r.Header, send: out.send, gone: r.Context().Done()}
-	switch {
+	defer x.leave()
+	switch err := d.publisher.Await(r.Context(), scope); {
+	case err != nil:
+		out.refuse(http.StatusServiceUnavailable, nil, service.AsError(err))
 	case !d.publisher.Shows(scope, caller):
 		out.refuse(http.StatusNotFound, nil, service.Errorf(service.CodeUnavailable, "no service %.100q is running", scope))
 	case r.Method == http.MethodPost:
@@ -156,6 +159,7 @@ func (d *Door) inSession(r *http.Request, x *exchange, out *response) {
 // this era a dropped connection is no cancellation, so a change that has begun
 // is not cut short by one.
 func (x *exchange) begin(ctx context.Context) (context.Context, func()) {
+	x.connection = ctx
 	return x.session.calls.start(context.WithoutCancel(ctx), x.ID)
 }
 
@@ -217,6 +221,7 @@ func (d *Door) postBatch(ctx context.Context, batch *exchange, body []byte, out 
 			ctx, done := x.begin(ctx)
 			answers.Go(func() {
 				defer done()
+				defer x.leave()
 				out.send(new(d.answer(ctx, &x)))
 			})
 		}

@@ -7,17 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/httpjson"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-const (
-	// keepAliveEvery is below the idle limit of common proxies.
-	keepAliveEvery = 15 * time.Second
-	// A client has writeTimeout to take each writeStep, or is dropped.
-	writeTimeout = 30 * time.Second
-	writeStep    = 1 << 20
-)
+// keepAliveEvery is below the idle limit of common proxies.
+const keepAliveEvery = 15 * time.Second
 
 // A response is plain JSON, unless something must be sent before the answer:
 // then it becomes an event stream.
@@ -66,21 +62,9 @@ func (r *response) event(text []byte) bool {
 		r.w.Header().Set("X-Accel-Buffering", "no")
 	}
 	control := http.NewResponseController(r.w)
-	r.closed = r.write(text) != nil || control.Flush() != nil
+	r.closed = httpjson.Send(r.w, text) != nil || control.Flush() != nil
 	_ = control.SetWriteDeadline(time.Time{}) // a quiet stream is not a slow one
 	return !r.closed
-}
-
-func (r *response) write(data []byte) error {
-	for len(data) > 0 {
-		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
-		n, err := r.w.Write(data[:min(len(data), writeStep)])
-		if err != nil {
-			return err
-		}
-		data = data[n:]
-	}
-	return nil
 }
 
 // finish sends the answer. The status counts only if no stream has begun.
@@ -97,7 +81,7 @@ func (r *response) finish(status int, m *mcp.Message) {
 	header["Content-Type"], header["Content-Length"] = []string{"application/json"}, []string{strconv.Itoa(size)}
 	r.w.WriteHeader(status)
 	for _, piece := range pieces {
-		if r.write(piece) != nil {
+		if httpjson.Send(r.w, piece) != nil {
 			return
 		}
 	}

@@ -102,7 +102,7 @@ func (s *session) as(c service.Caller) service.Caller {
 
 func (d *Door) dispatchSession(ctx context.Context, x *exchange) (rawjson.Object, error) {
 	s := x.session
-	x.capabilities, x.logLevel, x.caller = s.capabilities, s.current().LogLevel, s.as(x.caller)
+	x.capabilities, x.logLevel = s.capabilities, s.current().LogLevel
 	switch x.Method {
 	case mcp.Ping:
 		return nil, nil

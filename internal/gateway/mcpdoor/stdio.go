@@ -93,6 +93,7 @@ func (s *stdio) read(ctx context.Context, in io.Reader) error {
 		case l := <-lines:
 			switch long, tooLong := errors.AsType[*mcp.TooLongError](l.err); {
 			case tooLong:
+				s.door.publisher.Exceeded(s.door.tooLarge(), s.caller)
 				s.send(&mcp.Message{ID: long.ID, Error: s.door.tooLarge()})
 			case l.err != nil:
 				return l.err
@@ -118,6 +119,7 @@ func (s *stdio) receiveBatch(ctx context.Context, line []byte) {
 func (s *stdio) receive(ctx context.Context, line []byte) {
 	m, malformed := s.door.parse(line)
 	x := &exchange{Message: &m, scope: s.scope, caller: s.caller, gone: s.reading.Done(), meta: m.Body.Object("_meta")}
+	defer s.survive(x, s.send)
 	switch {
 	case malformed != nil:
 		s.send(&mcp.Message{ID: m.ID, Error: malformed})
@@ -155,7 +157,7 @@ func (s *stdio) initialize(x *exchange) {
 func (s *stdio) start(ctx context.Context, x *exchange) {
 	// A response waits for the client to read it, and counts until then.
 	if s.open.Load() >= int64(s.door.limits.Calls) {
-		s.send(&mcp.Message{ID: x.ID, Error: s.door.publisher.Busy()})
+		s.send(&mcp.Message{ID: x.ID, Error: s.door.publisher.Busy(s.caller)})
 		return
 	}
 	s.open.Add(1)
@@ -175,22 +177,33 @@ func (s *stdio) start(ctx context.Context, x *exchange) {
 	s.work.Go(func() {
 		defer s.open.Add(-1)
 		defer done()
+		defer x.leave()
+		defer s.survive(x, x.send)
 		<-s.starting.Done()
 		x.send(new(s.door.answer(ctx, x)))
 	})
+}
+
+// survive, when deferred, answers a request that panicked. No server's own
+// recovery is above these goroutines.
+func (s *stdio) survive(x *exchange, send func(*mcp.Message) bool) {
+	if cause := recover(); cause != nil {
+		if err := s.door.publisher.Crashed(cause); x.IsRequest() {
+			send(&mcp.Message{ID: x.ID, Error: err})
+		}
+	}
 }
 
 func (s *stdio) send(m *mcp.Message) bool { return s.sendIf(m, func() bool { return true }) }
 
 // sendIf writes a message if it is still wanted when its turn comes.
 func (s *stdio) sendIf(m *mcp.Message, wanted func() bool) bool {
-	line := append(m.Encode(), '\n')
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
 	if !wanted() {
 		return false
 	}
-	_, err := s.out.Write(line)
+	_, err := s.out.Write(append(m.Encode(), '\n'))
 	if err != nil {
 		s.stop(err)
 	}

@@ -41,7 +41,7 @@ func converse(t *testing.T, handle service.Handler, talk func(*client)) {
 		services.Put("s", s)
 		limits := inventory.Default().Limits
 		limits.Calls = 2
-		door := mcpdoor.New(publish.New(publish.Config{Services: services, MaxCalls: limits.Calls}), limits)
+		door := mcpdoor.New(publish.New(publish.Config{Services: services, MaxCalls: limits.Calls + 1}), limits)
 		defer door.Close()
 
 		requests, in := io.Pipe()
@@ -155,4 +155,15 @@ func TestBatchOverStdio(t *testing.T) {
 			c.expect(wants...)
 		})
 	}
+}
+
+func TestPanicFailsOnlyItsOwnRequest(t *testing.T) {
+	converse(t, func(context.Context, *service.Request) (*service.Reply, error) { panic("a fault") }, func(c *client) {
+		for id := range 3 { // more than may be open at once
+			c.request(id, "tools/call", `"name":"t",`)
+			c.expect("the request crashed")
+		}
+		c.request(3, "tools/list", "")
+		c.expect(`"name":"t"`)
+	})
 }

@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -38,7 +40,12 @@ type Config struct {
 	MaxTools int
 	// MaxCalls bounds the requests that all doors have open. Zero means 10,000.
 	MaxCalls int
-	Log      *slog.Logger
+	// Memory and Hits may be nil.
+	Memory *limit.Memory
+	Hits   *limit.Hits
+	// Incomplete, if set, reports whether services that run may be missing for now.
+	Incomplete func() bool
+	Log        *slog.Logger
 }
 
 // A Scope is the name of one service, shown under its own names, or [Merged].
@@ -55,7 +62,7 @@ type Publisher struct {
 	config Config
 	naming atomic.Pointer[Naming]
 	menu   atomic.Pointer[Menu]
-	open   atomic.Int64
+	calls  *limit.Calls
 	cache  atomic.Pointer[cache]
 	stops  []func()
 	warned sync.Map // the last warning about each service
@@ -70,7 +77,10 @@ func New(config Config) *Publisher {
 	if config.Chain == nil {
 		config.Chain = service.Route(config.Services)
 	}
-	p := &Publisher{config: config}
+	if config.Incomplete == nil {
+		config.Incomplete = func() bool { return false }
+	}
+	p := &Publisher{config: config, calls: limit.NewCalls(min(config.MaxCalls, config.Memory.MaxCalls()))}
 	p.menu.Store(new(Menu))
 	p.Rename(config.Naming)
 	p.stops = []func(){config.Services.Watch(p.catalogChanged), config.Guard.Watch(p.reset)}
@@ -96,27 +106,30 @@ func (p *Publisher) reset() {
 	p.Fire()
 }
 
-// Enter counts a request of any door as open, unless too many are. Leave must
-// follow a nil error.
-func (p *Publisher) Enter() error {
-	if int(p.open.Add(1)) > p.config.MaxCalls {
-		p.Leave()
-		return p.Busy()
-	}
-	return nil
-}
-
-// Leave ends what Enter began.
-func (p *Publisher) Leave() { p.open.Add(-1) }
-
-// Busy is the error for one request too many.
-func (p *Publisher) Busy() *service.Error {
-	return service.Errorf(service.CodeUnavailable, "the gateway already has %d requests open (limits.calls): try again later", p.config.MaxCalls)
-}
-
 // Has reports whether a scope exists.
 func (p *Publisher) Has(scope Scope) bool {
 	return scope == Merged || p.config.Services.Get(string(scope)) != nil
+}
+
+// Await waits briefly for a scope that does not exist while services may be
+// missing. It fails if that is still so.
+func (p *Publisher) Await(ctx context.Context, scope Scope) error {
+	return p.awaitComplete(ctx, func() bool { return p.Has(scope) })
+}
+
+// rejoinWait is how long a name that is missing waits for workers to be listed.
+const rejoinWait = 5 * time.Second
+
+var errIncomplete = service.Errorf(service.CodeUnavailable, "the gateway cannot yet tell what the workers offer, as its broker is away or has just started: try again")
+
+// awaitComplete polls, since mere time may complete the list.
+func (p *Publisher) awaitComplete(ctx context.Context, found func() bool) error {
+	for began := time.Now(); !found() && p.config.Incomplete(); {
+		if time.Since(began) > rejoinWait || service.Sleep(ctx, 20*time.Millisecond) != nil {
+			return errIncomplete
+		}
+	}
+	return nil
 }
 
 // Shows reports whether a caller may know that a scope exists. That goes for a

@@ -50,6 +50,7 @@ func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error
 	if r.Entry = r.view.index.resolve(kind, name); r.Entry != nil {
 		return r, nil
 	}
+	_ = p.awaitComplete(ctx, func() bool { return p.View(scope, caller).index.resolve(kind, name) != nil }) // unknown says so too
 	ctx, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	changes, stop := service.Changes(p.Watch)
@@ -73,6 +74,11 @@ func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error
 // Visible reports whether the caller has the entry in its list.
 func (r Route) Visible() bool { return r.view.visible[r.Entry] }
 
+// hidden reports whether the entry is in a list, but not in the caller's.
+func (r Route) hidden() bool {
+	return r.Entry.own == nil && !r.Visible() && r.view.index.byName[r.kind][r.name] != nil
+}
+
 // Handle is a [service.Handler]. It fills in the request's Service and Name,
 // starts its record, and passes it to the chain.
 func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
@@ -88,11 +94,23 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 	if e.own != nil {
 		routed.record.Service, routed.record.Tool = e.own, e.Tool
 	}
-	reply, err := r.publisher.config.Chain(ctx, &routed.Request)
+	p, owner := r.publisher, req.Caller.Owner()
+	// A request that was abandoned or is hidden never waits for its service, and
+	// subscriptions come many to a request.
+	if req.Method != service.Subscribe && req.Answers.Get(service.AnswerAbandoned) == nil && !r.hidden() {
+		if !p.calls.Assign(owner, e.Service) {
+			return nil, p.Busy(req.Caller)
+		}
+		defer p.calls.Unassign(owner, e.Service)
+	}
+	reply, err := p.config.Chain(ctx, &routed.Request)
 	switch {
 	case errors.Is(err, service.ErrHidden):
+		_ = p.awaitComplete(ctx, func() bool { return false }) // as long as a missing name would
 		return nil, hidden{r.unknown(req.Caller)}
-	case err == nil && req.Door.MCP:
+	case err != nil:
+		p.Exceeded(err, req.Caller)
+	case req.Door.MCP:
 		reply = e.wrap(reply, req.Door.Stateless)
 	}
 	return reply, err
@@ -108,6 +126,9 @@ func (r Route) Catalog() *service.Catalog { return r.view.index.catalogs[r.Entry
 
 // unknown is the same error for what is missing and for what is hidden.
 func (r Route) unknown(caller service.Caller) error {
+	if r.publisher.config.Incomplete() {
+		return errIncomplete
+	}
 	names := make([]string, len(r.view.entries[r.kind]))
 	for i, e := range r.view.entries[r.kind] {
 		names[i] = e.Name

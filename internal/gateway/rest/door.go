@@ -48,12 +48,13 @@ func New(publisher *publish.Publisher, limits inventory.Limits, settings func() 
 
 // Call serves [CallPattern] for a caller who has signed in.
 func (d *Door) Call(w http.ResponseWriter, r *http.Request, caller service.Caller) {
-	if err := d.publisher.Enter(); err != nil {
+	open, err := d.publisher.Enter(caller)
+	if err != nil {
 		failureOf(err).Write(w)
 		return
 	}
-	defer d.publisher.Leave()
-	if reply, failure := d.call(r, caller); failure != nil {
+	defer open.Leave()
+	if reply, failure := d.call(r, &service.Request{Method: service.CallTool, Caller: caller, Memory: open.Memory}); failure != nil {
 		failure.Write(w)
 	} else {
 		writeReply(w, r, reply)
@@ -62,11 +63,11 @@ func (d *Door) Call(w http.ResponseWriter, r *http.Request, caller service.Calle
 
 // call checks what does not depend on the tool first, and what does only if
 // the caller may see the tool, so that no answer tells hidden from missing.
-func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *httpjson.Failure) {
+func (d *Door) call(r *http.Request, req *service.Request) (*service.Reply, *httpjson.Failure) {
 	if failure := CrossSite(r); failure != nil {
 		return nil, failure
 	}
-	req := &service.Request{Method: service.CallTool, Caller: caller}
+	caller := req.Caller
 	req.Door.Attended = r.Header.Get(attendedHeader) == "true"
 	if parent := r.Header.Get("Traceparent"); parent != "" {
 		req.Meta = req.Meta.With("traceparent", rawjson.Quote(parent))
@@ -83,7 +84,9 @@ func (d *Door) call(r *http.Request, caller service.Caller) (*service.Reply, *ht
 		return nil, failure
 	}
 	scope, name := publish.Scope(r.PathValue("service")), r.PathValue("task")
-	if !d.publisher.Has(scope) {
+	if err := d.publisher.Await(r.Context(), scope); err != nil {
+		return nil, d.missing(scope, name, caller, err)
+	} else if !d.publisher.Has(scope) {
 		return nil, notFound(scope, name, nil)
 	}
 	route, err := d.publisher.Route(r.Context(), scope, caller, publish.Tools, name)

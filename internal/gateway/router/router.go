@@ -131,6 +131,26 @@ func (r *Router) Refresh(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// Workers get reconnectTime to come back to a broker, and listingTime to send
+// their catalogs too.
+const reconnectTime, listingTime = 2 * wire.Pulse, 2 * wire.Silence
+
+// Incomplete reports whether a live worker's services may be missing from the
+// list, as they are while the broker is away and just after it has come back.
+func (r *Router) Incomplete() bool {
+	if !r.registry.Arriving(listingTime) {
+		return false
+	}
+	for _, w := range r.others() {
+		for name := range w.Info().Services {
+			if r.remote.Get(name) == nil {
+				return true
+			}
+		}
+	}
+	return r.registry.Arriving(reconnectTime)
+}
+
 func (r *Router) others() (workers []*registry.Worker) {
 	for _, w := range r.registry.Workers() {
 		if w.Instance != r.self.Instance() && !w.Info().Draining {
@@ -277,5 +297,5 @@ type tooSlow time.Duration
 func (t tooSlow) Error() string { return t.Unwrap().Error() }
 
 func (t tooSlow) Unwrap() error {
-	return service.Errorf(service.CodeTimeout, "the call took longer than %v (the service's timeout, or its worker's limits.call_time)", time.Duration(t))
+	return service.Exceeded("limits.call_time", service.CodeTimeout, "the call took longer than %v (the service's timeout, or its worker's limits.call_time)", time.Duration(t))
 }

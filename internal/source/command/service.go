@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -35,7 +36,7 @@ func New(spec inventory.Service) (*Service, error) {
 		}
 		// A command checks its own arguments, as allow_dash is about those that were sent.
 		s.Add(schema.Tool{Tool: describe(name, spec.Commands[name]), Prepare: schema.AsSent, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-			return s.run(ctx, t, req.Args)
+			return s.run(limit.WithClaim(ctx, req.Memory), t, req.Args)
 		}})
 	}
 	s.life, s.stop = context.WithCancelCause(context.Background())

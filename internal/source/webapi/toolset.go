@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/schema"
@@ -35,6 +36,7 @@ type Tool struct {
 }
 
 func (t Tool) handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	ctx = limit.WithClaim(ctx, req.Memory)
 	args, _ := rawjson.Parse(req.Args) // the preparer wrote them
 	reply, err := t.Call(credential.For(withTrace(ctx, req.Meta), req.Caller), args)
 	if (err != nil || reply.Failed()) && ctx.Err() != nil {

@@ -97,7 +97,7 @@ func TestLargeRequestsShareABudget(t *testing.T) {
 	g := serve(t, "limits: {request: 100KiB}\nservices: {up: "+overStdio(newEra, "")+"}")
 	c := g.connect("/mcp/up", newEra)
 	large := fmt.Sprintf(`{"a":%q}`, strings.Repeat("x", 99<<10))
-	answers := make(chan string, 16)
+	answers := make(chan string, 12) // one caller's share of 16
 	for range cap(answers) {
 		go func() { answers <- c.try(t.Context(), "wait", large) }()
 		receive(t, c.progress)

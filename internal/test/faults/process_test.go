@@ -27,6 +27,12 @@ func TestMain(m *testing.M) {
 	switch os.Getenv(roleVariable) {
 	case "toolfab":
 		toolfab.Main(testapp.Lab())
+	case "bare":
+		toolfab.Main()
+	case "two":
+		toolfab.Main(testapp.Lab(), testapp.Nornir())
+	case "deaf":
+		serveDeaf()
 	case "nats":
 		options, err := server.ProcessConfigFile(os.Args[1])
 		if err != nil {
