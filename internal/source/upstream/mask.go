@@ -79,7 +79,7 @@ func (m masker) failure(err error) error {
 		if rpc.Code == mcp.CodeURLElicitation {
 			scrubber = m.sent.InData() // its addresses must work, and may hold a setting such as a client id
 		}
-		return &service.Error{Code: rpc.Code, Message: text, Data: scrubber.JSON(rpc.Data)}
+		return &service.Error{Code: rpc.Code, Message: text, Data: scrubber.JSON(rpc.Data), Limit: rpc.Limit}
 	}
 	if text == err.Error() {
 		return err
