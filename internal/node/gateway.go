@@ -64,6 +64,7 @@ func (n *Node) startGateway() error {
 		n.publisher.Close()
 		n.builtin.Close()
 	})
+	n.door.UseHits(n.hits)
 	return n.shareSessions()
 }
 

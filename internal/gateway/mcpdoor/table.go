@@ -19,6 +19,7 @@ type sessionTable struct {
 	idle time.Duration
 	// used is told, with no lock held, that a session is in use.
 	used func(*session)
+	hits *limit.Hits // may be nil
 
 	mu      sync.Mutex
 	byKey   map[string]*lease
@@ -26,6 +27,9 @@ type sessionTable struct {
 	allBusy int                   // their sum
 	resting map[string]*list.List // by user, the other leases, the least recently used first
 }
+
+// UseHits has the door report when limits.sessions is hit. It must come before the first request.
+func (d *Door) UseHits(hits *limit.Hits) { d.sessions.hits = hits }
 
 type lease struct {
 	*session
@@ -47,6 +51,7 @@ func (t *sessionTable) add(s *session) (*lease, error) {
 		return nil, err
 	}
 	if len(t.byKey) >= t.max {
+		t.hits.Hit("limits.sessions", "user", l.user)
 		t.evict()
 	}
 	l.expiry = time.AfterFunc(t.idle/renewals, func() { t.expire(l) })
@@ -58,6 +63,7 @@ func (t *sessionTable) add(s *session) (*lease, error) {
 func (t *sessionTable) occupy(l *lease) error {
 	if l.open == 0 {
 		if !limit.Fair(int64(t.max), int64(t.allBusy), int64(t.busy[l.user]), 1) {
+			t.hits.Hit("limits.sessions", "user", l.user)
 			return service.Errorf(service.CodeUnavailable, "the gateway has %d busy sessions, %d of them yours, and room for %d (limits.sessions): try again later", t.allBusy, t.busy[l.user], t.max)
 		}
 		t.wake(l)
