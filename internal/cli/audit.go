@@ -23,7 +23,7 @@ type auditQuery struct {
 	user, service, tool, since string
 	outcomes                   []string
 	last                       int
-	json                       bool
+	json, observed             bool
 
 	from time.Time
 }
@@ -45,6 +45,7 @@ func auditCommand(t term.IO) *cobra.Command {
 	flags.StringSliceVar(&q.outcomes, "outcome", nil, "only these outcomes: "+strings.Join(outcomeNames(), ", "))
 	flags.StringVar(&q.since, "since", "", "only since a `time`: 2h, 7d, 2026-01-31 or RFC 3339")
 	flags.IntVar(&q.last, "last", 0, "only the last `N` that match")
+	flags.BoolVar(&q.observed, "observed", false, "only calls that a rule with mode: observe would have acted on")
 	flags.BoolVar(&q.json, "json", false, "print the log's JSON lines, of which a task or a held call may have several")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if err := q.prepare(); err != nil {
@@ -93,7 +94,7 @@ func (q *auditQuery) prepare() error {
 
 func (q *auditQuery) picks(e audit.Event) bool {
 	return names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Tool) &&
-		!e.Time.Before(q.from) && (q.outcomes == nil || slices.Contains(q.outcomes, string(e.Outcome)))
+		(!q.observed || e.Observed != nil) && !e.Time.Before(q.from) && (q.outcomes == nil || slices.Contains(q.outcomes, string(e.Outcome)))
 }
 
 func (q *auditQuery) run(t term.IO, files audit.Files) error {
@@ -134,6 +135,9 @@ func (q *auditQuery) print(out io.Writer, e audit.Event) error {
 	line := string(rawjson.Marshal(e))
 	if !q.json {
 		notes := e.Rule + approvalNote(e)
+		for _, o := range e.Observed {
+			notes += fmt.Sprintf(" (%s would %s)", o.Rule, o.Would)
+		}
 		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-12s  %-13s  %8.1fms  %-28s  %s",
 			when(e.Time), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Tool, strings.TrimSpace(notes+" "+string(e.Arguments)))))
 	}

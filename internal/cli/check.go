@@ -1,65 +1,161 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
 )
 
+// A check is one run of toolfab check.
+type check struct {
+	*survey
+	caller             service.Caller
+	claims, cases      string
+	json, list, replay bool
+
+	inv      *inventory.Inventory
+	lock     *guard.Lock
+	rules    *guard.Rules
+	services *service.Set
+	// warnings are also in the JSON of a validation.
+	warnings []string
+}
+
 func checkCommand(t term.IO, apps []tool.App) *cobra.Command {
-	var caller service.Caller
 	cmd := &cobra.Command{
 		Use:   "check [SERVICE TASK [key=value… | JSON]]",
-		Short: "Validate an inventory, or explain what would happen to a call",
+		Short: "Validate an inventory, or try its rules",
 		Long: `Start an inventory's services and hold its rules against what they offer.
 
-It fails on a rule that matches no tool or field, and on drift from toolfab.lock.
-A service that is out of reach is checked against the lock, or else warned about.
+It fails on a rule, override or selector that matches nothing, and on drift from
+toolfab.lock. A service that is out of reach is checked against the lock, or else
+warned about.
 
 Given a call, it explains what the guards would do with it, and calls nothing.
-It then fails if the call would be hidden or rejected.`,
-		Example: "  toolfab check\n  toolfab check net cli command='show tech' --user alice --group netops",
+It then fails if the call would be hidden or rejected.
+
+--cases runs a file of expected verdicts against toolfab.lock. It starts no
+service and needs no secret. --replay lists the calls in the audit log whose
+verdict the inventory would change.`,
+		Example: `  toolfab check
+  toolfab check net cli command='show tech' --user alice --group netops
+  toolfab check --list --user alice --group netops
+  toolfab check --cases cases.yaml
+  toolfab check --replay`,
 	}
-	s := newSurvey(cmd, t, apps)
-	cmd.Flags().StringVar(&caller.User, "user", "", "the `user` who makes the call (default: nobody signed in)")
-	cmd.Flags().StringSliceVar(&caller.Groups, "group", nil, "a `group` that the user is in; may be repeated")
+	c := &check{survey: newSurvey(cmd, t, apps)}
+	flags := cmd.Flags()
+	flags.StringVar(&c.caller.User, "user", "", "the `user` who makes the call (default: nobody signed in)")
+	flags.StringSliceVar(&c.caller.Groups, "group", nil, "a `group` that the user is in; may be repeated")
+	flags.StringVar(&c.claims, "claims", "", "the user's claims, as a `JSON` object")
+	flags.BoolVar(&c.list, "list", false, "show what the user sees")
+	flags.StringVar(&c.cases, "cases", "", "run a YAML `file` of calls and their expected verdicts")
+	flags.BoolVar(&c.replay, "replay", false, "judge the audit log's calls again, and show those whose verdict would change")
+	flags.BoolVar(&c.json, "json", false, "print JSON")
+	cmd.MarkFlagsMutuallyExclusive("list", "cases", "replay")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) == 1 || len(args) == 0 && (caller.User != "" || caller.Groups != nil):
-			return errors.New("name the call as SERVICE TASK, and an inventory with -i; see toolfab check --help")
-		case caller.User == "" && caller.Groups != nil:
-			return errors.New("only someone who has signed in has groups: add --user")
+		err := c.run(cmd.Context(), args)
+		if err != nil && c.json && !errors.Is(err, term.ErrSilent) {
+			_ = c.printJSON(validation{Errors: []string{err.Error()}, Warnings: []string{}, Drift: []guard.Change{}}) // the error is what matters
 		}
-		inv, locked, err := loadLocked(s.path)
-		if err != nil {
-			return err
-		}
-		services, err := s.catalogs(cmd.Context(), inv)
-		if err != nil {
-			return err
-		}
-		fillFromLock(t, services, locked)
-		if len(args) > 0 {
-			return explain(t, inv, services, caller, args)
-		}
-		return validate(t, s.path, inv, services, locked)
+		return err
 	}
 	return cmd
 }
 
+func (c *check) run(ctx context.Context, args []string) (err error) {
+	if err := c.checkUsage(args); err != nil {
+		return err
+	}
+	if c.cases != "" {
+		return c.runCases()
+	}
+	if c.inv, c.lock, err = loadLocked(c.path); err != nil {
+		return err
+	}
+	if c.services, err = c.catalogs(ctx, c.inv); err != nil {
+		return err
+	}
+	c.fillFromLock()
+	c.rules = guard.NewRules(c.inv, c.lock)
+	switch {
+	case c.list:
+		return c.showList()
+	case c.replay:
+		return c.runReplay()
+	case len(args) > 0:
+		return c.explain(args)
+	}
+	return c.validate()
+}
+
+func (c *check) checkUsage(args []string) (err error) {
+	named := c.caller.User != "" || c.caller.Groups != nil || c.claims != ""
+	switch {
+	case len(args) > 0 && (c.list || c.replay || c.cases != ""):
+		return errors.New("--list, --cases and --replay take no call; name an inventory with -i")
+	case named && (c.replay || c.cases != ""):
+		return errors.New("--cases and --replay take their users from the file: leave out --user, --group and --claims")
+	case len(args) == 1 || len(args) == 0 && named && !c.list:
+		return errors.New("name the call as SERVICE TASK, and an inventory with -i; see toolfab check --help")
+	case c.caller.User == "" && named:
+		return errors.New("only someone who has signed in has groups or claims: add --user")
+	case c.claims == "":
+		return nil
+	}
+	claims, err := schema.ArgumentObject([]byte(c.claims))
+	if err != nil {
+		return fmt.Errorf("--claims: %w", err)
+	}
+	c.caller.Claims = claims.JSON()
+	return nil
+}
+
+func (c *check) warnf(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+	c.t.Warnf(format, args...)
+}
+
+func (c *check) printJSON(report any) error {
+	_, err := fmt.Fprintf(c.t.Out, "%s\n", rawjson.Marshal(report))
+	return err
+}
+
+// plan is of a service that the survey has found.
+func (c *check) plan(req *service.Request) *guard.Plan {
+	return c.rules.Plan(req.Caller, c.services.Get(req.Service).Catalog(), req.Method, req.Service, req.Name)
+}
+
+// verdictWord is one of the words that a case expects.
+func verdictWord(v service.Verdict) string {
+	switch {
+	case v.Stops():
+		return inventory.Reject
+	case v.Approvers != nil:
+		return inventory.Approve
+	}
+	return inventory.Allow
+}
+
 // fillFromLock uses the lock's record for each service that is unreachable.
-func fillFromLock(t term.IO, services *service.Set, locked *guard.Lock) {
+func (c *check) fillFromLock() {
+	services, locked := c.services, c.lock
 	if locked != nil {
 		for _, name := range slices.Sorted(maps.Keys(locked.Services)) {
 			if services.Get(name) == nil {
@@ -73,38 +169,60 @@ func fillFromLock(t term.IO, services *service.Set, locked *guard.Lock) {
 			continue
 		}
 		if record := locked.Catalog(name); record != nil {
-			t.Warnf("%s: checking against toolfab.lock", whyUnreachable(name, catalog))
+			c.warnf("%s: checking against toolfab.lock", whyUnreachable(name, catalog))
 			put(services, name, record)
 		} else {
-			t.Warnf("%s: its rules cannot be checked", whyUnreachable(name, catalog))
+			c.warnf("%s: its rules cannot be checked", whyUnreachable(name, catalog))
 		}
 	}
 }
 
-func validate(t term.IO, path string, inv *inventory.Inventory, services service.Directory, locked *guard.Lock) error {
-	var faults []string
-	for _, err := range []error{broker.Check(inv.Broker), auth.CheckExposure(inv.Gateway.Listen, inv.Gateway.Auth)} {
+// A validation is the JSON of toolfab check alone.
+type validation struct {
+	Valid    bool           `json:"valid"`
+	Errors   []string       `json:"errors"`
+	Warnings []string       `json:"warnings"`
+	Drift    []guard.Change `json:"drift"`
+}
+
+func (c *check) validate() error {
+	faults := []string{}
+	for _, err := range []error{broker.Check(c.inv.Broker), auth.CheckExposure(c.inv.Gateway.Listen, c.inv.Gateway.Auth)} {
 		if err != nil {
-			faults = append(faults, fmt.Sprintf("%s: %v", path, err))
+			faults = append(faults, fmt.Sprintf("%s: %v", c.path, err))
 		}
 	}
-	for _, finding := range guard.Lint(inv, services) {
+	for _, finding := range guard.Lint(c.inv, c.services) {
 		if finding.Warning {
-			t.Warnf("%s", finding.Message)
+			c.warnf("%s", finding.Message)
 		} else {
 			faults = append(faults, finding.Message)
 		}
 	}
-	if drift := locked.Drift(services); len(drift) > 0 {
-		printChanges(t, drift)
+	drift := append([]guard.Change{}, c.lock.Drift(c.services)...)
+	if len(drift) > 0 {
 		faults = append(faults, fmt.Sprintf("drift from toolfab.lock in %s: read the diff, then run toolfab lock", count(len(drift), "tool")))
+	} else if stale := c.lock.StaleDetails(c.services); stale != nil {
+		c.warnf("toolfab.lock lacks the present tags or guardrails of %s, which --cases needs: run toolfab lock", strings.Join(stale, ", "))
 	}
+	if c.json {
+		return cmp.Or(c.printJSON(validation{len(faults) == 0, faults, append([]string{}, c.warnings...), drift}), failedIf(len(faults) > 0))
+	}
+	printChanges(c.t, drift)
 	for _, fault := range faults {
-		fmt.Fprintln(t.Err, "error:", oneLine(fault))
+		fmt.Fprintln(c.t.Err, "error:", oneLine(fault))
 	}
 	if len(faults) > 0 {
 		return term.ErrSilent
 	}
-	_, err := fmt.Fprintf(t.Out, "%s is valid: %s, %s.\n", path, count(len(services.Names())-1, "service"), count(len(inv.Gateway.Tools.Scopes()), "rule"))
+	_, err := fmt.Fprintf(c.t.Out, "%s is valid: %s, %s.\n", c.path, count(len(c.services.Names())-1, "service"), count(len(c.inv.Gateway.Tools.Scopes()), "rule"))
 	return err
+}
+
+// failedIf gives the exit status of a failure that has been printed.
+func failedIf(failed bool) error {
+	if failed {
+		return term.ErrSilent
+	}
+	return nil
 }

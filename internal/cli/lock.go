@@ -40,8 +40,10 @@ that a restart would change.`,
 			return err
 		}
 		next := old.Updated(services)
-		if prune {
-			maps.DeleteFunc(next.Services, func(name string, _ guard.LockedTools) bool { return services.Get(name) == nil })
+		for name := range next.Services {
+			if prune && services.Get(name) == nil {
+				next.Drop(name)
+			}
 		}
 		if err := next.Write(guard.LockPath(inv)); err != nil {
 			return err

@@ -129,6 +129,8 @@ type Event struct {
 	Elsewhere bool            `json:"-"`
 	Job       string          `json:"job,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Masked means that the arguments are not all as the caller sent them.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // appendLine encodes the event as its tags say. Every call pays for this, and
@@ -176,6 +178,9 @@ func (e *Event) appendLine(dst []byte) []byte {
 	text(`,"job":`, e.Job)
 	if len(e.Arguments) > 0 {
 		dst = append(append(dst, `,"arguments":`...), e.Arguments...)
+	}
+	if e.Masked {
+		dst = append(dst, `,"masked":true`...)
 	}
 	return append(dst, "}\n"...)
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -80,6 +81,7 @@ func (r *Recorder) End(ctx context.Context, req *service.Request, reply *service
 	c.Audited = true
 	e := describe(req)
 	e.DurationMS, e.Arguments = float64(time.Since(c.Started).Microseconds())/1000, r.Arguments(req)
+	e.Masked = e.Arguments != nil && !bytes.Equal(e.Arguments, req.Args) && !bytes.Equal(service.Canonical(e.Arguments), service.Canonical(req.Args))
 	if err == nil && reply.NeedsInput() {
 		r.await(roundID(c.ID, c.Round), e)
 		return

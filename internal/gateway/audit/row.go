@@ -49,7 +49,7 @@ func Merge(first, last Event) Event {
 		last.Observed = first.Observed
 	}
 	if last.Arguments == nil {
-		last.Arguments = first.Arguments
+		last.Arguments, last.Masked = first.Arguments, first.Masked
 	}
 	return last
 }

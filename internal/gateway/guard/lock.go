@@ -30,6 +30,43 @@ const version = 1
 type Lock struct {
 	Version  int                    `json:"version"`
 	Services map[string]LockedTools `json:"services"`
+	// Details are by service and tool. They let rules be tried with no service
+	// running, and a change to them withholds nothing.
+	Details map[string]map[string]toolDetails `json:"details,omitempty"`
+}
+
+// toolDetails are what rules see of a tool, besides its definition.
+type toolDetails struct {
+	Original   string              `json:"original,omitempty"`
+	Tags       []string            `json:"tags,omitempty"`
+	Guardrails []service.Guardrail `json:"guardrails,omitempty"`
+}
+
+func detailsOf(catalog *service.Catalog) map[string]toolDetails {
+	details := map[string]toolDetails{}
+	for _, t := range catalog.Tools {
+		if !t.Private && (t.Original != "" || len(t.Tags)+len(t.Guardrails) > 0) {
+			details[t.Name] = toolDetails{t.Original, t.Tags, t.Guardrails}
+		}
+	}
+	return details
+}
+
+// StaleDetails lists the locked services whose tools now have other tags,
+// original names or guardrails of their own.
+func (l *Lock) StaleDetails(services service.Directory) (stale []string) {
+	for name, catalog := range ready(services) {
+		if now := detailsOf(catalog); l != nil && l.Services[name] != nil && len(now)+len(l.Details[name]) > 0 && !bytes.Equal(rawjson.Marshal(now), rawjson.Marshal(l.Details[name])) {
+			stale = append(stale, name)
+		}
+	}
+	return stale
+}
+
+// Drop removes a service.
+func (l *Lock) Drop(svc string) {
+	delete(l.Services, svc)
+	delete(l.Details, svc)
 }
 
 // LockedTools are one service's definitions by name, in canonical form.
@@ -77,11 +114,16 @@ func (l *Lock) Accepts(svc string, t *service.Tool) bool {
 // Updated returns the lock with the present tools of each service that is
 // ready. It keeps the entries of services that are away.
 func (l *Lock) Updated(services service.Directory) *Lock {
-	next := &Lock{Version: version, Services: map[string]LockedTools{}}
+	next := &Lock{Version: version, Services: map[string]LockedTools{}, Details: map[string]map[string]toolDetails{}}
 	if l != nil {
 		maps.Copy(next.Services, l.Services)
+		maps.Copy(next.Details, l.Details)
 	}
 	for name, catalog := range ready(services) {
+		next.Drop(name)
+		if details := detailsOf(catalog); len(details) > 0 {
+			next.Details[name] = details
+		}
 		next.Services[name] = LockedTools{}
 		for _, t := range catalog.Tools {
 			if !t.Private {
@@ -178,6 +220,8 @@ func (l *Lock) Catalog(svc string) *service.Catalog {
 	catalog := &service.Catalog{State: service.Ready}
 	for _, name := range slices.Sorted(maps.Keys(l.Services[svc])) {
 		if t, err := service.ParseTool(l.Services[svc][name]); err == nil {
+			details := l.Details[svc][name]
+			t.Original, t.Tags, t.Guardrails = details.Original, details.Tags, details.Guardrails
 			catalog.Tools = append(catalog.Tools, t)
 		}
 	}

@@ -27,9 +27,11 @@ func (k Kind) Field() string {
 
 func (k Kind) key() string { return [...]string{"name", "name", "uri", "uriTemplate"}[k] }
 
-func (k Kind) noun() string { return [...]string{"tool", "prompt", "resource", "resource"}[k] }
+// Noun is the word for one entry.
+func (k Kind) Noun() string { return [...]string{"tool", "prompt", "resource", "resource"}[k] }
 
-func (k Kind) method() service.Method {
+// Method is the request that uses an entry.
+func (k Kind) Method() service.Method {
 	return [...]service.Method{service.CallTool, service.GetPrompt, service.ReadResource, service.ReadResource}[k]
 }
 

@@ -133,14 +133,14 @@ func (r Route) unknown(caller service.Caller) error {
 	for i, e := range r.view.entries[r.kind] {
 		names[i] = e.Name
 	}
-	err := service.Unknown(r.kind.noun(), r.name, names)
+	err := service.Unknown(r.kind.Noun(), r.name, names)
 	if r.kind >= Resources {
 		err.Data = rawjson.Object{{Name: "uri", Value: rawjson.Quote(r.name)}}.JSON()
 	}
 	for _, name := range r.view.index.services {
 		// Its cause may quote the server, so it stays in the log and the status.
 		if r.view.index.catalogs[name].State == service.Down && r.view.index.mayOwn(name, r.name) && r.publisher.Sees(caller, name) {
-			return service.Errorf(service.CodeUnavailable, "service %q is down, so %s %q is not available: get_status says why", name, r.kind.noun(), r.name)
+			return service.Errorf(service.CodeUnavailable, "service %q is down, so %s %q is not available: get_status says why", name, r.kind.Noun(), r.name)
 		}
 	}
 	return err

@@ -29,7 +29,7 @@ func (p *Publisher) newView(x *index, caller service.Caller) *View {
 	v.search = sync.OnceValue(v.newSearchIndex)
 	for kind := range kinds {
 		for _, e := range x.entries[kind] {
-			if caller.Operator || p.config.Guard.Sees(caller, kind.method(), e.Service, e.OwnName) {
+			if caller.Operator || p.config.Guard.Sees(caller, kind.Method(), e.Service, e.OwnName) {
 				v.entries[kind], v.visible[e] = append(v.entries[kind], e), true
 			}
 		}
