@@ -25,10 +25,15 @@ import (
 // costLimit is in CEL's units: about one for each step, or for ten bytes of text.
 const costLimit = 100_000
 
+// smallInput is the size up to which a condition with no loop needs no limit.
+const smallInput = 2 << 10
+
 // A Condition is a compiled expression. It is safe for concurrent use.
 type Condition struct {
-	Reads   Reads
-	program cel.Program
+	Reads Reads
+	// metered counts its cost, which takes longer than most conditions do. plain
+	// does not, and is nil if the condition has a loop.
+	metered, plain cel.Program
 }
 
 // Reads says what a condition looks at.
@@ -42,7 +47,7 @@ type Reads struct {
 // PerCall reports whether the answer may differ between a caller's calls to one tool.
 func (r Reads) PerCall() bool { return r.Args || r.Hosts || r.Now }
 
-// An Input is what a condition sees.
+// An Input is what a condition sees. Its fields may not change once it has read them.
 type Input struct {
 	Caller        service.Caller
 	Service, Name string
@@ -51,6 +56,9 @@ type Input struct {
 	// Args is a JSON object, or nil for none.
 	Args json.RawMessage
 	Now  time.Time
+
+	// Each is made when it is first read, and serves the next condition too.
+	args, claims ref.Val
 }
 
 // A Compiler compiles the conditions of one file. The zero value is ready.
@@ -100,11 +108,17 @@ func (c *Compiler) Compile(text string) (_ *Condition, err error) {
 	if kind := checked.OutputType(); !kind.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("the condition gives a %s, and must give true or false", kind)
 	}
-	program, err := c.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(costLimit), cel.CustomDecoratorV2(loadZoneOnce))
-	if err != nil {
+	compiled := &Condition{Reads: readsOf(checked.NativeRep())}
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(loadZoneOnce)}
+	if loops := ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.ComprehensionKind)); len(loops) == 0 {
+		if compiled.plain, err = c.env.Program(checked, options...); err != nil {
+			return nil, err
+		}
+	}
+	if compiled.metered, err = c.env.Program(checked, append(options, cel.CostLimit(costLimit))...); err != nil {
 		return nil, err
 	}
-	return &Condition{readsOf(checked.NativeRep()), program}, nil
+	return compiled, nil
 }
 
 // explain lists the names if the compiler knows of none near an unknown one.
@@ -187,7 +201,11 @@ func loadZoneOnce(step interpreter.InterpretableV2) (interpreter.InterpretableV2
 
 // Holds evaluates the condition.
 func (c *Condition) Holds(in *Input) (bool, error) {
-	value, _, err := c.program.Eval((*activation)(in))
+	program := c.metered
+	if c.plain != nil && (!c.Reads.Args || len(in.Args) <= smallInput) {
+		program = c.plain
+	}
+	value, _, err := program.Eval((*activation)(in))
 	if err != nil {
 		return false, reword(err)
 	}

@@ -25,7 +25,10 @@ func (a *activation) ResolveName(name string) (any, bool) {
 	case "user.groups":
 		return types.NewStringList(types.DefaultTypeAdapter, a.Caller.Groups), true
 	case "user.claims":
-		return objectValue(a.Caller.Claims), true
+		if a.claims == nil {
+			a.claims = objectValue(a.Caller.Claims)
+		}
+		return a.claims, true
 	case "user.client":
 		return types.String(a.Caller.Client), true
 	case "tool.service":
@@ -38,7 +41,10 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		}
 		return types.NewStringList(types.DefaultTypeAdapter, a.Tool.Tags), true
 	case "args":
-		return objectValue(a.Args), true
+		if a.args == nil {
+			a.args = objectValue(a.Args)
+		}
+		return a.args, true
 	case "hosts":
 		return types.NewErr("this tool selects no hosts"), true
 	case "now":

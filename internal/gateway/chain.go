@@ -27,7 +27,7 @@ func NewChain(p ChainParts) service.Handler {
 		p.Tasks.Require,  // a tool that runs only as a task needs a client that takes one
 		g.Audit().Record, // one line for each call
 		g.Seal,           // the record between rounds
-		g.Judge,          // policy, the lock, call guardrails
+		g.Judge,          // overrides, policy, the lock, conditions, call guardrails
 		g.Limit,          // rate limits
 		g.Approve,        // may answer with a Hold
 		g.FilterResults,  // result guardrails, on the way back

@@ -302,12 +302,18 @@ func mapElements(array json.RawMessage, replace func(json.RawMessage) json.RawMe
 
 // Fill adds the defaults of what a value leaves out, at any depth. Where several
 // alternatives describe an object, it adds only those that hold for all.
-func (s Outline) Fill(value json.RawMessage) json.RawMessage {
-	if len(s.parts) == 0 {
+func (s Outline) Fill(value json.RawMessage) json.RawMessage { return s.fill(value, 0) }
+
+// maxDefaultDepth bounds the defaults within defaults, as a schema may refer to itself.
+const maxDefaultDepth = 2
+
+func (s Outline) fill(value json.RawMessage, inDefaults int) json.RawMessage {
+	if len(s.parts) == 0 || !isNested(value) || inDefaults == maxDefaultDepth {
 		return value
 	}
 	if value[0] == '[' {
-		return mapElements(value, s.allItems().Fill)
+		items := s.allItems()
+		return mapElements(value, func(item json.RawMessage) json.RawMessage { return items.fill(item, inDefaults) })
 	}
 	given, err := rawjson.Parse(value)
 	if err != nil {
@@ -316,13 +322,20 @@ func (s Outline) Fill(value json.RawMessage) json.RawMessage {
 	describing := slices.DeleteFunc(slices.Clone(s.parts), func(p part) bool { return p.properties == nil })
 	for _, p := range describing {
 		for _, m := range p.properties {
-			property := s.declared(m.Name)
-			if inner := given.Get(m.Name); inner != nil {
-				given = given.With(m.Name, property.Fill(inner))
-			} else if fallback := property.Keyword("default"); !rawjson.IsNull(fallback) && (!p.optional || len(describing) == 1) {
-				given = given.With(m.Name, property.Fill(fallback))
+			inner := given.Get(m.Name)
+			if inner != nil && !isNested(inner) {
+				continue
+			}
+			property, depth := s.declared(m.Name), inDefaults
+			if inner == nil && (!p.optional || len(describing) == 1) {
+				inner, depth = property.Keyword("default"), depth+1
+			}
+			if !rawjson.IsNull(inner) {
+				given = given.With(m.Name, property.fill(inner, depth))
 			}
 		}
 	}
 	return given.JSON()
 }
+
+func isNested(value json.RawMessage) bool { return value[0] == '{' || value[0] == '[' }

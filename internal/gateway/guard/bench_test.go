@@ -20,6 +20,8 @@ import (
 
 const smallArgs = `{"host":"r1","command":"show ip interface brief"}`
 
+const cliInput = `{"type":"object","properties":{"host":{"type":"string"},"command":{"type":"string"},"dry_run":{"type":"boolean","default":false}}}`
+
 // fortyRules are sign-in, 20 call rules and 20 redactions, all of which apply to every call.
 func fortyRules() string {
 	var calls, results strings.Builder
@@ -44,7 +46,7 @@ func bareServer(w http.ResponseWriter, r *http.Request) {
 	case "server/discover":
 		result = `"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}`
 	case "tools/list":
-		result = `"tools":[{"name":"cli","inputSchema":{"type":"object"}}]`
+		result = `"tools":[{"name":"cli","inputSchema":` + cliInput + `}]`
 	}
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete",%s}}`, message.Get("id"), result)
@@ -53,10 +55,31 @@ func bareServer(w http.ResponseWriter, r *http.Request) {
 // BenchmarkGuardedThroughput reports the rate of small calls from 16 callers
 // through the HTTP gateway with forty rules, as a share of that with no guards.
 func BenchmarkGuardedThroughput(b *testing.B) {
+	compareThroughput(b, "  audit: {output: none}", fortyRules())
+}
+
+// fiveConditions are all evaluated at every call, as none of them holds.
+const fiveConditions = `
+  tools:
+    policy:
+      - {when: '"interns" in user.groups && !tool.read_only', action: reject}
+      - {when: '!args.?host.orValue("r0").startsWith("r")', action: reject}
+      - {when: 'now.getHours("Europe/Berlin") > 24', action: reject}
+      - {when: 'has(user.claims.contractor) && !args.dry_run', action: reject}
+      - {when: 'args.command.matches("^re(load|boot)")', action: reject}`
+
+// BenchmarkConditionsThroughput is the same for five conditions, as a share of
+// the rate with sign-in alone.
+func BenchmarkConditionsThroughput(b *testing.B) {
+	const signIn = "  auth: {tokens: true}"
+	compareThroughput(b, signIn, signIn+fiveConditions)
+}
+
+func compareThroughput(b *testing.B, without, with string) {
 	server := httptest.NewServer(http.HandlerFunc(bareServer))
 	b.Cleanup(server.Close)
 	var clients [2]client
-	for i, settings := range []string{"  audit: {output: none}", fortyRules()} {
+	for i, settings := range []string{without, with} {
 		path := filepath.Join(b.TempDir(), "inventory.yaml")
 		check(b, os.WriteFile(path, fmt.Appendf(nil, "services: {net: {url: %q}}\ngateway:\n%s", server.URL, settings), 0o600))
 		g := start(b, path)
@@ -86,13 +109,13 @@ func BenchmarkGuardedThroughput(b *testing.B) {
 
 // BenchmarkGuard is the guards' own cost for one call, audit included.
 func BenchmarkGuard(b *testing.B) {
-	for name, settings := range map[string]string{"no rules": "", "forty rules": fortyRules()} {
+	for name, settings := range map[string]string{"no rules": "", "forty rules": fortyRules(), "five conditions": fiveConditions} {
 		b.Run(name, func(b *testing.B) {
 			path := filepath.Join(b.TempDir(), "inventory.yaml")
 			check(b, os.WriteFile(path, []byte("gateway:\n  audit: {output: stdout}\n"+settings), 0o600))
 			inv, err := inventory.Load(path)
 			check(b, err)
-			_, handle := newGuard(b, guard.Config{Inventory: inv, Stdout: io.Discard}, &service.Tool{Name: "cli"})
+			_, handle := newGuard(b, guard.Config{Inventory: inv, Stdout: io.Discard}, service.NewTool(service.Definition{Name: "cli", InputSchema: []byte(cliInput)}))
 			req := request("cli", smallArgs)
 			b.ReportAllocs()
 			for b.Loop() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/condition"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
@@ -33,6 +34,7 @@ type hearing struct {
 	// why they cannot be had. Both are nil until a condition reads them.
 	complete   json.RawMessage
 	incomplete error
+	seen       *condition.Input // what all its conditions see
 
 	// failure is the refusal for the first enforced condition that failed.
 	failure  service.Verdict
@@ -111,7 +113,11 @@ func (h *hearing) matches(s *inventory.Scope, name func() string) bool {
 	if reads.Args && !s.Observes() && h.req.Method == service.CallTool {
 		h.args = h.complete // what was judged is what runs
 	}
-	holds, err := s.Condition.Holds(h.input(h.complete, h.now))
+	if h.seen == nil {
+		h.seen = h.input(h.now)
+	}
+	h.seen.Args = h.complete
+	holds, err := s.Condition.Holds(h.seen)
 	if err != nil {
 		h.fail(s, name(), service.Forbidden, fmt.Sprintf("The call is refused because the condition of a rule (%s) cannot be judged: %v.", name(), err))
 	}

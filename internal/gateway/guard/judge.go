@@ -89,7 +89,7 @@ func (p *Plan) listing() (*inventory.PolicyRule, error) {
 		case r.Reads().PerCall():
 			return r.Action != inventory.Reject
 		}
-		holds, err := r.Condition.Holds(p.input(nil, time.Time{}))
+		holds, err := r.Condition.Holds(p.input(time.Time{}))
 		if err != nil {
 			failed, failure = r, err
 		}
@@ -107,8 +107,8 @@ func (p *Plan) Allowed() bool {
 
 func (p *Plan) own() bool { return p.Tool != nil && p.Tool.Own }
 
-func (p *Plan) input(args json.RawMessage, now time.Time) *condition.Input {
-	return &condition.Input{Caller: p.caller, Service: p.Service, Name: p.Names[0], Tool: p.Tool, Args: args, Now: now}
+func (p *Plan) input(now time.Time) *condition.Input {
+	return &condition.Input{Caller: p.caller, Service: p.Service, Name: p.Names[0], Tool: p.Tool, Now: now}
 }
 
 // covers reports whether a rule other than policy is about the caller and the

@@ -331,6 +331,13 @@ func echoed(args string) string {
 // servePathCalls starts a gateway with the tools of the table, which it hosts
 // itself or a worker does.
 func servePathCalls(t *testing.T, place string) (*gateway, *echoUpstream) {
+	services, upstream := pathServices(t)
+	g := serveIn(t, place, pathRules, services)
+	g.await("api_exact", true)
+	return g, upstream
+}
+
+func pathServices(t *testing.T) (string, *echoUpstream) {
 	const input = `{"type":"object","properties":{"z":{},"n":{"type":"integer"},"a":{},"note":{"type":"string"},"mode":{"type":"string","default":"safe"}}}`
 	var tools, operations []string
 	for _, c := range pathCalls {
@@ -345,9 +352,7 @@ func servePathCalls(t *testing.T, place string) (*gateway, *echoUpstream) {
 	t.Cleanup(server.Close)
 	dir := st.Files{"api.yaml": "openapi: 3.0.0\npaths: {" + strings.Join(operations, ", ") + "}"}.Write(t)
 	services := fmt.Sprintf(`services: {up: {url: "%s/mcp", protocol: %q}, api: {openapi: %q, base_url: %[1]q}}`, server.URL, oldEra, filepath.Join(dir, "api.yaml"))
-	g := serveIn(t, place, pathRules, services)
-	g.await("api_exact", true)
-	return g, upstream
+	return services, upstream
 }
 
 // serveIn starts a gateway whose services are local, or else on a worker.

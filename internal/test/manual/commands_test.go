@@ -59,7 +59,7 @@ func TestCommandsRun(t *testing.T) {
 			Files: []string{"testdata/" + strings.TrimSuffix(filepath.Base(string(p)), ".md") + ".txtar"},
 			Setup: func(env *testscript.Env) error { r.began = true; return setScene(env) },
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
-				"swap": r.swap, "inventory": r.inventory, "doc": r.doc, "serve": r.serve, "await": await,
+				"swap": r.swap, "inventory": r.inventory, "cases": r.cases, "doc": r.doc, "serve": r.serve, "await": await,
 			},
 			RequireExplicitExec: true,
 		})
@@ -94,6 +94,12 @@ func (r *reader) inventory(ts *testscript.TestScript, _ bool, args []string) {
 		parts = append(parts, ts.ReadFile(file))
 	}
 	ts.Check(os.WriteFile(ts.MkAbs("inventory.yaml"), []byte(r.swapped(strings.Join(parts, ""))), 0o600))
+}
+
+// cases FILE writes the page's first block of cases.
+func (r *reader) cases(ts *testscript.TestScript, _ bool, args []string) {
+	blocks := r.page.blocks("yaml")
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(blocks[slices.IndexFunc(blocks, isCases)]), 0o600))
 }
 
 func (r *reader) take(ts *testscript.TestScript, start string) command {

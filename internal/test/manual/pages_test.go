@@ -49,6 +49,9 @@ func (p page) blocks(language string) []string {
 	return p.find("(?ms)^```" + language + "\n(.*?)^```$")
 }
 
+// isCases tells a file for toolfab check --cases from an inventory.
+func isCases(block string) bool { return strings.HasPrefix(block, "- ") }
+
 // anchors are those that GitHub makes of the headings.
 func (p page) anchors() (anchors []string) {
 	for _, heading := range p.find(`(?m)^#+ (.*)`) {
@@ -77,6 +80,10 @@ func TestInventoriesLoadAndFitTheSchema(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "inventory.yaml")
 			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
+			}
+			if isCases(text) {
+				must(inventory.LoadCases(path))
+				continue
 			}
 			var value any
 			if err := json.Unmarshal(must(yamljson.Convert([]byte(text), 20)), &value); err != nil {
