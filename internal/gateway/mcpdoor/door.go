@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
@@ -207,3 +208,18 @@ func Relay(s service.Service) (d *Door, closeDoor func()) {
 
 // RelayScope is the scope of a door made by [Relay].
 const RelayScope publish.Scope = "server"
+
+// clientName is the name that a client gives itself, cut to a length fit for a log.
+func clientName(info rawjson.Object) string {
+	const longest = 64
+	name := info.Text("name")
+	return strings.ToValidUTF8(name[:min(len(name), longest)], "")
+}
+
+// usingClient takes a client's word only where no identity provider has spoken.
+func usingClient(c service.Caller, name string) service.Caller {
+	if c.Claims == nil && c.Client == "" {
+		c.Client = name
+	}
+	return c
+}

@@ -186,7 +186,7 @@ func (d *Door) share(ctx context.Context, s *session) {
 	if err != nil {
 		return
 	}
-	t := ticket{Version: sharedVersion, Revision: s.revision, Started: time.Now().UnixMilli()}
+	t := ticket{Client: s.client, Version: sharedVersion, Revision: s.revision, Started: time.Now().UnixMilli()}
 	for i, method := range listMethods() {
 		t.Lists[i] = s.lists.sums[method]
 	}
@@ -246,6 +246,7 @@ func (d *Door) restore(ctx context.Context, x *exchange, id string) (*lease, err
 		return nil, nil
 	}
 	s := d.newSession(x, keyOf(id), t.Revision, t.Capabilities)
+	s.client = t.Client
 	s.markShared(id, t)
 	for i, method := range listMethods() {
 		s.lists.sums[method] = t.Lists[i]

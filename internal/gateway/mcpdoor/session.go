@@ -21,6 +21,7 @@ type session struct {
 	id, key      string
 	scope        publish.Scope
 	user         string
+	client       string // the name that it gave itself
 	revision     string
 	capabilities json.RawMessage
 	lists        *snapshot
@@ -62,6 +63,8 @@ func (d *Door) initialize(x *exchange) (*session, rawjson.Object, error) {
 		revision = mcp.Session
 	}
 	s := d.newSession(x, rand.Text(), revision, capabilities)
+	s.client = clientName(x.Body.Object("clientInfo"))
+	x.caller = s.as(x.caller)
 	return s, d.describe(x).With("protocolVersion", rawjson.Quote(revision)).With("serverInfo", d.identity), nil
 }
 
@@ -97,7 +100,7 @@ func (s *session) current() record {
 // as is a caller in this session.
 func (s *session) as(c service.Caller) service.Caller {
 	c.Session = cmp.Or(c.Session, s.key)
-	return c
+	return usingClient(c, s.client)
 }
 
 func (d *Door) dispatchSession(ctx context.Context, x *exchange) (rawjson.Object, error) {

@@ -12,6 +12,7 @@ import (
 // admit checks what a stateless request must carry, and reads it.
 func (x *exchange) admit() *service.Error {
 	revision := x.meta.Text(mcp.MetaVersion)
+	x.caller = usingClient(x.caller, clientName(x.meta.Object(mcp.MetaClientInfo)))
 	x.capabilities, x.logLevel = x.meta.Get(mcp.MetaCapabilities), x.meta.Text(mcp.MetaLogLevel)
 	switch {
 	case revision == "":

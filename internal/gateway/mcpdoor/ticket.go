@@ -21,6 +21,7 @@ const maxTicketCapabilities = 1 << 10
 // A ticket is what never changes about a session. The client holds it, signed,
 // in the session's id, so that starting a session stores nothing.
 type ticket struct {
+	Client       string          `json:"n,omitempty"`
 	Version      int             `json:"v"`
 	Revision     string          `json:"r"`
 	Capabilities json.RawMessage `json:"c,omitempty"`

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/toolfab/toolfab/internal/gateway/audit"
+	"github.com/toolfab/toolfab/internal/mcp"
 )
 
 // respell writes a JSON key as some decoder would still read it.
@@ -139,4 +142,23 @@ func TestAnOverrideShowsOnEveryDoorAndObserversChangeNothing(t *testing.T) {
 	}
 	same(t, strings.Join(lines, "\n"), `plain ok {"a":"x"}[{would-stop reject} {would-guard reject} {would-hide withhold}]
 plain ok {"n":1}[{would-slow rate_limit}]`)
+}
+
+func TestAConditionSeesTheClientsNameInBothEras(t *testing.T) {
+	t.Parallel()
+	services, _ := pathServices(t)
+	g := serve(t, services+`
+gateway: {naming: short, tools: {policy: [{task: plain, when: 'user.client != "editor"', action: reject}]}}`)
+	g.await("up_exact", true)
+	for _, era := range []string{mcp.Stateless, mcp.Session} {
+		for name, allowed := range map[string]bool{"editor": true, "script": false} {
+			transport := &sdk.StreamableClientTransport{Endpoint: g.url + "/mcp"}
+			session, err := sdk.NewClient(&sdk.Implementation{Name: name}, nil).Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: era})
+			check(t, err)
+			if _, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "up_plain"}); (err == nil) != allowed {
+				t.Errorf("%s in %s: %v", name, era, err)
+			}
+			session.Close()
+		}
+	}
 }
