@@ -32,10 +32,15 @@ func (c *Console) calls(r *http.Request, _ viewer) (json.RawMessage, *httpjson.F
 		e.DurationMS = float64(now.Sub(e.Time).Milliseconds())
 		running = append(running, runningCall{e, e.Decision == service.DecisionPending})
 	}
+	only := r.URL.Query().Get("only")
+	ended := c.history.Ended(only == "trouble")
+	if only == "observed" {
+		running, ended = running[:0], c.history.Observed()
+	}
 	return rawjson.Marshal(struct {
 		Running []runningCall `json:"running"`
 		Ended   []audit.Event `json:"ended,omitempty"`
-	}{running, c.history.Ended(r.URL.Query().Get("only") == "trouble")}), nil
+	}{running, ended}), nil
 }
 
 type lockReport struct {

@@ -29,8 +29,8 @@ type History struct {
 	running map[string]*audit.Event
 	spare   []*audit.Event // of calls that have ended, for reuse
 	// A busy gateway's successes would push out the calls that matter most.
-	ended, failed ring
-	slots         [slotCount]*slot
+	ended, failed, observed ring
+	slots                   [slotCount]*slot
 }
 
 type ring struct {
@@ -101,6 +101,9 @@ func (h *History) Add(e audit.Event) {
 	}
 	if !h.failed.merge(&e) && !wentWell(e) {
 		h.failed.add(&e)
+	}
+	if e.Observed != nil && !h.observed.merge(&e) {
+		h.observed.add(&e)
 	}
 }
 
@@ -275,4 +278,11 @@ func (h *History) Series(now time.Time, period time.Duration) Series {
 	}
 	series.Total = total.point(first)
 	return series
+}
+
+// Observed lists the last calls that an observing rule would have acted on, newest first.
+func (h *History) Observed() []audit.Event {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.observed.newestFirst()
 }

@@ -56,6 +56,7 @@ type toolDetail struct {
 	// The rest are the rules in force for the viewer.
 	Rule             string                    `json:"rule,omitempty"`
 	Approvers        []string                  `json:"approvers,omitempty"`
+	Conditions       []string                  `json:"conditions,omitempty"`
 	Refusal          string                    `json:"refusal,omitempty"`
 	RateLimits       []string                  `json:"rate_limits,omitempty"`
 	Guardrails       []service.Guardrail       `json:"guardrails,omitempty"`
@@ -71,7 +72,7 @@ func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *httpjson.Fa
 		rules := c.config.Guard.Outline(v.Caller, service.CallTool, svc, e.OwnName)
 		d := toolDetail{
 			Name: e.Name, Service: svc, Task: task, Def: e.Tool.Def.With("inputSchema", e.Def(false).Get("inputSchema")), Tags: e.Tool.Tags,
-			Rule: rules.Rule, Approvers: rules.Approvers, Refusal: rules.Reason, RateLimits: rules.RateLimits,
+			Rule: rules.Rule, Approvers: rules.Approvers, Conditions: rules.Conditions, Refusal: rules.Reason, RateLimits: rules.RateLimits,
 		}
 		d.Guardrails, d.ResultGuardrails = c.config.Guard.Guardrails(v.Caller, svc, e.Tool)
 		return rawjson.Marshal(d), nil

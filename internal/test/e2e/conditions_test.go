@@ -87,7 +87,7 @@ func TestNoSpellingGetsPastAConditionOrAFixedValue(t *testing.T) {
 const overrideRules = `
 gateway:
   naming: short
-  auth: {tokens: true}
+  auth: {tokens: true, admins: ["*"]}
   audit: {arguments: true}
   tools:
     overrides:
@@ -132,6 +132,10 @@ func TestAnOverrideShowsOnEveryDoorAndObserversChangeNothing(t *testing.T) {
 	same(t, a.byOwnName("up", "lookup", `{"n":1}`), echoed(`{"n":1,"note":"***"}`))
 	if answer := a.byMergedName("up", "plain", `{}`); !strings.Contains(answer, "unknown tool") {
 		t.Errorf("its old name gave %s", answer)
+	}
+	observed := a.expect("GET /console/calls?only=observed", "", http.StatusOK, "would-slow", g.bearer("root", "admins")...)
+	if strings.Count(observed, `"id"`) != 2 {
+		t.Errorf("the console shows as observed: %s", observed)
 	}
 	g.Shutdown(t.Context())
 	var lines []string

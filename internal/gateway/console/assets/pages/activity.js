@@ -17,7 +17,7 @@ const outcomes = {
   cancelled: ["", "The caller left, or its request or job was cancelled"],
   unanswered: ["", "The caller never answered a question"],
   hidden: ["warn", "Policy or the lock hides it from the caller"],
-  rejected: ["warn", "A guardrail refused its arguments"],
+  rejected: ["warn", "A guardrail or a condition refused it"],
   rate_limited: ["warn", "Over a rate limit"],
   held: ["warn", "The caller left while it awaited approval"],
   approved: ["warn", "Approved after the caller left. It runs if the same call is made again"],
@@ -54,6 +54,7 @@ function callCells(call) {
     badge(`dot.${tone}`, outcomeOf(call).replace("_", " "), meaning),
     [call.rule ?? muted("none matched"),
       decisionOf(call),
+      call.observed?.map(({ rule, would }) => h("p.help", `Observed: ${rule} would ${would.replace("_", " ")}`)),
       call.redacted?.map((rule) => h("p.help", `Redacted by ${rule}`))],
     duration(call.duration_ms),
   ];
@@ -119,6 +120,6 @@ export function activityPage({ session, signal }) {
     fill(body, tables[view].node);
     setPaused(false);
   };
-  const views = segments("Show", [[["calls", ""], "All calls"], [["calls", "trouble"], "Failed or refused"], [["jobs", ""], "Jobs"]], choose);
+  const views = segments("Show", [[["calls", ""], "All calls"], [["calls", "trouble"], "Failed or refused"], [["calls", "observed"], "Observed"], [["jobs", ""], "Jobs"]], choose);
   return { node: h("div.page", pageHead("Activity", lead), h("section.card.activity", h("header", views, h("div.actions", search, pause)), body)) };
 }

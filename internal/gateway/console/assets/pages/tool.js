@@ -14,8 +14,8 @@ const hints = [
 function badges(tool) {
   const stated = hints.filter(([key]) => typeof tool.def.annotations?.[key] === "boolean");
   return h("div.badges",
-    tool.approvers && badge("warn", "needs approval"),
-    stated.map(([key, yes, no]) => badge(...(tool.def.annotations[key] ? yes : no), "The tool's own claim")),
+    tool.approvers && badge("warn", tool.conditions ? "may need approval" : "needs approval"),
+    stated.map(([key, yes, no]) => badge(...(tool.def.annotations[key] ? yes : no), "The tool's own claim, unless an override sets it")),
     tool.tags?.map((tag) => badge("", `#${tag}`)));
 }
 
@@ -35,7 +35,8 @@ function resultRule(rule) {
 function rulesOf(tool) {
   const explained = (stage, describe) => (rule) => [stage, describe(rule), rule.description ?? rule.message];
   return [
-    ...(tool.rule ? [["Policy", tool.refusal ?? (tool.approvers ? `Each call needs approval by ${tool.approvers.join(" or ")}` : "Allowed"), tool.rule]] : []),
+    ...(tool.conditions ?? []).map((name) => ["Policy", "Each call is judged by a condition", name]),
+    ...(tool.rule && !tool.conditions?.includes(tool.rule) ? [["Policy", tool.refusal ?? (tool.approvers ? `${tool.conditions ? "Otherwise it" : "Each call"} needs approval by ${tool.approvers.join(" or ")}` : "Allowed"), tool.rule]] : []),
     ...(tool.guardrails ?? []).map(explained("Arguments", callRule)),
     ...(tool.rate_limits ?? []).map((name) => ["Rate", "Your calls are counted", name]),
     ...(tool.result_guardrails ?? []).map(explained("Result", resultRule)),
