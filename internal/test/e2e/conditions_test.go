@@ -134,7 +134,7 @@ func TestAnOverrideShowsOnEveryDoorAndObserversChangeNothing(t *testing.T) {
 		t.Errorf("its old name gave %s", answer)
 	}
 	observed := a.expect("GET /console/calls?only=observed", "", http.StatusOK, "would-slow", g.bearer("root", "admins")...)
-	if strings.Count(observed, `"id"`) != 2 {
+	if strings.Count(observed, `"task":"plain"`) != 2 || strings.Count(observed, `"id"`) != strings.Count(observed, `"observed"`) {
 		t.Errorf("the console shows as observed: %s", observed)
 	}
 	g.Shutdown(t.Context())
