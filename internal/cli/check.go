@@ -102,7 +102,7 @@ func (c *check) run(ctx context.Context, args []string) (err error) {
 	case len(args) > 0:
 		return c.explain(args)
 	}
-	return c.validate()
+	return c.validate(ctx)
 }
 
 func (c *check) checkUsage(args []string) (err error) {
@@ -185,12 +185,19 @@ type validation struct {
 	Drift    []guard.Change `json:"drift"`
 }
 
-func (c *check) validate() error {
+func (c *check) validate(ctx context.Context) error {
 	faults := []string{}
 	for _, err := range []error{broker.Check(c.inv.Broker), auth.CheckExposure(c.inv.Gateway.Listen, c.inv.Gateway.Auth)} {
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("%s: %v", c.path, err))
 		}
+	}
+	providerFaults, warnings := auth.CheckProviders(ctx, c.inv.Gateway.Auth)
+	for _, err := range providerFaults {
+		faults = append(faults, fmt.Sprintf("%s: %v", c.path, err))
+	}
+	for _, err := range warnings {
+		c.warnf("%v", err)
 	}
 	for _, finding := range guard.Lint(c.inv, c.services) {
 		if finding.Warning {

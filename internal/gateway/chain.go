@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
 	"github.com/toolfab/toolfab/internal/service"
@@ -12,7 +13,8 @@ import (
 // ChainParts are what the steps of the chain belong to.
 type ChainParts struct {
 	Guard *guard.Guard
-	// Tasks is nil if there is no broker.
+	// Gate and Tasks are nil if there is no broker.
+	Gate  *auth.Gate
 	Tasks *tasks.Tasks
 	// Telemetry measures each round, with its wait for approval.
 	Telemetry []service.Middleware
@@ -27,6 +29,7 @@ func NewChain(p ChainParts) service.Handler {
 		p.Tasks.Require,  // a tool that runs only as a task needs a client that takes one
 		g.Audit().Record, // one line for each call
 		g.Seal,           // the record between rounds
+		p.Gate.Refuse,    // a user who was disabled while the call waited
 		g.Judge,          // overrides, policy, the lock, conditions, call guardrails
 		g.Limit,          // rate limits
 		g.Approve,        // may answer with a Hold
@@ -34,7 +37,7 @@ func NewChain(p ChainParts) service.Handler {
 		p.Tasks.Run,      // may answer with a task
 	)
 	p.Tasks.WatchApprovals(chain)
-	return service.Chain(dismissUnasked(p.awaitApproval(chain)), p.Telemetry...)
+	return service.Chain(dismissUnasked(p.Gate.Interrupt(p.awaitApproval(chain))), p.Telemetry...)
 }
 
 // callService is the end of the chain. With a broker, the service is the

@@ -187,6 +187,8 @@ func (d *decoder) check(part reflect.Value) error {
 	switch part := part.Addr().Interface().(type) {
 	case *Scope:
 		return part.compile(&d.conditions)
+	case *Requirement:
+		return part.compile(&d.conditions)
 	case checker:
 		return part.check()
 	}

@@ -20,6 +20,7 @@ func logGuardChanges(log *slog.Logger, old, next *inventory.Gateway) {
 	rules(c, "result_guardrails", old.Tools.ResultGuardrails, next.Tools.ResultGuardrails, func(r inventory.ResultGuardrail) inventory.Position { return r.At })
 	setting(c, "tools.disable_builtin_guardrails", old.Tools.DisableBuiltinGuardrails, next.Tools.DisableBuiltinGuardrails)
 	setting(c, "auth.tokens", old.Auth.Tokens, next.Auth.Tokens)
+	setting(c, "auth.sso", old.Auth.SSO, next.Auth.SSO)
 	setting(c, "auth.oidc", old.Auth.OIDC, next.Auth.OIDC)
 	setting(c, "auth.admins", old.Auth.Admins, next.Auth.Admins)
 	setting(c, "auth.metrics_token", old.Auth.MetricsToken, next.Auth.MetricsToken)

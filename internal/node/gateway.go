@@ -10,14 +10,17 @@ import (
 	"sync/atomic"
 
 	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/gateway"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
+	"github.com/toolfab/toolfab/internal/gateway/browser"
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/peers"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/gateway/results"
+	"github.com/toolfab/toolfab/internal/gateway/sso"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
 	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -39,7 +42,7 @@ func (n *Node) startGateway() error {
 		return err
 	}
 	n.metrics = telemetry.NewMetrics(n.services, n.hits)
-	parts := gateway.ChainParts{Guard: n.guard, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
+	parts := gateway.ChainParts{Guard: n.guard, Gate: n.auth.Gate, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
 	n.metrics.Count("toolfab_audit_lines_dropped_total", n.guard.Audit().Log.Dropped)
 	if n.jobs != nil {
 		parts.Tasks = tasks.New(tasks.Config{Jobs: n.jobs, Guard: n.guard, Inventory: n.Inventory, Log: n.log})
@@ -56,6 +59,7 @@ func (n *Node) startGateway() error {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
 		own.Discover, own.Private, own.ReadResult = n.router.Refresh, n.tokens.Tools(), new(kept.Tool(n.guard.Allows))
 		n.door.UseTasks(parts.Tasks)
+		n.auth.Gate.Disabled = n.door.EndSessions
 	}
 	n.builtin = builtin.New(own)
 	n.showMenu()
@@ -107,8 +111,10 @@ func (n *Node) naming() publish.Naming {
 type guardParts struct {
 	guard     *guard.Guard
 	auth      *auth.Authenticator
-	tokens    *auth.Tokens // nil on a standalone node
-	addresses []string     // where it listens; reloading guards this
+	tokens    *auth.Tokens  // nil on a standalone node
+	site      *browser.Site // likewise
+	sso       *sso.Server   // likewise
+	addresses []string      // where it listens; reloading guards this
 	auditOut  auditOutput
 }
 
@@ -132,6 +138,14 @@ func (n *Node) startGuard(keeper guardrail.Keeper) (err error) {
 		n.onShutdown(func(context.Context) { n.tokens.Close() })
 	}
 	n.auth = auth.New(inv.Gateway, n.tokens, n.log)
+	if n.broker != nil {
+		n.auth.Gate = auth.NewGate(auth.NewUsers(n.broker), n.log)
+		n.onShutdown(func(context.Context) { n.auth.Gate.Close() })
+		root := func(r *http.Request) string { return n.auth.Settings().RootFor(r) }
+		n.site = browser.NewSite(root, store.SharedKey(n.broker, "browser.v1"), n.log)
+		n.sso = sso.New(sso.Config{Auth: n.auth, Site: n.site, Store: sso.NewStore(n.broker), Tokens: n.tokens, Log: n.log})
+		n.auth.Logins = n.sso
+	}
 	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: keeper, CanSignIn: n.auth.CanSignIn, Stdout: &n.auditOut, Log: n.log})
 	if err != nil {
 		return err

@@ -11,9 +11,11 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
+	"github.com/toolfab/toolfab/internal/gateway/browser"
 	"github.com/toolfab/toolfab/internal/gateway/console"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/gateway/rest"
+	"github.com/toolfab/toolfab/internal/gateway/sso"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -74,6 +76,15 @@ func (n *Node) routes(g *gateway.Gateway) {
 
 	for _, pattern := range []string{auth.MetadataPath, auth.MetadataPath + "/"} {
 		g.Public("GET "+pattern, http.HandlerFunc(n.auth.ServeMetadata))
+	}
+	if n.broker != nil {
+		g.Public("GET "+browser.CallbackPath, http.HandlerFunc(n.site.ServeCallback))
+		for pattern, handler := range n.sso.Routes() {
+			g.Public(pattern, handler)
+		}
+		g.Door("GET "+sso.TokensPath, n.sso.ServeTokens)
+		g.Door("POST "+sso.TokensPath, n.sso.ServeNewToken)
+		g.Door("POST "+sso.TokensPath+"/{id}/delete", n.sso.ServeDeleteToken)
 	}
 	if desk := n.guard.Approvals(); desk != nil {
 		g.Door("GET "+approval.Path, desk.ServeList)

@@ -208,6 +208,16 @@ func (d *Desk) record(r *Request) {
 	}
 }
 
+// Open lists the requests that are undecided, or approved and not yet used.
+func (d *Desk) Open(ctx context.Context) (open []Info, err error) {
+	err = d.eachOpen(ctx, func(r *Request) {
+		if r.open() {
+			open = append(open, r.Info)
+		}
+	})
+	return open, err
+}
+
 const (
 	// maxArguments is more than a person can read, and less than a NATS message.
 	maxArguments = 256 << 10

@@ -1,21 +1,26 @@
-// Package auth tells who sent a request, by a bearer token or an OIDC access token.
+// Package auth tells who sent a request, by a bearer token, an OIDC access token
+// or a single sign-on login, and keeps out users who are disabled.
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/httpjson"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/condition"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -28,8 +33,45 @@ var errNoToken = errors.New("sign-in is required: send the header Authorization:
 
 var errNoMetricsToken = errors.New("the request lacks the token for the metrics")
 
+// A Refusal is the reason that a token is not accepted. It quotes nothing from
+// the token. Any other error means that the token could not be checked.
+type Refusal string
+
+func (e Refusal) Error() string { return string(e) }
+
+// A Holder is who a token names, before [Authenticator.Admit] has judged them.
+type Holder struct {
+	service.Caller
+	// Issued is when the token or its login began, if that is known.
+	Issued time.Time
+	// Login is the id of a single sign-on login.
+	Login string
+	// Routes are the paths that the token opens, with all below them. Nil opens every route.
+	Routes []string
+
+	// groupsAbsent means that the token lacks the groups claim, and
+	// groupsLeftOut that it also says there are some, as when they do not fit.
+	groupsAbsent, groupsLeftOut bool
+}
+
+// Logins tells who holds what single sign-on has issued.
+type Logins interface {
+	// Access reads an access token.
+	Access(ctx context.Context, token string) (Holder, error)
+	// Session reads a browser's cookie, and returns the zero holder if there is none.
+	Session(r *http.Request) (Holder, error)
+}
+
+// ConsoleHeader must come with a request that relies on the browser's cookie.
+// A page on another site cannot send the two together.
+const ConsoleHeader = "Toolfab-Console"
+
 // An Authenticator is safe for concurrent use.
 type Authenticator struct {
+	// Set Gate and Logins before the first request. Both are nil with no broker.
+	Gate   *Gate
+	Logins Logins
+
 	tokens   *Tokens
 	log      quietLog
 	settings atomic.Pointer[settings]
@@ -37,7 +79,8 @@ type Authenticator struct {
 
 type settings struct {
 	inventory.Gateway
-	verifier *verifier
+	verifier *verifier // of oidc's access tokens
+	idTokens *verifier // of sso's provider
 	// byGroup means that some rule depends on the caller's groups.
 	byGroup bool
 	warned  atomic.Bool // of a token with no groups claim
@@ -54,13 +97,23 @@ func New(gateway inventory.Gateway, tokens *Tokens, log *slog.Logger) *Authentic
 // Reload puts new settings in force.
 func (a *Authenticator) Reload(gateway inventory.Gateway) {
 	old, next := a.settings.Load(), &settings{Gateway: gateway, byGroup: gateway.Tools.NamesGroups()}
-	if config := gateway.Auth.OIDC; reflect.DeepEqual(config, old.Auth.OIDC) {
-		next.verifier = old.verifier
-	} else if config != nil {
-		next.verifier = newVerifier(*config)
+	keepKeys := func(v *verifier, config inventory.OIDC) *verifier {
+		if v != nil && reflect.DeepEqual(v.config, config) {
+			return v
+		}
+		return newVerifier(config)
+	}
+	if c := gateway.Auth.OIDC; c != nil {
+		next.verifier = keepKeys(old.verifier, inventory.OIDC{Provider: c.Provider, Audience: c.Audience, AudienceClaim: c.AudienceClaim})
+	}
+	if c := gateway.Auth.SSO; c != nil {
+		next.idTokens = keepKeys(old.idTokens, inventory.OIDC{Provider: c.Provider, Audience: []string{c.ClientID}})
 	}
 	a.settings.Store(next)
 }
+
+// Settings are those in force.
+func (a *Authenticator) Settings() *inventory.Gateway { return &a.settings.Load().Gateway }
 
 // Enabled reports whether callers must sign in.
 func (a *Authenticator) Enabled() bool { return a.settings.Load().Auth.Enabled() }
@@ -70,43 +123,134 @@ func (a *Authenticator) IsAdmin(c service.Caller) bool {
 	return inventory.Among(c, nil, a.settings.Load().Auth.Admins)
 }
 
-// Identify names the holder of a token. With sign-in off, anyone is anonymous.
+// Identify names the holder of a token that is used for MCP. With sign-in off, anyone is anonymous.
 func (a *Authenticator) Identify(ctx context.Context, bearer string) (service.Caller, error) {
-	return a.identify(ctx, bearer, "")
+	return a.IdentifyAt(ctx, bearer, "/mcp")
 }
 
-func (a *Authenticator) identify(ctx context.Context, bearer, audienceSuffix string) (service.Caller, error) {
-	switch s := a.settings.Load(); {
+// IdentifyAt is Identify for the route with the given path.
+func (a *Authenticator) IdentifyAt(ctx context.Context, bearer, path string) (service.Caller, error) {
+	s := a.settings.Load()
+	var h Holder
+	var err error
+	var require inventory.Requirement
+	switch isJOSE, dots := strings.HasPrefix(bearer, "ey"), strings.Count(bearer, "."); {
 	case !s.Auth.Enabled():
 		return service.Caller{}, nil
 	case bearer == "":
 		return service.Caller{}, errNoToken
-	case s.verifier != nil && (!s.Auth.Tokens || strings.HasPrefix(bearer, "ey") && strings.Count(bearer, ".") == 2):
-		return a.verify(ctx, s, bearer, audienceSuffix)
+	case s.Auth.SSO != nil && isJOSE && dots == 4:
+		require = s.Auth.SSO.Requirement
+		h, err = a.Logins.Access(ctx, bearer)
+	case s.verifier != nil && (!s.Auth.Tokens && s.Auth.SSO == nil || isJOSE && dots == 2):
+		require = s.Auth.OIDC.Requirement
+		h, err = s.verifier.Verify(ctx, bearer, audienceSuffix(path))
+	default:
+		h, require, err = a.useStored(ctx, s, bearer)
 	}
-	info, err := a.tokens.Use(ctx, bearer)
-	return service.Caller{User: info.User, Groups: info.Groups, ByToken: true}, err
+	if err != nil {
+		return service.Caller{}, err
+	}
+	opens := func(route string) bool {
+		below, ok := strings.CutPrefix(path, route)
+		return ok && (below == "" || below[0] == '/')
+	}
+	if h.Routes != nil && !slices.ContainsFunc(h.Routes, opens) {
+		return service.Caller{}, Refusal("the token is for another audience: it does not open this route")
+	}
+	return a.admit(ctx, s, h, require)
 }
 
-const errGroupsLeftOut = invalidJWT("the provider left the user's groups out of the token, and rules depend on them: have it send only the groups assigned to this application")
+// useStored reads a token that the operator made, or a user in the console.
+func (a *Authenticator) useStored(ctx context.Context, s *settings, bearer string) (h Holder, require inventory.Requirement, err error) {
+	info, err := a.tokens.Use(ctx, bearer)
+	switch sso := s.Auth.SSO; {
+	case err != nil:
+		return h, require, err
+	case info.Own == nil && s.Auth.Tokens:
+		return Holder{Caller: service.Caller{User: info.User, Groups: info.Groups, ByToken: true}, Issued: info.Created}, require, nil
+	case info.Own == nil || sso == nil:
+		return h, require, errUnknownToken
+	case time.Since(info.Created) >= sso.TokenLifetime: // which may have been lowered since
+		return h, require, errExpiredToken
+	}
+	h, err = a.Recall(info.User, info.Own.Claims)
+	if h.Issued, h.ByToken = info.Created, true; !info.Own.Approves {
+		h.Routes = []string{"/mcp", "/api"}
+	}
+	return h, s.Auth.SSO.Requirement, err
+}
 
-// verify refuses a token whose groups are unknown, which would escape each rule that restricts a group.
-func (a *Authenticator) verify(ctx context.Context, s *settings, bearer, audienceSuffix string) (service.Caller, error) {
-	h, err := s.verifier.Verify(ctx, bearer, audienceSuffix)
+const errNoSSO = Refusal("single sign-on has been turned off")
+
+// ReadIDToken checks an ID token from the provider of single sign-on.
+func (a *Authenticator) ReadIDToken(ctx context.Context, token string) (Holder, error) {
+	v := a.settings.Load().idTokens
+	if v == nil {
+		return Holder{}, errNoSSO
+	}
+	return v.Verify(ctx, token, "")
+}
+
+// Recall names a user by the claims of an ID token that was checked earlier.
+func (a *Authenticator) Recall(user string, claims json.RawMessage) (Holder, error) {
+	v := a.settings.Load().idTokens
+	if v == nil {
+		return Holder{}, errNoSSO
+	}
+	id, err := v.read(claims)
+	if err != nil {
+		return Holder{}, err
+	}
+	if id.User != user || !sameIssuer(id.claims.Issuer, v.config.Issuer) {
+		return Holder{}, Refusal("the gateway's sign-in settings have changed: sign in again")
+	}
+	id.Client = "" // the claims name the gateway
+	return id.Holder, nil
+}
+
+// Admit judges someone who came by single sign-on, by the settings in force.
+func (a *Authenticator) Admit(ctx context.Context, h Holder) (service.Caller, error) {
+	s := a.settings.Load()
+	if s.Auth.SSO == nil {
+		return service.Caller{}, errNoSSO
+	}
+	return a.admit(ctx, s, h, s.Auth.SSO.Requirement)
+}
+
+const (
+	errGroupsLeftOut = Refusal("the provider left the user's groups out of the token, and rules depend on them: have it send only the groups assigned to this application")
+	errRequirement   = Refusal("the user does not meet the gateway's condition for signing in (require): ask its operator")
+)
+
+// admit also refuses a token whose groups are unknown, which would escape each rule that restricts a group.
+func (a *Authenticator) admit(ctx context.Context, s *settings, h Holder, require inventory.Requirement) (service.Caller, error) {
+	if err := a.Gate.Admit(ctx, h.User, h.Issued, h.Login); err != nil {
+		return service.Caller{}, err
+	}
+	c := require.Condition
 	switch {
-	case err != nil || !s.byGroup:
+	case !s.byGroup && (c == nil || !c.Reads.Groups):
 	case h.groupsLeftOut:
 		return service.Caller{}, errGroupsLeftOut
 	case h.groupsAbsent && !s.warned.Swap(true):
-		a.log.log.Warn("a token has no groups claim, so no rule that names groups applies to its user: check gateway.auth.oidc.groups_claim",
-			"user", h.User, "claim", s.Auth.OIDC.GroupsClaim)
+		a.log.log.Warn("a token has no groups claim, so no rule that names groups applies to its user: check groups_claim under gateway.auth", "user", h.User)
 	}
-	return h.Caller, err
+	if c != nil {
+		holds, err := c.Holds(&condition.Input{Caller: h.Caller, Now: time.Now()})
+		if err != nil {
+			a.log.write(ctx, slog.LevelWarn, "require", "the condition in require failed, so its user is refused", slog.String("user", h.User), slog.Any("error", err))
+		}
+		if !holds {
+			return service.Caller{}, errRequirement
+		}
+	}
+	return h.Caller, nil
 }
 
-// isRefusal reports whether an error is the caller's, rather than a failure to check.
-func isRefusal(err error) bool {
-	_, invalid := errors.AsType[invalidJWT](err)
+// IsRefusal reports whether an error is the caller's, rather than a failure to check.
+func IsRefusal(err error) bool {
+	_, invalid := errors.AsType[Refusal](err)
 	return invalid || errors.Is(err, errNoToken) || errors.Is(err, errUnknownToken) || errors.Is(err, errExpiredToken)
 }
 
@@ -119,10 +263,10 @@ const (
 // While returns a context that also ends when a token stops being accepted, or
 // can no longer be checked. The parent must end in time, as a goroutine watches until then.
 func (a *Authenticator) While(ctx context.Context, bearer string) context.Context {
-	return a.while(ctx, bearer, "")
+	return a.while(ctx, bearer, "/mcp")
 }
 
-func (a *Authenticator) while(ctx context.Context, bearer, audienceSuffix string) context.Context {
+func (a *Authenticator) while(ctx context.Context, bearer, path string) context.Context {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		checked := time.Now()
@@ -131,9 +275,9 @@ func (a *Authenticator) while(ctx context.Context, bearer, audienceSuffix string
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				if _, err := a.identify(ctx, bearer, audienceSuffix); err == nil {
+				if _, err := a.IdentifyAt(ctx, bearer, path); err == nil {
 					checked = time.Now()
-				} else if isRefusal(err) || time.Since(checked) > maxUnchecked {
+				} else if IsRefusal(err) || time.Since(checked) > maxUnchecked {
 					cancel(err)
 				}
 			}
@@ -159,11 +303,22 @@ const MetadataPath = "/.well-known/oauth-protected-resource"
 
 const realm = `Bearer realm="toolfab"`
 
-// authenticate names a request's sender. Only its Authorization header counts:
-// a token in a URL would end up in logs.
+// authenticate names a request's sender, by its Authorization header or the
+// console's cookie. A token in a URL would end up in logs.
 func (a *Authenticator) authenticate(r *http.Request) (service.Caller, error) {
-	return a.identify(r.Context(), bearerOf(r), audienceSuffix(r))
+	bearer := bearerOf(r)
+	if bearer == "" && r.Header.Get(ConsoleHeader) != "" && a.settings.Load().Auth.SSO != nil {
+		if h, err := a.Logins.Session(r); err != nil {
+			return service.Caller{}, err
+		} else if h.User != "" {
+			return a.Admit(r.Context(), h)
+		}
+	}
+	return a.IdentifyAt(r.Context(), bearer, r.URL.Path)
 }
+
+// HasToken reports whether a request has a bearer token.
+func HasToken(r *http.Request) bool { return bearerOf(r) != "" }
 
 func bearerOf(r *http.Request) string {
 	if values := r.Header["Authorization"]; len(values) == 1 {
@@ -175,8 +330,8 @@ func bearerOf(r *http.Request) string {
 }
 
 // audienceSuffix lets a token that was issued for /mcp/<service> work there alone.
-func audienceSuffix(r *http.Request) string {
-	if suffix, ok := strings.CutPrefix(r.URL.Path, "/mcp"); ok {
+func audienceSuffix(path string) string {
+	if suffix, ok := strings.CutPrefix(path, "/mcp"); ok {
 		return suffix
 	}
 	return ""
@@ -190,14 +345,14 @@ func (a *Authenticator) SignIn(w http.ResponseWriter, r *http.Request) (service.
 		a.refuse(w, r, err)
 		return service.Caller{}, false
 	}
-	if caller.User != "" && (r.Method == http.MethodGet || r.Header.Get("Mcp-Method") == "subscriptions/listen") {
-		*r = *r.WithContext(a.while(r.Context(), bearerOf(r), audienceSuffix(r)))
+	if caller.User != "" && HasToken(r) && (r.Method == http.MethodGet || r.Header.Get("Mcp-Method") == "subscriptions/listen") {
+		*r = *r.WithContext(a.while(r.Context(), bearerOf(r), r.URL.Path))
 	}
 	return caller, true
 }
 
 func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if !isRefusal(err) {
+	if !IsRefusal(err) {
 		if r.Context().Err() == nil {
 			a.log.write(r.Context(), slog.LevelError, "unchecked", "cannot check a token", slog.Any("error", err))
 		}
@@ -211,13 +366,15 @@ func (a *Authenticator) refuse(w http.ResponseWriter, r *http.Request, err error
 		code = "invalid_token"
 		challenge += fmt.Sprintf(`, error="invalid_token", error_description=%q`, err)
 	}
-	if s := a.settings.Load(); s.Auth.OIDC != nil {
+	if s := a.settings.Load(); s.Auth.SSO != nil || s.Auth.OIDC != nil {
 		path := "/mcp"
 		if strings.HasPrefix(r.URL.Path, path) {
 			path = r.URL.EscapedPath()
+		} else if s.Auth.SSO != nil && strings.HasPrefix(r.URL.Path, "/api/") {
+			path = "/api"
 		}
 		challenge += fmt.Sprintf(`, resource_metadata=%q`, s.RootFor(r)+MetadataPath+path)
-		if scopes := s.Auth.OIDC.Scopes; len(scopes) > 0 {
+		if scopes := s.scopes(); len(scopes) > 0 {
 			challenge += fmt.Sprintf(`, scope=%q`, strings.Join(scopes, " "))
 		}
 	}
@@ -231,22 +388,33 @@ func (a *Authenticator) logRefusal(r *http.Request, reason error) {
 		slog.Any("reason", reason), slog.String("from", r.RemoteAddr), slog.String("route", r.Pattern))
 }
 
-// ServeMetadata answers at [MetadataPath] and below, if OIDC is on.
+// scopes are what clients must ask for. The gateway's own tokens have none.
+func (s *settings) scopes() []string {
+	if s.Auth.SSO != nil {
+		return nil
+	}
+	return s.Auth.OIDC.Scopes
+}
+
+// ServeMetadata answers at [MetadataPath] and below, if sso or oidc is on.
 func (a *Authenticator) ServeMetadata(w http.ResponseWriter, r *http.Request) {
-	s, path := a.settings.Load(), strings.TrimPrefix(r.URL.EscapedPath(), MetadataPath)
-	if s.Auth.OIDC == nil || path != "" && path != "/mcp" && !strings.HasPrefix(path, "/mcp/") {
+	s, path := a.settings.Load(), cmp.Or(strings.TrimPrefix(r.URL.EscapedPath(), MetadataPath), "/mcp")
+	var server string
+	switch isMCP := path == "/mcp" || strings.HasPrefix(path, "/mcp/"); {
+	case s.Auth.SSO != nil && (isMCP || path == "/api"):
+		server = s.RootFor(r)
+	case s.Auth.OIDC != nil && isMCP:
+		server = s.verifier.issuer(r.Context())
+	default:
 		http.NotFound(w, r)
 		return
-	}
-	if path == "" {
-		path = "/mcp"
 	}
 	httpjson.Write(w, rawjson.Marshal(struct {
 		Resource string   `json:"resource"`
 		Servers  []string `json:"authorization_servers"`
 		Methods  []string `json:"bearer_methods_supported"`
 		Scopes   []string `json:"scopes_supported,omitempty"`
-	}{s.RootFor(r) + path, []string{s.Auth.OIDC.Issuer}, []string{"header"}, s.Auth.OIDC.Scopes}))
+	}{s.RootFor(r) + path, []string{server}, []string{"header"}, s.scopes()}))
 }
 
 // MetricsPath is the one route that auth.metrics_token opens.

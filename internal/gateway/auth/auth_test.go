@@ -36,7 +36,7 @@ func withProvider(t *testing.T) (*Authenticator, *httptest.Server, ed25519.Priva
 		fmt.Fprintf(w, `{"issuer":"http://%[1]s","jwks_uri":"http://%[1]s/keys","keys":[{"kty":"new"},%s]}`, r.Host, key)
 	}))
 	t.Cleanup(provider.Close)
-	oidc := &inventory.OIDC{Issuer: provider.URL, Audience: "https://gw.example/mcp", UserClaim: "email", GroupsClaim: "realm.roles", Scopes: []string{"mcp"}}
+	oidc := &inventory.OIDC{Provider: inventory.Provider{Issuer: provider.URL, UserClaim: "email", GroupsClaim: "realm.roles"}, Audience: []string{"https://gw.example/mcp"}, Scopes: []string{"mcp"}}
 	return New(inventory.Gateway{PublicURL: "https://gw.example/", Auth: inventory.Auth{OIDC: oidc}}, nil, slog.New(slog.DiscardHandler)), provider, private
 }
 

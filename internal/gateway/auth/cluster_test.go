@@ -44,7 +44,7 @@ func TestServerWithoutAMajorityVouchesForNoToken(t *testing.T) {
 			left.confirmed.Store(new(time.Now().Add(-quorumLease)))
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			if _, err := left.Inspect(ctx, "hunter2"); err == nil || isRefusal(err) {
+			if _, err := left.Inspect(ctx, "hunter2"); err == nil || IsRefusal(err) {
 				t.Errorf("got %v", err)
 			}
 		})

@@ -31,7 +31,7 @@ func TestSlowProviderHoldsUpOnlyOneRequest(t *testing.T) {
 	if err := errors.Join(signing, err); err != nil {
 		t.Fatal(err)
 	}
-	v, stale := newVerifier(inventory.OIDC{Issuer: provider.URL, Audience: "gw", UserClaim: "sub"}), time.Now().Add(-2*keysFresh)
+	v, stale := newVerifier(inventory.OIDC{Provider: inventory.Provider{Issuer: provider.URL, UserClaim: "sub"}, Audience: []string{"gw"}}), time.Now().Add(-2*keysFresh)
 	v.keys.Store(&keySet{keys: []jose.JSONWebKey{{Key: public}}, fetched: stale, tried: stale})
 
 	ctx, leave := context.WithCancel(t.Context())

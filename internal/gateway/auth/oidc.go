@@ -5,11 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -21,14 +17,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
-	"github.com/toolfab/toolfab/internal/service"
 )
-
-// invalidJWT is the reason that a token is refused. It quotes nothing from the
-// token. Any other error means that the provider could not be asked.
-type invalidJWT string
-
-func (e invalidJWT) Error() string { return string(e) }
 
 const (
 	maxVerified = 10_000
@@ -48,18 +37,10 @@ type verifier struct {
 	verified map[[sha256.Size]byte]*identity
 }
 
-// A holder is who a token names.
-type holder struct {
-	service.Caller
-	// groupsAbsent means that the token lacks the groups claim, and
-	// groupsLeftOut that it also says there are some, as when they do not fit.
-	groupsAbsent, groupsLeftOut bool
-}
-
 // An identity is what a token with a good signature says.
 type identity struct {
 	claims jwt.Claims
-	holder
+	Holder
 	keys time.Time // which fetch of the keys it was verified by
 }
 
@@ -70,32 +51,28 @@ func newVerifier(config inventory.OIDC) *verifier {
 	return v
 }
 
-// Verify names a token's holder. The token must be for the configured audience,
-// or for that with the suffix, which names a part of the gateway.
-func (v *verifier) Verify(ctx context.Context, token, suffix string) (holder, error) {
+// Verify names a token's holder. The token must be for a configured audience,
+// or for one with the suffix, which names a part of the gateway.
+func (v *verifier) Verify(ctx context.Context, token, suffix string) (Holder, error) {
 	id, err := v.identify(ctx, token)
 	if err != nil {
-		return holder{}, err
+		return Holder{}, err
 	}
 	switch c, now := id.claims, time.Now(); {
-	case !v.isIssuer(c.Issuer):
-		err = invalidJWT("the token is from another issuer")
-	case !c.Audience.Contains(v.config.Audience) && !c.Audience.Contains(v.config.Audience+suffix):
-		err = invalidJWT("the token is for another audience")
+	case !sameIssuer(c.Issuer, v.config.Issuer):
+		err = Refusal("the token is from another issuer")
+	case !slices.ContainsFunc(v.config.Audience, func(a string) bool { return c.Audience.Contains(a) || c.Audience.Contains(a+suffix) }):
+		err = Refusal("the token is for another audience")
 	case c.Expiry == nil || !now.Before(c.Expiry.Time()):
-		err = invalidJWT("the token has expired")
+		err = Refusal("the token has expired")
 	case c.NotBefore != nil && now.Add(clockSkew).Before(c.NotBefore.Time()):
-		err = invalidJWT("the token is not valid yet")
+		err = Refusal("the token is not valid yet")
 	case id.User == "":
-		err = invalidJWT("the token does not have the claim that names its user")
+		err = Refusal(fmt.Sprintf("the token does not have the claim that names its user (%s), or the provider has not verified it", v.config.UserClaim))
 	default:
-		return id.holder, nil
+		return id.Holder, nil
 	}
-	return holder{}, err
-}
-
-func (v *verifier) isIssuer(name string) bool {
-	return strings.TrimSuffix(name, "/") == strings.TrimSuffix(v.config.Issuer, "/")
+	return Holder{}, err
 }
 
 func (v *verifier) identify(ctx context.Context, token string) (*identity, error) {
@@ -113,7 +90,7 @@ func (v *verifier) identify(ctx context.Context, token string) (*identity, error
 		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 	})
 	if err != nil {
-		return nil, invalidJWT("the token is not a JWT with a public-key signature")
+		return nil, Refusal("the token is not a JWT with a public-key signature")
 	}
 	payload := set.open(signed)
 	if due || payload == nil {
@@ -126,7 +103,7 @@ func (v *verifier) identify(ctx context.Context, token string) (*identity, error
 	case set.err != nil && (payload == nil || now.Sub(set.fetched) > keysUsable):
 		return nil, fmt.Errorf("fetching the keys of the OIDC provider: %w", set.err)
 	case payload == nil:
-		return nil, invalidJWT("the token is not signed by a key of the issuer")
+		return nil, Refusal("the token is not signed by a key of the issuer")
 	}
 	if id, err = v.read(payload); err != nil {
 		return nil, err
@@ -157,7 +134,13 @@ func (v *verifier) read(payload []byte) (*identity, error) {
 	id := new(identity)
 	claims, err := rawjson.Parse(payload)
 	if err != nil || json.Unmarshal(payload, &id.claims) != nil {
-		return nil, invalidJWT("the token has malformed claims")
+		return nil, Refusal("the token has malformed claims")
+	}
+	if name := v.config.AudienceClaim; name != "" {
+		id.claims.Audience = texts(claim(claims, name))
+	}
+	if issued := id.claims.IssuedAt; issued != nil {
+		id.Issued = issued.Time().Add(time.Second) // the claim is rounded down
 	}
 	// Anyone can claim an address that the provider has not checked.
 	if v.config.UserClaim != "email" || strings.Trim(string(claims.Get("email_verified")), `"`) != "false" {
@@ -169,15 +152,20 @@ func (v *verifier) read(payload []byte) (*identity, error) {
 	outer, _, _ := strings.Cut(v.config.GroupsClaim, ".")
 	id.groupsLeftOut = elsewhere.Get(v.config.GroupsClaim) != nil || elsewhere.Get(outer) != nil ||
 		id.groupsAbsent && strings.Trim(string(claims.Get("hasgroups")), `"`) == "true"
-	elements, _ := rawjson.Elements(groups)
-	for _, element := range append(elements, groups) {
-		if name, ok := rawjson.Unquote(element); ok {
-			id.Groups = append(id.Groups, name)
-		}
-	}
-	id.Groups, id.Claims = slices.Clip(id.Groups), payload
+	id.Groups, id.Claims = texts(groups), payload
 	id.Client = cmp.Or(claims.Text("client_id"), claims.Text("azp"), claims.Text("cid"), claims.Text("appid")) // providers differ
 	return id, nil
+}
+
+// texts reads a claim that is a string or a list of them.
+func texts(value json.RawMessage) (list []string) {
+	elements, _ := rawjson.Elements(value)
+	for _, element := range append(elements, value) {
+		if text, ok := rawjson.Unquote(element); ok {
+			list = append(list, text)
+		}
+	}
+	return slices.Clip(list)
 }
 
 // claim reads a claim by its whole name, which may be a URL, or else as a dotted path.
@@ -197,11 +185,11 @@ const (
 	// fetchEvery stops forged tokens from becoming load on the provider.
 	fetchEvery   = time.Second
 	fetchTimeout = 10 * time.Second
-	maxDocument  = 1 << 20
 )
 
 // A keySet is the outcome of the last try at fetching the provider's keys.
 type keySet struct {
+	issuer         string // as the provider spells it
 	keys           []jose.JSONWebKey
 	fetched, tried time.Time
 	err            error
@@ -225,74 +213,22 @@ func (v *verifier) refresh(ctx context.Context, since time.Time) (*keySet, error
 		return nil, context.Cause(ctx)
 	}
 	set.tried = time.Now()
-	keys, err := v.fetch(context.WithoutCancel(ctx)) // or callers who leave could start any number
+	issuer, keys, err := fetchKeys(context.WithoutCancel(ctx), v.config.Issuer) // or callers who leave could start any number
 	if set.err = err; err == nil {
-		set.keys, set.fetched = keys, set.tried
+		set.issuer, set.keys, set.fetched = issuer, keys, set.tried
 	}
 	v.keys.Store(&set)
 	return &set, nil
 }
 
-func (v *verifier) fetch(ctx context.Context) ([]jose.JSONWebKey, error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	var provider struct {
-		Issuer string `json:"issuer"`
-		Keys   string `json:"jwks_uri"`
-	}
-	if err := getJSON(ctx, strings.TrimSuffix(v.config.Issuer, "/")+"/.well-known/openid-configuration", &provider); err != nil {
-		return nil, err
-	}
-	if !v.isIssuer(provider.Issuer) {
-		return nil, fmt.Errorf("the provider calls itself %.200q: set gateway.auth.oidc.issuer to that", provider.Issuer)
-	}
-	var set struct {
-		Keys []json.RawMessage `json:"keys"`
-	}
-	if err := getJSON(ctx, provider.Keys, &set); err != nil {
-		return nil, err
-	}
-	var keys []jose.JSONWebKey
-	for _, raw := range set.Keys { // a key of an unknown kind costs only itself
-		if key := new(jose.JSONWebKey); key.UnmarshalJSON(raw) == nil && key.IsPublic() && key.Use != "enc" {
-			keys = append(keys, *key)
+// issuer is the provider's name as it spells it, which clients compare letter
+// by letter. While the provider is away, it is the configured one.
+func (v *verifier) issuer(ctx context.Context) string {
+	set := v.keys.Load()
+	if set.issuer == "" && time.Since(set.tried) > keysFresh/10 {
+		if fresh, err := v.refresh(ctx, time.Now().Add(-fetchTimeout)); err == nil {
+			set = fresh
 		}
 	}
-	return keys, nil
-}
-
-func secure(u *url.URL) error {
-	if u.Scheme != "https" && !inventory.IsLoopback(u.Hostname()) {
-		return fmt.Errorf("%s is not https", u.Redacted())
-	}
-	return nil
-}
-
-func getJSON[Document any](ctx context.Context, address string, doc *Document) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err == nil {
-		err = secure(req.URL)
-	}
-	if err != nil {
-		return err
-	}
-	req.Close = true
-	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) > 5 {
-			return errors.New("too many redirects")
-		}
-		return secure(next.URL)
-	}}
-	resp, err := client.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered with status %d", address, resp.StatusCode)
-	}
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxDocument)).Decode(doc); err != nil {
-		return fmt.Errorf("%s: %w", address, err)
-	}
-	return nil
+	return cmp.Or(set.issuer, v.config.Issuer)
 }

@@ -51,3 +51,8 @@ func (q *quietLog) write(ctx context.Context, level slog.Level, kind, message st
 		q.log.LogAttrs(ctx, level, message, details...)
 	}
 }
+
+// Warn logs a message that anyone on the network can cause, within its allowance.
+func (a *Authenticator) Warn(ctx context.Context, message string, details ...slog.Attr) {
+	a.log.write(ctx, slog.LevelWarn, message, message, details...)
+}

@@ -51,8 +51,19 @@ type TokenInfo struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// LastUsed is right to within a minute.
 	LastUsed time.Time `json:"last_used,omitzero"`
+	// Own is nil for a token that the operator made.
+	Own *OwnToken `json:"own,omitempty"`
 
 	hash string
+}
+
+// An OwnToken is what is known of a token that a user made in the console.
+type OwnToken struct {
+	Name string `json:"name"`
+	// Claims are those of the login that made it.
+	Claims json.RawMessage `json:"claims"`
+	// Approves lets it do all that its user may. Otherwise it only reaches tools.
+	Approves bool `json:"approves,omitempty"`
 }
 
 // Expired reports whether the token's time is up.
@@ -100,6 +111,11 @@ func NewToken() string { return "tf_" + rand.Text() }
 
 // Add lets a token stand for a user. A lifetime of zero never ends.
 func (s *Tokens) Add(ctx context.Context, token, user string, groups []string, lifetime time.Duration) (TokenInfo, error) {
+	return s.AddOwn(ctx, token, user, groups, lifetime, nil)
+}
+
+// AddOwn is Add for a token that a user makes.
+func (s *Tokens) AddOwn(ctx context.Context, token, user string, groups []string, lifetime time.Duration, own *OwnToken) (TokenInfo, error) {
 	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
 	for _, name := range append([]string{user}, groups...) {
 		if name == "" || name != strings.TrimSpace(name) || len(name) > 256 || strings.ContainsFunc(name, unprintable) {
@@ -109,7 +125,7 @@ func (s *Tokens) Add(ctx context.Context, token, user string, groups []string, l
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return TokenInfo{}, errors.New("a token must fit an HTTP header: use ASCII letters, digits and punctuation, with no spaces")
 	}
-	info := TokenInfo{ID: strings.ToLower(rand.Text()[:10]), User: user, Groups: groups, Created: time.Now().UTC()}
+	info := TokenInfo{ID: strings.ToLower(rand.Text()[:10]), User: user, Groups: groups, Created: time.Now().UTC(), Own: own}
 	if lifetime > 0 {
 		info.Expires = info.Created.Add(lifetime)
 	}

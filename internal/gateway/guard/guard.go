@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
@@ -300,22 +299,10 @@ func (g *Guard) share() (err error) {
 // stateKey returns the key that the broker's gateways agree on, or with no
 // broker one of this process's own.
 func stateKey(b *broker.Broker) func(context.Context) ([]byte, error) {
+	if b != nil {
+		return store.SharedKey(b, "state.v1")
+	}
 	own := make([]byte, keySize)
 	rand.Read(own)
-	if b == nil {
-		return func(context.Context) ([]byte, error) { return own, nil }
-	}
-	keys := store.NewBucket(b, jetstream.KeyValueConfig{Bucket: "toolfab_keys"})
-	return store.NewHandle(func(ctx context.Context) (key []byte, err error) {
-		const name = "state.v1"
-		err = store.RetryOnConflict(ctx, func() (err error) {
-			key, _, err = keys.Latest(ctx, name)
-			if errors.Is(err, store.ErrNotFound) { // the first gateway to store its own wins
-				key = own
-				_, err = keys.Update(ctx, name, own, 0)
-			}
-			return err
-		})
-		return key, err
-	}).Open
+	return func(context.Context) ([]byte, error) { return own, nil }
 }

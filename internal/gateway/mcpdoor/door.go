@@ -55,6 +55,9 @@ func (d *Door) Close() {
 	d.sessions.close()
 }
 
+// EndSessions ends a user's HTTP sessions and their calls, without waiting for them.
+func (d *Door) EndSessions(user string) { d.sessions.removeAll(user) }
+
 // An exchange is one request from a client, and the way back to it.
 type exchange struct {
 	*mcp.Message

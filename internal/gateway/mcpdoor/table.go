@@ -173,6 +173,17 @@ func (t *sessionTable) remove(s *session) {
 	}
 }
 
+// removeAll is remove for each of a user's sessions.
+func (t *sessionTable) removeAll(user string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, l := range t.byKey {
+		if l.user == user {
+			t.drop(l)
+		}
+	}
+}
+
 func (t *sessionTable) close() {
 	t.mu.Lock()
 	var all []*session
