@@ -124,13 +124,19 @@ func (l *lab) close() {
 	os.RemoveAll(l.dir)
 }
 
-// memory reads VmRSS or VmHWM of a process, where Linux's /proc is there.
-func memory(cmd *exec.Cmd, field string) string {
+// residentBytes reads VmRSS or VmHWM of a process from Linux's /proc, or returns zero.
+func residentBytes(cmd *exec.Cmd, field string) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	_, rest, _ := strings.Cut(string(status), field+":")
 	var kilobytes int
-	if _, err := fmt.Sscan(rest, &kilobytes); err != nil {
-		return "unknown"
+	_, _ = fmt.Sscan(rest, &kilobytes)
+	return kilobytes << 10
+}
+
+// memory is residentBytes for a table.
+func memory(cmd *exec.Cmd, field string) string {
+	if size := residentBytes(cmd, field); size > 0 {
+		return fmt.Sprintf("%.0f MB", float64(size)/1e6)
 	}
-	return fmt.Sprintf("%.0f MB", float64(kilobytes)*1024/1e6)
+	return "unknown"
 }

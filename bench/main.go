@@ -19,6 +19,7 @@ import (
 type settings struct {
 	rounds int
 	turn   time.Duration
+	soak   time.Duration
 	only   string
 	// before is another build of toolfab to measure beside this one, or "".
 	before string
@@ -37,7 +38,8 @@ func run() error {
 	flag.DurationVar(&s.turn, "turn", time.Second, "length of one contender's turn")
 	flag.StringVar(&s.only, "only", "", "measure only the contenders whose names match this `pattern`, and the floor")
 	flag.StringVar(&s.before, "before", "", "also relay through this other toolfab `binary`, such as the last release")
-	parts := flag.String("parts", "relay,scale,commands", "what to measure")
+	flag.DurationVar(&s.soak, "soak", 30*time.Second, "length of each of the soak's two runs")
+	parts := flag.String("parts", "relay,scale,commands", "what to measure; soak is a part too, and needs nginx and Linux")
 	role := flag.String("role", "", "be one of the benchmark's own servers")
 	flag.Parse()
 	if *role != "" {
@@ -53,7 +55,7 @@ func run() error {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context, *lab, settings) error
-	}{{"relay", measureRelays}, {"scale", measureScale}, {"commands", measureCommands}} {
+	}{{"relay", measureRelays}, {"scale", measureScale}, {"commands", measureCommands}, {"soak", soak}} {
 		if slices.Contains(strings.Split(*parts, ","), part.name) {
 			if err := part.measure(ctx, l, s); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)

@@ -25,6 +25,8 @@ func play(role string, args []string) error {
 			return err
 		}
 		return http.ListenAndServe(args[0], newUpstream(tools))
+	case "soak":
+		return serveSoakUpstream(args[0])
 	case "floor":
 		return serveFloor(args[0], args[1])
 	case "sdk":
