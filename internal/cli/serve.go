@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -25,7 +28,7 @@ import (
 
 func serveCommand(t term.IO, apps []tool.App) *cobra.Command {
 	r := runner{t: t, apps: apps}
-	var listen string
+	var listen, toolset string
 	var stdio bool
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -33,14 +36,21 @@ func serveCommand(t term.IO, apps []tool.App) *cobra.Command {
 		Long: `Run an inventory's services behind an MCP gateway.
 
 The inventory is reloaded when it changes and on SIGHUP. SIGTERM lets calls finish.`,
-		Example: "  toolfab serve\n  toolfab serve -i lab.yaml --listen 127.0.0.1:9000\n  toolfab serve --stdio",
+		Example: "  toolfab serve\n  toolfab serve -i lab.yaml --listen 127.0.0.1:9000\n  toolfab serve --stdio --toolset review",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			inv, err := r.load(cmd, len(apps) > 0)
 			if err != nil {
 				return err
 			}
+			narrowed := cmd.Flags().Changed("toolset") // an empty name must not mean everything
+			if err := checkToolset(inv, toolset, stdio); narrowed && err != nil {
+				return err
+			}
 			return r.run(cmd.Context(), node.Options{Inventory: inv}, func(ctx context.Context, n *node.Node) error {
+				if narrowed {
+					return n.ServeToolset(ctx, t.In, t.Out, toolset)
+				}
 				if stdio {
 					return n.ServeStdio(ctx, t.In, t.Out)
 				}
@@ -51,8 +61,20 @@ The inventory is reloaded when it changes and on SIGHUP. SIGTERM lets calls fini
 	r.addFlags(cmd)
 	cmd.Flags().StringVar(&listen, "listen", "", "`address` to listen on, instead of gateway.listen")
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout")
+	cmd.Flags().StringVar(&toolset, "toolset", "", "with --stdio, serve only the toolset of this `name`")
 	cmd.MarkFlagsMutuallyExclusive("listen", "stdio")
 	return cmd
+}
+
+func checkToolset(inv *inventory.Inventory, name string, stdio bool) error {
+	known := slices.Sorted(maps.Keys(inv.Gateway.Toolsets))
+	switch {
+	case !slices.Contains(known, name):
+		return fmt.Errorf("gateway.toolsets has no toolset %q%s", name, names.Hint(name, known))
+	case !stdio:
+		return fmt.Errorf("--toolset needs --stdio: over HTTP, serve has that toolset at /mcp/%s", name)
+	}
+	return nil
 }
 
 func (r *runner) serveHTTP(ctx context.Context, n *node.Node, address string) error {

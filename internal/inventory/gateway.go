@@ -26,6 +26,8 @@ type Gateway struct {
 	Results Results   `yaml:"results"`
 	Tasks   Tasks     `yaml:"tasks"`
 
+	Toolsets map[string]Toolset `yaml:"toolsets"`
+
 	Auth     Auth     `yaml:"auth"`
 	Tools    Rules    `yaml:"tools"`
 	Approval Approval `yaml:"approval"`

@@ -86,7 +86,7 @@ func (inv *Inventory) check() error {
 			return at.Errorf("a service's name holds only letters, digits, - and _: change %q to %q", name, validName(name))
 		}
 	}
-	return nil
+	return inv.checkToolsets()
 }
 
 // Limits bound what Toolfab accepts.

@@ -57,7 +57,7 @@ func (n *Node) startGateway() error {
 	n.door = mcpdoor.New(n.publisher, inv.Limits)
 	if n.broker != nil {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
-		own.Discover, own.Private, own.ReadResult = n.router.Refresh, n.tokens.Tools(), new(kept.Tool(n.guard.Allows))
+		own.Discover, own.Private, own.ReadResult = n.router.Refresh, n.tokens.Tools(), new(kept.Tool(n.mayRead))
 		n.door.UseTasks(parts.Tasks)
 		n.auth.Gate.Disabled = n.door.EndSessions
 	}
@@ -95,8 +95,14 @@ func (n *Node) fault(c service.Caller, svc string, catalog *service.Catalog) (ca
 	return rules.Redact(svc, catalog.Error), stderr
 }
 
-// showMenu arranges the list of tools as the inventory in force says.
+// mayRead reports whether a request may read what a tool's call has left behind.
+func (n *Node) mayRead(req *service.Request, svc, tool string) bool {
+	return n.guard.Allows(req.Caller, svc, tool) && n.publisher.Reaches(publish.Scope(req.Door.Scope), svc, tool)
+}
+
+// showMenu arranges the lists of tools as the inventory in force says.
 func (n *Node) showMenu() {
+	n.publisher.UseToolsets(n.Inventory().Gateway.Toolsets)
 	n.publisher.Show(n.builtin.Menu(n.Inventory().Gateway, n.guard.Current().Keeps))
 }
 

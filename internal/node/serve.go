@@ -56,20 +56,29 @@ func (n *Node) Listen(address string) (string, error) {
 
 // ServeStdio serves one MCP client until its input or the context ends.
 func (n *Node) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	return n.serveStdio(ctx, in, out, publish.Merged)
+}
+
+// ServeToolset is ServeStdio for one of the inventory's toolsets.
+func (n *Node) ServeToolset(ctx context.Context, in io.Reader, out io.Writer, name string) error {
+	return n.serveStdio(ctx, in, out, publish.ToolsetScope(name))
+}
+
+func (n *Node) serveStdio(ctx context.Context, in io.Reader, out io.Writer, scope publish.Scope) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ctx, caller, err := n.stdioCaller(ctx)
 	if err != nil {
 		return err
 	}
-	return n.door.ServeStdio(ctx, in, out, publish.Merged, caller)
+	return n.door.ServeStdio(ctx, in, out, scope, caller)
 }
 
 // routes lists every HTTP route but the probes. Door requires sign-in, and Public does not.
 func (n *Node) routes(g *gateway.Gateway) {
 	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{service}", "/mcp/{service}/{$}"} {
 		g.Door(pattern, func(w http.ResponseWriter, r *http.Request, caller service.Caller) {
-			n.door.ServeHTTP(w, r, publish.Scope(r.PathValue("service")), caller)
+			n.door.ServeHTTP(w, r, n.publisher.ScopeAt(r.PathValue("service")), caller)
 		})
 	}
 	g.Public("GET "+auth.MetricsPath, n.auth.GuardMetrics(n.metrics))

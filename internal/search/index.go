@@ -91,6 +91,16 @@ func New(tools []*service.Tool) *Index {
 	return x
 }
 
+// Size is roughly the bytes that it takes, without its tools.
+func (x *Index) Size() int {
+	const pointer, posting, term = 8, 8, 100
+	size := len(x.tools)*pointer + len(x.postings)*term
+	for _, postings := range x.postings {
+		size += cap(postings) * posting
+	}
+	return size
+}
+
 // count adds a weight to a tool's posting for each use of a term.
 func (x *Index) count(tool int32, terms []term, weight float32) {
 	for _, t := range terms {

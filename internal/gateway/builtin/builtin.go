@@ -21,8 +21,9 @@ const Name = inventory.BuiltinService
 // A Gateway says what it publishes to a caller, and is the way into the chain.
 // [publish.Publisher] is one.
 type Gateway interface {
-	Tools(service.Caller) []service.Published
-	Prompts(service.Caller) []service.Published
+	Tools(publish.Scope, service.Caller) []service.Published
+	Prompts(publish.Scope, service.Caller) []service.Published
+	Uses(scope publish.Scope, service string) bool
 	// Sees reports whether the caller may know of a service that lists no tools.
 	Sees(c service.Caller, service string) bool
 	View(publish.Scope, service.Caller) *publish.View
@@ -104,7 +105,7 @@ func (s *Service) Menu(settings inventory.Gateway, keeps func(svc string, t *ser
 		List: func(v *publish.View) []*publish.Entry {
 			tools := v.Entries(publish.Tools)
 			listed := slices.Clip(tools)
-			if settings.Search && v.Scope() == publish.Merged {
+			if searches(v, settings.Search) {
 				listed = s.searchMenu(v, settings.Pinned)
 			}
 			if slices.ContainsFunc(tools, func(e *publish.Entry) bool { return kept(e.Service, e.Tool) }) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -14,7 +15,7 @@ import (
 // gateway shows the vault to operators alone.
 type gateway struct{ builtin.Gateway }
 
-func (gateway) Tools(c service.Caller) []service.Published {
+func (gateway) Tools(_ publish.Scope, c service.Caller) []service.Published {
 	publish := func(svc, task string) service.Published {
 		name := "service_" + svc + "__task_" + task
 		return service.Published{Name: name, Service: svc, OwnName: task, Def: rawjson.Object{{Name: "name", Value: rawjson.Quote(name)}}}
@@ -28,8 +29,9 @@ func (gateway) Tools(c service.Caller) []service.Published {
 	return tools
 }
 
-func (gateway) Prompts(service.Caller) []service.Published { return nil }
-func (gateway) Sees(_ service.Caller, name string) bool    { return name != "vault" }
+func (gateway) Uses(publish.Scope, string) bool                           { return true }
+func (gateway) Prompts(publish.Scope, service.Caller) []service.Published { return nil }
+func (gateway) Sees(_ service.Caller, name string) bool                   { return name != "vault" }
 
 type down struct{ service.Offer }
 

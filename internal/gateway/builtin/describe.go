@@ -10,6 +10,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/version"
+	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -37,7 +38,7 @@ func (s *Service) describers() []schema.Tool {
 }
 
 // define makes a tool that changes nothing, and answers with a bare value.
-func define(name, title, description, input string, answer func(context.Context, service.Caller, rawjson.Object) (json.RawMessage, error)) schema.Tool {
+func define(name, title, description, input string, answer func(context.Context, *service.Request, rawjson.Object) (json.RawMessage, error)) schema.Tool {
 	tool := service.NewTool(service.Definition{
 		Name: name, Description: description,
 		InputSchema: json.RawMessage(`{"type":"object","properties":{` + input + `},"additionalProperties":false}`),
@@ -47,7 +48,7 @@ func define(name, title, description, input string, answer func(context.Context,
 	tool.Tasks = service.TasksForbidden
 	return schema.Tool{Tool: tool, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		args, _ := rawjson.Parse(req.Args) // checked against the schema
-		value, err := answer(ctx, req.Caller, args)
+		value, err := answer(ctx, req, args)
 		if err != nil {
 			return nil, err
 		}
@@ -55,12 +56,20 @@ func define(name, title, description, input string, answer func(context.Context,
 	}}
 }
 
-func (s *Service) getTools(_ context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
-	return describe(s.Gateway.Tools(caller), args), nil
+// described is the toolset that a request came through, or else the whole gateway.
+func described(req *service.Request) publish.Scope {
+	if scope := publish.Scope(req.Door.Scope); scope.Merges() {
+		return scope
+	}
+	return publish.Merged
 }
 
-func (s *Service) getPrompts(_ context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
-	return describe(s.Gateway.Prompts(caller), args), nil
+func (s *Service) getTools(_ context.Context, req *service.Request, args rawjson.Object) (json.RawMessage, error) {
+	return describe(s.Gateway.Tools(described(req), req.Caller), args), nil
+}
+
+func (s *Service) getPrompts(_ context.Context, req *service.Request, args rawjson.Object) (json.RawMessage, error) {
+	return describe(s.Gateway.Prompts(described(req), req.Caller), args), nil
 }
 
 func wanted(args rawjson.Object, svc string) bool {
@@ -109,13 +118,14 @@ type serviceStatus struct {
 	Stderr  string        `json:"stderr,omitempty"`
 }
 
-func (s *Service) getStatus(_ context.Context, caller service.Caller, _ rawjson.Object) (json.RawMessage, error) {
-	tools := s.Gateway.Tools(caller)
-	report := status{len(tools), len(s.Gateway.Prompts(caller)), map[string]serviceStatus{}}
+func (s *Service) getStatus(_ context.Context, req *service.Request, _ rawjson.Object) (json.RawMessage, error) {
+	scope, caller := described(req), req.Caller
+	tools := s.Gateway.Tools(scope, caller)
+	report := status{len(tools), len(s.Gateway.Prompts(scope, caller)), map[string]serviceStatus{}}
 	visible := byService(tools)
 	for _, name := range s.Services.Names() {
 		svc := s.Services.Get(name)
-		if svc == nil {
+		if svc == nil || !s.Gateway.Uses(scope, name) {
 			continue
 		}
 		catalog := svc.Catalog()
@@ -136,7 +146,7 @@ func byService(tools []service.Published) map[string][]string {
 	return names
 }
 
-func getVersion(context.Context, service.Caller, rawjson.Object) (json.RawMessage, error) {
+func getVersion(context.Context, *service.Request, rawjson.Object) (json.RawMessage, error) {
 	return rawjson.Object{
 		{Name: "toolfab", Value: rawjson.Quote(version.String())},
 		{Name: "go", Value: rawjson.Quote(strings.TrimPrefix(runtime.Version(), "go"))},
@@ -144,14 +154,14 @@ func getVersion(context.Context, service.Caller, rawjson.Object) (json.RawMessag
 	}.JSON(), nil
 }
 
-func (s *Service) getInventory(context.Context, service.Caller, rawjson.Object) (json.RawMessage, error) {
+func (s *Service) getInventory(context.Context, *service.Request, rawjson.Object) (json.RawMessage, error) {
 	return s.Inventory().Masked(), nil
 }
 
-func (s *Service) discover(ctx context.Context, caller service.Caller, args rawjson.Object) (json.RawMessage, error) {
+func (s *Service) discover(ctx context.Context, req *service.Request, args rawjson.Object) (json.RawMessage, error) {
 	if err := s.Discover(ctx); err != nil {
 		return nil, err
 	}
-	tools := slices.DeleteFunc(s.Gateway.Tools(caller), func(t service.Published) bool { return !wanted(args, t.Service) })
+	tools := slices.DeleteFunc(s.Gateway.Tools(described(req), req.Caller), func(t service.Published) bool { return !wanted(args, t.Service) })
 	return rawjson.Marshal(byService(tools)), nil
 }

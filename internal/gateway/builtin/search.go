@@ -31,6 +31,14 @@ const searchInput = `{"type":"object","properties":{` +
 
 const searchOutput = `{"type":"object","properties":{"tools":{"type":"array","items":{"type":"object"}}},"required":["tools"]}`
 
+// searches reports whether search stands for a view's list, given the gateway's setting.
+func searches(v *publish.View, byDefault bool) bool {
+	if set := v.Toolset(); set != nil && set.Search != nil {
+		return *set.Search
+	}
+	return byDefault && v.Scope().Merges()
+}
+
 // searchMenu stands for a list of tools: search_tools, call_tool and the pinned ones.
 func (s *Service) searchMenu(v *publish.View, pinned inventory.Selection) []*publish.Entry {
 	s.indexes.start(func() { v.SearchIndex() })

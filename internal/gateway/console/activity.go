@@ -50,9 +50,14 @@ type lockReport struct {
 
 // lock counts the tools that the lock withholds and, unless brief, shows their diffs.
 func (c *Console) lock(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Failure) {
-	report := c.drift.get(c.config.Publisher.View(publish.Merged, service.Caller{}), func() lockReport {
+	// Any change to a service, a rule or the lock makes a new view.
+	report := publish.Derive(c.config.Publisher.View(publish.Merged, service.Caller{}), func() (_ lockReport, size int) {
 		held := slices.DeleteFunc(c.config.Guard.Drift(), func(change guard.Change) bool { return change.Kind == guard.ToolRemoved })
-		return lockReport{len(held), slices.Clone(held[:min(len(held), maxChanges)])}
+		shown := slices.Clone(held[:min(len(held), maxChanges)])
+		for _, change := range shown {
+			size += len(change.Diff)
+		}
+		return lockReport{len(held), shown}, size
 	})
 	if r.URL.Query().Has("brief") {
 		report.Changes = nil

@@ -41,14 +41,12 @@ type Config struct {
 
 // A Console is an [http.Handler]. It listens to calls until Close.
 type Console struct {
-	config      Config
-	mux         http.ServeMux
-	history     History
-	toolIndexes perView[*toolIndex]
-	drift       perView[lockReport]
-	unfinished  jobs.Unfinished
-	summaries   atomic.Pointer[map[jobState]tasks.Summary] // of the jobs listed last
-	stop        func()
+	config     Config
+	mux        http.ServeMux
+	history    History
+	unfinished jobs.Unfinished
+	summaries  atomic.Pointer[map[jobState]tasks.Summary] // of the jobs listed last
+	stop       func()
 }
 
 // A viewer is who asks. With sign-in off, whoever is on this machine is an admin.
@@ -138,5 +136,17 @@ func (c *Console) session(_ *http.Request, v viewer) (json.RawMessage, *httpjson
 		Admin     bool     `json:"admin"`
 		Approvals bool     `json:"approvals"`
 		Version   string   `json:"version"`
-	}{v.User, v.Groups, v.admin, v.User != "" && c.config.Guard.Approvals() != nil, version.String()}), nil
+		Toolsets  []string `json:"toolsets,omitempty"`
+	}{v.User, v.Groups, v.admin, v.User != "" && c.config.Guard.Approvals() != nil, version.String(), c.toolsets(v)}), nil
+}
+
+// toolsets names all of them for an admin, and else those that hold something for the viewer.
+func (c *Console) toolsets(v viewer) (names []string) {
+	for _, scope := range c.config.Publisher.Toolsets() {
+		if v.admin || !c.config.Publisher.View(scope, v.Caller).Empty() {
+			name, _ := scope.Toolset()
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -3,11 +3,9 @@ package console
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/search"
-	"github.com/toolfab/toolfab/internal/service"
 )
 
 // A toolIndex is the tools of one view, ready to be searched at each keystroke.
@@ -27,13 +25,16 @@ type toolRow struct {
 	Destructive bool   `json:"destructive,omitempty"`
 }
 
-const maxSummary = 160
+const (
+	maxSummary = 160
+	// rowSize is what a tool takes in the index, besides its texts.
+	rowSize = 128
+)
 
-func newToolIndex(entries []*publish.Entry) *toolIndex {
-	s := &toolIndex{services: []string{}}
-	tools := make([]*service.Tool, len(entries))
-	for i, e := range entries {
-		tools[i] = e.Tool
+// newToolIndex also returns roughly its size in bytes. index ranks the same entries.
+func newToolIndex(entries []*publish.Entry, index func() *search.Index) (s *toolIndex, size int) {
+	s = &toolIndex{services: []string{}, index: index}
+	for _, e := range entries {
 		description, readOnly := e.Tool.Description(), e.Tool.ReadOnly()
 		summary, _, _ := strings.Cut(strings.TrimSpace(description), "\n")
 		if len(summary) > maxSummary {
@@ -44,10 +45,10 @@ func newToolIndex(entries []*publish.Entry) *toolIndex {
 		s.names = append(s.names, strings.ToLower(e.Service+"/"+e.ShortName))
 		s.published = append(s.published, strings.ToLower(e.Name))
 		s.services = append(s.services, e.Service)
+		size += rowSize + len(description) + 2*len(e.Name)
 	}
 	s.services = slices.Compact(s.services)
-	s.index = sync.OnceValue(func() *search.Index { return search.New(tools) })
-	return s
+	return s, size
 }
 
 // find puts first the tools whose names hold every word, even half typed, and
@@ -78,29 +79,4 @@ func (s *toolIndex) find(query string, wanted func(*toolRow) bool) []*toolRow {
 		}
 	}
 	return found
-}
-
-// perView caches what was worked out for the last few views. Any change to a
-// service, a rule or the lock makes new views, so nothing in it goes stale.
-type perView[T any] struct {
-	mu     sync.Mutex
-	cached []cachedValue[T]
-}
-
-type cachedValue[T any] struct {
-	view  *publish.View
-	value func() T
-}
-
-const cachedViews = 4
-
-func (p *perView[T]) get(view *publish.View, build func() T) T {
-	p.mu.Lock()
-	i := slices.IndexFunc(p.cached, func(k cachedValue[T]) bool { return k.view == view })
-	if i < 0 {
-		i, p.cached = 0, append([]cachedValue[T]{{view, sync.OnceValue(build)}}, p.cached[:min(len(p.cached), cachedViews-1)]...)
-	}
-	value := p.cached[i].value
-	p.mu.Unlock()
-	return value()
 }

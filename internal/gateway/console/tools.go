@@ -19,7 +19,7 @@ const (
 // tools answers with one page of the tools that fit q, service and kind.
 func (c *Console) tools(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
 	view := c.config.Publisher.View(publish.Merged, v.Caller)
-	s := c.toolIndexes.get(view, func() *toolIndex { return newToolIndex(view.Entries(publish.Tools)) })
+	s := publish.Derive(view, func() (*toolIndex, int) { return newToolIndex(view.Entries(publish.Tools), view.SearchIndex) })
 	query := r.URL.Query()
 	words, svc, kind := query.Get("q"), query.Get("service"), query.Get("kind")
 	found := s.find(words[:min(len(words), maxQuery)], func(row *toolRow) bool {

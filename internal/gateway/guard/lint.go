@@ -58,6 +58,7 @@ func Lint(inv *inventory.Inventory, services service.Directory) []Finding {
 	for _, s := range slices.Concat(settings.Pinned, settings.Tasks.Forbidden, settings.Tasks.Required, settings.Tasks.Optional) {
 		l.selector(&s, "selector")
 	}
+	l.toolsets()
 	for i := range rules.Guardrails {
 		l.field(&rules.Guardrails[i])
 	}

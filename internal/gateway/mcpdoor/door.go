@@ -163,6 +163,8 @@ func (d *Door) tooLarge() *service.Error {
 
 // Tasks answers the methods of the Tasks extension, for a task's owner only.
 type Tasks interface {
+	// Within fails as for an unknown task, unless reaches accepts the task's tool.
+	Within(ctx context.Context, c service.Caller, id string, reaches func(svc, tool string) bool) error
 	Get(ctx context.Context, c service.Caller, id string) (rawjson.Object, error)
 	Update(ctx context.Context, c service.Caller, id string, answers rawjson.Object) error
 	Cancel(ctx context.Context, c service.Caller, id string) error
@@ -176,13 +178,21 @@ func (d *Door) UseTasks(tasks Tasks) { d.tasks = tasks }
 func (x *exchange) takesTasks() bool { return x.stateless() && mcp.HasTasks(x.capabilities) }
 
 func (d *Door) task(ctx context.Context, x *exchange) (rawjson.Object, error) {
-	switch id, answers := x.Body.Text("taskId"), x.Body.Get("inputResponses"); {
+	id, answers := x.Body.Text("taskId"), x.Body.Get("inputResponses")
+	switch {
 	case d.tasks == nil:
 		return d.dispatch(ctx, x)
 	case !x.takesTasks():
 		return nil, mcp.NeedsTasks(x.Method)
 	case id == "":
 		return nil, service.Errorf(service.CodeInvalidParams, "%s needs a taskId", x.Method)
+	}
+	if _, narrow := x.scope.Toolset(); narrow {
+		if err := d.tasks.Within(ctx, x.caller, id, func(svc, tool string) bool { return d.publisher.Reaches(x.scope, svc, tool) }); err != nil {
+			return nil, err
+		}
+	}
+	switch {
 	case x.Method == mcp.GetTask:
 		task, err := d.tasks.Get(ctx, x.caller, id)
 		return task, cmp.Or(err, x.open.Memory.Cover(task.Size()))

@@ -1,8 +1,12 @@
 package publish
 
 import (
+	"crypto/sha256"
+	"maps"
+	"math/big"
 	"sync"
 	"sync/atomic"
+	"weak"
 
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -13,6 +17,14 @@ type cache struct {
 	mu      sync.RWMutex
 	indexes map[Scope]func() *index
 	views   map[viewKey]*slot
+	// added counts the slots that were ever added. It is the clock of their use.
+	added int64
+
+	stores *stores
+}
+
+func newCache() *cache {
+	return &cache{indexes: map[Scope]func() *index{}, views: map[viewKey]*slot{}, stores: newStores()}
 }
 
 type viewKey struct {
@@ -21,16 +33,18 @@ type viewKey struct {
 	operator bool
 }
 
-// A slot is a view that is built on first use.
+// A slot is an audience's view, which is built on first use.
 type slot struct {
 	build        func() *View
 	begun, built atomic.Bool
+	used         atomic.Int64
 	// latest is the view once it is built. Until then it is nil, or the one
 	// from before a catalog changed.
 	latest atomic.Pointer[View]
 }
 
-const maxViews = 256
+// maxSlots bounds the audiences that are remembered.
+const maxSlots = 4096
 
 // View returns what the caller sees now.
 func (p *Publisher) View(scope Scope, caller service.Caller) *View {
@@ -41,31 +55,31 @@ func (p *Publisher) slot(scope Scope, caller service.Caller) *slot {
 	c := p.cache.Load()
 	key := viewKey{scope, p.config.Guard.Audience(caller), caller.Operator}
 	c.mu.RLock()
-	s := c.views[key]
+	s, now := c.views[key], c.added
 	ready := s != nil && s.build != nil
 	c.mu.RUnlock()
 	if ready {
+		if s.used.Load() != now {
+			s.used.Store(now)
+		}
 		return s
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.views == nil || len(c.views) > maxViews {
-		c.views = map[viewKey]*slot{}
-	}
-	if c.indexes == nil || len(c.indexes) > maxViews {
-		c.indexes = map[Scope]func() *index{}
-	}
 	if c.views[key] == nil {
+		c.makeRoom()
 		c.views[key] = new(slot)
 	}
 	if c.indexes[scope] == nil {
-		c.indexes[scope] = sync.OnceValue(func() *index { return p.newIndex(scope) })
+		c.indexes[scope] = sync.OnceValue(func() *index { return p.newIndex(scope, c.stores) })
 	}
 	s, x := c.views[key], c.indexes[scope]
+	s.used.Store(c.added)
+	c.added++
 	if s.build == nil {
 		s.build = sync.OnceValue(func() *View {
 			s.begun.Store(true)
-			v := p.newView(x(), caller)
+			v := x().view(p.visibleTo(x(), caller))
 			s.latest.Store(v)
 			s.built.Store(true)
 			return v
@@ -74,10 +88,47 @@ func (p *Publisher) slot(scope Scope, caller service.Caller) *slot {
 	return s
 }
 
+// makeRoom forgets the audience that was seen longest ago if there are too many,
+// and with it an index that no other uses.
+func (c *cache) makeRoom() {
+	if len(c.views) < maxSlots {
+		return
+	}
+	var oldest viewKey
+	since, users := c.added+1, map[Scope]int{}
+	for key, s := range c.views {
+		users[key.scope]++
+		if used := s.used.Load(); used < since {
+			oldest, since = key, used
+		}
+	}
+	delete(c.views, oldest)
+	if users[oldest.scope] == 1 {
+		delete(c.indexes, oldest.scope)
+	}
+}
+
+// view returns the one view that shows these entries.
+func (x *index) view(visible *big.Int) *View {
+	key := sha256.Sum256(visible.Bytes())
+	x.mu.Lock()
+	v := x.views[key].Value()
+	if v == nil {
+		if len(x.views) >= 2*maxSlots {
+			maps.DeleteFunc(x.views, func(_ [sha256.Size]byte, p weak.Pointer[View]) bool { return p.Value() == nil })
+		}
+		v = newView(x, visible)
+		x.views[key] = weak.Make(v)
+	}
+	x.mu.Unlock()
+	v.arranged.Do(v.arrange)
+	return v
+}
+
 // catalogChanged starts a new cache, which remembers the views that were in use.
 func (p *Publisher) catalogChanged() {
 	for swapped := false; !swapped; { // a change of rules meanwhile leaves nothing to remember
-		old, next := p.cache.Load(), &cache{views: map[viewKey]*slot{}}
+		old, next := p.cache.Load(), newCache()
 		old.mu.RLock()
 		for key, s := range old.views {
 			if s.begun.Load() {
@@ -86,7 +137,9 @@ func (p *Publisher) catalogChanged() {
 			}
 		}
 		old.mu.RUnlock()
-		swapped = p.cache.CompareAndSwap(old, next)
+		if swapped = p.cache.CompareAndSwap(old, next); swapped {
+			old.stores.retire()
+		}
 	}
 	p.Fire()
 }

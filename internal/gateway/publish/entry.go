@@ -2,6 +2,7 @@ package publish
 
 import (
 	"encoding/json"
+	"hash/crc64"
 	"slices"
 	"sync"
 
@@ -20,6 +21,9 @@ type Entry struct {
 	// Tool is as the overrides show it, and nil for the other kinds.
 	Tool *service.Tool
 
+	// bit is its place in a view. It is 0, which no view has, if it is in no index.
+	bit int
+
 	def     rawjson.Object
 	relayed bool // from an MCP server, whose own shapes pass wherever they are valid
 	// standIn is the schema of what may come in place of its result.
@@ -32,7 +36,42 @@ type Entry struct {
 	examine sync.Once
 	bare    bool // its output schema allows a value that is no object
 	params  []mcp.Param
+
+	shape   sync.Once
+	session form
+	// stateless is nil if both eras see the same.
+	stateless *form
 }
+
+// A form is a definition as clients see it. It is worked out once, for all views.
+type form struct {
+	def  rawjson.Object
+	size int
+	sum  uint64
+}
+
+func newForm(def rawjson.Object) form {
+	sum, table := uint64(0), crc64.MakeTable(crc64.ISO)
+	for _, m := range def {
+		sum = crc64.Update(crc64.Update(sum, table, []byte(m.Name)), table, m.Value)
+	}
+	return form{def, def.Size(), sum}
+}
+
+func (e *Entry) form(stateless bool) *form {
+	e.shape.Do(func() {
+		e.session = newForm(e.define(false))
+		if e.differsByEra() {
+			e.stateless = new(newForm(e.define(true)))
+		}
+	})
+	if stateless && e.stateless != nil {
+		return e.stateless
+	}
+	return &e.session
+}
+
+func (e *Entry) differsByEra() bool { return e.relayed && e.examined().bare }
 
 func (e *Entry) examined() *Entry {
 	e.examine.Do(func() {
@@ -46,7 +85,9 @@ func (e *Entry) examined() *Entry {
 func (e *Entry) Params() []mcp.Param { return e.examined().params }
 
 // Def is the definition that an MCP client of the given era sees.
-func (e *Entry) Def(stateless bool) rawjson.Object {
+func (e *Entry) Def(stateless bool) rawjson.Object { return e.form(stateless).def }
+
+func (e *Entry) define(stateless bool) rawjson.Object {
 	if e.Tool == nil {
 		return e.def
 	}

@@ -1,10 +1,15 @@
 package publish
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+	"weak"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -43,11 +48,23 @@ type index struct {
 	services []string
 	entries  [kinds][]*Entry
 	byName   [kinds]map[string]*Entry
+	toolset  *inventory.Toolset // nil for another scope
+	guard    Guard
+	menu     *Menu
+	stores   *stores
+
+	mu sync.Mutex
+	// views are those that are in use, by the hash of their bits.
+	views map[[sha256.Size]byte]weak.Pointer[View]
 }
 
-func (p *Publisher) newIndex(scope Scope) *index {
-	x, room := &index{scope: scope, catalogs: map[string]*service.Catalog{}}, p.config.MaxTools
-	for _, name := range p.serviceNames(scope) {
+func (p *Publisher) newIndex(scope Scope, stores *stores) *index {
+	x := &index{
+		scope: scope, toolset: p.toolset(scope), guard: p.config.Guard, menu: p.menu.Load(), stores: stores,
+		catalogs: map[string]*service.Catalog{}, views: map[[sha256.Size]byte]weak.Pointer[View]{},
+	}
+	room := p.config.MaxTools
+	for _, name := range p.serviceNames(scope, x.toolset) {
 		s := p.config.Services.Get(name)
 		if s == nil {
 			continue
@@ -64,9 +81,17 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			p.warn(name, strings.Join(faults, "; "))
 		}
 	}
+	x.finish(p.naming.Load().within(x.toolset))
+	return x
+}
+
+// finish drops what is outside a toolset, and names and numbers the rest.
+func (x *index) finish(scheme Naming) {
+	bit, size := 0, 0
 	for kind := range kinds {
-		if scope == Merged && kind <= Prompts {
-			rename(x.entries[kind], *p.naming.Load())
+		x.entries[kind] = slices.DeleteFunc(x.entries[kind], func(e *Entry) bool { return !x.holds(kind, e) })
+		if x.scope.Merges() && kind <= Prompts {
+			rename(x.entries[kind], scheme)
 		}
 		x.byName[kind] = make(map[string]*Entry, len(x.entries[kind]))
 		for _, e := range x.entries[kind] {
@@ -76,11 +101,16 @@ func (p *Publisher) newIndex(scope Scope) *index {
 			if e.Name != e.ShortName {
 				e.def = e.def.With(kind.key(), rawjson.Quote(e.Name))
 			}
-			x.byName[kind][e.Name] = e
+			bit, size = bit+1, size+e.def.Size()
+			x.byName[kind][e.Name], e.bit = e, bit
 		}
 	}
-	p.menu.Load().markStandIns(x.entries[Tools])
-	return x
+	x.menu.markStandIns(x.entries[Tools])
+	x.stores.noteList(size)
+}
+
+func (x *index) holds(kind Kind, e *Entry) bool {
+	return x.toolset == nil || x.guard.InToolset(x.toolset, x.catalogs[e.Service], kind.Method(), e.Service, e.OwnName)
 }
 
 func (x *index) add(name string, catalog *service.Catalog, config *Config) (faults []string) {

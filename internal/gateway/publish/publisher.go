@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -20,6 +22,7 @@ type Guard interface {
 	Sees(c service.Caller, method service.Method, svc, name string) bool
 	// Shown is a tool as the overrides publish it, with its new name in its definition.
 	Shown(svc string, catalog *service.Catalog, t *service.Tool) *service.Tool
+	InToolset(set *inventory.Toolset, catalog *service.Catalog, method service.Method, svc, name string) bool
 	// Audience is equal for callers who see the same lists.
 	Audience(c service.Caller) string
 	Guardrails(c service.Caller, svc string, t *service.Tool) ([]service.Guardrail, []service.ResultGuardrail)
@@ -48,12 +51,6 @@ type Config struct {
 	Log        *slog.Logger
 }
 
-// A Scope is the name of one service, shown under its own names, or [Merged].
-type Scope string
-
-// Merged is the scope of all services together, renamed.
-const Merged Scope = ""
-
 // A Publisher is safe for concurrent use. Its Watch tells of any change that
 // may have altered a list.
 type Publisher struct {
@@ -66,6 +63,8 @@ type Publisher struct {
 	cache  atomic.Pointer[cache]
 	stops  []func()
 	warned sync.Map // the last warning about each service
+
+	toolsets atomic.Pointer[map[Scope]*inventory.Toolset]
 }
 
 // New makes a publisher, which watches its services and guard until Close.
@@ -82,6 +81,7 @@ func New(config Config) *Publisher {
 	}
 	p := &Publisher{config: config, calls: limit.NewCalls(min(config.MaxCalls, config.Memory.MaxCalls()))}
 	p.menu.Store(new(Menu))
+	p.UseToolsets(nil)
 	p.Rename(config.Naming)
 	p.stops = []func(){config.Services.Watch(p.catalogChanged), config.Guard.Watch(p.reset)}
 	return p
@@ -102,13 +102,13 @@ func (p *Publisher) Rename(scheme Naming) {
 }
 
 func (p *Publisher) reset() {
-	p.cache.Store(new(cache))
+	p.cache.Store(newCache())
 	p.Fire()
 }
 
 // Has reports whether a scope exists.
 func (p *Publisher) Has(scope Scope) bool {
-	return scope == Merged || p.config.Services.Get(string(scope)) != nil
+	return scope == Merged || p.toolset(scope) != nil || p.config.Services.Get(string(scope)) != nil
 }
 
 // Await waits briefly for a scope that does not exist while services may be
@@ -135,16 +135,16 @@ func (p *Publisher) awaitComplete(ctx context.Context, found func() bool) error 
 // Shows reports whether a caller may know that a scope exists. That goes for a
 // service that is starting, as it is not yet known what the caller may use of it.
 func (p *Publisher) Shows(scope Scope, c service.Caller) bool {
-	if scope == Merged {
-		return true
+	if scope.Merges() {
+		return p.Has(scope)
 	}
 	s := p.config.Services.Get(string(scope))
-	return s != nil && (len(p.View(scope, c).visible) > 0 || p.Sees(c, string(scope)) || s.Catalog().State == service.Starting)
+	return s != nil && (!p.View(scope, c).Empty() || p.Sees(c, string(scope)) || s.Catalog().State == service.Starting)
 }
 
 // Settle waits until a scope's services have had their first try at starting.
 func (p *Publisher) Settle(ctx context.Context, scope Scope) error {
-	for _, name := range p.serviceNames(scope) {
+	for _, name := range p.serviceNames(scope, p.toolset(scope)) {
 		if s := p.config.Services.Get(name); s != nil {
 			if err := service.Started(ctx, s); err != nil {
 				return err
@@ -154,17 +154,21 @@ func (p *Publisher) Settle(ctx context.Context, scope Scope) error {
 	return nil
 }
 
-func (p *Publisher) serviceNames(scope Scope) []string {
-	if scope == Merged {
+// serviceNames lists the services that a scope draws on, given its toolset.
+func (p *Publisher) serviceNames(scope Scope, set *inventory.Toolset) []string {
+	switch {
+	case scope == Merged:
 		return p.config.Services.Names()
+	case !scope.Merges():
+		return []string{string(scope)}
 	}
-	return []string{string(scope)}
+	return slices.DeleteFunc(slices.Clone(p.config.Services.Names()), func(name string) bool { return set == nil || !set.MayUse(name) })
 }
 
-// Tools lists what the caller may use in the merged scope, with its rules.
-func (p *Publisher) Tools(c service.Caller) []service.Published {
+// Tools lists what the caller may use in a scope, with its rules.
+func (p *Publisher) Tools(scope Scope, c service.Caller) []service.Published {
 	var published []service.Published
-	for _, e := range p.View(Merged, c).Entries(Tools) {
+	for _, e := range p.View(scope, c).Entries(Tools) {
 		entry := e.published()
 		entry.Guardrails, entry.ResultGuardrails = p.config.Guard.Guardrails(c, e.Service, e.Tool)
 		published = append(published, entry)
@@ -172,10 +176,10 @@ func (p *Publisher) Tools(c service.Caller) []service.Published {
 	return published
 }
 
-// Prompts lists the prompts that the caller may use in the merged scope.
-func (p *Publisher) Prompts(c service.Caller) []service.Published {
+// Prompts lists the prompts that the caller may use in a scope.
+func (p *Publisher) Prompts(scope Scope, c service.Caller) []service.Published {
 	var published []service.Published
-	for _, e := range p.View(Merged, c).Entries(Prompts) {
+	for _, e := range p.View(scope, c).Entries(Prompts) {
 		published = append(published, e.published())
 	}
 	return published
@@ -186,7 +190,17 @@ func (p *Publisher) Sees(c service.Caller, svc string) bool {
 	return p.config.Guard.Sees(c, service.CallTool, svc, "")
 }
 
+// Uses reports whether a scope draws on a service.
+func (p *Publisher) Uses(scope Scope, svc string) bool {
+	set := p.toolset(scope)
+	return scope == Merged || scope == ServiceScope(svc) || set != nil && set.MayUse(svc)
+}
+
 type unguarded struct{}
+
+func (unguarded) InToolset(*inventory.Toolset, *service.Catalog, service.Method, string, string) bool {
+	return false // only a guard can read its selectors
+}
 
 func (unguarded) Sees(service.Caller, service.Method, string, string) bool          { return true }
 func (unguarded) Audience(service.Caller) string                                    { return "" }

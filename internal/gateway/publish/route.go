@@ -28,7 +28,7 @@ type Route struct {
 // Route resolves a published name or URI for a caller.
 func (p *Publisher) Route(ctx context.Context, scope Scope, caller service.Caller, kind Kind, name string) (Route, error) {
 	r := Route{publisher: p, view: p.viewFor(scope, caller, kind, name), kind: kind, name: name}
-	if own := r.view.own[name]; own != nil && kind == Tools {
+	if own := r.view.own(name); own != nil && kind == Tools {
 		r.Entry = own
 		return r, nil
 	}
@@ -39,7 +39,7 @@ func (p *Publisher) Route(ctx context.Context, scope Scope, caller service.Calle
 // a service's tool.
 func (p *Publisher) Onward(ctx context.Context, via *service.Request, name string) (Route, error) {
 	r := Route{publisher: p, view: p.viewFor(Scope(via.Door.Scope), via.Caller, Tools, name), kind: Tools, name: name}
-	if r.view.own[name] != nil && r.view.Find(Tools, name) == nil {
+	if r.view.own(name) != nil && r.view.Find(Tools, name) == nil {
 		return r, service.Errorf(service.CodeInvalidParams, "%s is not called through %s: call it directly", name, via.Name)
 	}
 	return r.resolve(ctx, via.Caller)
@@ -72,7 +72,7 @@ func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error
 }
 
 // Visible reports whether the caller has the entry in its list.
-func (r Route) Visible() bool { return r.view.visible[r.Entry] }
+func (r Route) Visible() bool { return r.view.shows(r.Entry) }
 
 // hidden reports whether the entry is in a list, but not in the caller's.
 func (r Route) hidden() bool {
@@ -103,7 +103,7 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 		}
 		defer p.calls.Unassign(owner, e.Service)
 	}
-	reply, err := p.config.Chain(ctx, &routed.Request)
+	reply, err := p.pass(ctx, &routed.Request)
 	switch {
 	case errors.Is(err, service.ErrHidden):
 		_ = p.awaitComplete(ctx, func() bool { return false }) // as long as a missing name would
@@ -129,8 +129,9 @@ func (r Route) unknown(caller service.Caller) error {
 	if r.publisher.config.Incomplete() {
 		return errIncomplete
 	}
-	names := make([]string, len(r.view.entries[r.kind]))
-	for i, e := range r.view.entries[r.kind] {
+	entries := r.view.Entries(r.kind)
+	names := make([]string, len(entries))
+	for i, e := range entries {
 		names[i] = e.Name
 	}
 	err := service.Unknown(r.kind.Noun(), r.name, names)
@@ -157,6 +158,13 @@ func (x *index) resolve(kind Kind, name string) *Entry {
 	if e := x.byName[kind][name]; e != nil || kind <= Prompts {
 		return e
 	}
+	if e := x.unlisted(name); e != nil && x.holds(kind, e) {
+		return e
+	}
+	return nil
+}
+
+func (x *index) unlisted(name string) *Entry {
 	if rest, ok := strings.CutPrefix(name, qualified); ok {
 		if svc, uri, ok := strings.Cut(rest, "/"); ok && x.catalogs[svc] != nil {
 			return &Entry{Name: name, Service: svc, OwnName: uri}

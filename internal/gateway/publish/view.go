@@ -2,89 +2,129 @@ package publish
 
 import (
 	"encoding/json"
-	"hash/crc64"
+	"math/big"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/search"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// A View is what one audience sees of a scope at one moment. It never changes,
-// so its address identifies it.
+// A View is what some callers see of a scope at one moment: a bit for each entry
+// of the index. It never changes, and callers who see the same share one.
 type View struct {
 	index   *index
-	entries [kinds][]*Entry
-	visible map[*Entry]bool
-	own     map[string]*Entry      // the gateway's own tools
-	lists   [kinds][2]func() *list // by era
-	search  func() *search.Index
+	visible *big.Int
+
+	arranged sync.Once
+	// The list of tools is first, those of the index that are inList, and last.
+	first, last []*Entry
+	inList      *big.Int
+
+	layouts        [kinds]func() *layout
+	statelessTools func() *layout
 }
 
-func (p *Publisher) newView(x *index, caller service.Caller) *View {
-	v := &View{index: x, visible: make(map[*Entry]bool, len(x.entries[Tools]))}
-	v.search = sync.OnceValue(v.newSearchIndex)
+// visibleTo has a bit for each entry that a caller may know of.
+func (p *Publisher) visibleTo(x *index, caller service.Caller) *big.Int {
+	visible := new(big.Int)
 	for kind := range kinds {
 		for _, e := range x.entries[kind] {
 			if caller.Operator || p.config.Guard.Sees(caller, kind.Method(), e.Service, e.OwnName) {
-				v.entries[kind], v.visible[e] = append(v.entries[kind], e), true
+				visible.SetBit(visible, e.bit, 1)
 			}
 		}
-		listed := v.entries[kind]
-		if kind == Tools {
-			listed = v.arrange(p.menu.Load())
-		}
-		session := sync.OnceValue(func() *list { return newList(listed, false) })
-		v.lists[kind] = [2]func() *list{session, session}
-		if kind == Tools {
-			v.lists[kind][1] = sync.OnceValue(func() *list {
-				for _, e := range listed {
-					if e.relayed && e.examined().bare {
-						return newList(listed, true)
-					}
-				}
-				return session()
-			})
-		}
 	}
+	return visible
+}
+
+func newView(x *index, visible *big.Int) *View {
+	v := &View{index: x, visible: visible, inList: visible}
+	for kind := range kinds {
+		v.layouts[kind] = sync.OnceValue(func() *layout { return newLayout(v.listed(kind), false) })
+	}
+	v.statelessTools = sync.OnceValue(func() *layout {
+		if listed := v.listed(Tools); slices.ContainsFunc(listed, (*Entry).differsByEra) {
+			return newLayout(listed, true)
+		}
+		return v.layouts[Tools]()
+	})
 	return v
 }
+
+// size is roughly the bytes that are its own.
+func (v *View) size() int { return 1024 + v.visible.BitLen()/8 }
+
+// shows reports whether an entry that was found in this view's index, or among
+// the gateway's own tools, is in view.
+func (v *View) shows(e *Entry) bool { return e != nil && (e.own != nil || v.visible.Bit(e.bit) == 1) }
+
+func pick(entries []*Entry, bits *big.Int) []*Entry {
+	out := func(e *Entry) bool { return bits.Bit(e.bit) == 0 }
+	if !slices.ContainsFunc(entries, out) {
+		return slices.Clip(entries)
+	}
+	return slices.DeleteFunc(slices.Clone(entries), out)
+}
+
+// listed is the list that MCP clients get.
+func (v *View) listed(kind Kind) []*Entry {
+	if kind != Tools {
+		return v.Entries(kind)
+	}
+	return slices.Concat(v.first, pick(v.index.entries[Tools], v.inList), v.last)
+}
+
+// Empty reports whether nothing is in view.
+func (v *View) Empty() bool { return v.visible.Sign() == 0 }
+
+// Toolset is nil unless the scope is a toolset's.
+func (v *View) Toolset() *inventory.Toolset { return v.index.toolset }
 
 // Scope is the scope that it shows.
 func (v *View) Scope() Scope { return v.index.scope }
 
 // SearchIndex ranks the tools in view, by their positions in Entries. It holds
 // nothing else, so no ranking depends on a hidden tool.
-func (v *View) SearchIndex() *search.Index { return v.search() }
+func (v *View) SearchIndex() *search.Index { return Derive(v, v.newSearchIndex) }
 
 // newSearchIndex leaves out the words that the naming scheme adds to every name.
-func (v *View) newSearchIndex() *search.Index {
-	tools := make([]*service.Tool, len(v.entries[Tools]))
-	for i, e := range v.entries[Tools] {
+func (v *View) newSearchIndex() (*search.Index, int) {
+	const toolSize = 300 // of a copy made here
+	entries := v.Entries(Tools)
+	tools := make([]*service.Tool, len(entries))
+	for i, e := range entries {
 		tools[i] = &service.Tool{Name: e.ShortName, Def: e.Tool.Def, Tags: append(slices.Clip(e.Tool.Tags), e.Service)}
 	}
-	return search.New(tools)
+	x := search.New(tools)
+	return x, x.Size() + len(tools)*toolSize
 }
 
-// Entries lists one kind, by service and then in the service's own order.
-func (v *View) Entries(kind Kind) []*Entry { return v.entries[kind] }
+// Entries lists one kind, by service and then in the service's own order. It
+// walks the whole index, and its result must not be changed.
+func (v *View) Entries(kind Kind) []*Entry { return pick(v.index.entries[kind], v.visible) }
 
 // Find returns the entry with a published name, or nil if it is not in view.
 func (v *View) Find(kind Kind, name string) *Entry {
-	if e := v.index.byName[kind][name]; v.visible[e] {
+	if e := v.index.byName[kind][name]; v.shows(e) {
 		return e
 	}
 	return nil
 }
 
-// Instructions joins those of the services that have something in view.
+// Instructions are a toolset's own, or else those of the services that have
+// something in view.
 func (v *View) Instructions() string {
+	if set := v.index.toolset; set != nil && set.Instructions != "" {
+		return set.Instructions
+	}
 	shown := map[string]bool{}
-	for e := range v.visible {
-		shown[e.Service] = true
+	for kind := range kinds {
+		for _, e := range v.Entries(kind) {
+			shown[e.Service] = true
+		}
 	}
 	var sections []string
 	for _, name := range v.index.services {
@@ -98,65 +138,11 @@ func (v *View) Instructions() string {
 	return strings.Join(sections, "\n\n")
 }
 
-// Page returns one page of a list result. The first has the cursor "".
-func (v *View) Page(kind Kind, stateless bool, cursor string) (rawjson.Object, error) {
-	l := v.lists[kind][0]
-	if stateless {
-		l = v.lists[kind][1]
-	}
-	page, ok := l().pages[cursor]
-	if !ok {
-		return nil, service.Errorf(service.CodeInvalidParams, "the cursor is unknown or the list has changed: list again from the start")
-	}
-	result := rawjson.Object{{Name: kind.Field(), Value: page.entries}}
-	if page.next != "" {
-		result = result.With("nextCursor", rawjson.Quote(page.next))
-	}
-	return result, nil
-}
-
-// Fingerprint differs between views whose lists of a kind differ.
-func (v *View) Fingerprint(kind Kind) uint64 { return v.lists[kind][0]().sum }
-
-// A list is encoded once, in pages that every client's read limit allows. A
-// cursor is the name of a page's first entry, so any gateway can follow it.
-type list struct {
-	pages map[string]page
-	sum   uint64
-}
-
-type page struct {
-	entries json.RawMessage
-	next    string
-}
-
-const pageSize = 3 << 20
-
-func newList(entries []*Entry, stateless bool) *list {
-	l := &list{pages: map[string]page{}}
-	cursor, encoded := "", []byte{'['}
-	finish := func(next string) {
-		l.pages[cursor] = page{append(encoded, ']'), next}
-		l.sum = crc64.Update(l.sum, crc64.MakeTable(crc64.ISO), encoded)
-		cursor, encoded = next, []byte{'['}
-	}
-	for _, e := range entries {
-		if len(encoded) > pageSize {
-			finish(e.Name)
-		}
-		if len(encoded) > 1 {
-			encoded = append(encoded, ',')
-		}
-		encoded = e.Def(stateless).Append(encoded)
-	}
-	finish("")
-	return l
-}
-
 // A Menu changes the list of tools that MCP clients get. It guards nothing: a
 // tool that it leaves out can still be called. The zero value lists them all.
 type Menu struct {
-	// List chooses from the tools in view, and may add the gateway's own.
+	// List chooses from the tools in view, in their order, and may put the
+	// gateway's own before and after them.
 	List func(*View) []*Entry
 	// StandIn returns the schema of an object that may come in place of a
 	// tool's result, or nil.
@@ -190,21 +176,42 @@ func (m *Menu) markStandIns(tools []*Entry) {
 	}
 }
 
-// arrange returns the list of tools. Where a service's tool has the name of one
-// of the gateway's, it keeps that name only in its service's own scope.
-func (v *View) arrange(menu *Menu) []*Entry {
-	if menu.List == nil {
-		return v.entries[Tools]
+// arrange applies the menu. Where a service's tool has the name of one of the
+// gateway's, it keeps that name only in its service's own scope.
+func (v *View) arrange() {
+	if v.index.menu.List == nil {
+		return
 	}
-	listed := slices.Clone(menu.List(v))
-	v.own = map[string]*Entry{}
-	for _, e := range listed {
-		if e.own != nil && (v.index.scope == Merged || v.Find(Tools, e.Name) == nil) {
-			v.own[e.Name], v.visible[e] = e, true
+	inList := new(big.Int)
+	for _, e := range v.index.menu.List(v) {
+		switch {
+		case e.own == nil:
+			inList.SetBit(inList, e.bit, 1)
+		case !v.index.scope.Merges() && v.Find(Tools, e.Name) != nil:
+		case inList.Sign() == 0:
+			v.first = append(v.first, e)
+		default:
+			v.last = append(v.last, e)
 		}
 	}
-	return slices.DeleteFunc(listed, func(e *Entry) bool {
-		own := v.own[e.Name]
-		return own != e && (own != nil || e.own != nil)
-	})
+	for _, own := range slices.Concat(v.first, v.last) {
+		if e := v.Find(Tools, own.Name); e != nil {
+			inList.SetBit(inList, e.bit, 0)
+		}
+	}
+	if inList.Cmp(v.visible) != 0 {
+		v.inList = inList
+	}
+}
+
+// own returns one of the gateway's own tools, or nil if it is not listed.
+func (v *View) own(name string) *Entry {
+	for _, entries := range [...][]*Entry{v.first, v.last} {
+		for _, e := range entries {
+			if e.Name == name {
+				return e
+			}
+		}
+	}
+	return nil
 }

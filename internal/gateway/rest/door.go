@@ -83,7 +83,7 @@ func (d *Door) call(r *http.Request, req *service.Request) (*service.Reply, *htt
 	if failure != nil {
 		return nil, failure
 	}
-	scope, name := publish.Scope(r.PathValue("service")), r.PathValue("task")
+	scope, name := publish.ServiceScope(r.PathValue("service")), r.PathValue("task")
 	if err := d.publisher.Await(r.Context(), scope); err != nil {
 		return nil, d.missing(scope, name, caller, err)
 	} else if !d.publisher.Has(scope) {

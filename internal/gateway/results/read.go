@@ -44,7 +44,7 @@ type page struct {
 
 // Tool is read_result. A result is read only by its owner, and only while
 // allowed says that its tool is theirs to use.
-func (s *Store) Tool(allowed func(c service.Caller, svc, tool string) bool) schema.Tool {
+func (s *Store) Tool(allowed func(req *service.Request, svc, tool string) bool) schema.Tool {
 	return schema.Tool{Tool: service.NewTool(service.Definition{
 		Name: toolName, InputSchema: json.RawMessage(input),
 		Description: "Read a result that was too large to return, by its handle: a page at a time, the lines that match a pattern, or the value at a JSON path.",
@@ -55,7 +55,7 @@ func (s *Store) Tool(allowed func(c service.Caller, svc, tool string) bool) sche
 			return nil, err
 		}
 		return s.read(ctx, q, func(l label) bool {
-			return l.Owner == ownerOf(req.Caller) && allowed(req.Caller, l.Service, l.Tool)
+			return l.Owner == ownerOf(req.Caller) && allowed(req, l.Service, l.Tool)
 		})
 	}}
 }

@@ -121,6 +121,15 @@ func (t *Tasks) own(ctx context.Context, c service.Caller, id string) (*jobs.Job
 	return job, n, err
 }
 
+// Within fails as for an unknown task, unless reaches accepts the task's tool.
+func (t *Tasks) Within(ctx context.Context, c service.Caller, id string, reaches func(svc, tool string) bool) error {
+	job, _, err := t.own(ctx, c, id)
+	if err == nil && !reaches(job.Service, job.Tool) {
+		return errUnknown
+	}
+	return err
+}
+
 func orUnknown(err error) error {
 	if errors.Is(err, jobs.ErrUnknown) {
 		return errUnknown
