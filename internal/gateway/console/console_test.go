@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/search"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -36,15 +37,19 @@ func TestIsLocal(t *testing.T) {
 
 func testIndex() *toolIndex {
 	var entries []*publish.Entry
+	var tools []*service.Tool
 	for _, t := range [][3]string{
 		{"git", "list_branches", "Show every branch."},
 		{"git", "list", "Show the files."},
 		{"shop", "refund", "Return a customer's money.\nMore on that."},
 	} {
 		tool := service.NewTool(service.Definition{Name: t[1], Description: t[2]})
+		tools = append(tools, tool)
 		entries = append(entries, &publish.Entry{Name: "service_" + t[0] + "__task_" + t[1], Service: t[0], OwnName: t[1], ShortName: t[1], Tool: tool})
 	}
-	return newToolIndex(entries)
+	ranking := search.New(tools)
+	s, _ := newToolIndex(entries, func() *search.Index { return ranking })
+	return s
 }
 
 func foundBy(s *toolIndex, query string) (tools []string) {
