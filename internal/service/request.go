@@ -57,7 +57,7 @@ type Request struct {
 
 // A Door describes how a request came into the gateway.
 type Door struct {
-	// Scope is the service whose own names it uses, or "" for the merged list.
+	// Scope names the service or the toolset that it came for, or is "" for the merged list.
 	Scope string
 	// MCP is false for REST. Stateless tells the two eras of MCP apart.
 	MCP, Stateless bool
