@@ -26,6 +26,8 @@ var (
 	ErrCancelled = jobs.ErrCancelled
 	// ErrEnded means that it is too late to answer or cancel a job.
 	ErrEnded = jobs.ErrEnded
+	// ErrFull means that the job store has no room for a job, or for an answer.
+	ErrFull = jobs.ErrFull
 	// ErrNotAsked means that a question is settled, perhaps by another client.
 	ErrNotAsked = jobs.ErrNotAsked
 )

@@ -90,7 +90,7 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 		return withHelp(cmd, err)
 	})
 	addGroup(root, "Use MCP servers:", client.Commands(t)...)
-	addGroup(root, "Run services:", serveCommand(t, apps), workerCommand(t, apps), jobCommand(t, apps), shellCommand(t, apps))
+	addGroup(root, "Run services:", serveCommand(t, apps), workerCommand(t, apps), jobCommand(t, apps), shellCommand(t, apps), backupCommand(t), restoreCommand(t))
 	addGroup(root, "Guard them:", tokenCommand(t), userCommand(t), approvalCommand(t), lockCommand(t, apps), checkCommand(t, apps), auditCommand(t), credentialCommand(t))
 	explainMisuse(root)
 	return root

@@ -13,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/shell"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
@@ -28,7 +29,7 @@ func jobCommand(t term.IO, apps []tool.App) *cobra.Command {
 Jobs are operator access: they pass none of the gateway's guards.`,
 	}
 	inventoryFlag(job, &o.path)
-	job.AddCommand(o.runCommand(), o.submitCommand(), o.waitCommand(), o.showCommand(), o.cancelCommand(), o.listCommand())
+	job.AddCommand(o.runCommand(), o.submitCommand(), o.waitCommand(), o.showCommand(), o.cancelCommand(), o.listCommand(), o.purgeCommand())
 	return job
 }
 
@@ -241,6 +242,48 @@ func (o *operator) listCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().IntVar(&limit, "limit", 100, "the most jobs to list")
+	return cmd
+}
+
+func (o *operator) purgeCommand() *cobra.Command {
+	var which jobs.Selection
+	var all bool
+	var age string
+	cmd := &cobra.Command{
+		Use: "purge", Short: "Remove jobs that have ended, with their results", Args: cobra.NoArgs,
+		Example: "  toolfab job purge --older-than 2h\n  toolfab job purge --user ann --cancel",
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			for _, name := range []string{"user", "service", "older-than"} {
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" { // as from an unset variable
+					return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+				}
+			}
+			if all == (which.Owner+which.Service+age != "") {
+				return errors.New("say which jobs: either --all, or any of --user, --service and --older-than")
+			}
+			if age != "" {
+				if which.OlderThan, err = inventory.ParseDuration(age); err != nil {
+					return fmt.Errorf("--older-than: %q %w", age, err)
+				}
+			}
+			return o.attach(cmd.Context(), func(s *session) error {
+				purged, unfinished, err := s.Purge(cmd.Context(), which)
+				if err != nil {
+					return err
+				}
+				fmt.Fprintf(o.t.Err, "Jobs purged: %d.\n", purged)
+				if unfinished > 0 {
+					fmt.Fprintf(o.t.Err, "Jobs left because they have not ended: %d. Add --cancel to purge those too.\n", unfinished)
+				}
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "every user's and service's jobs, of any age")
+	cmd.Flags().StringVar(&which.Owner, "user", "", "only the jobs of the user with this `name`")
+	cmd.Flags().StringVar(&which.Service, "service", "", "only the jobs for the service with this `name`")
+	cmd.Flags().StringVar(&age, "older-than", "", "only the jobs that have not changed for this `time`, such as 2h")
+	cmd.Flags().BoolVar(&which.Cancel, "cancel", false, "also cancel and remove the jobs that have not ended")
 	return cmd
 }
 

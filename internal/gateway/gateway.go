@@ -33,7 +33,9 @@ type Config struct {
 	IsScrape func(*http.Request) bool
 	// Ready reports whether each local service has had its first try at starting.
 	Ready func() bool
-	Log   *slog.Logger
+	// Health checks the parts of the process. It may be nil.
+	Health func() []service.Check
+	Log    *slog.Logger
 }
 
 // A Door serves a request from a caller who has signed in.
@@ -113,13 +115,30 @@ func (g *Gateway) Door(pattern string, door Door) {
 
 // ServeHTTP answers probes and scrapes from anywhere, and all else from the gateway's own sites.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch probe := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"; {
-	case r.URL.Path == "/readyz" && !g.config.Ready():
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
-	case probe:
+	switch {
+	case r.URL.Path == "/readyz":
+		g.serveReadiness(w)
+	case r.URL.Path == "/healthz":
 		fmt.Fprintln(w, "ok")
 	case g.config.IsScrape != nil && g.config.IsScrape(r), g.sites.admit(w, r):
 		g.mux.ServeHTTP(w, r)
+	}
+}
+
+// serveReadiness says what is wrong but not why, as anyone may ask.
+func (g *Gateway) serveReadiness(w http.ResponseWriter) {
+	ready, problems := g.config.Ready(), ""
+	if g.config.Health != nil {
+		for _, check := range g.config.Health() {
+			if check.Err != nil {
+				ready, problems = ready && !check.Vital, problems+"\n"+check.Problem
+			}
+		}
+	}
+	if ready {
+		fmt.Fprintln(w, "ok"+problems)
+	} else {
+		http.Error(w, "not ready"+problems, http.StatusServiceUnavailable)
 	}
 }
 

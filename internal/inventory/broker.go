@@ -49,6 +49,8 @@ func (w *Worker) check() error {
 // Jobs sets how jobs are stored.
 type Jobs struct {
 	Keep time.Duration `yaml:"keep"`
+	// MaxSize is for all of them together.
+	MaxSize Size `yaml:"max_size" inv:"positive"`
 }
 
 func (j *Jobs) check() error {

@@ -60,7 +60,7 @@ type Inventory struct {
 func Default() *Inventory {
 	return &Inventory{
 		Worker: Worker{MaxCalls: 256, Drain: 30 * time.Second},
-		Jobs:   Jobs{Keep: 24 * time.Hour},
+		Jobs:   Jobs{Keep: 24 * time.Hour, MaxSize: 2000 << 20},
 		Gateway: Gateway{
 			Listen: "127.0.0.1:8001", Naming: "norfab", MaxName: 64,
 			Results:  Results{Expire: time.Hour, MaxSize: 512 << 20},

@@ -64,6 +64,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 		n.services = n.router
 	}
 	n.jobs = jobs.NewClient(n.broker.JetStream(), workers)
+	n.jobs.Hits = n.hits
 	return nil
 }
 
@@ -110,8 +111,11 @@ func (n *Node) joinFabric(ctx context.Context) (err error) {
 		_ = n.router.Refresh(wait) // what comes later is announced as a change
 	}
 	if n.jobs != nil {
-		storage := jobs.Storage{Provider: n.broker, Keep: inv.Jobs.Keep, Guest: n.workerOnly && !n.broker.Embedded()}
-		dispatcher, err = n.jobs.Dispatch(storage, n.log)
+		storage := jobs.Storage{Provider: n.broker, Keep: inv.Jobs.Keep, MaxSize: int(inv.Jobs.MaxSize), Guest: n.workerOnly && !n.broker.Embedded()}
+		if dispatcher, err = n.jobs.Dispatch(storage, n.log); err != nil {
+			return err
+		}
+		n.watchJobStore(dispatcher)
 	}
-	return err
+	return nil
 }

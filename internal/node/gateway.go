@@ -41,7 +41,7 @@ func (n *Node) startGateway() error {
 	if err := n.startGuard(keeper); err != nil {
 		return err
 	}
-	n.metrics = telemetry.NewMetrics(n.services, n.hits)
+	n.metrics = telemetry.NewMetrics(n.services, n.hits, n.health)
 	parts := gateway.ChainParts{Guard: n.guard, Gate: n.auth.Gate, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
 	n.metrics.Count("toolfab_audit_lines_dropped_total", n.guard.Audit().Log.Dropped)
 	if n.jobs != nil {
@@ -53,7 +53,7 @@ func (n *Node) startGateway() error {
 		Naming: n.naming(), MaxTools: inv.Limits.Tools, MaxCalls: inv.Limits.Calls, Log: n.log,
 		Memory: n.memory, Hits: n.hits, Incomplete: func() bool { return n.router != nil && n.router.Incomplete() },
 	})
-	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Fault: n.fault}
+	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Fault: n.fault, Health: n.health}
 	n.door = mcpdoor.New(n.publisher, inv.Limits)
 	if n.broker != nil {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }

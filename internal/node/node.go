@@ -43,13 +43,14 @@ type Node struct {
 	inventory  atomic.Pointer[inventory.Inventory]
 	reloading  sync.Mutex
 
-	host      *source.Host      // the services that run here
-	services  service.Directory // those and the other workers'
-	publisher *publish.Publisher
-	builtin   *builtin.Service
-	door      *mcpdoor.Door
-	metrics   *telemetry.Metrics
-	tracer    *telemetry.Tracer
+	host             *source.Host      // the services that run here
+	services         service.Directory // those and the other workers'
+	publisher        *publish.Publisher
+	builtin          *builtin.Service
+	door             *mcpdoor.Door
+	metrics          *telemetry.Metrics
+	tracer           *telemetry.Tracer
+	jobStore, reload lastError
 	fabricParts
 	guardParts
 

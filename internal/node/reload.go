@@ -80,9 +80,10 @@ func (n *Node) follow(ctx context.Context, now <-chan os.Signal) {
 
 // Reload starts what is new in the inventory's file, swaps it in with the new
 // rules, and drains what is old. After an error nothing has changed.
-func (n *Node) Reload(ctx context.Context) error {
+func (n *Node) Reload(ctx context.Context) (err error) {
 	n.reloading.Lock()
 	defer n.reloading.Unlock()
+	defer func() { n.reload.set(err) }()
 	old := n.Inventory()
 	inv, err := inventory.Load(old.Path)
 	if err != nil {

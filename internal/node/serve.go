@@ -35,7 +35,7 @@ func (n *Node) Listen(address string) (string, error) {
 		return "", err
 	}
 	ready := func() bool { return n.host.Settled() && !n.stopping.Load() }
-	g, err := gateway.Listen(gateway.Config{Settings: settings, Limits: n.Inventory().Limits, Memory: n.memory, Hits: n.hits, SignIn: signIn, IsScrape: n.auth.IsScrape, Ready: ready, Log: n.log})
+	g, err := gateway.Listen(gateway.Config{Settings: settings, Limits: n.Inventory().Limits, Memory: n.memory, Hits: n.hits, SignIn: signIn, IsScrape: n.auth.IsScrape, Ready: ready, Health: n.health, Log: n.log})
 	if err != nil {
 		return "", err
 	}

@@ -90,6 +90,17 @@ func (b *Broker) Replicated() bool { return b.replicas > 1 }
 // Embedded reports whether the server runs in this process just now.
 func (b *Broker) Embedded() bool { return b.folder != nil && b.folder.holds() }
 
+// StoreFailure says why a store of the embedded server has stopped, until that
+// is repaired. It is nil if the server is not in this process.
+func (b *Broker) StoreFailure() error {
+	if b.folder != nil {
+		if s := b.folder.server.Load(); s != nil {
+			return s.failure()
+		}
+	}
+	return nil
+}
+
 // Close disconnects, stops an embedded server and frees the state folder.
 func (b *Broker) Close() error {
 	if b.folder != nil {

@@ -22,8 +22,15 @@ import (
 
 const drainTimeout = 2 * time.Second
 
+// An embedded is a server in this process.
+type embedded struct {
+	*server.Server
+	dir    string
+	logged *serverLog
+}
+
 // embed starts a server, and returns the address at which this machine reaches it.
-func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*server.Server, string, error) {
+func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*embedded, string, error) {
 	host, portText, err := net.SplitHostPort(cmp.Or(c.Listen, "127.0.0.1:0"))
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
@@ -32,6 +39,8 @@ func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*ser
 	opts := &server.Options{
 		ServerName: "toolfab", Host: host, Port: cmp.Or(int(port), server.RANDOM_PORT),
 		NoSigs: true, JetStream: true, StoreDir: dir, SyncAlways: c.Sync, DisableJetStreamBanner: true,
+		// NATS's own limit, once reached, stops every store. See limitStores.
+		JetStreamMaxStore:          1 << 60,
 		CustomClientAuthentication: newKeys(c, token),
 	}
 	if c.TLS != nil {
@@ -41,18 +50,20 @@ func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*ser
 		}
 		opts.TLSConfig = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
 	}
-	s, err := server.NewServer(opts)
+	inner, err := server.NewServer(opts)
 	if err != nil {
 		return nil, "", fmt.Errorf("starting the broker: %w", err)
 	}
 	logger := &serverLog{log: log}
+	s := &embedded{inner, dir, logger}
 	s.SetLogger(logger, false, false)
 	s.Start() // returns once it listens, or has failed to
 	addr, listening := s.Addr().(*net.TCPAddr)
 	if failure := logger.fatal.Load(); failure != nil || !listening {
-		stop(s)
+		s.stop()
 		return nil, "", fmt.Errorf("starting the broker (see broker.listen): %s", *cmp.Or(failure, new("it does not listen")))
 	}
+	s.limitStores()
 	if addr.IP.IsUnspecified() {
 		return s, net.JoinHostPort("127.0.0.1", strconv.Itoa(addr.Port)), nil
 	}
@@ -61,7 +72,7 @@ func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*ser
 
 // stop first lets the server finish the JetStream requests that it has taken.
 // A store that it creates during its shutdown would never be closed.
-func stop(s *server.Server) {
+func (s *embedded) stop() {
 	for deadline := time.Now().Add(drainTimeout); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		if stores, err := s.Jsz(nil); err != nil || stores.API.Inflight == 0 {
 			break
@@ -130,17 +141,24 @@ func trustOnly(files *inventory.TLS) (*tls.Config, error) {
 	}, nil
 }
 
-// serverLog logs the server's warnings, and records the error that stopped it.
+// serverLog logs the server's warnings, and records the errors that stopped it or one of its stores.
 type serverLog struct {
-	log   *slog.Logger
-	fatal atomic.Pointer[string]
+	log                *slog.Logger
+	fatal, failedWrite atomic.Pointer[string]
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) { l.fatal.Store(new(fmt.Sprintf(format, v...))) }
-func (l *serverLog) Errorf(format string, v ...any) { l.Warnf(format, v...) }
 func (*serverLog) Noticef(string, ...any)           {}
 func (*serverLog) Debugf(string, ...any)            {}
 func (*serverLog) Tracef(string, ...any)            {}
+
+func (l *serverLog) Errorf(format string, v ...any) {
+	// The server's health check misses the writes that fail in the background.
+	if text := fmt.Sprintf(format, v...); strings.Contains(strings.ToLower(text), "critical write error") {
+		l.failedWrite.CompareAndSwap(nil, &text)
+	}
+	l.Warnf(format, v...)
+}
 
 func (l *serverLog) Warnf(format string, v ...any) {
 	// Each worker tests its credential on that subject, so a refusal there is expected.

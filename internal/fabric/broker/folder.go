@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -34,11 +35,14 @@ type folder struct {
 	token  string
 	log    *slog.Logger
 
+	stopSupervising context.CancelFunc
+	supervising     sync.WaitGroup
+
 	mu      sync.Mutex
 	lock    *flock.Flock
-	server  *server.Server
-	failure error // of the last try at starting the server
-	joined  bool  // another process has been seen to hold the lock
+	server  atomic.Pointer[embedded] // changed only under mu
+	failure error                    // of the last try at starting the server
+	joined  bool                     // another process has been seen to hold the lock
 	retired bool
 }
 
@@ -51,7 +55,10 @@ func openFolder(inv *inventory.Inventory, log *slog.Logger) (*folder, error) {
 		return nil, fmt.Errorf("reading the broker's credential: %w", err)
 	}
 	lock := flock.New(filepath.Join(inv.StateDir, lockFile))
-	return &folder{dir: inv.StateDir, config: inv.Broker, token: token, log: log, lock: lock}, nil
+	ctx, cancel := context.WithCancel(context.Background())
+	f := &folder{dir: inv.StateDir, config: inv.Broker, token: token, log: log, lock: lock, stopSupervising: cancel}
+	f.supervising.Go(func() { f.supervise(ctx) })
+	return f, nil
 }
 
 // connect waits out a holder that is still starting or already stopping.
@@ -97,7 +104,7 @@ func (f *folder) Dial(network, _ string) (net.Conn, error) {
 func (f *folder) hold() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.server != nil || f.retired {
+	if f.server.Load() != nil || f.retired {
 		return nil
 	}
 	if locked, err := f.lock.TryLock(); err != nil {
@@ -121,21 +128,38 @@ func (f *folder) start() error {
 	path := inventory.AddressFile(f.dir)
 	_ = os.Remove(path) // left by a holder that was killed
 	s, address, err := embed(f.dir, f.config, f.token, f.log)
+	if err == nil && s.dropDamagedConsumers() {
+		s.stop() // a client may have been making one anew
+		s, address, err = embed(f.dir, f.config, f.token, f.log)
+	}
 	if err != nil {
 		return err
 	}
 	if err := textfile.Replace(path, []byte(address+"\n"), false); err != nil {
-		stop(s)
+		s.stop()
 		return err
 	}
-	f.server = s
+	f.server.Store(s)
 	return nil
+}
+
+// restart keeps the lock, so that the process does not lose its place. If the
+// start fails, the client's next dial tries again.
+func (f *folder) restart() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.server.Load().stop()
+	if f.failure = f.start(); f.failure != nil {
+		f.log.Error("cannot restart the broker", "error", f.failure)
+		f.server.Store(nil)
+		_ = f.lock.Unlock() // another process may do better
+	}
 }
 
 func (f *folder) holds() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.server != nil
+	return f.server.Load() != nil
 }
 
 // retire stops a process that is closing from taking over.
@@ -146,12 +170,14 @@ func (f *folder) retire() {
 }
 
 func (f *folder) close() error {
+	f.stopSupervising()
+	f.supervising.Wait()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.server != nil {
+	if s := f.server.Swap(nil); s != nil {
 		_ = os.Remove(inventory.AddressFile(f.dir)) // if this fails, the next holder removes it
-		stop(f.server)
-		f.server = nil
+		s.stop()
+		_ = os.Remove(filepath.Join(f.dir, reserveFile)) // there may be none
 	}
 	return f.lock.Close()
 }
@@ -164,7 +190,31 @@ const (
 	versionFile = "version"
 	tokenFile   = "broker.token"
 	lockFile    = "broker.lock"
+	reserveFile = "broker.reserve"
 )
+
+// StoreFolder is where, in the state folder, the embedded server has its stores.
+const StoreFolder = server.JetStreamStoreDir
+
+// Transient reports whether a file of the state folder is one that the broker
+// makes as it runs, and that holds nothing to keep.
+func Transient(name string) bool {
+	return name == versionFile || name == lockFile || name == reserveFile || name == inventory.AddressFile("")
+}
+
+// Lock keeps every process from running a state folder's broker, until unlock.
+func Lock(dir string) (unlock func(), err error) {
+	if err := Prepare(dir); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("locking the state folder: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("the state folder %s is in use: stop the process that holds it", dir)
+	}
+	return func() { lock.Close() }, nil
+}
 
 // Prepare creates a state folder that only its owner can read, and refuses
 // one that a later release wrote.

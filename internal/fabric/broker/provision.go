@@ -1,12 +1,10 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,21 +16,21 @@ import (
 // with the configuration. It sets Replicas itself, and MaxBytes if the account
 // refuses the one that is given.
 func (b *Broker) KeyValue(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
-	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.KeyValue, error) {
+	return provide(ctx, b, config.Bucket, "KV_", &config.Replicas, &config.MaxBytes, b.js.KeyValue, func(ctx context.Context) (jetstream.KeyValue, error) {
 		return ensure(ctx, config, b.js.CreateKeyValue, b.js.CreateOrUpdateKeyValue)
 	})
 }
 
 // ObjectStore is [Broker.KeyValue] for large values.
 func (b *Broker) ObjectStore(ctx context.Context, config jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
-	return provide(ctx, b, config.Bucket, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.ObjectStore, error) {
+	return provide(ctx, b, config.Bucket, "OBJ_", &config.Replicas, &config.MaxBytes, b.js.ObjectStore, func(ctx context.Context) (jetstream.ObjectStore, error) {
 		return ensure(ctx, config, b.js.CreateObjectStore, b.js.CreateOrUpdateObjectStore)
 	})
 }
 
 // Stream is [Broker.KeyValue] for a stream.
 func (b *Broker) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	return provide(ctx, b, config.Name, &config.Replicas, &config.MaxBytes, func(ctx context.Context) (jetstream.Stream, error) {
+	return provide(ctx, b, config.Name, "", &config.Replicas, &config.MaxBytes, b.js.Stream, func(ctx context.Context) (jetstream.Stream, error) {
 		return ensure(ctx, config, b.js.CreateStream, b.js.CreateOrUpdateStream)
 	})
 }
@@ -56,8 +54,11 @@ const (
 	errTooLarge     jetstream.ErrorCode = 10122
 )
 
-// provide calls open, having set the two fields of its configuration.
-func provide[Store any](ctx context.Context, b *Broker, name string, replicas *int, size *int64, open func(context.Context) (Store, error)) (opened Store, err error) {
+// provide calls open, having set the two fields of its configuration. The prefix
+// makes the name that of the store's stream, and find opens the store as it is.
+func provide[Store any](ctx context.Context, b *Broker, name, prefix string, replicas *int, size *int64,
+	find func(context.Context, string) (Store, error), open func(context.Context) (Store, error),
+) (opened Store, err error) {
 	*replicas = b.replicas
 	err = store.Retry(ctx, func(ctx context.Context) (err error) {
 		opened, err = open(ctx)
@@ -66,9 +67,14 @@ func provide[Store any](ctx context.Context, b *Broker, name string, replicas *i
 			opened, err = open(ctx)
 		}
 		if refusedFor(err, errNeedsSize, errTooLarge, errNoRoom) {
-			if *size, err = b.share(ctx, *replicas, *size); err == nil {
-				opened, err = open(ctx)
+			if *size, err = b.share(ctx, *replicas, *size); err != nil {
+				return err
 			}
+			if b.holdsMore(ctx, prefix+name, *size) {
+				opened, err = find(ctx, name) // a smaller size would drop what it holds
+				return err
+			}
+			opened, err = open(ctx)
 		}
 		// A lone server has no election to wait for.
 		if errors.Is(err, nats.ErrNoResponders) && !b.clustered && b.folder == nil {
@@ -87,29 +93,41 @@ func provide[Store any](ctx context.Context, b *Broker, name string, replicas *i
 	return opened, fmt.Errorf("opening %s on the broker, which needs JetStream, room for seven streams, and as many servers as broker.replicas: %w", name, err)
 }
 
+// holdsMore reports whether a stream may hold more than size.
+func (b *Broker) holdsMore(ctx context.Context, name string, size int64) bool {
+	stream, err := b.js.Stream(ctx, name)
+	if err != nil {
+		return !errors.Is(err, jetstream.ErrStreamNotFound)
+	}
+	return stream.CachedInfo().State.Bytes > uint64(size) //nolint:gosec // a share is positive
+}
+
 func refusedFor(err error, codes ...jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && slices.Contains(codes, api.ErrorCode)
 }
 
 // share is the size of a store that leaves an account room for the others. It
-// is no more than wanted, unless that is zero.
+// is no more than wanted, if that is positive.
 func (b *Broker) share(ctx context.Context, replicas int, wanted int64) (int64, error) {
 	const stores, unlimited = 8, 1 << 30 // six, and two to spare for later releases
 	account, err := b.js.AccountInfo(ctx)
 	if err != nil {
 		return wanted, err
 	}
-	limits, copies := account.Limits, int64(replicas)
-	if tier, ok := account.Tiers["R"+strconv.Itoa(replicas)]; ok {
-		limits, copies = tier.Limits, 1 // a tier counts each byte once
-	}
+	limits, copies := store.Limits(account, replicas)
 	size := int64(unlimited)
+	if limits.StoreMaxStreamBytes > 0 {
+		size = max(size, wanted)
+	}
 	if limits.MaxStore > 0 {
 		size = limits.MaxStore / copies / stores
 	}
 	if limits.StoreMaxStreamBytes > 0 {
 		size = min(size, limits.StoreMaxStreamBytes)
 	}
-	return min(size, cmp.Or(wanted, size)), nil
+	if wanted > 0 {
+		size = min(size, wanted)
+	}
+	return size, nil
 }

@@ -118,7 +118,7 @@ func (c *Client) Answer(ctx context.Context, id, worker string, round int, answe
 			return ErrNotAsked
 		}
 		run.Asking = len(open) > 0
-		run.Answers, err = pack(ctx, c, id, len(r.Runs), given)
+		run.Answers, err = pack(ctx, c, r.Head, len(r.Runs), given)
 		return err
 	})
 	return err
@@ -195,14 +195,15 @@ func (c *Client) Release(ctx context.Context, id string, exact *service.Tool, ar
 		return ErrEnded
 	}
 	s.require(exact)
-	// The request is written anew, since a blob expires by its own age.
+	// The request is written anew, since a blob expires by its own age. The quota has
+	// let it in once, and must not undo an approval.
 	req, err := unpack[rawjson.Object](ctx, c, s.Request)
 	if err == nil {
 		if args != nil {
 			req = req.With("args", args)
 		}
 		s.Deadline = now().Add(s.Timeout)
-		s.Request, err = pack(ctx, c, id, 1, req)
+		s.Request, err = c.packJSON(ctx, id, 1, req.JSON())
 	}
 	if err == nil {
 		err = c.enqueue(ctx, specPrefix, s)
@@ -217,7 +218,7 @@ func (c *Client) Reject(ctx context.Context, id string, reply *service.Reply, fa
 		if r.Status != Held {
 			return errors.New("the job was already released")
 		}
-		packed, err := pack(ctx, c, id, len(r.Runs), outcome)
+		packed, err := pack(ctx, c, r.Head, len(r.Runs), outcome)
 		for i := range r.Runs {
 			r.Runs[i].finish(packed, outcome.Failed())
 		}

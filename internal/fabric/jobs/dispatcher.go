@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,10 +31,11 @@ const (
 
 // A Dispatcher takes jobs from the queue and runs them to their end.
 type Dispatcher struct {
-	client *Client
-	log    *slog.Logger
-	slots  slots
-	maxAge atomic.Int64 // of a job in the store, as a duration
+	client  *Client
+	log     *slog.Logger
+	slots   slots
+	maxAge  atomic.Int64 // of a job in the store, as a duration
+	failure atomic.Pointer[error]
 
 	// open ends when no more work may start, and alive when all must stop.
 	open, alive  context.Context
@@ -42,11 +44,12 @@ type Dispatcher struct {
 
 	mu      sync.Mutex
 	runners map[string]*runner
+	backlog *backlog
 }
 
 // Dispatch starts a dispatcher, which sets up the store in the background.
 func (c *Client) Dispatch(storage Storage, log *slog.Logger) (*Dispatcher, error) {
-	d := &Dispatcher{client: c, log: log, runners: map[string]*runner{}}
+	d := &Dispatcher{client: c, log: log, runners: map[string]*runner{}, backlog: newBacklog(maxJobs)}
 	nudges, err := c.conn.Subscribe(nudgeSubject, func(m *nats.Msg) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -71,10 +74,19 @@ func (c *Client) Dispatch(storage Storage, log *slog.Logger) (*Dispatcher, error
 func (d *Dispatcher) Close() {
 	d.close()
 	d.loops.Wait()
+	d.recall(true)
 	timer := time.AfterFunc(lastWrites, d.abort)
 	d.jobs.Wait()
 	timer.Stop()
 	d.abort()
+}
+
+// Failure says why the dispatcher cannot open the queue, for as long as that lasts.
+func (d *Dispatcher) Failure() error {
+	if err := d.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (d *Dispatcher) consume(storage Storage) {
@@ -83,6 +95,7 @@ func (d *Dispatcher) consume(storage Storage) {
 		var err error
 		if queue == nil {
 			queue, err = d.provision(d.open, storage)
+			d.failure.Store(new(err))
 			if err != nil && err.Error() != lastError && d.open.Err() == nil {
 				lastError = err.Error()
 				d.log.Error("jobs cannot run", "error", err)
@@ -103,7 +116,7 @@ func (d *Dispatcher) fetch(queue jetstream.Consumer) error {
 	d.mu.Lock()
 	room := maxJobs - len(d.runners)
 	d.mu.Unlock()
-	if room == 0 || !d.client.conn.IsConnected() {
+	if room <= 0 || !d.client.conn.IsConnected() {
 		_ = service.Sleep(d.open, retryPause)
 		return nil
 	}
@@ -129,19 +142,29 @@ func batchOf(c jetstream.Consumer, wanted int) int {
 
 func (d *Dispatcher) take(m jetstream.Msg) {
 	id := strings.TrimPrefix(m.Subject(), specPrefix)
+	s, err := parseSpec(m.Data())
+	if err != nil {
+		d.log.Warn("a job is held up", "job", id, "error", err)
+		return
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if r := d.runners[id]; r != nil {
 		r.delivery = m
 		return
 	}
-	r := &runner{Dispatcher: d, delivery: m, token: NewID(), nudges: make(chan struct{}, 1)}
+	if !d.backlog.admit(s, m) {
+		d.client.Hits.Hit("jobs.dispatched", "service", s.Service)
+		return
+	}
+	r := &runner{Dispatcher: d, spec: s, delivery: m, delivered: time.Now(), token: NewID(), nudges: make(chan struct{}, 1)}
 	d.runners[id] = r
 	d.jobs.Go(func() {
 		err := r.run(m)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.runners, id)
+		d.backlog.release(s.Service)
 		// An acknowledgement that is lost, or not sent, has the job delivered again.
 		switch {
 		case err == nil || errors.Is(err, ErrUnknown):
@@ -166,6 +189,17 @@ func (d *Dispatcher) reportProgress() {
 			_ = r.delivery.InProgress() // else another dispatcher takes over
 		}
 		d.mu.Unlock()
+		d.recall(false)
+	}
+}
+
+// recall has the broker deliver deferred jobs again: all, or those that now have room.
+func (d *Dispatcher) recall(all bool) {
+	d.mu.Lock()
+	acks := d.backlog.recall(all)
+	d.mu.Unlock()
+	for _, subject := range acks {
+		_ = d.client.conn.Publish(subject, []byte("-NAK")) // else it comes when its delay is up
 	}
 }
 
@@ -186,6 +220,8 @@ type Storage struct {
 	Provider Provider
 	// Keep is how long a job stays after its last change.
 	Keep time.Duration
+	// MaxSize bounds all jobs together, in bytes. Zero leaves that to the broker.
+	MaxSize int
 	// Guest leaves an existing store as it is.
 	Guest bool
 }
@@ -201,7 +237,7 @@ func (d *Dispatcher) provision(ctx context.Context, s Storage) (jetstream.Consum
 	if err == nil {
 		_, err = s.Provider.Stream(ctx, jetstream.StreamConfig{
 			Name: streamName, Subjects: []string{specPrefix + "*", heldPrefix + "*", recordPrefix + "*", eventPrefix + "*.*"},
-			MaxMsgsPerSubject: 1, MaxAge: s.Keep,
+			MaxMsgsPerSubject: 1, MaxAge: s.Keep, Metadata: map[string]string{maxSizeKey: strconv.Itoa(s.MaxSize)},
 			Discard:   jetstream.DiscardNew, // if the account bounds it, a full stream must not drop accepted jobs
 			RePublish: &jetstream.RePublish{Source: eventPrefix + "*.*", Destination: newsPrefix + "$1.$2", HeadersOnly: true},
 		})

@@ -17,6 +17,8 @@ const (
 	maxTries = 8
 	// maxCalls stops a tool that would ask for ever.
 	maxCalls = 1000
+	// trustSpec is how long after its delivery a job is taken to exist.
+	trustSpec = time.Second
 	// overtime is how long past the deadline a worker has to report. One that
 	// was first asked after the deadline may have a large result waiting.
 	overtime, lateCollection = time.Second, 10 * time.Second
@@ -94,6 +96,12 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 	// Once a job may have expired, having no record does not mean that it never ran.
 	if queued := d.spec.Deadline.Add(-d.spec.Timeout); d.record.Load().revision == 0 && time.Since(queued) > time.Duration(d.maxAge.Load()) {
 		return ErrUnknown
+	}
+	// Nor does it once the job may have been purged.
+	if d.record.Load().revision == 0 && time.Since(d.delivered) > trustSpec {
+		if _, err := d.client.read(ctx, specPrefix+d.spec.ID); err != nil {
+			return err
+		}
 	}
 	d.unsent, err = d.advance(ctx, run, func(run *runRecord) {
 		run.Worker, run.Instance, run.Started = w.Name, w.Instance, now()
@@ -193,9 +201,13 @@ func (d *driver) conclude(ctx context.Context, from runRecord, key string, outco
 	if more && from.Call >= maxCalls {
 		return d.fail(ctx, from, service.CodeInternal, "%s still asked for input after %d rounds", d.spec.Tool, maxCalls)
 	}
-	packed, err := pack(ctx, d.client, d.spec.ID, max(len(d.spec.Workers), 1), outcome)
-	// Until the deadline the worker holds the result, in case room is made.
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && key != "" && time.Now().After(d.spec.Deadline) {
+	packed, err := pack(ctx, d.client, d.spec.Head, max(len(d.spec.Workers), 1), outcome)
+	// Until the deadline the worker holds the result, in case room is made. It
+	// does not for a user past their share, who would fill its memory instead.
+	late := time.Now().After(d.spec.Deadline)
+	if errors.Is(err, ErrFull) && (late || !d.spec.Operator) {
+		return d.fail(ctx, from, service.CodeInternal, "%s ran on worker %s, but the broker will not store its result: %v", d.spec.Tool, from.Worker, err)
+	} else if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && key != "" && late {
 		return d.fail(ctx, from, service.CodeInternal, "%s ran on worker %s, but the broker will not store its result (%s): make room there", d.spec.Tool, from.Worker, refusal.Description)
 	} else if err != nil {
 		return err

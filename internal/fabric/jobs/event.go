@@ -74,7 +74,7 @@ type Follower struct {
 // storeEvent does not wait for the broker: the record that follows does.
 func (c *Client) storeEvent(id string, number int64, worker string, n service.Notice) {
 	data := rawjson.Marshal(Event{Kind: Noticed, Worker: worker, Time: now(), Notice: n})
-	if len(data) <= maxEventSize {
+	if len(data) <= maxEventSize && c.quota.takeSpare(int64(len(data))) {
 		_ = c.conn.Publish(eventPrefix+id+"."+strconv.FormatInt(number%maxEvents, 10), data)
 	}
 }

@@ -72,7 +72,7 @@ func newLabOf(t testing.TB, settings string, app tool.App) *lab {
 	check(t, l.Registry().Settled(t.Context()), nil)
 	l.dispatch = func() *jobs.Dispatcher {
 		b := dial()
-		d := must(attach(b).Dispatch(jobs.Storage{Provider: b, Keep: inv.Jobs.Keep}, quiet))
+		d := must(attach(b).Dispatch(jobs.Storage{Provider: b, Keep: inv.Jobs.Keep, MaxSize: int(inv.Jobs.MaxSize)}, quiet))
 		t.Cleanup(d.Close)
 		return d
 	}

@@ -25,11 +25,23 @@ type payload struct {
 const blobTimeout = 20 * time.Second
 
 // pack leaves a value inline if its share of one NATS message has room for it.
-func pack[T any](ctx context.Context, c *Client, id string, shares int, value T) (payload, error) {
+// One that is not small must fit the quota.
+func pack[T any](ctx context.Context, c *Client, job Head, shares int, value T) (payload, error) {
 	data, err := wire.Marshal(&value)
 	if err != nil {
 		return payload{}, err
 	}
+	if len(data) > smallValue {
+		done, err := c.quota.reserve(ctx, job, int64(len(data)))
+		if err != nil {
+			return payload{}, err
+		}
+		defer done()
+	}
+	return c.packJSON(ctx, job.ID, shares, data)
+}
+
+func (c *Client) packJSON(ctx context.Context, id string, shares int, data json.RawMessage) (payload, error) {
 	if len(data) <= int(min(c.conn.MaxPayload(), 1<<20))/4/shares {
 		return payload{JSON: data}, nil
 	}
@@ -54,6 +66,17 @@ func unpack[T any](ctx context.Context, c *Client, p payload) (value T, err erro
 		err = wire.Unmarshal(p.JSON, &value)
 	}
 	return value, err
+}
+
+func (c *Client) listBlobs(ctx context.Context) (all []*jetstream.ObjectInfo, err error) {
+	err = c.inBlobs(ctx, func(ctx context.Context, blobs jetstream.ObjectStore) (err error) {
+		all, err = blobs.List(ctx)
+		return err
+	})
+	if errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return nil, nil
+	}
+	return all, err
 }
 
 func (c *Client) inBlobs(ctx context.Context, request func(context.Context, jetstream.ObjectStore) error) error {

@@ -22,9 +22,10 @@ var errTakenOver = errors.New("another dispatcher has taken over the job")
 // A runner is a dispatcher's work on one job.
 type runner struct {
 	*Dispatcher
-	delivery jetstream.Msg // guarded by the dispatcher's mutex
-	token    string
-	nudges   chan struct{}
+	delivery  jetstream.Msg // guarded by the dispatcher's mutex
+	delivered time.Time
+	token     string
+	nudges    chan struct{}
 
 	spec    *spec
 	events  atomic.Int64
@@ -90,9 +91,6 @@ func (r *runner) watchRecord(ctx context.Context, stop context.CancelCauseFunc) 
 }
 
 func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {
-	if r.spec, err = parseSpec(m.Data()); err != nil {
-		return err
-	}
 	// A first delivery has no record as a rule, and the first write finds out.
 	first := r.spec.record()
 	if meta, err := m.Metadata(); err != nil || meta.NumDelivered > 1 {

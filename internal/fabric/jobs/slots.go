@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"container/list"
 	"context"
 	"maps"
 	"math/rand/v2"
@@ -8,56 +9,101 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// slots limits a dispatcher to each worker's max_calls. A job that waits
-// here, and not at a worker, is safe from that worker's death.
+// slots limits a dispatcher to each worker's max_calls, which it shares among
+// the worker's services. A job that waits here, and not at a worker, is safe
+// from that worker's death.
 type slots struct {
-	mu    sync.Mutex
-	lines map[*registry.Worker]*line
+	mu      sync.Mutex
+	workers map[*registry.Worker]*workerSlots
+}
+
+type workerSlots struct {
+	size, used int64
+	lines      map[string]*line // by service, while it has jobs here
 }
 
 type line struct {
-	taken chan struct{}
-	// length counts those who hold a slot or wait for one.
-	length int
+	held    int64
+	waiting list.List // of *ticket, oldest first
 }
 
-// join picks the worker with the shortest line for its size.
-func (s *slots) join(workers []*registry.Worker) (best *registry.Worker, l *line) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	load := func(w *registry.Worker) float64 {
-		if l := s.lines[w]; l != nil {
-			return float64(l.length) / float64(cap(l.taken))
-		}
+// A ticket is a place in a line, and then a slot.
+type ticket struct {
+	at      *workerSlots
+	service string
+	place   *list.Element // nil once granted
+	granted chan struct{}
+}
+
+// load is the length of the line that a service's job would join, for the worker's size.
+func (w *workerSlots) load(service string) float64 {
+	if w == nil {
 		return 0
 	}
+	length := w.used
+	if l := w.lines[service]; l != nil {
+		length += int64(l.waiting.Len())
+	}
+	return float64(length) / float64(w.size)
+}
+
+func (w *workerSlots) grant() {
+	for service, l := range w.lines {
+		for l.waiting.Len() > 0 && limit.Fair(w.size, w.used, l.held, 1) {
+			t := l.waiting.Remove(l.waiting.Front()).(*ticket)
+			t.place = nil
+			close(t.granted)
+			l.held++
+			w.used++
+		}
+		if l.held == 0 && l.waiting.Len() == 0 {
+			delete(w.lines, service)
+		}
+	}
+}
+
+// join picks the worker with the shortest line. Leave must follow.
+func (s *slots) join(workers []*registry.Worker, service string) (best *registry.Worker, t *ticket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	start := rand.N(len(workers))
 	for i := range workers {
-		if w := workers[(start+i)%len(workers)]; best == nil || load(w) < load(best) {
+		if w := workers[(start+i)%len(workers)]; best == nil || s.workers[w].load(service) < s.workers[best].load(service) {
 			best = w
 		}
 	}
-	if s.lines[best] == nil {
-		if s.lines == nil {
-			s.lines = map[*registry.Worker]*line{}
+	if s.workers[best] == nil {
+		if s.workers == nil {
+			s.workers = map[*registry.Worker]*workerSlots{}
 		}
-		maps.DeleteFunc(s.lines, func(w *registry.Worker, l *line) bool { return l.length == 0 && !w.Available() })
-		s.lines[best] = &line{taken: make(chan struct{}, best.Info().MaxCalls)}
+		maps.DeleteFunc(s.workers, func(w *registry.Worker, at *workerSlots) bool { return len(at.lines) == 0 && !w.Available() })
+		s.workers[best] = &workerSlots{size: int64(best.Info().MaxCalls), lines: map[string]*line{}}
 	}
-	l = s.lines[best]
-	l.length++
-	return best, l
+	t = &ticket{at: s.workers[best], service: service, granted: make(chan struct{})}
+	if t.at.lines[service] == nil {
+		t.at.lines[service] = new(line)
+	}
+	t.place = t.at.lines[service].waiting.PushBack(t)
+	t.at.grant()
+	return best, t
 }
 
-func (s *slots) leave(l *line) {
+func (s *slots) leave(t *ticket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.length--
+	if l := t.at.lines[t.service]; t.place != nil {
+		l.waiting.Remove(t.place)
+	} else {
+		l.held--
+		t.at.used--
+	}
+	t.at.grant()
 }
 
 // reserve waits for a slot at a worker that can run the job: the named one, or
@@ -67,27 +113,27 @@ func (d *Dispatcher) reserve(ctx context.Context, s *spec, name string) (w *regi
 	changes, stop := service.Changes(registry.Watch)
 	defer stop()
 	for seen := time.Now(); ctx.Err() == nil && d.open.Err() == nil; {
-		var l *line
-		var taken chan struct{}
+		var t *ticket
+		var granted chan struct{}
 		var recheck <-chan time.Time
 		if workers := d.candidates(ctx, s, name); len(workers) > 0 {
-			w, l = d.slots.join(workers)
-			taken = l.taken
+			w, t = d.slots.join(workers, s.Service)
+			granted = t.granted
 		} else if name != "" && min(time.Since(seen), registry.Steady()) > wire.Silence {
 			return nil, nil, nil
 		} else {
 			recheck = time.After(wire.Pulse / 3)
 		}
 		select {
-		case taken <- struct{}{}:
-			return w, sync.OnceFunc(func() { <-taken; d.slots.leave(l) }), nil
+		case <-granted:
+			return w, sync.OnceFunc(func() { d.slots.leave(t) }), nil
 		case <-changes:
 		case <-recheck:
 		case <-ctx.Done():
 		case <-d.open.Done():
 		}
-		if l != nil {
-			d.slots.leave(l)
+		if t != nil {
+			d.slots.leave(t)
 			seen = time.Now()
 		}
 	}

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
@@ -41,29 +43,35 @@ type Client struct {
 	blobs    *store.Handle[jetstream.ObjectStore]
 	schemas  schema.Inputs
 	idle     atomic.Int64 // the calls of WaitIdle under way
+	quota    *quota
+
+	// Hits, if it is set before the client is used, learns of the limits that jobs hit.
+	Hits *limit.Hits
 }
 
 // NewClient makes a client, which holds nothing that needs closing.
 func NewClient(js jetstream.JetStream, registry *registry.Registry) *Client {
 	conn := js.Conn()
-	return &Client{
+	c := &Client{
 		conn: conn, js: js, registry: registry,
 		// Only a dispatcher creates the stores.
 		stream: store.NewHandle(func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, streamName) }),
 		blobs:  store.NewHandle(func(ctx context.Context) (jetstream.ObjectStore, error) { return js.ObjectStore(ctx, blobBucket) }),
 	}
+	c.quota = newQuota(c)
+	return c
 }
 
 // Attach makes a client with a registry of its own, which the caller closes.
-// The limit is on a result or a catalog, in bytes.
-func Attach(ctx context.Context, js jetstream.JetStream, limit int) (*Client, error) {
+// The size bounds a result or a catalog, in bytes.
+func Attach(ctx context.Context, js jetstream.JetStream, size int) (*Client, error) {
 	conn := js.Conn()
 	if confined, err := wire.Denied(ctx, conn, wire.Operator, nil); err != nil {
 		return nil, err
 	} else if confined {
 		return nil, errors.New("this broker credential may only host services: jobs need the broker's own token")
 	}
-	registry, err := registry.Open(conn, registry.Options{MaxResult: limit, MaxCatalog: limit})
+	registry, err := registry.Open(conn, registry.Options{MaxResult: size, MaxCatalog: size})
 	if err != nil {
 		return nil, err
 	}
@@ -94,13 +102,18 @@ func (c *Client) read(ctx context.Context, subject string) (m *jetstream.RawStre
 
 func (c *Client) enqueue(ctx context.Context, prefix string, s *spec) error {
 	data, err := wire.Marshal(s)
-	if err == nil {
-		_, err = c.write(ctx, prefix+s.ID, data)
+	if err != nil {
+		return err
 	}
+	m := &nats.Msg{Subject: prefix + s.ID, Data: data}
+	if account := s.account(); account != "" {
+		m.Header = nats.Header{ownerHeader: {account}}
+	}
+	_, err = c.write(ctx, m)
 	return err
 }
 
-func (c *Client) write(ctx context.Context, subject string, data []byte, opts ...jetstream.PublishOpt) (revision uint64, err error) {
+func (c *Client) write(ctx context.Context, m *nats.Msg, opts ...jetstream.PublishOpt) (revision uint64, err error) {
 	opts = append(opts, jetstream.WithRetryAttempts(0))
 	err = store.Retry(ctx, func(ctx context.Context) error {
 		// A stream that is being made takes messages before any can be read.
@@ -109,13 +122,35 @@ func (c *Client) write(ctx context.Context, subject string, data []byte, opts ..
 		} else if err != nil {
 			return err
 		}
-		ack, err := c.js.Publish(ctx, subject, data, opts...)
+		ack, err := c.js.PublishMsg(ctx, m, opts...)
 		if err == nil {
 			revision = ack.Sequence
 		}
 		return err
 	})
 	return revision, err
+}
+
+// probeTimeout bounds a request that is not repeated.
+const probeTimeout = 2 * time.Second
+
+// Probe reports whether the job store takes a write. It also brings the
+// client's measure of the store up to date.
+func (c *Client) Probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if _, err := c.js.Publish(ctx, eventPrefix+"probe.0", nil); err != nil { // the event of no job
+		return err
+	}
+	_ = c.quota.refresh(ctx, "", 0) // the next write tries again
+	return nil
+}
+
+// idOf is the job that a subject of the stream is about.
+func idOf(subject string) string {
+	_, rest, _ := strings.Cut(strings.TrimPrefix(subject, "toolfab.jobs."), ".")
+	id, _, _ := strings.Cut(rest, ".")
+	return id
 }
 
 // validID refuses an id that could be a wildcard in a subject.
@@ -170,7 +205,7 @@ func (c *Client) update(ctx context.Context, r *record, change func(*record) err
 		if err != nil {
 			return r, err
 		}
-		next.revision, err = c.write(ctx, recordPrefix+r.ID, data, jetstream.WithExpectLastSequencePerSubject(r.revision))
+		next.revision, err = c.write(ctx, &nats.Msg{Subject: recordPrefix + r.ID, Data: data}, jetstream.WithExpectLastSequencePerSubject(r.revision))
 		if err == nil {
 			c.publishRecord(next, data)
 			return next, nil

@@ -151,13 +151,18 @@ func (c *Client) store(ctx context.Context, id string, order Order, target *regi
 		prefix, s.Deadline = specPrefix, s.Created.Add(s.Timeout)
 	}
 	order.Request.Method = service.CallTool
-	if s.Request, err = pack(ctx, c, id, 1, order.Request); err == nil {
+	done, err := c.quota.reserve(ctx, s.Head, jobSize)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if s.Request, err = pack(ctx, c, s.Head, 1, order.Request); err == nil {
 		err = c.enqueue(ctx, prefix, &s)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrFull) {
 		return fmt.Errorf("submitting job %s: %w", id, err)
 	}
-	return nil
+	return err
 }
 
 func (c *Client) callDirectly(ctx context.Context, order Order, target *registry.Target) *Job {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -75,6 +76,15 @@ func isAny(err error, targets ...error) bool {
 // ObjectChunk is the largest chunk in which to write to an object store. The
 // client's own is 128 KiB, whatever the server takes.
 func ObjectChunk(conn *nats.Conn) uint32 { return uint32(min(conn.MaxPayload()/2, 128<<10)) }
+
+// Limits are those of an account for a store with some replicas, and how many
+// times they count each of its bytes.
+func Limits(account *jetstream.AccountInfo, replicas int) (limits jetstream.AccountLimits, copies int64) {
+	if tier, ok := account.Tiers["R"+strconv.Itoa(replicas)]; ok {
+		return tier.Limits, 1
+	}
+	return account.Limits, int64(max(replicas, 1))
+}
 
 const (
 	// retryTimeout is long enough for a cluster to elect its leaders.

@@ -43,6 +43,7 @@ func TestABucketIsMadeWhenUsedAndAgainWhenLost(t *testing.T) {
 		"Update":   {func() error { _, err := notes.Update(ctx, "a.b", nil, 0); return err }, nil},
 		"outdated": {func() error { _, err := notes.Update(ctx, "a.b", nil, 1); return err }, store.ErrConflict},
 	} {
+		b, notes = newBucket(t) // NATS may keep a stream's files if it is deleted twice in a moment
 		if err := errors.Join(notes.Put(ctx, "a.b", nil), b.JetStream().DeleteKeyValue(ctx, "notes")); err != nil {
 			t.Fatal(err)
 		}

@@ -79,6 +79,7 @@ type Tokens struct {
 	broker *broker.Broker
 	sub    *nats.Subscription
 	bucket *store.Bucket
+	uses   uses
 	cache  atomic.Pointer[sync.Map] // by digest, an *entry; only tokens that exist
 
 	confirming singleflight.Group
@@ -88,13 +89,17 @@ type Tokens struct {
 // OpenTokens returns the broker's store, which holds a subscription until Close.
 func OpenTokens(b *broker.Broker) (s *Tokens, err error) {
 	s = &Tokens{broker: b, bucket: store.NewBucket(b, jetstream.KeyValueConfig{Bucket: bucketName})}
+	s.uses.bucket = s.bucket
 	s.cache.Store(new(sync.Map))
 	s.sub, err = b.Conn().Subscribe(changedSubject, func(*nats.Msg) { s.cache.Store(new(sync.Map)) })
 	return s, err
 }
 
-// Close ends the subscription.
-func (s *Tokens) Close() { _ = s.sub.Unsubscribe() } // it fails only if the connection has closed
+// Close ends the subscription, and writes down the last uses.
+func (s *Tokens) Close() {
+	_ = s.sub.Unsubscribe() // it fails only if the connection has closed
+	s.uses.close()
+}
 
 func (s *Tokens) changed() {
 	s.cache.Store(new(sync.Map))
@@ -160,6 +165,7 @@ func decode(hash string, stored []byte) (TokenInfo, error) {
 
 // List returns every token, the oldest first.
 func (s *Tokens) List(ctx context.Context) ([]TokenInfo, error) {
+	used := s.uses.unwritten()
 	var watcher jetstream.KeyWatcher
 	err := s.bucket.Do(ctx, func(kv jetstream.KeyValue) (err error) {
 		watcher, err = kv.WatchAll(ctx, jetstream.IgnoreDeletes())
@@ -169,7 +175,7 @@ func (s *Tokens) List(ctx context.Context) ([]TokenInfo, error) {
 		return nil, err
 	}
 	defer watcher.Stop() //nolint:errcheck // the list is complete by then
-	infos, used := []TokenInfo{}, map[string]time.Time{}
+	infos := []TokenInfo{}
 	for entry := range watcher.Updates() {
 		if entry == nil {
 			for i := range infos {
@@ -179,7 +185,9 @@ func (s *Tokens) List(ctx context.Context) ([]TokenInfo, error) {
 			return infos, nil
 		}
 		if hash, ok := strings.CutPrefix(entry.Key(), usedKey); ok {
-			used[hash] = entry.Created().UTC()
+			if at := usedAt(entry); at.After(used[hash]) {
+				used[hash] = at
+			}
 			continue
 		}
 		info, err := decode(strings.TrimPrefix(entry.Key(), recordKey), entry.Value())
@@ -318,9 +326,8 @@ func (s *Tokens) Use(ctx context.Context, token string) (TokenInfo, error) {
 		return TokenInfo{}, err
 	}
 	if fresh.read.Sub(fresh.noted) > noteEvery {
-		if err := s.bucket.Put(ctx, usedKey+hash, nil); err == nil {
-			fresh.noted = fresh.read
-		}
+		fresh.noted = fresh.read
+		s.uses.note(hash, fresh.read)
 	}
 	cache.Store(digest, fresh)
 	return fresh.info, nil

@@ -37,6 +37,8 @@ type Config struct {
 	Inventory func() *inventory.Inventory
 	// Fault gives what a caller may know of a service's last failure.
 	Fault func(c service.Caller, service string, catalog *service.Catalog) (cause, stderr string)
+	// Health checks the parts of the process. It may be nil.
+	Health func() []service.Check
 	// Workers names those that host a service.
 	Workers func(service string) []string
 	// Discover asks the workers afresh what they offer.

@@ -107,6 +107,8 @@ type status struct {
 	Tools    int                      `json:"tools_count"`
 	Prompts  int                      `json:"prompts_count"`
 	Services map[string]serviceStatus `json:"services"`
+	// Problems has each failing part of the gateway itself.
+	Problems map[string]string `json:"problems,omitempty"`
 }
 
 type serviceStatus struct {
@@ -121,7 +123,7 @@ type serviceStatus struct {
 func (s *Service) getStatus(_ context.Context, req *service.Request, _ rawjson.Object) (json.RawMessage, error) {
 	scope, caller := described(req), req.Caller
 	tools := s.Gateway.Tools(scope, caller)
-	report := status{len(tools), len(s.Gateway.Prompts(scope, caller)), map[string]serviceStatus{}}
+	report := status{len(tools), len(s.Gateway.Prompts(scope, caller)), map[string]serviceStatus{}, s.problems(caller)}
 	visible := byService(tools)
 	for _, name := range s.Services.Names() {
 		svc := s.Services.Get(name)
@@ -136,6 +138,22 @@ func (s *Service) getStatus(_ context.Context, req *service.Request, _ rawjson.O
 		}
 	}
 	return rawjson.Marshal(report), nil
+}
+
+// problems gives causes only to an operator, since they may name files and hidden services.
+func (s *Service) problems(caller service.Caller) map[string]string {
+	if s.Health == nil {
+		return nil
+	}
+	problems := map[string]string{}
+	for _, check := range s.Health() {
+		if check.Err != nil && caller.Operator {
+			problems[check.Part] = check.Problem + ": " + check.Err.Error()
+		} else if check.Err != nil {
+			problems[check.Part] = check.Problem
+		}
+	}
+	return problems
 }
 
 func byService(tools []service.Published) map[string][]string {

@@ -98,7 +98,7 @@ func (t *Tasks) dropIfLeft(ctx context.Context, owner, id string) error {
 
 // refusal makes a tool error of what the caller can correct, as a plain call would.
 func refusal(err error) (*service.Reply, error) {
-	if errors.Is(err, errTooMany) {
+	if errors.Is(err, errTooMany) || errors.Is(err, jobs.ErrFull) {
 		return service.Refuse(service.RateLimited, "%v", err), nil
 	}
 	if rpc, ok := errors.AsType[*service.Error](err); ok && rpc.Code == service.CodeInvalidParams {

@@ -23,6 +23,7 @@ import (
 type Metrics struct {
 	services service.Directory
 	hits     *limit.Hits
+	health   func() []service.Check
 	set      *metrics.Set
 	open     atomic.Int64
 
@@ -38,8 +39,8 @@ type labels struct {
 }
 
 // NewMetrics makes the metrics of a gateway to the given services.
-func NewMetrics(services service.Directory, hits *limit.Hits) *Metrics {
-	return &Metrics{services: services, hits: hits, set: metrics.NewSet(), series: map[labels]*metrics.PrometheusHistogram{}}
+func NewMetrics(services service.Directory, hits *limit.Hits, health func() []service.Check) *Metrics {
+	return &Metrics{services: services, hits: hits, health: health, set: metrics.NewSet(), series: map[labels]*metrics.PrometheusHistogram{}}
 }
 
 // Count adds a counter that is kept elsewhere.
@@ -112,6 +113,14 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		}
 		return 0
 	})
+	fmt.Fprintln(w, "# TYPE toolfab_healthy gauge")
+	for _, check := range m.health() {
+		healthy := 1
+		if check.Err != nil {
+			healthy = 0
+		}
+		fmt.Fprintf(w, "toolfab_healthy{part=%q} %d\n", check.Part, healthy)
+	}
 	fmt.Fprintln(w, "# TYPE toolfab_limit_hits_total counter")
 	hits := m.hits.Counts()
 	for _, name := range slices.Sorted(maps.Keys(hits)) {
