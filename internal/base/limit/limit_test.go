@@ -36,34 +36,6 @@ func TestOneOwnerGetsMostAndNeverTheLast(t *testing.T) {
 	}
 }
 
-func TestAnOwnerThatWaitsHoldsUpNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := NewShare(8)
-		held := takeAll(s, "a")
-		ctx, cancel := context.WithCancel(t.Context())
-		results := make(chan error, 2)
-		for range 2 {
-			go func() { results <- s.Wait(ctx, "a", 1) }()
-		}
-		synctest.Wait()
-		if err := s.Wait(ctx, "b", 1); err != nil || len(results) > 0 {
-			t.Fatalf("b got %v, and %d waits of a ended", err, len(results))
-		}
-		s.Give("b", 1)
-		s.Give("a", 1)
-		if err := <-results; err != nil {
-			t.Fatal(err)
-		}
-		cancel()
-		if err := <-results; !errors.Is(err, context.Canceled) {
-			t.Fatalf("the second wait got %v", err)
-		}
-		if s.Give("a", int64(held)); s.Used() != 0 || len(s.held) != 0 {
-			t.Errorf("%d are still used, by %v", s.Used(), s.held)
-		}
-	})
-}
-
 func TestARunOfHitsIsLoggedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder

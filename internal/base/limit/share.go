@@ -2,11 +2,7 @@
 // is hit.
 package limit
 
-import (
-	"container/list"
-	"context"
-	"sync"
-)
+import "sync"
 
 // Fair reports whether an owner may take n more of a bound, of which it has
 // held and all owners together have used. It must leave a third as much free as
@@ -24,20 +20,13 @@ func third(n int64) int64 { return (n + 2) / 3 }
 type Share struct {
 	size int64
 
-	mu      sync.Mutex
-	used    int64
-	held    map[string]int64
-	waiting list.List // of *waiter, oldest first
-}
-
-type waiter struct {
-	owner   string
-	n       int64
-	granted chan struct{}
+	mu   sync.Mutex
+	used int64
+	held counts[string]
 }
 
 // NewShare makes a bound of the given size, in any unit.
-func NewShare(size int64) *Share { return &Share{size: size, held: map[string]int64{}} }
+func NewShare(size int64) *Share { return &Share{size: size, held: counts[string]{}} }
 
 // Size is the whole bound.
 func (s *Share) Size() int64 { return s.size }
@@ -53,66 +42,18 @@ func (s *Share) Used() int64 {
 func (s *Share) Take(owner string, n int64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.take(owner, n)
-}
-
-func (s *Share) take(owner string, n int64) bool {
 	if !Fair(s.size, s.used, s.held[owner], n) {
 		return false
 	}
-	s.add(owner, n)
-	return true
-}
-
-func (s *Share) add(owner string, n int64) {
 	s.used += n
-	if s.held[owner] += n; s.held[owner] == 0 {
-		delete(s.held, owner)
-	}
-}
-
-// Wait is Take that waits for room until the context ends. An owner that waits
-// does not hold up the others. The caller bounds how many wait.
-func (s *Share) Wait(ctx context.Context, owner string, n int64) error {
-	s.mu.Lock()
-	if s.take(owner, n) {
-		s.mu.Unlock()
-		return nil
-	}
-	w := &waiter{owner, n, make(chan struct{})}
-	place := s.waiting.PushBack(w)
-	s.mu.Unlock()
-	select {
-	case <-w.granted:
-		return nil
-	case <-ctx.Done():
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	select {
-	case <-w.granted:
-		s.give(owner, n)
-	default:
-		s.waiting.Remove(place)
-	}
-	return context.Cause(ctx)
+	s.held.add(owner, n)
+	return true
 }
 
 // Give returns what an owner took.
 func (s *Share) Give(owner string, n int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.give(owner, n)
-}
-
-func (s *Share) give(owner string, n int64) {
-	s.add(owner, -n)
-	for next := s.waiting.Front(); next != nil; {
-		place := next
-		next = next.Next()
-		if w := place.Value.(*waiter); s.take(w.owner, w.n) {
-			s.waiting.Remove(place)
-			close(w.granted)
-		}
-	}
+	s.used -= n
+	s.held.add(owner, -n)
 }
