@@ -34,6 +34,10 @@ func TestStoresRecoverFromAFullDisk(t *testing.T) {
 	token := strings.TrimSpace(run(t, "token", "create", "ann", "-i", inventory))
 	before := run(t, "job", "run", "lab", "once", "mark=before", "--json", "-i", inventory)
 	g := serveAt(t, inventory)
+	// The first sign-in ever makes a store, which a full disk would refuse.
+	if code, answer := g.call(t, strings.TrimSpace(run(t, "token", "create", "bob", "-i", inventory)), "fastmcp", "get_status", "{}"); code != http.StatusOK {
+		t.Fatal(answer)
+	}
 	relieve := starve(t, g.process, unix.RLIMIT_FSIZE)
 
 	g.awaitPage(t, "/readyz", http.StatusServiceUnavailable, "a store is failing")
