@@ -25,46 +25,48 @@ func TestOneUserGetsMostOfTheStoreAndNeverTheLast(t *testing.T) {
 		"small results":   {"text": "x", "times": 100_000},
 		"large arguments": {"text": strings.Repeat("x", 300_000)},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			l, ctx := newLab(t, "jobs: {max_size: 8MB}"), t.Context()
-			stored := func() (n uint64) {
-				for _, name := range []string{"toolfab_jobs", "OBJ_toolfab_job_blobs"} {
-					n += must(l.broker.JetStream().Stream(ctx, name)).CachedInfo().State.Bytes
-				}
-				return n
-			}
-			refusal := func(user string) string {
-				job, err := l.Run(ctx, owned(user, order("echo", args)), nil)
-				if errors.Is(err, jobs.ErrFull) {
-					return err.Error()
-				} else if job = must(job, err); job.Status != jobs.Completed {
-					return job.Runs[0].Err.Message
-				}
-				return ""
-			}
-			why := ""
-			for i := 0; i < 100 && why == ""; i++ {
-				why = refusal("ann")
-			}
-			testapp.Contains(t, why, "for this user", "jobs.max_size")
-			if n := stored(); n < 5e6 || n > 7e6 {
-				t.Errorf("one user holds %d of 8 MB", n)
-			}
-			testapp.Equal(t, refusal("bob"), "")
+		t.Run(name, func(t *testing.T) { fillAndPurge(t, args) })
+	}
+}
 
-			if _, _, err := l.Purge(ctx, jobs.Selection{Owner: "ann"}); err != nil {
-				t.Fatal(err)
-			}
-			if left := must(l.List(ctx, 10)); len(left) != 1 || left[0].Owner != "bob" || stored() > 1e6 {
-				t.Errorf("%d jobs are left, in %d bytes", len(left), stored())
-			}
-			for deadline := time.Now().Add(time.Minute); refusal("ann") != ""; time.Sleep(100 * time.Millisecond) {
-				if time.Now().After(deadline) {
-					t.Fatal("the purge made no room")
-				}
-			}
-		})
+func fillAndPurge(t *testing.T, args map[string]any) {
+	t.Parallel()
+	l, ctx := newLab(t, "jobs: {max_size: 8MB}"), t.Context()
+	stored := func() (n uint64) {
+		for _, name := range []string{"toolfab_jobs", "OBJ_toolfab_job_blobs"} {
+			n += must(l.broker.JetStream().Stream(ctx, name)).CachedInfo().State.Bytes
+		}
+		return n
+	}
+	refusal := func(user string) string {
+		job, err := l.Run(ctx, owned(user, order("echo", args)), nil)
+		if errors.Is(err, jobs.ErrFull) {
+			return err.Error()
+		} else if job = must(job, err); job.Status != jobs.Completed {
+			return job.Runs[0].Err.Message
+		}
+		return ""
+	}
+	why := ""
+	for i := 0; i < 100 && why == ""; i++ {
+		why = refusal("ann")
+	}
+	testapp.Contains(t, why, "for this user", "jobs.max_size")
+	if n := stored(); n < 5e6 || n > 7e6 {
+		t.Errorf("one user holds %d of 8 MB", n)
+	}
+	testapp.Equal(t, refusal("bob"), "")
+
+	if _, _, err := l.Purge(ctx, jobs.Selection{Owner: "ann"}); err != nil {
+		t.Fatal(err)
+	}
+	if left := must(l.List(ctx, 10)); len(left) != 1 || left[0].Owner != "bob" || stored() > 1e6 {
+		t.Errorf("%d jobs are left, in %d bytes", len(left), stored())
+	}
+	for deadline := time.Now().Add(time.Minute); refusal("ann") != ""; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the purge made no room")
+		}
 	}
 }
 
