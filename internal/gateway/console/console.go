@@ -18,6 +18,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/gateway/rest"
+	"github.com/toolfab/toolfab/internal/gateway/sso"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -63,6 +64,7 @@ func New(config Config) *Console {
 	c.stop = config.Guard.Audit().Log.Listen(c.history.Add)
 	c.mux.HandleFunc(PagePattern, func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, "index.html") })
 	c.mux.HandleFunc("GET /console/assets/{name...}", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, r.PathValue("name")) })
+	c.mux.HandleFunc("GET /console/signin", c.serveSignIn)
 	for name, answer := range map[string]answer{
 		"session": c.session, "overview": c.overview, "tools": c.tools, "tool": c.tool,
 		"calls": forAdmins(c.calls), "jobs": forAdmins(c.jobs), "lock": forAdmins(c.lock),
@@ -129,15 +131,32 @@ func forAdmins(next answer) answer {
 	}
 }
 
-func (c *Console) session(_ *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
+// serveSignIn says how to sign in: where single sign-on begins, and whether a token may be pasted.
+func (c *Console) serveSignIn(w http.ResponseWriter, r *http.Request) {
+	settings := c.config.Auth.Settings()
+	ways := struct {
+		SSO   string `json:"sso,omitempty"`
+		Paste bool   `json:"paste"`
+	}{Paste: settings.Auth.Tokens || settings.Auth.OIDC != nil}
+	if settings.Auth.SSO != nil {
+		ways.SSO = settings.RootFor(r) + sso.LoginPath
+	}
+	httpjson.Write(w, rawjson.Marshal(ways))
+}
+
+func (c *Console) session(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
+	hasSSO := c.config.Auth.Settings().Auth.SSO != nil
 	return rawjson.Marshal(struct {
 		User      string   `json:"user,omitempty"`
 		Groups    []string `json:"groups,omitempty"`
 		Admin     bool     `json:"admin"`
 		Approvals bool     `json:"approvals"`
 		Version   string   `json:"version"`
-		Toolsets  []string `json:"toolsets,omitempty"`
-	}{v.User, v.Groups, v.admin, v.User != "" && c.config.Guard.Approvals() != nil, version.String(), c.toolsets(v)}), nil
+		// SSO means that editors need no token, and Cookie that this browser signed in that way.
+		SSO      bool     `json:"sso"`
+		Cookie   bool     `json:"cookie"`
+		Toolsets []string `json:"toolsets,omitempty"`
+	}{v.User, v.Groups, v.admin, v.User != "" && c.config.Guard.Approvals() != nil, version.String(), hasSSO, hasSSO && !auth.HasToken(r), c.toolsets(v)}), nil
 }
 
 // toolsets names all of them for an admin, and else those that hold something for the viewer.

@@ -8,6 +8,7 @@ import { activityPage } from "./pages/activity.js";
 import { approvalsPage } from "./pages/approvals.js";
 import { overviewPage } from "./pages/overview.js";
 import { signInPage } from "./pages/signin.js";
+import { tokensPage } from "./pages/tokens.js";
 import { toolsPage } from "./pages/tools.js";
 
 // A page takes {session, signal, params} and returns {node, update}. With an
@@ -46,6 +47,7 @@ function showWaiting(session, link) {
 }
 
 function start(session) {
+  if (session.cookie) pages.set("tokens", { title: "Tokens", open: tokensPage });
   const links = new Map([...pages].map(([name, page]) => [name, h("a", { href: `#/${name}` }, icon(name), h("span", page.title))]));
   const main = h("main", { tabindex: -1 });
   const trouble = h("div.trouble", { role: "status" });
@@ -93,8 +95,8 @@ async function boot() {
     start(await get("console/session"));
     onSignedOut(() => location.reload());
   } catch (error) {
-    fill(document.body, error.status === 401 ? signInPage(boot, error) : h("main.gate", notice("bad", error.message)));
-    document.querySelector("input")?.focus();
+    fill(document.body, error.status === 401 ? await signInPage(boot, error) : h("main.gate", notice("bad", error.message)));
+    document.querySelector(".gate :is(button, input)")?.focus();
   }
 }
 

@@ -1,15 +1,18 @@
 // Requests to the gateway. Paths are relative, so a proxy may add a prefix.
 import { parse } from "./json.js";
 
-// The token lasts as long as the tab, and travels only in a header.
+// A pasted token lasts as long as the tab, and travels only in a header.
 const tokenKey = "toolfab.token";
 let signedOut = () => {};
 
 export const setToken = (token) => sessionStorage.setItem(tokenKey, token);
 export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
 
-export function signOut() {
-  sessionStorage.removeItem(tokenKey);
+export const forgetToken = () => sessionStorage.removeItem(tokenKey);
+
+export async function signOut() {
+  if (!hasToken()) await post("oauth/logout").catch(() => {}); // the page then shows whether it worked
+  forgetToken();
   location.reload();
 }
 
@@ -21,6 +24,7 @@ export function onSignedOut(callback) {
 /** Returns the JSON answer, or throws an error with a status, a code and a result. */
 async function request(path, { headers = {}, ...options }) {
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(tokenKey)}`;
+  else headers["Toolfab-Console"] = "1"; // lets the cookie of single sign-on count
   let response, text;
   try {
     response = await fetch(path, { headers, cache: "no-store", redirect: "error", ...options });

@@ -1,11 +1,16 @@
-// Asks for a token.
-import { get, hasToken, setToken } from "../lib/api.js";
+// Offers single sign-on, or asks for a token.
+import { forgetToken, get, query, setToken } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { code, logo, notice } from "../lib/widgets.js";
 
-export function signInPage(signedIn, refusal) {
+export async function signInPage(signedIn, refusal) {
+  const { sso, paste } = await get("console/signin").catch(() => ({ paste: true }));
+  const leave = () => {
+    forgetToken();
+    location.assign(`${sso}?${query({ page: location.hash.slice(1) })}`);
+  };
   const refuse = (error) => notice("bad", error.status === 401 ? `Not accepted: ${error.message}` : error.message);
-  const problem = h("div", hasToken() && refuse(refusal));
+  const problem = h("div", refusal.code === "invalid_token" && refuse(refusal));
   const input = h("input", { id: "token", type: "password", required: true, autocomplete: "off" });
   const submit = async (event) => {
     event.preventDefault();
@@ -24,8 +29,9 @@ export function signInPage(signedIn, refusal) {
   return h("main.gate", h("form.card", { onsubmit: submit },
     h("div.brand", logo(), "Toolfab"),
     h("h1", "Sign in"),
-    h("div.field", h("label", { for: "token" }, "Token"), input,
+    sso && h("button.primary", { type: "button", onclick: leave }, "Sign in with your company account"),
+    paste && h("div.field", h("label", { for: "token" }, "Token"), input,
       h("p.help", "One made with ", code("toolfab token create"), ", or an access token from your identity provider. It is kept only in this tab.")),
     problem,
-    h("button.primary", "Sign in")));
+    paste && h(sso ? "button" : "button.primary", sso ? "Use this token" : "Sign in")));
 }
