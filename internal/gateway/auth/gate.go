@@ -126,9 +126,9 @@ func (g *Gate) Admit(ctx context.Context, user string, issued time.Time, login s
 	if g == nil {
 		return nil
 	}
+	g.start.Do(func() { g.following.Go(g.follow) })
 	c := g.copy.Load()
 	if c.read.IsZero() {
-		g.start.Do(func() { g.following.Go(g.follow) })
 		select {
 		case <-g.tried:
 		case <-ctx.Done():
