@@ -28,6 +28,8 @@ const (
 	errRevoked  = Refusal("the token was revoked: sign in again")
 )
 
+const notRun = "The call has not run: its user is disabled."
+
 // A Gate is one gateway's copy of [Users], which it checks with no round trip.
 // It follows the broker from its first use until Close. A nil gate admits everyone.
 type Gate struct {
@@ -154,7 +156,7 @@ func (g *Gate) Refuse(next service.Handler) service.Handler {
 		if req.Caller.User != "" {
 			if err := g.Admit(ctx, req.Caller.User, time.Time{}, ""); errors.Is(err, errDisabled) {
 				req.Call.Outcome = service.Rejected
-				return service.Reject(req, service.Forbidden, "The call has not run: its user is disabled.")
+				return service.Reject(req, service.Forbidden, notRun)
 			} else if err != nil {
 				return nil, service.Errorf(service.CodeUnavailable, "the call has not run: %v", err)
 			}
@@ -179,6 +181,10 @@ func (g *Gate) Interrupt(next service.Handler) service.Handler {
 			g.mu.Unlock()
 			cancel(nil)
 		}()
-		return next(ctx, req)
+		reply, err := next(ctx, req)
+		if req.Call.Outcome == service.Held && errors.Is(context.Cause(ctx), errDisabled) { // it would say to call again
+			return service.Reject(req, service.Forbidden, notRun)
+		}
+		return reply, err
 	}
 }

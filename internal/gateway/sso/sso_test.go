@@ -158,9 +158,7 @@ func TestDisabling(t *testing.T) {
 
 	users := auth.NewUsers(a.Broker())
 	must(0, users.Disable(t.Context(), "ann"))
-	if r := <-held; r.status == http.StatusOK {
-		t.Error("the held call ran:", r)
-	}
+	want(t, <-held, "its user is disabled")
 	b.soonRefuses(l.access)
 	want(t, v.console(b.url+"/approvals", ""), "disabled")
 	want(t, b.agree(l.client), "the user is disabled")
