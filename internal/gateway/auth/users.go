@@ -124,7 +124,8 @@ func (u *Users) Enable(ctx context.Context, user string) error {
 // Revoke has every gateway refuse a login's access tokens, of which the last expires at until.
 func (u *Users) Revoke(ctx context.Context, user, login string, until time.Time) error {
 	return u.change(ctx, func(d *denials) {
-		list := append(d.Revoked[user], revocation{login, until.UTC()})
+		list := d.Revoked[user]
+		list = append(list, revocation{login, until.UTC()})
 		d.Revoked[user] = list[max(0, len(list)-maxRevoked):]
 	})
 }

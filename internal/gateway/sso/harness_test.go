@@ -167,7 +167,8 @@ func (v visitor) send(address, body string, header ...string) reply {
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Set(header[i], header[i+1])
 	}
-	resp := must(v.Do(r))
+	resp, err := v.Do(r)
+	must(0, err)
 	defer resp.Body.Close()
 	return reply{resp.StatusCode, resp.Header.Get("Location"), string(must(io.ReadAll(resp.Body)))}
 }

@@ -127,10 +127,10 @@ func explain(refused *oauth2.RetrieveError, secret string) error {
 	if secret != "" {
 		words = strings.ReplaceAll(words, secret, "***")
 	}
-	switch {
-	case refused.ErrorCode == "invalid_grant":
+	switch refused.ErrorCode {
+	case "invalid_grant":
 		return errGrantEnded
-	case refused.ErrorCode == "invalid_client", refused.ErrorCode == "unauthorized_client":
+	case "invalid_client", "unauthorized_client":
 		return fmt.Errorf("it refused the gateway's own credentials (%.300s): check client_id and secret under gateway.auth.sso", words)
 	}
 	return fmt.Errorf("its token endpoint answered with status %d (%.300s)", refused.Response.StatusCode, cmp.Or(words, "no reason given"))
