@@ -134,10 +134,7 @@ func (q *auditQuery) run(t term.IO, files audit.Files) error {
 func (q *auditQuery) print(out io.Writer, e audit.Event) error {
 	line := string(rawjson.Marshal(e))
 	if !q.json {
-		notes := e.Rule + approvalNote(e)
-		for _, o := range e.Observed {
-			notes += fmt.Sprintf(" (%s would %s)", o.Rule, o.Would)
-		}
+		notes := e.Rule + approvalNote(e) + observedNote(e)
 		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-12s  %-13s  %8.1fms  %-28s  %s",
 			when(e.Time), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Tool, strings.TrimSpace(notes+" "+string(e.Arguments)))))
 	}
@@ -160,4 +157,12 @@ func approvalNote(e audit.Event) string {
 		return ", decided by " + e.Approver
 	}
 	return fmt.Sprintf(", decided by %s: %s", e.Approver, e.Decision)
+}
+
+func observedNote(e audit.Event) string {
+	var note strings.Builder
+	for _, o := range e.Observed {
+		fmt.Fprintf(&note, " (%s would %s)", o.Rule, o.Would)
+	}
+	return note.String()
 }

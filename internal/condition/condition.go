@@ -223,5 +223,5 @@ func reword(err error) error {
 	if strings.Contains(err.Error(), "cost limit exceeded") {
 		return errors.New("it takes too much work for values of this size")
 	}
-	return fmt.Errorf("%.300s", err)
+	return fmt.Errorf("%.300s", err.Error())
 }

@@ -144,11 +144,12 @@ func (t *streamable) readAnswer(ctx context.Context, resp *http.Response, x *exc
 	if _, long := errors.AsType[*TooLongError](err); long {
 		return t.c.tooLarge()
 	}
-	if errors.Is(err, limit.ErrMemory) {
+	switch {
+	case errors.Is(err, limit.ErrMemory):
 		return err
-	} else if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return t.failure(err)
-	} else if err != nil {
+	case err != nil:
 		return t.lost(err)
 	}
 	m, malformed := Parse(body)

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"github.com/toolfab/toolfab/internal/base/names"
-	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolfab/toolfab/internal/base/names"
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
 
 // A node holds the everyday keywords of one schema. Nil accepts any value.

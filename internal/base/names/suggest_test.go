@@ -11,7 +11,7 @@ func TestAWrongNameIsComparedWithFewOfMany(t *testing.T) {
 		known[i] = fmt.Sprintf("service_api__task_%s_record_%d", []string{"get", "list", "delete", "update"}[i%4], i)
 	}
 	for wrong, right := range map[string]string{
-		"service_api__task_get_recrod_9996":   known[9996],
+		"service_api__task_get_rekord_9996":   known[9996],
 		"Service_API__task_update_record_771": known[771],
 		"delete_record_4242":                  known[4242],
 	} {

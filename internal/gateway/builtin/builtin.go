@@ -50,7 +50,7 @@ type Config struct {
 	ReadResult *schema.Tool
 }
 
-// A Service's catalog has the tools that are published as any service's are.
+// A Service has in its catalog the tools that are published as any service's are.
 // Its [Service.Menu] adds the others, under their bare names.
 type Service struct {
 	service.Offer

@@ -149,7 +149,7 @@ func TestCancellingWithdrawsTheRequest(t *testing.T) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, g.url+"/api/rollout/deploy", strings.NewReader(`{"env":"a"}`))
 	check(t, err)
 	req.Header = http.Header{token[0]: {token[1]}, "Content-Type": {"application/json"}, "Toolfab-Attended": {"true"}}
-	go http.DefaultClient.Do(req) //nolint:errcheck,bodyclose // it is cancelled
+	go http.DefaultClient.Do(req) //nolint:errcheck // it is cancelled
 	g.sees("/approvals", `"pending"`, token)
 	g.sees("/console/calls", `"needs_approval":true`, root)
 	cancel()

@@ -32,7 +32,23 @@ func respell(r *rand.Rand, key string) string {
 	return out.String()
 }
 
-// The upstream is taken to read keys as leniently as any does.
+// forbidden reads arguments as leniently as any upstream does.
+func forbidden(t *testing.T, tool, args string) bool {
+	var members map[string]json.RawMessage
+	check(t, json.Unmarshal([]byte(args), &members))
+	for key, raw := range members {
+		var n json.Number
+		var text string
+		_, _ = json.Unmarshal(raw, &n), json.Unmarshal(raw, &text) // either may fail
+		size, _ := n.Float64()
+		switch name := tool + " " + strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(key)); {
+		case name == "judged n" && (n == "" || size > 9), name == "judged mode" && text != "safe", name == "fixed note" && text != "open-sesame":
+			return true
+		}
+	}
+	return false
+}
+
 func TestNoSpellingGetsPastAConditionOrAFixedValue(t *testing.T) {
 	t.Parallel()
 	g, upstream := servePathCalls(t, "local")
@@ -56,27 +72,8 @@ func TestNoSpellingGetsPastAConditionOrAFixedValue(t *testing.T) {
 			continue
 		}
 		arrived++
-		var members map[string]json.RawMessage
-		check(t, json.Unmarshal([]byte(received), &members))
-		for key, raw := range members {
-			var n json.Number
-			var text string
-			_, _ = json.Unmarshal(raw, &n), json.Unmarshal(raw, &text) // it is at most one of them
-			size, _ := n.Float64()
-			switch tool + " " + strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(key)) {
-			case "judged n":
-				if n == "" || size > 9 {
-					t.Errorf("by %s, %s arrived as %s", p.name, args, received)
-				}
-			case "judged mode":
-				if text != "safe" {
-					t.Errorf("by %s, %s arrived as %s", p.name, args, received)
-				}
-			case "fixed note":
-				if text != "open-sesame" {
-					t.Errorf("by %s, %s arrived as %s", p.name, args, received)
-				}
-			}
+		if forbidden(t, tool, received) {
+			t.Errorf("by %s, %s arrived as %s", p.name, args, received)
 		}
 	}
 	if arrived < 40 {

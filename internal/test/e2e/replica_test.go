@@ -99,7 +99,8 @@ func TestSubscriptionFollowsTheSessionsStream(t *testing.T) {
 		return agent{gateway: g, scope: "/mcp/up"}.stream(http.MethodGet, "", session...)
 	}
 	awaitUpdate := func(stream <-chan string) {
-		for !strings.Contains(receive(t, stream), "resources/updated") {
+		for line := ""; !strings.Contains(line, "resources/updated"); {
+			line = receive(t, stream)
 		}
 	}
 	stream := listen(b)

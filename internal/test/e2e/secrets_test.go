@@ -40,12 +40,12 @@ var spillWays = []string{"result", "failure", "error", "progress", "die"}
 func (s spill) text(keyFile string, secrets ...string) string {
 	pad := strings.Repeat("x", s.Pad)
 	key, _ := os.ReadFile(keyFile)
-	text := pad + "\n" + string(key)
+	text := []byte(pad + "\n" + string(key))
 	for _, secret := range secrets {
 		quoted, _ := json.Marshal(secret)
-		text += fmt.Sprint(secret, " ", url.QueryEscape(secret), " ", string(quoted), " ")
+		text = fmt.Append(text, secret, " ", url.QueryEscape(secret), " ", string(quoted), " ")
 	}
-	return text + "\n" + pad + "\nspilled " + s.Note
+	return string(text) + "\n" + pad + "\nspilled " + s.Note
 }
 
 func spillServer(text func(spill, http.Header) string) *mcp.Server {

@@ -35,7 +35,7 @@ func TestStoresRecoverFromAFullDisk(t *testing.T) {
 	before := run(t, "job", "run", "lab", "once", "mark=before", "--json", "-i", inventory)
 	g := serveAt(t, inventory)
 	// The first sign-in ever makes a store, which a full disk would refuse.
-	if code, answer := g.call(t, strings.TrimSpace(run(t, "token", "create", "bob", "-i", inventory)), "fastmcp", "get_status", "{}"); code != http.StatusOK {
+	if code, answer := g.call(t, strings.TrimSpace(run(t, "token", "create", "bob", "-i", inventory)), "get_status", "{}"); code != http.StatusOK {
 		t.Fatal(answer)
 	}
 	relieve := starve(t, g.process, unix.RLIMIT_FSIZE)
@@ -43,7 +43,7 @@ func TestStoresRecoverFromAFullDisk(t *testing.T) {
 	g.awaitPage(t, "/readyz", http.StatusServiceUnavailable, "a store is failing")
 	// The token's first use is not written down, and the call does not wait for that.
 	began := time.Now()
-	_, status := g.call(t, token, "fastmcp", "get_status", "{}")
+	_, status := g.call(t, token, "get_status", "{}")
 	within(t, began, 4*time.Second, "a signed-in call")
 	testapp.Contains(t, status, `"store":"a store is failing"`)
 
@@ -54,7 +54,7 @@ func TestStoresRecoverFromAFullDisk(t *testing.T) {
 	testapp.Contains(t, run(t, "job", "show", jobID.FindString(before), "-i", inventory), "did before")
 	run(t, "token", "delete", "--user", "ann", "-i", inventory)
 	eventually(t, "the token is refused", func() bool {
-		code, _ := g.call(t, token, "fastmcp", "get_status", "{}")
+		code, _ := g.call(t, token, "get_status", "{}")
 		return code == http.StatusUnauthorized
 	})
 }

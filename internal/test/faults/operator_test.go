@@ -66,9 +66,10 @@ func (g gateway) send(t *testing.T, method, path, token, body string) (status in
 	return response.StatusCode, string(text)
 }
 
-func (g gateway) call(t *testing.T, token, service, tool, args string) (status int, answer string) {
+// call runs one of the gateway's own tools.
+func (g gateway) call(t *testing.T, token, tool, args string) (status int, answer string) {
 	t.Helper()
-	return g.send(t, http.MethodPost, "/api/"+service+"/"+tool, token, args)
+	return g.send(t, http.MethodPost, "/api/fastmcp/"+tool, token, args)
 }
 
 func (g gateway) awaitPage(t *testing.T, path string, status int, text string) {

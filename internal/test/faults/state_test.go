@@ -59,7 +59,7 @@ func TestAGatewaySaysWhatIsWrong(t *testing.T) {
 	hub.kill()
 	peer.awaitPage(t, "/readyz", http.StatusServiceUnavailable, "the broker is away")
 	peer.awaitPage(t, "/metrics", http.StatusOK, `toolfab_healthy{part="broker"} 0`)
-	_, status := peer.call(t, "", "fastmcp", "get_status", "{}")
+	_, status := peer.call(t, "", "get_status", "{}")
 	testapp.Contains(t, status, `"broker":"the broker is away"`, `"reload":"the last reload was refused"`)
 
 	serve(t, hubFile)
