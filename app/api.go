@@ -63,6 +63,19 @@ type API struct {
 	Client *http.Client
 }
 
+// UserSecrets returns the secret of the API's integration, if each user has their
+// own. An app that has this method, as one that embeds an API does, lets its
+// users set those with no Store at a gateway.
+func (a *API) UserSecrets() []Secret {
+	if a == nil {
+		return nil
+	}
+	if holder, ok := a.Integration.(interface{ secret() Secret }); ok && holder.secret().PerUser {
+		return []Secret{holder.secret()}
+	}
+	return nil
+}
+
 // A Response is a whole HTTP response.
 type Response struct {
 	StatusCode int

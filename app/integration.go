@@ -57,6 +57,8 @@ func (a APIKey) Authorize(req *http.Request) error {
 	return nil
 }
 
+func (a APIKey) secret() Secret { return a.Key }
+
 // setQuery replaces one parameter, and leaves the rest as they were written.
 func setQuery(u *url.URL, name, value string) {
 	var pairs []string
@@ -92,3 +94,5 @@ func (b Basic) Authorize(req *http.Request) error {
 	req.SetBasicAuth(username, password)
 	return nil
 }
+
+func (b Basic) secret() Secret { return b.Password }

@@ -197,6 +197,8 @@ func (c *ClientCredentials) Authorize(req *http.Request) error {
 	return err
 }
 
+func (c *ClientCredentials) secret() Secret { return c.ClientSecret }
+
 func (c *ClientCredentials) renew(refused *http.Request) error {
 	_, err := c.token(refused.Context(), accessToken(refused))
 	return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/secret"
+	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -15,7 +16,8 @@ import (
 type Secret struct {
 	// Name is its name in the store, such as MYWEBAPP_API_KEY.
 	Name string
-	// Store is the environment if nil.
+	// Store is the environment if nil. A gateway then keeps a PerUser secret that
+	// the app declares (see [API.UserSecrets]), and the environment comes second.
 	Store Store
 	// PerUser looks up the secret of the caller that [tool.CallerFrom] reports.
 	// A caller who has none, or did not sign in, never gets a shared one.
@@ -58,11 +60,21 @@ func (s Secret) lookup(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	loan := service.LoanIn(ctx)
+	if loan == nil || !s.PerUser || s.Store != nil || loan.User != key.User {
+		loan = new(service.Loan)
+	}
+	if value := loan.Secret(s.Name); value != "" {
+		return value, nil
+	}
 	value, err := s.store().Get(ctx, key)
 	if errors.Is(err, ErrNoSecret) || (err == nil && value == "") {
 		advice := "put it in the app's store"
 		if store, ok := s.store().(adviser); ok {
 			advice = store.advise(key)
+		}
+		if loan.Link != "" {
+			advice = "set it at " + loan.Link
 		}
 		return "", s.missing(key, advice)
 	}

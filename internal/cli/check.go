@@ -165,7 +165,7 @@ func (c *check) fillFromLock() {
 	}
 	for _, name := range services.Names() {
 		catalog := services.Get(name).Catalog()
-		if catalog.State == service.Ready {
+		if catalog.Listed() {
 			continue
 		}
 		if record := locked.Catalog(name); record != nil {

@@ -73,7 +73,7 @@ func printChanges(t term.IO, changes []guard.Change) {
 func reportLock(t term.IO, locked *guard.Lock, services service.Directory) {
 	for _, name := range services.Names() {
 		switch catalog := services.Get(name).Catalog(); {
-		case catalog.State == service.Ready:
+		case catalog.Listed():
 		case locked.Services[name] != nil:
 			t.Warnf("%s: its entries are kept", whyUnreachable(name, catalog))
 		default:

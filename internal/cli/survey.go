@@ -72,7 +72,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 		switch catalog := local.Get(name).Catalog(); {
 		case served[name]:
 			s.warnOfRestart(name, set.Get(name).Catalog(), catalog)
-		case catalog.State == service.Ready || set.Get(name) == nil:
+		case catalog.Listed() || set.Get(name) == nil:
 			put(set, name, catalog)
 			if catalog.State == service.Down && catalog.Stderr != "" {
 				s.t.Warnf("%s printed this as it failed to start:%s", name, guard.NewRules(inv, nil).Stderr(name, catalog))
@@ -92,6 +92,9 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 
 // warnOfRestart compares a running service with a copy that has just started.
 func (s *survey) warnOfRestart(name string, running, fresh *service.Catalog) {
+	if fresh.Unlisted {
+		return // only a gateway can list it
+	}
 	if fresh.State != service.Ready {
 		s.t.Warnf("%s", oneLine(fmt.Sprintf("%s is running, but a new copy did not start (%s), so a restart may lose it", name, cmp.Or(fresh.Error, "not within --timeout"))))
 		return
@@ -181,5 +184,8 @@ func (s *survey) warnOfDifferences(name string, first *service.Catalog, worker s
 
 // whyUnreachable describes a service that is not ready.
 func whyUnreachable(name string, catalog *service.Catalog) string {
+	if catalog.Unlisted && catalog.State == service.Ready {
+		return name + " lists its tools only once a user has connected, at /connect/" + name + " of a running gateway"
+	}
 	return fmt.Sprintf("%s is out of reach (%s)", name, cmp.Or(catalog.Error, "it did not start within --timeout"))
 }

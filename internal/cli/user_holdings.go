@@ -6,16 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/gateway/accounts"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/sso"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // A holding is one thing that a user has in the broker. It holds no secret.
@@ -60,6 +63,7 @@ func withHoldings(ctx context.Context, inv *inventory.Inventory, b *broker.Broke
 		heldCallHoldings(desk),
 		loginHoldings(sso.NewStore(b)),
 		tokenHoldings(tokens),
+		credentialHoldings(credentialPlace{inv, credential.File{StateDir: inv.StateDir}, b, accounts.NewStore(b, func() *inventory.Inventory { return inv })}),
 	})
 }
 
@@ -134,5 +138,24 @@ func taskHoldings(client *jobs.Client) holdingKind {
 			}
 		}
 		return all
+	}}
+}
+
+func credentialHoldings(p credentialPlace) holdingKind {
+	list := func(ctx context.Context) (held []holding, err error) {
+		all, err := p.list(ctx)
+		for _, c := range all {
+			detail := strings.TrimSpace("a secret " + c.Scheme)
+			if c.OAuth {
+				detail = "a connected account"
+			}
+			held = append(held, holding{User: c.User, ID: c.Service, Detail: detail})
+		}
+		return held, err
+	}
+	return holdingKind{"credential", list, func(ctx context.Context, user string, _ []holding) error {
+		filed, unread := p.file.Read(ctx, "")
+		dropped := p.file.Drop(ctx, slices.DeleteFunc(filed, func(s service.FiledSecret) bool { return s.User != user }))
+		return errors.Join(unread, dropped, p.store.DeleteUser(ctx, user))
 	}}
 }

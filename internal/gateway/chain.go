@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/gateway/accounts"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
@@ -13,9 +14,10 @@ import (
 // ChainParts are what the steps of the chain belong to.
 type ChainParts struct {
 	Guard *guard.Guard
-	// Gate and Tasks are nil if there is no broker.
-	Gate  *auth.Gate
-	Tasks *tasks.Tasks
+	// Gate, Tasks and Accounts are nil if there is no broker.
+	Gate     *auth.Gate
+	Tasks    *tasks.Tasks
+	Accounts *accounts.Accounts
 	// Telemetry measures each round, with its wait for approval.
 	Telemetry []service.Middleware
 }
@@ -32,6 +34,7 @@ func NewChain(p ChainParts) service.Handler {
 		p.Gate.Refuse,    // a user who was disabled while the call waited
 		g.Judge,          // overrides, policy, the lock, conditions, call guardrails
 		g.Limit,          // rate limits
+		p.Accounts.Lend,  // the caller's own credentials, or a link to connect
 		g.Approve,        // may answer with a Hold
 		g.FilterResults,  // result guardrails, on the way back
 		p.Tasks.Run,      // may answer with a task

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -27,6 +28,9 @@ type Gateway struct {
 	Tasks   Tasks     `yaml:"tasks"`
 
 	Toolsets map[string]Toolset `yaml:"toolsets"`
+	// CredentialKeys encrypt users' credentials in the broker: the first encrypts,
+	// and any decrypts. With none, the state folder of an embedded broker has one.
+	CredentialKeys []string `yaml:"credential_keys" inv:"secret"`
 
 	Auth     Auth     `yaml:"auth"`
 	Tools    Rules    `yaml:"tools"`
@@ -57,11 +61,19 @@ func (g *Gateway) RootFor(r *http.Request) string {
 // minName leaves room for the hash that keeps shortened names apart.
 const minName = 16
 
+const minKey = 32
+
+// KeyFile is the state folder's own key for users' credentials. No backup has it.
+const KeyFile = "credentials.key"
+
 func (g *Gateway) check() error {
 	for _, rule := range g.Tools.Policy {
 		if rule.Action == Approve && !g.Auth.Enabled() {
 			return rule.At.Errorf("an approve rule needs sign-in, to tell the caller from the approver: set gateway.auth.tokens or gateway.auth.oidc")
 		}
+	}
+	if slices.ContainsFunc(g.CredentialKeys, func(key string) bool { return len(key) < minKey }) {
+		return fault("credential_keys", "each needs at least %d random characters, as from openssl rand -hex 32", minKey)
 	}
 	if g.MaxName < minName {
 		return fault("max_name", "must be at least %d", minName)

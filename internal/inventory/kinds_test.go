@@ -41,6 +41,12 @@ func TestFaultsInEachKindOfService(t *testing.T) {
 		`{url: ` + url + `, auth: {type: login, secret: hunter2}}`:            "takes neither",
 		`{url: ` + url + `, auth: {header: a, query: b, secret: hunter2}}`:    "one place",
 		`{url: ` + url + `, auth: {header: a, username: b, secret: hunter2}}`: "keep one",
+		`{url: ` + url + `, auth: {type: oauth}, isolation: shared}`:          "cannot be shared",
+		`{url: ` + url + `, auth: {type: oauth, secret: s}}`:                  "client_id",
+		`{url: ` + url + `, auth: {type: oauth, per_user: true}}`:             "their own account already",
+		`{url: ` + url + `, auth: {type: oauth, params: {state: x}}}`:         "cannot set state",
+		`{url: ` + url + `, auth: {per_user: true, env: KEY}}`:                "env is for a program",
+		`{command: x, auth: {per_user: true, env: "A=B"}}`:                    "name of a variable",
 		`{url: ` + url + `, auth: {per_user: true}, isolation: shared}`:       "cannot be shared",
 	} {
 		_, err := st.Load(t, t.TempDir(), entry)

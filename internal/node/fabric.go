@@ -112,6 +112,9 @@ func (n *Node) joinFabric(ctx context.Context) (err error) {
 	}
 	if n.jobs != nil {
 		storage := jobs.Storage{Provider: n.broker, Keep: inv.Jobs.Keep, MaxSize: int(inv.Jobs.MaxSize), Guest: n.workerOnly && !n.broker.Embedded()}
+		if n.accounts != nil {
+			storage.Lender = n.accounts
+		}
 		if dispatcher, err = n.jobs.Dispatch(storage, n.log); err != nil {
 			return err
 		}

@@ -45,6 +45,7 @@ func (n *Node) startGateway() error {
 	parts := gateway.ChainParts{Guard: n.guard, Gate: n.auth.Gate, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
 	n.metrics.Count("toolfab_audit_lines_dropped_total", n.guard.Audit().Log.Dropped)
 	if n.jobs != nil {
+		parts.Accounts = n.startAccounts()
 		parts.Tasks = tasks.New(tasks.Config{Jobs: n.jobs, Guard: n.guard, Inventory: n.Inventory, Log: n.log})
 		n.onShutdown(func(context.Context) { parts.Tasks.Close() })
 	}

@@ -53,6 +53,7 @@ type Node struct {
 	jobStore, reload lastError
 	fabricParts
 	guardParts
+	accountParts
 
 	// lifecycle keeps Listen and Follow apart from Shutdown.
 	lifecycle sync.Mutex

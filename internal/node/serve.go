@@ -40,6 +40,7 @@ func (n *Node) Listen(address string) (string, error) {
 		return "", err
 	}
 	n.routes(g)
+	n.url.Store(new(g.URL()))
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := g.Serve(); err != nil {
@@ -95,6 +96,7 @@ func (n *Node) routes(g *gateway.Gateway) {
 		g.Door("POST "+sso.TokensPath, n.sso.ServeNewToken)
 		g.Door("POST "+sso.TokensPath+"/{id}/delete", n.sso.ServeDeleteToken)
 	}
+	n.accountRoutes(g)
 	if desk := n.guard.Approvals(); desk != nil {
 		g.Door("GET "+approval.Path, desk.ServeList)
 		g.Door("GET "+approval.Path+"/{id}", desk.ServeOne)

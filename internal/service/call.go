@@ -80,6 +80,8 @@ type Call struct {
 	Consent Consent `json:"-"`
 	// Preview means that it runs to show an approver what a held call would do.
 	Preview bool `json:"-"`
+	// Personal means that the gateway lends it its user's credentials.
+	Personal bool `json:"-"`
 	// Handover, if set, makes a job of the call should it turn out slow.
 	Handover *Handover `json:"-"`
 

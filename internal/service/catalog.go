@@ -52,6 +52,11 @@ type Catalog struct {
 	Completes  bool `json:"completes,omitempty"`
 	Subscribes bool `json:"subscribes,omitempty"`
 
+	// Account is set if each user has their own credential for it. Unlisted
+	// means that it shows its tools only to a user, and none has come yet.
+	Account  *Account `json:"account,omitempty"`
+	Unlisted bool     `json:"unlisted,omitempty"`
+
 	index  sync.Once
 	byName map[string]*Tool
 
@@ -72,6 +77,9 @@ type Item struct {
 	// named <tool>__prompt_<name>.
 	Tool string `json:"tool,omitempty"`
 }
+
+// Listed reports whether the catalog has all that its service offers.
+func (c *Catalog) Listed() bool { return c.State == Ready && !c.Unlisted }
 
 // Tool returns the named tool, or nil.
 func (c *Catalog) Tool(name string) *Tool {

@@ -45,6 +45,9 @@ type Request struct {
 	Answers rawjson.Object `json:"answers,omitempty"`
 	State   string         `json:"state,omitempty"`
 	Door    Door           `json:"-"`
+	// Loan is the caller's own credentials, for a service that has an [Account].
+	// It is left out of the JSON so that no job stores it.
+	Loan *Loan `json:"-"`
 	// Call is the gateway's record. It is nil in a job, and on another worker.
 	Call *Call `json:"-"`
 	// Memory counts the result against limits.memory, until the door or the

@@ -46,6 +46,8 @@ func Chain(h Handler, middleware ...Middleware) Handler {
 // Handle to be a [Service]. The zero value offers nothing, and is starting.
 type Offer struct {
 	Signal
+	// Account goes into each catalog. Set it before the first is published.
+	Account *Account
 	catalog atomic.Pointer[Catalog]
 }
 
@@ -59,6 +61,9 @@ func (o *Offer) Catalog() *Catalog {
 
 // Publish replaces the catalog, which must not change afterwards.
 func (o *Offer) Publish(c *Catalog) {
+	if o.Account != nil {
+		c.Account = o.Account
+	}
 	o.catalog.Store(c)
 	o.Fire()
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/toolfab/toolfab/app"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/tool"
@@ -30,6 +31,7 @@ func NewApp(app tool.App) (*App, error) {
 		return nil, fmt.Errorf("app %s: %w", app.Name(), err)
 	}
 	s := &App{prompts: map[string]service.Handler{}}
+	s.Account = accountOf(app)
 	catalog := &service.Catalog{State: service.Ready, Kind: service.App}
 	if guide, ok := app.(interface{ Instructions() string }); ok {
 		catalog.Instructions = guide.Instructions()
@@ -45,6 +47,24 @@ func NewApp(app tool.App) (*App, error) {
 	catalog.Tools = s.tools.Tools()
 	s.Publish(catalog)
 	return s, nil
+}
+
+// accountOf names the secrets that an app wants the gateway to keep for each user.
+func accountOf(a tool.App) *service.Account {
+	declares, ok := a.(interface{ UserSecrets() []app.Secret })
+	if !ok {
+		return nil
+	}
+	var names []string
+	for _, s := range declares.UserSecrets() {
+		if s.PerUser && s.Store == nil && s.Name != "" {
+			names = append(names, s.Name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return &service.Account{Secrets: names}
 }
 
 // Handle calls a tool or renders a prompt.

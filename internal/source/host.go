@@ -14,6 +14,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -65,7 +66,7 @@ func (h *Host) addApp(inv *inventory.Inventory, app tool.App) error {
 	if _, listed := inv.Services[name]; listed || h.Get(name) != nil || name == inventory.BuiltinService {
 		return fmt.Errorf("the app %q has the name of another service: rename one of them", name)
 	}
-	h.Add(inv, name, s)
+	h.Add(inv, name, credential.Vault{File: credential.File{StateDir: inv.StateDir}, Service: name, Account: s.Account}.Wrap(s))
 	return nil
 }
 

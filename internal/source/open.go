@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -20,14 +21,16 @@ import (
 // open makes the service that an entry describes. It returns at once: a kind
 // that is slow to start does so in the background.
 func open(inv *inventory.Inventory, name string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
-	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: credential.Vault{StateDir: inv.StateDir, Service: name}, Log: log}
+	vault := credential.NewVault(inv.StateDir, name, spec, cmp.Or(spec.BaseURL, spec.OpenAPI, spec.GraphQL))
+	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, Log: log}
 	switch {
 	case spec.Commands != nil:
-		return command.New(spec)
+		s, err := command.New(spec, vault.Account)
+		return vault.Wrap(s), err
 	case spec.OpenAPI != "":
-		return openapi.Start(api), nil
+		return vault.Wrap(openapi.Start(api)), nil
 	case spec.GraphQL != "":
-		return graphql.Start(api), nil
+		return vault.Wrap(graphql.Start(api)), nil
 	}
 	return openUpstream(inv, name, spec, log)
 }
@@ -41,17 +44,26 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	for _, warning := range warnings {
 		log.Warn(warning)
 	}
+	vault := credential.NewVault(inv.StateDir, name, spec, server.URL)
 	config := upstream.Config{
 		Client: server.ClientConfig(), Log: log, Secrets: secret.NewSent(secret.Hidden),
-		Isolate: spec.Isolation == "caller", MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
+		Account: vault.Account, ListsAsUser: vault.Account != nil && credential.Shared(spec.Auth.Credential) == nil,
+		Isolate: spec.Isolation == "caller" || vault.Account != nil, MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
 	}
 	config.Client.Protocol, config.Client.MaxResult, config.Client.MaxItems = spec.Protocol, int(inv.Limits.Result), inv.Limits.Tools
 	switch command := config.Client.Command; {
+	case command == nil && spec.Auth != nil && spec.Auth.Env != "":
+		return nil, fmt.Errorf("%s is at a URL, and auth.env is for programs: remove it", spec.Server)
 	case command == nil:
-		signIn(&config, spec, credential.Vault{StateDir: inv.StateDir, Service: name})
-	case spec.Auth != nil:
-		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it", spec.Server)
+		signIn(&config, spec, vault)
+	case spec.Auth != nil && spec.Auth.Env == "":
+		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it, or give it per_user: true and env: NAME", spec.Server)
 	default:
+		if spec.Auth != nil {
+			config.SecretEnv = spec.Auth.Env
+			command.Env = append(command.Env, spec.Auth.Env+"="+spec.Auth.Secret)
+			config.Secrets.Add(true, spec.Auth.Secret)
+		}
 		config.Secrets.AddArgs(command.Args)
 		command.Env = append(command.Env, ancestryOf(inv.Path))
 	}
@@ -60,22 +72,27 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	for name, value := range server.Headers {
 		config.Secrets.AddHeader(name, value)
 	}
-	return upstream.Start(config), nil
+	return vault.Wrap(upstream.Start(config)), nil
 }
 
 // signIn gives the connections to a server at a URL their credentials.
 func signIn(config *upstream.Config, spec inventory.Service, vault credential.Vault) {
 	if spec.Auth == nil || spec.Auth.Type == inventory.Login {
 		config.Client.Transport = credential.LoginTransport(config.Client.URL, spec.Server)
+		if config.Client.Header.Get("Authorization") == "" && credential.HasLogin(config.Client.URL) {
+			config.Log.Warn("every caller acts as you, with your own toolfab login: for each user to connect their own account, set auth: {type: oauth}")
+		}
 		return
 	}
 	c := spec.Auth.Credential
-	config.Client.Transport = credential.Transport(credential.Shared(c), service.Caller{})
-	if c.PerUser {
+	config.Client.Transport = credential.Transport(credential.Shared(c), nil)
+	if config.ListsAsUser {
+		config.Client.Transport = credential.Anonymous
+	}
+	if c.Personal() {
 		integration := vault.Integration("", c)
-		config.Isolate = true
-		config.TransportFor = func(caller service.Caller) func(http.RoundTripper) http.RoundTripper {
-			return credential.Transport(integration, caller)
+		config.TransportFor = func(loan func() *service.Loan) func(http.RoundTripper) http.RoundTripper {
+			return credential.Transport(integration, loan)
 		}
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"strings"
 )
 
+// UserVariable names the caller to a program that runs for one. It is empty if they did not sign in.
+const UserVariable = "TOOLFAB_USER"
+
 // Env returns a small base environment plus extra, so that a child sees none
 // of this process's secrets unless it is given them.
 func Env(extra map[string]string) []string {

@@ -100,3 +100,19 @@ func TestARestoreThatFailsLeavesNothing(t *testing.T) {
 		must(backup.Restore(t.Context(), "testdata/v1.zip", inv, settled)) // the folder is still empty
 	}
 }
+
+func TestTheKeyOfUsersCredentialsStaysOut(t *testing.T) {
+	from, to, path := folder(t), folder(t), filepath.Join(t.TempDir(), "backup")
+	b := open(t, from)
+	for _, name := range []string{inventory.KeyFile, "notes"} {
+		if err := os.WriteFile(filepath.Join(from.StateDir, name), []byte("text"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(backup.Write(t.Context(), path, b, from.StateDir))
+	must(backup.Restore(t.Context(), path, to, settled))
+	testapp.Equal(t, must(os.ReadFile(filepath.Join(to.StateDir, "notes"))), "text")
+	if _, err := os.Stat(filepath.Join(to.StateDir, inventory.KeyFile)); err == nil {
+		t.Error("the backup has the key")
+	}
+}

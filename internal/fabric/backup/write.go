@@ -28,6 +28,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/fabric/store"
+	"github.com/toolfab/toolfab/internal/inventory"
 )
 
 // version is the format of a backup.
@@ -172,9 +173,9 @@ func (w *writer) addFiles(dir string) error {
 	})
 }
 
-// transient reports whether a name in the state folder is not worth keeping.
+// transient reports whether a name in the state folder stays out of a backup.
 func transient(name string) bool {
-	return broker.Transient(name) || name == "lost+found" || filepath.Ext(name) == ".lock" || strings.HasPrefix(filepath.Base(name), ".")
+	return broker.Transient(name) || name == inventory.KeyFile || name == "lost+found" || filepath.Ext(name) == ".lock" || strings.HasPrefix(filepath.Base(name), ".")
 }
 
 func (w *writer) addFile(dir, name string) error {

@@ -32,6 +32,7 @@ const (
 // A Dispatcher takes jobs from the queue and runs them to their end.
 type Dispatcher struct {
 	client  *Client
+	lender  Lender
 	log     *slog.Logger
 	slots   slots
 	maxAge  atomic.Int64 // of a job in the store, as a duration
@@ -49,7 +50,7 @@ type Dispatcher struct {
 
 // Dispatch starts a dispatcher, which sets up the store in the background.
 func (c *Client) Dispatch(storage Storage, log *slog.Logger) (*Dispatcher, error) {
-	d := &Dispatcher{client: c, log: log, runners: map[string]*runner{}, backlog: newBacklog(maxJobs)}
+	d := &Dispatcher{client: c, lender: storage.Lender, log: log, runners: map[string]*runner{}, backlog: newBacklog(maxJobs)}
 	nudges, err := c.conn.Subscribe(nudgeSubject, func(m *nats.Msg) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -170,6 +171,8 @@ func (d *Dispatcher) take(m jetstream.Msg) {
 		case err == nil || errors.Is(err, ErrUnknown):
 			_ = r.delivery.Ack()
 		case errors.Is(err, errTakenOver):
+		case errors.Is(err, errNoLender):
+			passOn(r.delivery)
 		case d.open.Err() != nil:
 			_ = r.delivery.Nak()
 		default:
@@ -224,6 +227,8 @@ type Storage struct {
 	MaxSize int
 	// Guest leaves an existing store as it is.
 	Guest bool
+	// Lender has what jobs must not store. It is nil but in a gateway.
+	Lender Lender
 }
 
 // provision returns the queue of specs, which all dispatchers share.

@@ -131,6 +131,16 @@ func (d *driver) step(ctx context.Context, run runRecord, key string) error {
 	if err != nil {
 		return err
 	}
+	if err := d.borrow(ctx, &req); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
+		return d.conclude(ctx, run, key, registry.NewOutcome(nil, err))
+	}
+	return d.send(ctx, w, run, req, key)
+}
+
+// send makes a run's call, and acts on how it ends.
+func (d *driver) send(ctx context.Context, w *registry.Worker, run runRecord, req service.Request, key string) error {
 	reply, err := d.call(ctx, w, req, key)
 	unsent := d.unsent
 	d.unsent = false
@@ -141,6 +151,8 @@ func (d *driver) step(ctx context.Context, run runRecord, key string) error {
 		return d.requeue(ctx, run, key, 0)
 	case errors.Is(err, registry.ErrNotSent) || errors.Is(err, registry.ErrLost):
 		return d.idle(ctx) // and ask again: the worker knows the key
+	case service.TokenRefused(err) && req.Loan != nil:
+		return d.retryRefused(ctx, run, key, &req)
 	case registry.NotRun(err) && !run.midway() && run.Tries < maxTries:
 		_ = service.Sleep(d.open, retryPause)
 		return d.requeue(ctx, run, key, 1)

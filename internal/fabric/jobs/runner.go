@@ -91,6 +91,9 @@ func (r *runner) watchRecord(ctx context.Context, stop context.CancelCauseFunc) 
 }
 
 func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {
+	if r.needsOther() {
+		return errNoLender
+	}
 	// A first delivery has no record as a rule, and the first write finds out.
 	first := r.spec.record()
 	if meta, err := m.Metadata(); err != nil || meta.NumDelivered > 1 {

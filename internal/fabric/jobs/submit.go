@@ -43,6 +43,8 @@ type Order struct {
 	Exact *service.Tool
 	// Checked means that the submitter has held the arguments against the schema.
 	Checked bool
+	// Personal leaves the job to the dispatchers that have a [Lender].
+	Personal bool
 	// Begun is the worker that runs the call already, under [FirstKey].
 	Begun *registry.Place
 }
@@ -142,6 +144,9 @@ func (o Order) head(id string) Head {
 func (c *Client) store(ctx context.Context, id string, order Order, target *registry.Target) (err error) {
 	s := spec{Format: format, Head: order.head(id), Repeatable: target.Repeatable, Timeout: cmp.Or(order.Timeout, DefaultTimeout)}
 	s.Begun = order.Begun
+	if order.Personal {
+		s.markPersonal()
+	}
 	if target.Each {
 		s.Workers = registry.Names(target.Workers)
 	}

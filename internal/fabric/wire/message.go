@@ -23,6 +23,8 @@ const GetCatalog service.Method = "toolfab/catalog"
 // An Envelope is a request as it crosses the broker.
 type Envelope struct {
 	service.Request
+	// Lent carries the request's Loan.
+	Lent *service.Loan `json:"loan,omitempty"`
 	// Timeout stands for the deadline, since clocks differ. Zero means none.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// Key makes it a durable call: the worker runs it at most once however often
@@ -49,7 +51,7 @@ const (
 // Encode returns the envelope's bytes.
 func (e Envelope) Encode() (Message, error) {
 	args := e.Args
-	e.Args = nil
+	e.Args, e.Lent = nil, e.Loan
 	head, err := Marshal(&e)
 	return Message{append(head, '\n'), args}, err
 }
@@ -61,6 +63,7 @@ func ParseEnvelope(data []byte) (*Envelope, error) {
 	if err := Unmarshal(head, e); err != nil {
 		return nil, fmt.Errorf("malformed request: %w", err)
 	}
+	e.Loan = e.Lent
 	if len(args) > 0 {
 		e.Args = args
 	}

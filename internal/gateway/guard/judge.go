@@ -65,7 +65,7 @@ func (p *Plan) Visibility() service.Verdict {
 	case err != nil || rule != nil && rule.Action == inventory.Reject:
 		return service.Verdict{Rule: rule.Name(), Hidden: true}
 	case p.withheld:
-		return service.Verdict{Rule: "toolfab.lock", Hidden: true}
+		return service.Verdict{Rule: LockName, Hidden: true}
 	case rule != nil:
 		return service.Verdict{Rule: rule.Name(), Approvers: rule.Approvers}
 	}

@@ -41,7 +41,7 @@ func Lint(inv *inventory.Inventory, services service.Directory) []Finding {
 		if s == nil {
 			continue // it has just left
 		}
-		if catalog := s.Catalog(); catalog.State == service.Ready {
+		if catalog := s.Catalog(); catalog.Listed() {
 			l.offers[name] = l.offersOf(name, catalog)
 			l.overridden(name, catalog)
 			l.authors(name, catalog)

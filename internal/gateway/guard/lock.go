@@ -72,12 +72,15 @@ func (l *Lock) Drop(svc string) {
 // LockedTools are one service's definitions by name, in canonical form.
 type LockedTools map[string]json.RawMessage
 
+// LockName is the lock's file, and the rule of a verdict that it decides.
+const LockName = "toolfab.lock"
+
 // LockPath is where an inventory's lock is kept, or "" if it has no file.
 func LockPath(inv *inventory.Inventory) string {
 	if inv.Path == "" {
 		return ""
 	}
-	return filepath.Join(filepath.Dir(inv.Path), "toolfab.lock")
+	return filepath.Join(filepath.Dir(inv.Path), LockName)
 }
 
 // ReadLock returns nil if there is no such file.
@@ -187,7 +190,7 @@ func (l *Lock) Drift(services service.Directory) []Change {
 
 // DriftOf compares one catalog with the lock.
 func (l *Lock) DriftOf(svc string, catalog *service.Catalog) []Change {
-	if l == nil || svc == inventory.BuiltinService || catalog.State != service.Ready {
+	if l == nil || svc == inventory.BuiltinService || !catalog.Listed() {
 		return nil
 	}
 	var changes []Change
@@ -235,7 +238,7 @@ func ready(services service.Directory) iter.Seq2[string, *service.Catalog] {
 			if s == nil || name == inventory.BuiltinService {
 				continue
 			}
-			if catalog := s.Catalog(); catalog.State == service.Ready && !yield(name, catalog) {
+			if catalog := s.Catalog(); catalog.Listed() && !yield(name, catalog) {
 				return
 			}
 		}

@@ -61,7 +61,7 @@ func (t *Tasks) Run(next service.Handler) service.Handler {
 // order gives a task the time that a call has.
 func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
 	order := jobs.Order{
-		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n), Checked: true,
+		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n), Checked: true, Personal: req.Call.Personal,
 		Timeout: registry.Timeout(req.Service, t.Jobs.Registry().Workers()...),
 	}
 	if req.Call.Exact {

@@ -34,6 +34,8 @@ func TestMain(m *testing.M) {
 	case "where":
 		dir, _ := os.Getwd()
 		fmt.Print(filepath.Base(dir), " ", os.Getenv("A"), " ", os.Getenv("B"), " ", os.Getenv("OUTER"))
+	case "user":
+		fmt.Print(os.Getenv("TOOLFAB_USER"), " ", len(os.Getenv("A")), " ", os.Getenv("A"))
 	case "fail":
 		fmt.Print("half done")
 		fmt.Fprint(os.Stderr, "cannot use ", os.Getenv("A"))
@@ -194,4 +196,21 @@ func TestDefinition(t *testing.T) {
       read_only: true, open_world: false, tags: net, private: true, on_all: true, task_support: required`), nil).Tool("t")
 	st.Equal(t, rawjson.Marshal(tool), `{"name":"t","def":{"name":"t","title":"T","description":"D","inputSchema":{"type":"object","properties":{"z":{"type":"string"},"a":{"default":1}},`+
 		`"required":["z"],"additionalProperties":false},"annotations":{"title":"T","readOnlyHint":true,"openWorldHint":false}},"tags":["net"],"private":true,"on_all":true,"tasks":"required"}`)
+}
+
+func TestACommandGetsItsUserAndTheirSecret(t *testing.T) {
+	s := st.Start(t, strings.Replace(entry("user", ""), "{", "{auth: {per_user: true, env: A}, ", 1), nil)
+	s.Fails("t", "{}", "must sign in")
+	s.User = "bob"
+	s.Fails("t", "{}", "toolfab credential set s bob")
+	loan := &service.Loan{User: "ann", Secrets: map[string]string{"": "key-of-{ann}"}}
+	call := func(user string) string {
+		reply, err := s.Handle(t.Context(), &service.Request{Method: service.CallTool, Name: "t", Caller: service.Caller{User: user}, Loan: loan})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return reply.Text()
+	}
+	st.Equal(t, call("ann"), "ann 12 ***")
+	st.Contains(t, call("bob"), "is missing")
 }

@@ -4,7 +4,6 @@ package command
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,9 +25,10 @@ type Service struct {
 	running sync.RWMutex // each call holds it for reading
 }
 
-// New makes the service of an entry that has the key tasks.
-func New(spec inventory.Service) (*Service, error) {
+// New makes the service of an entry that has the key tasks. The account may be nil.
+func New(spec inventory.Service, account *service.Account) (*Service, error) {
 	s := new(Service)
+	s.Account = account
 	for _, name := range slices.Sorted(maps.Keys(spec.Commands)) {
 		t, err := newTool(spec, spec.Commands[name])
 		if err != nil {
@@ -36,7 +36,7 @@ func New(spec inventory.Service) (*Service, error) {
 		}
 		// A command checks its own arguments, as allow_dash is about those that were sent.
 		s.Add(schema.Tool{Tool: describe(name, spec.Commands[name]), Prepare: schema.AsSent, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-			return s.run(limit.WithClaim(ctx, req.Memory), t, req.Args)
+			return s.run(limit.WithClaim(ctx, req.Memory), t, req)
 		}})
 	}
 	s.life, s.stop = context.WithCancelCause(context.Background())
@@ -54,7 +54,7 @@ func describe(name string, t inventory.CommandTool) *service.Tool {
 }
 
 // run calls a tool, and ends its command if the service is closed.
-func (s *Service) run(ctx context.Context, t *tool, args json.RawMessage) (*service.Reply, error) {
+func (s *Service) run(ctx context.Context, t *tool, req *service.Request) (*service.Reply, error) {
 	s.running.RLock()
 	defer s.running.RUnlock()
 	if s.life.Err() != nil {
@@ -63,7 +63,7 @@ func (s *Service) run(ctx context.Context, t *tool, args json.RawMessage) (*serv
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })()
-	return t.call(ctx, args)
+	return t.call(ctx, req)
 }
 
 // Close ends the commands that are running, and waits for them.

@@ -33,6 +33,8 @@ type tool struct {
 	input *schema.Schema
 	// secrets are in its environment, which the program may repeat.
 	secrets *secret.Sent
+	// secretEnv is the variable for the caller's own secret, if there is one.
+	secretEnv string
 }
 
 func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error) {
@@ -45,13 +47,20 @@ func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error
 	secrets := secret.NewSent(secret.Hidden)
 	secrets.AddEnv(env)
 	secrets.AddArgs(spec.Run)
-	return &tool{spec, input, secrets}, err
+	return &tool{spec, input, secrets, cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
 }
 
-func (t *tool) call(ctx context.Context, args json.RawMessage) (*service.Reply, error) {
-	command, stdin, err := t.prepare(args)
+func (t *tool) call(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	command, stdin, err := t.prepare(req.Args)
 	if err != nil {
 		return service.Refuse(service.BadArguments, "invalid arguments: %v", err), nil
+	}
+	command.Env = append(command.Env, proc.UserVariable+"="+req.Caller.User)
+	if t.secretEnv != "" {
+		command.Env = append(command.Env, t.secretEnv+"="+req.Loan.Secret(""))
+		t = new(*t)
+		t.secrets = t.secrets.Fork()
+		t.secrets.Add(true, req.Loan.Secret(""))
 	}
 	if t.Timeout > 0 {
 		var cancel context.CancelFunc

@@ -1,11 +1,11 @@
-// Package credential turns a service's auth key into an integration, and stores
-// the secrets that belong to single users.
+// Package credential turns a service's auth key into an integration, and gives a
+// service the credentials that a gateway lends it for each user.
 // It also signs the command line in to MCP servers, and stores those logins.
 package credential
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,7 +20,7 @@ import (
 // Shared is the integration for requests that no caller is behind, such as
 // listing tools. It never uses a user's secret, and is nil if there is no other.
 func Shared(c inventory.Credential) app.Integration {
-	if c.Secret == "" {
+	if c.Secret == "" || c.Type == inventory.OAuth {
 		return nil
 	}
 	return integration(c, app.Secret{Name: "in auth", Value: c.Secret})
@@ -88,29 +88,59 @@ func For(ctx context.Context, caller service.Caller) context.Context {
 	return tool.WithCaller(ctx, tool.Caller{User: caller.User, Groups: caller.Groups})
 }
 
-// Transport wraps the transport of one caller's connection to an MCP server.
-// It repeats a request only after a 401, which means that it did not run. It
-// notes the credential in the secret.Sent of the request's context.
-func Transport(integration app.Integration, caller service.Caller) func(http.RoundTripper) http.RoundTripper {
+// Transport wraps the transport of a connection to an MCP server. It repeats a
+// request only after a 401, which means that it did not run. It notes the
+// credential in the secret.Sent of the request's context. Loan gives the latest
+// of the connection's user, and is nil for a connection that all share.
+func Transport(integration app.Integration, loan func() *service.Loan) func(http.RoundTripper) http.RoundTripper {
 	if integration == nil {
 		return nil
 	}
 	return func(next http.RoundTripper) http.RoundTripper {
 		api := &app.API{Integration: integration, Retries: -1, Client: &http.Client{Transport: next}}
-		return &transport{api, caller}
+		return &transport{api, loan}
 	}
 }
 
 type transport struct {
-	api    *app.API
-	caller service.Caller
+	api  *app.API
+	loan func() *service.Loan
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.WithContext(For(req.Context(), t.caller))
-	resp, err := t.api.HTTPClient().Transport.RoundTrip(req)
-	if missing, ok := errors.AsType[*app.MissingCredentialError](err); ok {
-		return nil, service.Errorf(service.CodeUnavailable, "%v", missing)
+	if t.loan == nil {
+		return t.api.HTTPClient().Transport.RoundTrip(req)
+	}
+	loan := t.loan()
+	resp, err := t.api.HTTPClient().Transport.RoundTrip(req.WithContext(For(loan.In(req.Context()), service.Caller{User: loan.User})))
+	if err == nil && resp.StatusCode == http.StatusUnauthorized && loan.Grant != "" && opensCall(req) {
+		resp.Body.Close()
+		return nil, tokenRefusal{}
 	}
 	return resp, err
 }
+
+// opensCall reports whether nothing has run if a request is refused. It has, by
+// the time of an answer to a question or a request about a task.
+func opensCall(req *http.Request) bool {
+	if req.GetBody == nil {
+		return req.Header.Get("Last-Event-Id") == ""
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return false
+	}
+	defer body.Close()
+	var message struct{ Method string }
+	return json.NewDecoder(body).Decode(&message) == nil && message.Method != "" && !strings.HasPrefix(message.Method, "tasks/")
+}
+
+// ErrTokenRefused asks the gateway for a new token.
+var ErrTokenRefused = service.Errorf(service.CodeTokenRefused, "the server refused the user's token (401)")
+
+// A tokenRefusal is [ErrTokenRefused] as the MCP client knows a failed sign-in.
+type tokenRefusal struct{}
+
+func (tokenRefusal) Error() string     { return ErrTokenRefused.Message }
+func (tokenRefusal) Unwrap() error     { return ErrTokenRefused }
+func (tokenRefusal) NeedsSignIn() bool { return true }

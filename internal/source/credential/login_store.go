@@ -192,3 +192,9 @@ func Logout(ctx context.Context, address string) (bool, error) {
 	}
 	return true, os.Remove(s.path)
 }
+
+// HasLogin reports whether toolfab login has stored one for a server.
+func HasLogin(address string) bool {
+	r, _ := storeFor(address).record() // one that cannot be read is not used
+	return r != nil
+}

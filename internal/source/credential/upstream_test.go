@@ -58,7 +58,11 @@ func TestTheLoginIsUsedUnlessAuthSaysOtherwise(t *testing.T) {
 		if _, err := credential.SaveToken(t.Context(), api.URL, "kept"); err != nil {
 			t.Fatal(err)
 		}
-		st.Start(t, fmt.Sprintf("{url: %q, %s}", api.URL, keys), nil).Call("echo", hello)
+		s := st.Start(t, fmt.Sprintf("{url: %q, %s}", api.URL, keys), nil)
+		s.Call("echo", hello)
+		if warned := strings.Contains(s.Log(), "every caller acts as you"); warned != (want == "Bearer kept") {
+			t.Errorf("with %q the log has: %s", keys, s.Log())
+		}
 		st.Equal(t, signatures(api, ""), want)
 	}
 }
@@ -79,7 +83,7 @@ func TestEachUserCallsWithTheirOwnSecret(t *testing.T) {
 	for _, stateless := range []bool{true, false} {
 		api := upstream(t, stateless)
 		s := st.Start(t, fmt.Sprintf("{url: %q, auth: {per_user: true, secret: lister}}", api.URL), nil)
-		vault := credential.Vault{StateDir: s.Inventory.StateDir, Service: "s"}
+		file := credential.File{StateDir: s.Inventory.StateDir}
 		refused := func(want string) {
 			t.Helper()
 			if _, err := s.Do(t.Context(), "echo", hello); err == nil || service.AsError(err).Code != service.CodeUnavailable || !strings.Contains(err.Error(), want) {
@@ -88,7 +92,7 @@ func TestEachUserCallsWithTheirOwnSecret(t *testing.T) {
 		}
 		refused("must sign in")
 		for _, step := range [][2]string{{"ann", "a1"}, {"bob", "b1"}, {"ann", "a2"}, {"bob", ""}} {
-			if _, err := vault.Set(t.Context(), "", step[0], step[1]); err != nil {
+			if _, err := file.Set(t.Context(), service.FiledSecret{Service: "s", User: step[0], Value: step[1]}); err != nil {
 				t.Fatal(err)
 			}
 			if s.User = step[0]; step[1] != "" {
@@ -105,7 +109,7 @@ func TestARefusalThatRepeatsTheSecretIsMasked(t *testing.T) {
 	api := upstream(t, true)
 	s := st.Start(t, fmt.Sprintf("{url: %q, auth: {per_user: true, username: u}}", api.URL), nil)
 	s.User = "ann"
-	if _, err := (credential.Vault{StateDir: s.Inventory.StateDir, Service: "s"}).Set(t.Context(), "", "ann", "hunter2"); err != nil {
+	if _, err := (credential.File{StateDir: s.Inventory.StateDir}).Set(t.Context(), service.FiledSecret{Service: "s", User: "ann", Value: "hunter2"}); err != nil {
 		t.Fatal(err)
 	}
 	api.Handle(func(w http.ResponseWriter, r *http.Request) {

@@ -109,7 +109,7 @@ func (r request) call(ctx context.Context, args rawjson.Object) (*service.Reply,
 		}
 		return service.Failure("%v\n%s", err, details.JSON()), nil
 	case err != nil:
-		return webapi.Failure(err)
+		return webapi.Failure(ctx, err)
 	case !valid:
 		return service.Text(string(data)), nil
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/vektah/gqlparser/v2/validator"
 
 	"github.com/toolfab/toolfab/app"
-	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 
@@ -50,7 +49,7 @@ func schemaText(ctx context.Context, set *webapi.Toolset) ([]byte, error) {
 	if set.Spec.Schema != "" {
 		return set.Read(ctx, set.Spec.Schema, set.Spec.GraphQL)
 	}
-	client := app.GraphQL{API: set.Client(set.Spec.GraphQL, credential.Shared(set.SignIn().Credential))}
+	client := app.GraphQL{API: set.Client(set.Spec.GraphQL, set.Vault.Lister(ctx, set.SignIn().Credential))}
 	client.Retries, client.MaxResponse = -1, set.Remaining()
 	var data json.RawMessage
 	switch err := client.Query(ctx, introspectionQuery, nil, &data); {

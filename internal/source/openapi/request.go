@@ -39,7 +39,7 @@ func (r *request) call(ctx context.Context, args rawjson.Object) (*service.Reply
 	api := webapi.Traced(ctx, r.api)
 	resp, err := api.Do(req)
 	if err != nil {
-		return webapi.Failure(err)
+		return webapi.Failure(ctx, err)
 	}
 	return r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.limits.Depth)), nil
 }

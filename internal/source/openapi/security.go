@@ -39,9 +39,11 @@ func newSecurity(doc *document) (*security, error) {
 	s := &security{doc: doc, named: map[string]signing{}, general: map[string]signing{}}
 	auth := doc.set.SignIn()
 	var declared []string
+	documented := credential.Documented{Server: s.absolute(cmp.Or(doc.set.Spec.BaseURL, doc.root.get("servers").get("0").get("url").text()))}
 	for _, entry := range cmp.Or(doc.root.get("components").get("securitySchemes"), doc.root.get("securityDefinitions")).all() {
 		declared = append(declared, entry.name)
 		scheme, _ := doc.resolve(entry)
+		s.note(&documented, scheme)
 		if c, given := auth.Schemes[entry.name]; given {
 			if c, _ = s.complete(c, scheme); unfinished(c) != nil {
 				return nil, fmt.Errorf("auth.schemes.%s: %w", entry.name, unfinished(c))
@@ -55,6 +57,7 @@ func newSecurity(doc *document) (*security, error) {
 			}
 		}
 	}
+	doc.set.Vault.Provider.Document(documented)
 	for _, name := range slices.Sorted(maps.Keys(auth.Schemes)) {
 		if !slices.Contains(declared, name) {
 			return nil, fmt.Errorf("auth.schemes: the document has no security scheme %q, only %q%s", name, declared, names.Hint(name, declared))
@@ -83,7 +86,9 @@ func (s *security) complete(c inventory.Credential, scheme *node) (_ inventory.C
 	case (kind == "oauth2" || kind == "openIdConnect") && c.Type == inventory.ClientCredentials:
 		own.Type, own.TokenURL = c.Type, s.tokenURL(scheme)
 	case kind == "oauth2" || kind == "openIdConnect" || strings.EqualFold(scheme.get("scheme").text(), "bearer"):
-		own.Type = inventory.Bearer
+		if own.Type = inventory.Bearer; c.Type == inventory.OAuth {
+			own.Type = c.Type
+		}
 	}
 	if c.Type = cmp.Or(c.Type, own.Type); c.Type != own.Type {
 		return c, false
@@ -96,7 +101,21 @@ func (s *security) complete(c inventory.Credential, scheme *node) (_ inventory.C
 }
 
 func (s *security) tokenURL(scheme *node) string {
-	address, err := url.Parse(cmp.Or(scheme.get("flows").get("clientCredentials").get("tokenUrl"), scheme.get("tokenUrl")).text())
+	return s.absolute(cmp.Or(scheme.get("flows").get("clientCredentials").get("tokenUrl"), scheme.get("tokenUrl")).text())
+}
+
+// note adds what a scheme says about connecting a user's account, unless an earlier one did.
+func (s *security) note(d *credential.Documented, scheme *node) {
+	flow := cmp.Or(scheme.get("flows").get("authorizationCode"), scheme)
+	if auth, token := flow.get("authorizationUrl").text(), flow.get("tokenUrl").text(); d.AuthURL == "" && auth != "" && token != "" {
+		d.AuthURL, d.TokenURL = s.absolute(auth), s.absolute(token)
+	}
+	d.MetadataURL = cmp.Or(d.MetadataURL, s.absolute(scheme.get("openIdConnectUrl").text()))
+}
+
+// absolute resolves an address against the API's own.
+func (s *security) absolute(reference string) string {
+	address, err := url.Parse(reference)
 	if err != nil || address.String() == "" {
 		return ""
 	}

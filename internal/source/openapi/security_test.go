@@ -86,12 +86,12 @@ func TestCredentialsOverrideArgumentsAndGoOnlyToTheAPI(t *testing.T) {
 
 func TestEachUserHasTheirOwnSecret(t *testing.T) {
 	s, api := publish(t, get("/x"), "auth: {per_user: true, secret: only-for-listing}")
-	vault := credential.Vault{StateDir: s.Inventory.StateDir, Service: "s"}
+	file := credential.File{StateDir: s.Inventory.StateDir}
 	for _, s.User = range []string{"ann", "bob"} {
 		if reply := s.Fails("op", "{}", "toolfab credential set s "+s.User); reply.Refusal != service.Forbidden {
 			t.Errorf("refusal %q", reply.Refusal)
 		}
-		if _, err := vault.Set(t.Context(), "", s.User, "of-"+s.User); err != nil {
+		if _, err := file.Set(t.Context(), service.FiledSecret{Service: "s", User: s.User, Value: "of-" + s.User}); err != nil {
 			t.Fatal(err)
 		}
 		s.Call("op", "{}")

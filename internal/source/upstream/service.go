@@ -34,7 +34,13 @@ type Config struct {
 	MaxSessions int
 	SessionIdle time.Duration
 	// TransportFor, if set, replaces Client.Transport on a caller's connection.
-	TransportFor func(service.Caller) func(http.RoundTripper) http.RoundTripper
+	// It is given the source of that caller's latest loan.
+	TransportFor func(func() *service.Loan) func(http.RoundTripper) http.RoundTripper
+	// Account is set if each request has a loan, whose secret a process gets in SecretEnv.
+	Account   *service.Account
+	SecretEnv string
+	// ListsAsUser lets a user's connection list what the server shows to no stranger.
+	ListsAsUser bool
 
 	// Secrets, if set, are hidden in all that the server sends back, as are the
 	// credentials that a transport adds.
@@ -58,6 +64,7 @@ type Service struct {
 	timedOut    atomic.Bool // a call has timed out since the last successful list
 	sessions    sessions
 	lot         service.Lot
+	byUser      userListing
 
 	stop context.CancelFunc
 	work sync.WaitGroup
@@ -105,6 +112,7 @@ func Start(config Config) *Service {
 		s.lastFailure.Store(&f)
 		s.requestCheck() // which publishes it
 	}}
+	s.Account = config.Account
 	s.lastFailure.Store(new(failure))
 	s.Publish(&service.Catalog{State: service.Starting, Kind: service.MCP})
 	s.link.Store(newLink())
@@ -123,10 +131,21 @@ func (s *Service) Close() error {
 
 // Handle relays one round of a request.
 func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	if req.Method == service.ForgetUser {
+		s.sessions.forget(req.Caller)
+		return new(service.Reply), nil
+	}
 	shared, err := s.connection(ctx)
-	if err != nil {
+	if errors.Is(err, errUsersOnly) {
+		return s.handleAsUser(ctx, req)
+	} else if err != nil {
 		return nil, err
 	}
+	return s.relay(ctx, shared, req)
+}
+
+// relay passes a request to the shared client, or to a connection in its protocol.
+func (s *Service) relay(ctx context.Context, shared *mcp.Client, req *service.Request) (*service.Reply, error) {
 	if shared.Info().Protocol == mcp.Stateless {
 		return s.call(ctx, shared, req, nil)
 	}
@@ -150,7 +169,7 @@ func (s *Service) connection(ctx context.Context) (*mcp.Client, error) {
 func (s *Service) call(ctx context.Context, client *mcp.Client, req *service.Request, ask service.Ask) (*service.Reply, error) {
 	masker := s.masker
 	if s.config.Isolate {
-		own, release, err := s.sessions.acquire(ctx, req.Caller, client.Info().Protocol)
+		own, release, err := s.sessions.acquire(ctx, req, client.Info().Protocol)
 		if err != nil {
 			return nil, err
 		}
@@ -201,6 +220,7 @@ var errSilent = errors.New("the server did not answer")
 // tools stay listed and calls wait, unless the next attempt fails too.
 func (s *Service) supervise(ctx context.Context) {
 	var lastError string
+	var listed bool
 	backoff := service.Backoff{First: firstPause, Longest: longestPause, Jitter: true}
 	for {
 		began := time.Now()
@@ -210,6 +230,11 @@ func (s *Service) supervise(ctx context.Context) {
 			s.fail(failure{cause: "the service has stopped"})
 			return
 		}
+		if !listed && !connected && s.needsUser(err) {
+			s.listAsUsers(ctx, failure{s.masker.failure(err).Error(), s.masker.sent.InErrors().Text(stderr)})
+			return
+		}
+		listed = listed || connected
 		rest := retryAfter(err)
 		err = s.masker.failure(err)
 		if err.Error() != lastError {
@@ -291,7 +316,7 @@ func (s *Service) serve(ctx context.Context, output func(string)) (connected boo
 		case <-client.Done():
 			return true, client.Err()
 		}
-		if catalog, err = s.list(ctx, client); err == nil {
+		if catalog, err = s.list(ctx, client, s.masker); err == nil {
 			s.timedOut.Store(false)
 		} else if s.needsReconnect(client, err) {
 			return true, err
@@ -325,7 +350,10 @@ func (s *Service) connect(ctx context.Context, output func(string)) (*mcp.Client
 	if err != nil {
 		return nil, nil, err
 	}
-	catalog, err := s.list(ctx, client)
+	catalog, err := s.list(ctx, client, s.masker)
+	if err == nil && s.config.ListsAsUser && len(catalog.Tools)+len(catalog.Prompts)+len(catalog.Resources)+len(catalog.Templates) == 0 {
+		err = errEmpty
+	}
 	if err != nil {
 		client.Close()
 		return nil, nil, err
@@ -339,7 +367,7 @@ func (s *Service) startContext(ctx context.Context) (context.Context, context.Ca
 
 // list reads a whole catalog. Only a failure to list tools is fatal: any other
 // list stays as it was.
-func (s *Service) list(ctx context.Context, client *mcp.Client) (*service.Catalog, error) {
+func (s *Service) list(ctx context.Context, client *mcp.Client, masker masker) (*service.Catalog, error) {
 	ctx, cancel := s.startContext(ctx)
 	defer cancel()
 	info := client.Info()
@@ -359,7 +387,7 @@ func (s *Service) list(ctx context.Context, client *mcp.Client) (*service.Catalo
 			return items
 		}
 		if !errors.Is(err, context.Canceled) {
-			s.config.Log.Warn("cannot list "+capability, "error", s.masker.failure(err))
+			s.config.Log.Warn("cannot list "+capability, "error", masker.failure(err))
 		}
 		return before
 	}

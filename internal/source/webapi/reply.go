@@ -2,11 +2,14 @@ package webapi
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"mime"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -15,6 +18,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/service"
+	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
 // MediaType is a Content-Type in lower case, less its parameters.
@@ -96,7 +100,10 @@ func asText(body []byte, contentType string) (string, bool) {
 }
 
 // Failure turns the error of a request into a tool error, unless it may have run.
-func Failure(err error) (*service.Reply, error) {
+func Failure(ctx context.Context, err error) (*service.Reply, error) {
+	if tokenRefused(ctx, err) {
+		return nil, credential.ErrTokenRefused
+	}
 	if _, missing := errors.AsType[*app.MissingCredentialError](err); missing {
 		return service.Refuse(service.Forbidden, "%v", err), nil
 	}
@@ -117,4 +124,20 @@ func Failure(err error) (*service.Reply, error) {
 	reply := service.Failure("%s", strings.TrimSpace(status.Error()+"\n"+strings.ToValidUTF8(strings.TrimSpace(refusal.Body), "")))
 	reply.Quotes = true
 	return reply, nil
+}
+
+type requestCount struct{}
+
+// countingRequests marks the context of a call that carries a user's OAuth token.
+func countingRequests(ctx context.Context) context.Context {
+	count := new(atomic.Int32)
+	return httptrace.WithClientTrace(context.WithValue(ctx, requestCount{}, count), &httptrace.ClientTrace{GotFirstResponseByte: func() { count.Add(1) }})
+}
+
+// tokenRefused reports whether such a call's only answer was a 401. After a
+// redirect it may have run, and must not be repeated with a new token.
+func tokenRefused(ctx context.Context, err error) bool {
+	count, _ := ctx.Value(requestCount{}).(*atomic.Int32)
+	status, ok := errors.AsType[*app.StatusError](err)
+	return count != nil && count.Load() == 1 && ok && status.StatusCode == http.StatusUnauthorized
 }

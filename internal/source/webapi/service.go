@@ -60,6 +60,7 @@ type Service struct {
 	service.Offer
 	tools schema.Toolbox // complete before the catalog is ready
 
+	loans   chan *service.Loan // each for one attempt at loading
 	stop    context.CancelFunc
 	loading sync.WaitGroup
 }
@@ -67,18 +68,25 @@ type Service struct {
 // Start returns at once, and loads in the background until it succeeds.
 func Start(kind service.Kind, config Config, load Loader) *Service {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Service{stop: stop}
+	s := &Service{stop: stop, loans: make(chan *service.Loan, 1)}
+	s.Account = config.Vault.Account
 	s.Publish(&service.Catalog{State: service.Starting, Kind: kind})
 	s.loading.Go(func() {
 		backoff := service.Backoff{First: firstPause, Longest: longestPause, Jitter: true}
-		for ctx.Err() == nil {
+		for as := ctx; ctx.Err() == nil; {
 			began := time.Now()
-			if s.attempt(ctx, kind, config, load) {
+			if s.attempt(as, kind, config, load) {
 				return
 			}
 			// A document that is slow to refuse must not keep a processor busy.
 			wait := max(backoff.Next(), min(10*time.Since(began), longestPause))
-			_ = service.Sleep(ctx, wait) // the loop sees the context end
+			select {
+			case loan := <-s.loans:
+				as = credential.For(loan.In(ctx), service.Caller{User: loan.User})
+			case <-time.After(wait):
+				as = ctx
+			case <-ctx.Done():
+			}
 		}
 	})
 	return s
@@ -100,7 +108,7 @@ func (s *Service) attempt(life context.Context, kind service.Kind, config Config
 			if life.Err() == nil {
 				set.report(err)
 			}
-			s.Publish(&service.Catalog{State: service.Down, Kind: kind, Error: err.Error()})
+			s.Publish(&service.Catalog{State: service.Down, Kind: kind, Error: err.Error(), Unlisted: s.Account != nil && credential.Shared(config.SignIn().Credential) == nil})
 		}
 		return false
 	}
@@ -112,6 +120,13 @@ func (s *Service) attempt(life context.Context, kind service.Kind, config Config
 
 // Handle calls a tool, once the service has had its first try at loading.
 func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	if req.Method == service.ListAs {
+		select {
+		case s.loans <- req.Loan:
+		default:
+		}
+		return new(service.Reply), nil
+	}
 	if s.Catalog().State == service.Starting {
 		if err := service.Started(ctx, s); err != nil {
 			return nil, err

@@ -38,6 +38,9 @@ type Tool struct {
 func (t Tool) handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	ctx = limit.WithClaim(ctx, req.Memory)
 	args, _ := rawjson.Parse(req.Args) // the preparer wrote them
+	if req.Loan != nil && req.Loan.Grant != "" {
+		ctx = countingRequests(ctx)
+	}
 	reply, err := t.Call(credential.For(withTrace(ctx, req.Meta), req.Caller), args)
 	if (err != nil || reply.Failed()) && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -193,7 +196,7 @@ func (s *Toolset) Read(ctx context.Context, location, api string) ([]byte, error
 		return s.fetch(app.API{Timeout: -1}, req, "headers and auth go only to the API's own origin (base_url), so give that, or save the document as a file")
 	}
 	text, err := s.fetch(s.Client("", nil), req, "give the service's auth a secret")
-	if shared := credential.Shared(s.SignIn().Credential); shared != nil && refused(err) {
+	if shared := s.Vault.Lister(ctx, s.SignIn().Credential); shared != nil && refused(err) {
 		return s.fetch(s.Client("", shared), req, "check the service's auth")
 	}
 	return text, err

@@ -170,9 +170,16 @@ func TestIsolatedCallersHaveTheirOwnState(t *testing.T) {
 	second.want("count", "1")
 	waiting := first.begin(t.Context(), "wait")
 	second.want("ask", "accept Ada")
-	contains(t, g.connect("/mcp/up", oldEra).call("count"), "max_sessions")
+	third := g.connect("/mcp/up", oldEra)
+	third.want("count", "1") // in place of the second, which is idle
+	busy := third.begin(t.Context(), "wait")
+	contains(t, second.call("count"), "max_sessions")
+	third.want("release", "done")
+	receive(t, busy)
 	first.want("release", "done")
 	receive(t, waiting)
+	second.want("count", "1") // in place of the third, which has been idle longest
+	first.want("count", "3")
 }
 
 func TestQuestionAfterAnotherSessionGaveUpIsNeverGuessed(t *testing.T) {

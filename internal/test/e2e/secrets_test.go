@@ -21,6 +21,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/node"
+	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/test/testserver"
 )
@@ -188,7 +189,7 @@ func newSpillRig(t *testing.T, seed uint64) *spillRig {
 	check(t, err)
 	check(t, r.Settle(t.Context()))
 	for _, svc := range []string{"personal", "api"} {
-		_, err := credential.Vault{StateDir: r.Inventory().StateDir, Service: svc}.Set(t.Context(), "", "ann", r.plant(&r.planted, "user"))
+		_, err := credential.File{StateDir: r.Inventory().StateDir}.Set(t.Context(), service.FiledSecret{Service: svc, User: "ann", Value: r.plant(&r.planted, "user")})
 		check(t, err)
 	}
 	return r

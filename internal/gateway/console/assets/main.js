@@ -6,6 +6,7 @@ import { onConnection, poll } from "./lib/live.js";
 import { logo, notice } from "./lib/widgets.js";
 import { activityPage } from "./pages/activity.js";
 import { approvalsPage } from "./pages/approvals.js";
+import { connectionsPage } from "./pages/connections.js";
 import { overviewPage } from "./pages/overview.js";
 import { signInPage } from "./pages/signin.js";
 import { tokensPage } from "./pages/tokens.js";
@@ -18,6 +19,7 @@ const pages = new Map([
   ["tools", { title: "Tools", open: toolsPage }],
   ["activity", { title: "Activity", open: activityPage }],
   ["approvals", { title: "Approvals", open: approvalsPage }],
+  ["connections", { title: "Connections", open: connectionsPage }],
 ]);
 
 function themeButton() {

@@ -66,6 +66,7 @@ const icons = {
   activity: "M3 12h4l3-8 4 16 3-8h4",
   approvals: "M12 3l8 3v6c0 4-3 7.5-8 9-5-1.5-8-5-8-9V6zM8.5 12l2.5 2.5 4.5-5",
   tokens: "M4 15a4 4 0 108 0 4 4 0 10-8 0M11 12l8-8M16 7l3 3",
+  connections: "M9 3v5M15 3v5M6 8h12v4a6 6 0 01-12 0zM12 18v3",
   lock: "M5 11h14v9H5zM8 11V8a4 4 0 018 0v3",
   search: "M4 11a7 7 0 1014 0 7 7 0 10-14 0M16 16l4 4",
   theme: "M4 12a8 8 0 1016 0 8 8 0 10-16 0M12 4v16M12 9l5-3M12 14l7-4M12 19l8-5",
