@@ -170,7 +170,11 @@ func (c *userCommands) show(ctx context.Context, user string) error {
 	}
 	table := [][]string{{"KIND", "ID", "CREATED", "EXPIRES", "DETAIL"}}
 	for _, h := range r.Holds {
-		table = append(table, []string{h.Kind, h.ID, when(h.Created), when(h.Expires), h.Detail})
+		created, expires := when(h.Created), when(h.Expires)
+		if h.Created.IsZero() { // neither is known of a credential
+			created, expires = "", ""
+		}
+		table = append(table, []string{h.Kind, h.ID, created, expires, h.Detail})
 	}
 	return printTable(c.t.Out, table)
 }
