@@ -27,6 +27,7 @@ type check struct {
 	*survey
 	caller             service.Caller
 	claims, cases      string
+	toolset            string
 	json, list, replay bool
 
 	inv      *inventory.Inventory
@@ -64,6 +65,7 @@ verdict the inventory would change.`,
 	flags.StringVar(&c.caller.User, "user", "", "the `user` who makes the call (default: nobody signed in)")
 	flags.StringSliceVar(&c.caller.Groups, "group", nil, "a `group` that the user is in; may be repeated")
 	flags.StringVar(&c.claims, "claims", "", "the user's claims, as a `JSON` object")
+	flags.StringVar(&c.toolset, "toolset", "", "with --list or a call, go through the toolset of this `name`")
 	flags.BoolVar(&c.list, "list", false, "show what the user sees")
 	flags.StringVar(&c.cases, "cases", "", "run a YAML `file` of calls and their expected verdicts")
 	flags.BoolVar(&c.replay, "replay", false, "judge the audit log's calls again, and show those whose verdict would change")
@@ -114,6 +116,8 @@ func (c *check) checkUsage(args []string) (err error) {
 		return errors.New("--cases and --replay take their users from the file: leave out --user, --group and --claims")
 	case len(args) == 1 || len(args) == 0 && named && !c.list:
 		return errors.New("name the call as SERVICE TASK, and an inventory with -i; see toolfab check --help")
+	case c.toolset != "" && !c.list && len(args) == 0:
+		return errors.New("--toolset needs --list or a call; a case names its own with the key toolset")
 	case c.caller.User == "" && named:
 		return errors.New("only someone who has signed in has groups or claims: add --user")
 	case c.claims == "":
@@ -140,6 +144,19 @@ func (c *check) printJSON(report any) error {
 // plan is of a service that the survey has found.
 func (c *check) plan(req *service.Request) *guard.Plan {
 	return c.rules.Plan(req.Caller, c.services.Get(req.Service).Catalog(), req.Method, req.Service, req.Name)
+}
+
+// outsideToolset is the verdict on a target that the named toolset lacks. It
+// stops nothing if the toolset has the target, or if none is named.
+func (c *check) outsideToolset(name string, plan *guard.Plan) (service.Verdict, error) {
+	if name == "" {
+		return service.Verdict{}, nil
+	}
+	set, err := findToolset(c.inv, name)
+	if err != nil || plan.InToolset(set) {
+		return service.Verdict{}, err
+	}
+	return service.Verdict{Rule: "toolset " + name, Hidden: true}, nil
 }
 
 // verdictWord is one of the words that a case expects.

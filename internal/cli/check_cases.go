@@ -25,7 +25,9 @@ type failedCase struct {
 	Service string `json:"service"`
 	Tool    string `json:"task"`
 	Expect  string `json:"expect"`
-	// Got is absent if there is no such tool.
+	// ExpectRule is the rule that the case names.
+	ExpectRule string `json:"expect_rule,omitempty"`
+	// Got is absent if there is no such tool or toolset.
 	Got    string `json:"got,omitempty"`
 	Rule   string `json:"rule,omitempty"`
 	Reason string `json:"reason,omitempty"`
@@ -45,7 +47,7 @@ func (c *check) runCases() (err error) {
 	}
 	report, now := caseReport{Failed: []failedCase{}}, time.Now()
 	for _, one := range cases {
-		if outcome := c.judgeCase(one, now); outcome.Got == one.Expect {
+		if outcome := c.judgeCase(one, now); outcome.Got == one.Expect && (one.Rule == "" || one.Rule == outcome.Rule) {
 			report.Passed++
 		} else {
 			report.Failed = append(report.Failed, outcome)
@@ -56,6 +58,9 @@ func (c *check) runCases() (err error) {
 	}
 	for _, f := range report.Failed {
 		problem := f.Reason
+		if f.ExpectRule != "" {
+			f.Expect += " (" + f.ExpectRule + ")"
+		}
 		if f.Got != "" {
 			problem = strings.TrimSpace(fmt.Sprintf("expected %s, got %s (%s). %s", f.Expect, f.Got, cmp.Or(f.Rule, "no rule matches"), f.Reason))
 		}
@@ -82,7 +87,7 @@ func (c *check) servicesFromLock() (err error) {
 }
 
 func (c *check) judgeCase(one inventory.Case, now time.Time) failedCase {
-	outcome := failedCase{Line: one.At.Line, Service: one.Service, Tool: one.Tool, Expect: one.Expect}
+	outcome := failedCase{Line: one.At.Line, Service: one.Service, Tool: one.Tool, Expect: one.Expect, ExpectRule: one.Rule}
 	s := c.services.Get(one.Service)
 	if s == nil {
 		outcome.Reason = "toolfab.lock has no such service" + names.Hint(one.Service, c.services.Names())
@@ -99,7 +104,15 @@ func (c *check) judgeCase(one inventory.Case, now time.Time) failedCase {
 		Method: service.CallTool, Service: one.Service, Name: one.Tool, Args: one.Args,
 		Caller: service.Caller{User: one.User, Groups: one.Groups, Claims: one.Claims, Client: one.Client},
 	}
-	v := c.plan(req).Judge(req, now)
+	plan := c.plan(req)
+	v, err := c.outsideToolset(one.Toolset, plan)
+	if err != nil {
+		outcome.Reason = err.Error()
+		return outcome
+	}
+	if !v.Stops() {
+		v = plan.Judge(req, now)
+	}
 	outcome.Got, outcome.Rule, outcome.Reason = verdictWord(v), v.Rule, v.Reason
 	return outcome
 }

@@ -36,7 +36,13 @@ func (c *check) explain(words []string) error {
 		return err
 	}
 	plan := c.plan(req)
-	e := plan.Explain(req, time.Now())
+	var e guard.Explanation
+	if e.Verdict, err = c.outsideToolset(c.toolset, plan); err != nil {
+		return err
+	}
+	if !e.Stops() {
+		e = plan.Explain(req, time.Now())
+	}
 	out := explanation{Verdict: verdictWord(e.Verdict), Hidden: e.Hidden, Rule: e.Rule, Reason: e.Reason, Observed: e.Observed}
 	if !e.Stops() {
 		out.Approvers, out.Arguments = e.Approvers, plan.ShownArgs(e.Args)
@@ -129,6 +135,13 @@ type listed struct {
 
 // showList prints the lists that a gateway would give the caller.
 func (c *check) showList() error {
+	scope := publish.Merged
+	if c.toolset != "" {
+		if _, err := findToolset(c.inv, c.toolset); err != nil {
+			return err
+		}
+		scope = publish.ToolsetScope(c.toolset)
+	}
 	c.inv.Gateway.Audit.Output = "none"
 	g, err := guard.New(guard.Config{Inventory: c.inv, Services: c.services})
 	if err != nil {
@@ -141,9 +154,10 @@ func (c *check) showList() error {
 		Naming: publish.Naming{Style: publish.NamingStyle(settings.Naming), Max: settings.MaxName},
 	})
 	defer p.Close()
+	p.UseToolsets(settings.Toolsets)
 	all, rows := []listed{}, [][]string{{"NAME", "KIND", "SERVICE", "TASK", "NEEDS"}}
 	for _, kind := range []publish.Kind{publish.Tools, publish.Prompts, publish.Resources, publish.Templates} {
-		for _, e := range p.View(publish.Merged, c.caller).Entries(kind) {
+		for _, e := range p.View(scope, c.caller).Entries(kind) {
 			outline := g.Outline(c.caller, kind.Method(), e.Service, e.OwnName)
 			all = append(all, listed{kind.Noun(), e.Name, e.Service, e.OwnName, outline.Approvers, outline.Conditions})
 			rows = append(rows, []string{e.Name, kind.Noun(), e.Service, e.OwnName, needsOf(outline)})

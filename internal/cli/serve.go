@@ -66,11 +66,18 @@ The inventory is reloaded when it changes and on SIGHUP. SIGTERM lets calls fini
 	return cmd
 }
 
+func findToolset(inv *inventory.Inventory, name string) (*inventory.Toolset, error) {
+	set, ok := inv.Gateway.Toolsets[name]
+	if !ok {
+		return nil, fmt.Errorf("gateway.toolsets has no toolset %q%s", name, names.Hint(name, slices.Sorted(maps.Keys(inv.Gateway.Toolsets))))
+	}
+	return &set, nil
+}
+
 func checkToolset(inv *inventory.Inventory, name string, stdio bool) error {
-	known := slices.Sorted(maps.Keys(inv.Gateway.Toolsets))
-	switch {
-	case !slices.Contains(known, name):
-		return fmt.Errorf("gateway.toolsets has no toolset %q%s", name, names.Hint(name, known))
+	switch _, err := findToolset(inv, name); {
+	case err != nil:
+		return err
 	case !stdio:
 		return fmt.Errorf("--toolset needs --stdio: over HTTP, serve has that toolset at /mcp/%s", name)
 	}

@@ -3,9 +3,7 @@ package condition
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +40,8 @@ type Reads struct {
 	User, Groups, Claims, Tool, Args, Hosts, Now bool
 	// Fields are the arguments that it names.
 	Fields []string
+	// Nested are the paths that it names inside them, as [options force].
+	Nested [][]string
 }
 
 // PerCall reports whether the answer may differ between a caller's calls to one tool.
@@ -101,9 +101,12 @@ func (c *Compiler) Compile(text string) (_ *Condition, err error) {
 			return nil, err
 		}
 	}
+	if variable := inventoryVariable.FindString(text); variable != "" {
+		return nil, fmt.Errorf(`%s is not expanded in a condition: write its value, or "$" + %q for that very text`, variable, variable[1:])
+	}
 	checked, issues := c.env.Compile(text)
 	if issues.Err() != nil {
-		return nil, explain(issues.Errors()[0])
+		return nil, explain(text, issues.Errors()[0])
 	}
 	if kind := checked.OutputType(); !kind.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("the condition gives a %s, and must give true or false", kind)
@@ -121,15 +124,6 @@ func (c *Compiler) Compile(text string) (_ *Condition, err error) {
 	return compiled, nil
 }
 
-// explain lists the names if the compiler knows of none near an unknown one.
-func explain(fault *cel.Error) *Error {
-	e := &Error{max(fault.Location.Line(), 1), max(fault.Location.Column(), 0) + 1, strings.TrimSuffix(fault.Message, " (in container '')")}
-	if strings.HasPrefix(e.Problem, "undeclared reference") && !strings.Contains(e.Problem, "did you mean") {
-		e.Problem += ". Put quotes around text. The names are: " + strings.Join(slices.Sorted(maps.Keys(variables())), ", ")
-	}
-	return e
-}
-
 func readsOf(tree *ast.AST) (r Reads) {
 	for _, reference := range tree.ReferenceMap() {
 		switch name := reference.Name; {
@@ -142,20 +136,38 @@ func readsOf(tree *ast.AST) (r Reads) {
 		}
 	}
 	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if field := fieldOf(e); field != "" && !slices.Contains(r.Fields, field) {
-			r.Fields = append(r.Fields, field)
+		switch path := pathOf(e); {
+		case len(path) == 1 && !slices.Contains(r.Fields, path[0]):
+			r.Fields = append(r.Fields, path[0])
+		case len(path) > 1 && !slices.ContainsFunc(r.Nested, func(known []string) bool { return slices.Equal(known, path) }):
+			r.Nested = append(r.Nested, path)
 		}
 	}))
 	return r
 }
 
-// fieldOf returns the x of args.x, args.?x, args["x"] or "x" in args, and else "".
-func fieldOf(e ast.Expr) string {
-	if e.Kind() == ast.SelectKind && e.AsSelect().Operand().AsIdent() == "args" {
-		return e.AsSelect().FieldName()
+// pathOf returns [x y] for args.x.y, and nil for what is no part of args.
+func pathOf(e ast.Expr) []string {
+	object, key := selection(e)
+	if object == nil {
+		return nil
+	}
+	if object.AsIdent() == "args" {
+		return []string{key}
+	}
+	if above := pathOf(object); above != nil {
+		return append(above, key)
+	}
+	return nil
+}
+
+// selection splits a.x, a.?x, a["x"] or "x" in a. For anything else it returns nil.
+func selection(e ast.Expr) (ast.Expr, string) {
+	if e.Kind() == ast.SelectKind {
+		return e.AsSelect().Operand(), e.AsSelect().FieldName()
 	}
 	if e.Kind() != ast.CallKind || len(e.AsCall().Args()) != 2 {
-		return ""
+		return nil, ""
 	}
 	object, key := e.AsCall().Args()[0], e.AsCall().Args()[1]
 	switch e.AsCall().FunctionName() {
@@ -163,12 +175,12 @@ func fieldOf(e ast.Expr) string {
 		object, key = key, object
 	case operators.Index, operators.OptIndex, operators.OptSelect:
 	default:
-		return ""
+		return nil, ""
 	}
-	if text, ok := key.AsLiteral().(types.String); ok && object.AsIdent() == "args" {
-		return string(text)
+	if text, ok := key.AsLiteral().(types.String); ok {
+		return object, string(text)
 	}
-	return ""
+	return nil, ""
 }
 
 // loadZoneOnce loads the zone of now.getHours("Europe/Berlin") and its like at
@@ -214,14 +226,4 @@ func (c *Condition) Holds(in *Input) (bool, error) {
 		return false, fmt.Errorf("it gave a %s, not true or false", value.Type().TypeName())
 	}
 	return bool(holds), nil
-}
-
-func reword(err error) error {
-	if key, ok := strings.CutPrefix(err.Error(), "no such key: "); ok {
-		return fmt.Errorf("it needs %.100q, which is missing", key)
-	}
-	if strings.Contains(err.Error(), "cost limit exceeded") {
-		return errors.New("it takes too much work for values of this size")
-	}
-	return fmt.Errorf("%.300s", err.Error())
 }

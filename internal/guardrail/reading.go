@@ -89,14 +89,22 @@ func keyPath(key string) []string {
 	}
 	path := strings.Split(strings.ToLower(strings.ToUpper(key)), ".")
 	for i, name := range path {
-		// An API's parameter is still id where a clash has made it id__path.
-		if at := strings.LastIndex(name, "__"); at > 0 && slices.Contains([]string{"path", "query", "header", "cookie"}, name[at+2:]) {
-			path[i] = joined(name[:at]) + placeMark + name[at+2:]
+		if plain, place := CutPlace(name); place != "" {
+			path[i] = joined(plain) + placeMark + place
 			continue
 		}
 		path[i] = joined(name)
 	}
 	return path
+}
+
+// CutPlace splits id__path, which a clash has made of an API's parameter id. Any
+// other name has no place.
+func CutPlace(name string) (plain, place string) {
+	if at := strings.LastIndex(name, "__"); at > 0 && slices.Contains([]string{"path", "query", "header", "cookie"}, name[at+2:]) {
+		return name[:at], name[at+2:]
+	}
+	return name, ""
 }
 
 // placeMark stands between a parameter's name and its place.

@@ -52,7 +52,7 @@ func (p *Provider) check() error {
 
 // A Requirement is a condition that everyone who signs in must meet.
 type Requirement struct {
-	Require string `yaml:"require" inv:"filled,literal"`
+	Require string `yaml:"require" inv:"filled,literal,condition"`
 	// Condition is nil if there is none.
 	Condition *condition.Condition `yaml:"-" json:"-"`
 }

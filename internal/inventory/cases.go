@@ -21,11 +21,14 @@ type Case struct {
 	Groups      []string        `yaml:"groups"`
 	Claims      json.RawMessage `yaml:"claims"`
 	Client      string          `yaml:"client"`
+	Toolset     string          `yaml:"toolset"`
 	Service     string          `yaml:"service" inv:"required"`
 	Tool        string          `yaml:"task" inv:"required"`
 	Args        json.RawMessage `yaml:"args"`
 	Time        string          `yaml:"time"`
 	Expect      string          `yaml:"expect" enum:"allow,reject,approve" inv:"required"`
+	// Rule, if set, is the id of the rule that must decide.
+	Rule string `yaml:"rule"`
 
 	// When is Time, or zero if there is none.
 	When time.Time `yaml:"-"`

@@ -103,7 +103,8 @@ func (d *decoder) hintList(n *yaml.Node, h *Hints, at place) error {
 
 // skips reports whether a key is of no use to [LoadRules].
 func (d *decoder) skips(path string) bool {
-	return d.rulesOnly && path != "gateway" && !strings.HasPrefix(path, "limits") && !strings.HasPrefix(path+".", "gateway.tools.")
+	return d.rulesOnly && path != "gateway" && !strings.HasPrefix(path, "limits") && !strings.HasPrefix(path+".", "gateway.tools.") &&
+		!strings.HasPrefix(path+".", "gateway.toolsets.")
 }
 
 func isEmpty(n *yaml.Node) bool { return yamljson.IsNull(n) || n.Value == "" && len(n.Content) == 0 }
@@ -161,6 +162,9 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, at place) error {
 		here := at.entry(key)
 		here.field = fields[i]
 		here.flags = slices.Concat(here.flags, inherited(at.flags))
+		if here.has("condition") && yamljson.HasOwnTag(value) {
+			return d.errorf(here, "YAML drops a ! at the start of a value: put the whole condition in 'single quotes'")
+		}
 		if isEmpty(value) && (here.has("filled") || here.has("kind")) {
 			return d.errorf(here, "is empty: give it a value, or remove the key")
 		}

@@ -30,7 +30,7 @@ type Scope struct {
 	// Users and Groups hold globs. With neither, the rule is for everyone.
 	Users       []string `yaml:"users" inv:"filled"`
 	Groups      []string `yaml:"groups" inv:"filled"`
-	When        string   `yaml:"when" inv:"filled,literal"`
+	When        string   `yaml:"when" inv:"filled,literal,condition"`
 	Mode        string   `yaml:"mode" enum:"enforce,observe" inv:"filled"`
 	Description string   `yaml:"description" inv:"literal"`
 

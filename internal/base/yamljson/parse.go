@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -71,6 +72,15 @@ func checkComments(text []byte) error {
 	return &Error{Line: 1 + bytes.Count(before, []byte("\n")), Message: "JSON has no comments: remove this one, or start it with #"}
 }
 
+// HasOwnTag reports whether a value starts with a ! that is none of YAML's standard
+// tags. The parser takes that ! and the word after it out of the value.
+func HasOwnTag(n *yaml.Node) bool {
+	return n.Tag == "!" || n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!bool", "!!null"}, n.Tag)
+}
+
+// needsQuotes matches a line whose value starts with !, or goes on after a quoted start.
+var needsQuotes = regexp.MustCompile(`^[ -]*[\w-]+: +(!|"[^"]*" +[^\s#]|'[^']*' +[^\s#])`)
+
 // syntaxError adds the fix for the slips that people make most.
 func syntaxError(text []byte, err error) error {
 	fault, ok := errors.AsType[*yaml.LoadError](err)
@@ -95,6 +105,8 @@ func syntaxError(text []byte, err error) error {
 		e.Message += `: inside { } or [ ], put quotes around "${VAR}"`
 	case strings.Contains(fault.ContextMsg, "alias") || strings.Contains(fault.Message, "unknown anchor"):
 		e.Message = `not valid YAML: * starts an alias, and there is no such anchor: put quotes around text that starts with "*"`
+	case needsQuotes.MatchString(line):
+		e.Message += ": put the whole value in 'single quotes'"
 	case fault.ContextMark.Line > 0 && fault.ContextMark.Line != e.Line:
 		e.Message += fmt.Sprintf(" (%s that starts on line %d)", fault.ContextMsg, fault.ContextMark.Line)
 	}

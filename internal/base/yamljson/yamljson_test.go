@@ -42,6 +42,8 @@ func TestConvertRefuses(t *testing.T) {
 		"a: {b: ${C}}":                       `put quotes around "${VAR}"`,
 		"a: 1\nb: *":                         `line 2: not valid YAML: * starts an alias`,
 		`a: "\s"`:                            "single quotes",
+		`a: "b" in c`:                        "the whole value in 'single quotes'",
+		`a: !b("c")`:                         "the whole value in 'single quotes'",
 		"a: {{ env.B }}":                     "a key must be text",
 		"{\n// note\n\"a\": 1}":              "line 2: JSON has no comments",
 		"a: &x [*x]":                         "inside its own anchor",

@@ -273,6 +273,9 @@ func (h *hearing) completeArgs(fields []string) error {
 	var declared schema.Outline
 	if h.facts != nil && !h.gone {
 		declared = h.facts.ownInput()
+		if err := checkTwins(h.facts.twins(), fields, h.complete); err != nil {
+			return err
+		}
 	}
 	if !slices.ContainsFunc(fields, func(field string) bool { return !declared.Declares(field) }) {
 		return nil
@@ -302,7 +305,7 @@ func (h *hearing) fill() (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a rule reads them, and they cannot be checked: %w", err)
 	}
-	if err := input.Validate(h.req.Args); err != nil {
+	if err := h.facts.validate(input, h.req.Args); err != nil {
 		return nil, err
 	}
 	if err := respelled(args, h.facts.ownInput(), nil); err != nil {

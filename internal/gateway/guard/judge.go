@@ -164,11 +164,24 @@ func (p *Plan) Outline() Explanation {
 	}
 	e := d.explain()
 	for i := range p.rules.Policy {
-		if r := &p.rules.Policy[i]; r.Reads().PerCall() && !r.Observes() && r.Includes(p.caller) && p.In(&r.Selector) {
+		switch r := &p.rules.Policy[i]; {
+		case r.Observes() || !r.Includes(p.caller) || !p.In(&r.Selector):
+		case r.Reads().PerCall():
 			e.Conditions = append(e.Conditions, r.Name())
+		case p.plain == nil && p.alwaysMatches(r):
+			return e // no call reaches the later rules
 		}
 	}
 	return e
+}
+
+// alwaysMatches is for a rule whose condition, if any, reads only the user and the tool.
+func (p *Plan) alwaysMatches(r *inventory.PolicyRule) bool {
+	if r.Condition == nil {
+		return true
+	}
+	holds, err := r.Condition.Holds(p.input(time.Time{}))
+	return holds || err != nil
 }
 
 // forResults finds the result rules for a stored request. One whose condition

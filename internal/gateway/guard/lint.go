@@ -123,6 +123,41 @@ func (l *linter) scope(s *inventory.Scope) {
 			l.dead(&s.Selector, "the condition reads args.%s, which is no argument of what the rule covers%s", field, names.Hint(field, argumentsOf(covered)))
 		}
 	}
+	for _, path := range s.Reads().Nested {
+		l.nested(s, covered, path)
+	}
+	l.twins(s, covered)
+}
+
+// nested warns of a key that an argument's schema does not list. It may still be allowed.
+func (l *linter) nested(s *inventory.Scope, covered []lintOffer, path []string) {
+	above, key := path[:len(path)-1], path[len(path)-1]
+	var known []string
+	for _, o := range covered {
+		parent := schema.NewOutline(o.schema)
+		for _, step := range above {
+			parent = parent.Property(step)
+		}
+		known = append(known, parent.Names()...)
+	}
+	if known != nil && !slices.Contains(known, key) {
+		slices.Sort(known)
+		l.add(true, s.At, "the condition reads args.%s, which no schema declares%s", strings.Join(path, "."), names.Hint(key, slices.Compact(known)))
+	}
+}
+
+// twins warns of each tool in which a condition overlooks a renamed parameter.
+func (l *linter) twins(s *inventory.Scope, covered []lintOffer) {
+	if s.Reads().Fields == nil {
+		return
+	}
+	for _, o := range covered {
+		for _, t := range twinsOf(schema.NewOutline(o.schema)) {
+			if t.overlookedBy(s.Reads().Fields) {
+				l.add(true, s.At, "%s of %s also has %s, so the rule refuses calls in which that differs from %s: read args.?%[3]s in the condition too", o.Names[0], o.Service, t.name, t.of)
+			}
+		}
+	}
 }
 
 // anyDeclares also holds if nothing is covered, or if a tool says nothing of its arguments.
@@ -201,14 +236,8 @@ func (l *linter) selector(s *inventory.Selector, what string) {
 		if own && l.isRateLimit(s) {
 			continue
 		}
-		var known []string
-		for _, o := range l.covered(&inventory.Selector{Service: s.Service}) {
-			known = append(known, o.Names[0])
-		}
-		hint := names.Hint(strings.Trim(pattern, "*"), known)
-		if strings.Contains(pattern, "__task_") {
-			hint = ": rules take a task's own name, not its published one"
-		} else if own {
+		hint := taskHint(pattern, l.covered(&inventory.Selector{Service: s.Service}))
+		if own {
 			hint = ": only rate limits apply to that tool of the gateway's own"
 		}
 		l.dead(s, "the %s's task %q matches no tool, prompt or resource%s", what, pattern, hint)
@@ -216,6 +245,21 @@ func (l *linter) selector(s *inventory.Selector, what string) {
 	if (s.Tags != nil || s.Hints != nil) && len(l.findings) == before && len(l.covered(s)) == 0 {
 		l.dead(s, "the %s's tags and hints fit none of the tools that it names", what)
 	}
+}
+
+// taskHint is for a pattern that matches none of the offers.
+func taskHint(pattern string, offers []lintOffer) string {
+	if strings.Contains(pattern, "__task_") {
+		return ": rules take a task's own name, not its published one"
+	}
+	var known []string
+	for _, o := range offers {
+		if o.Tool != nil && o.Tool.ShownName() == pattern {
+			return ": rules know that tool by its own name, " + o.Tool.Name
+		}
+		known = append(known, o.Names[0])
+	}
+	return names.Hint(strings.Trim(pattern, "*"), known)
 }
 
 func (l *linter) isRateLimit(s *inventory.Selector) bool {

@@ -46,6 +46,11 @@ func override(overrides []inventory.Override, svc string, t *service.Tool) overr
 		}
 	}
 	input := schema.NewOutline(t.InputSchema())
+	for _, twin := range twinsOf(input) {
+		if _, named := args[twin.name]; !named && (args[twin.of].Hide || args[twin.of].Value != nil) {
+			args[twin.name], at[twin.name] = args[twin.of], at[twin.of]
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		if err := o.changeArg(input, name, args[name]); err != nil {
 			o.faults = append(o.faults, at[name].Errorf("the argument %q of %s: %v", name, t.Name, err))
@@ -151,13 +156,19 @@ func (o *overridden) checkClosed(args rawjson.Object, input schema.Outline) erro
 	return nil
 }
 
-// apply adds the defaults and the fixed values.
-func (o *overridden) apply(args rawjson.Object) rawjson.Object {
+// withDefaults replaces the arguments that are absent or null.
+func (o *overridden) withDefaults(args rawjson.Object) rawjson.Object {
 	for _, m := range o.defaults {
 		if rawjson.IsNull(args.Get(m.Name)) {
 			args = args.With(m.Name, m.Value)
 		}
 	}
+	return args
+}
+
+// apply adds the defaults and the fixed values.
+func (o *overridden) apply(args rawjson.Object) rawjson.Object {
+	args = o.withDefaults(args)
 	for _, m := range o.fixed {
 		args = args.With(m.Name, m.Value)
 	}

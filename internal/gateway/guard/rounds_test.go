@@ -77,6 +77,16 @@ func TestAuditNamesTheRuleAndKeepsSecrets(t *testing.T) {
 		`bob ask unanswered {"a":"1","b":2}`)
 }
 
+// A replay must tell a call with no arguments from one whose arguments were not recorded.
+func TestAuditRecordsThatThereWereNoArguments(t *testing.T) {
+	g := newSite(t, "\n  audit: {arguments: true}").start()
+	if status, body := g.http("POST", "/api/net/pid", "", ""); status != 200 {
+		t.Errorf("got %d %s", status, body)
+	}
+	want(t, g.connect(t, "/mcp/net", stateless, "").do(t.Context(), service.Request{Name: "pid"}, ""), "content")
+	wantLines(t, g.events(), `pid ok {}`, `pid ok {}`)
+}
+
 func TestLockWithholdsWhatChanges(t *testing.T) {
 	s := newSite(t, "")
 	g := s.start()

@@ -1,12 +1,14 @@
 package guard
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/condition"
 	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
@@ -58,6 +60,7 @@ type toolFacts struct {
 	withheld bool // by the lock
 	// input is of the schema that callers see, and ownInput of the tool's own.
 	input, ownInput func() schema.Outline
+	twins           func() []twin
 	validator       func() (*schema.Schema, error)
 	rails           []*guardrail.CallRule
 	results         []*guardrail.ResultRule
@@ -85,10 +88,21 @@ func (r *Rules) facts(svc string, catalog *service.Catalog, t *service.Tool) *to
 	}
 	facts.input = sync.OnceValue(func() schema.Outline { return schema.NewOutline(facts.shown.InputSchema()) })
 	facts.ownInput = sync.OnceValue(func() schema.Outline { return schema.NewOutline(t.InputSchema()) })
+	facts.twins = sync.OnceValue(func() []twin { return twinsOf(facts.ownInput()) })
 	facts.validator = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(facts.shown.InputSchema()) })
 	facts.ownDefaults = sync.OnceValue(func() *guardrail.Defaults { return guardrail.DefaultsOf(t.InputSchema()) })
 	cache.tools.Store(t, facts)
 	return facts
+}
+
+// validate holds a caller's arguments to the schema that callers see. A null
+// stands for the default of an override.
+func (f *toolFacts) validate(input *schema.Schema, args json.RawMessage) error {
+	if len(f.defaults) > 0 && rawjson.IsObject(args) {
+		members, _ := rawjson.Parse(args)
+		args = f.withDefaults(members).JSON()
+	}
+	return input.Validate(args)
 }
 
 // AuthorRules compiles the guardrails that a tool brings with it.

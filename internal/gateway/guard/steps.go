@@ -230,10 +230,14 @@ const maxLogged = 64 << 10
 // loggedArguments hides secrets by their names, and as the replace rules would in a result.
 func loggedArguments(req *service.Request) json.RawMessage {
 	p := planOf(req)
-	if !p.rules.inventory.Gateway.Audit.Arguments || len(req.Args) == 0 {
+	switch {
+	case !p.rules.inventory.Gateway.Audit.Arguments:
 		return nil
-	}
-	if len(req.Args) > maxLogged {
+	case rawjson.IsNull(req.Args) && (req.Method == service.CallTool || req.Method == service.GetPrompt):
+		return json.RawMessage("{}") // so that a replay can tell none from not recorded
+	case len(req.Args) == 0:
+		return nil
+	case len(req.Args) > maxLogged:
 		return rawjson.Quote(fmt.Sprintf("(%d bytes)", len(req.Args)))
 	}
 	args, err := guardrail.RedactValue(p.redactions(), secret.JSON(req.Args))

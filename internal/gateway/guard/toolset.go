@@ -11,11 +11,15 @@ import (
 // InToolset reports whether a toolset holds one of a catalog's tools, prompts or
 // resources. It must hold a URI however a server may read it.
 func (g *Guard) InToolset(set *inventory.Toolset, catalog *service.Catalog, method service.Method, svc, name string) bool {
-	p := g.rules.Load().Plan(service.Caller{}, catalog, method, svc, name)
+	return g.rules.Load().Plan(service.Caller{}, catalog, method, svc, name).InToolset(set)
+}
+
+// InToolset is [Guard.InToolset] for the plan's target.
+func (p *Plan) InToolset(set *inventory.Toolset) bool {
 	if p.gone {
-		return set.CoversMissing(svc, name)
+		return set.CoversMissing(p.Service, p.Names[0])
 	}
-	outside := func(names []string) bool { return !set.Covers(svc, p.Tool, names...) }
+	outside := func(names []string) bool { return !set.Covers(p.Service, p.Tool, names...) }
 	return p.Unclear == nil && !outside(p.Names) && !slices.ContainsFunc(p.plain, outside)
 }
 
