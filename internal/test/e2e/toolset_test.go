@@ -165,8 +165,20 @@ func TestToolsetsFollowReloads(t *testing.T) {
 			g.write(text + "  toolsets: {mine: {include: {task: crates}}}")
 			check(t, g.Reload(t.Context()))
 			receive(t, unsubscribed)
-			receive(t, c.changed)
 			same(t, a.listed(), "depot_crates")
+			// The SDK may open its stream of notices only after that change, so make more.
+			for i, told := 0, false; !told; i++ {
+				select {
+				case <-c.changed:
+					told = true
+				case <-time.After(waitTimeout / 100):
+					if i == 100 {
+						t.Fatal("no change to the toolset was announced")
+					}
+					g.write(text + "  toolsets: {mine: {include: " + []string{"{service: up}", "{task: crates}"}[i%2] + "}}")
+					check(t, g.Reload(t.Context()))
+				}
+			}
 
 			g.write(text)
 			check(t, g.Reload(t.Context()))
