@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
@@ -164,21 +163,29 @@ func (a *API) do(req *http.Request, sent *secret.Sent) (*Response, error) {
 		defer cancel()
 		req = req.WithContext(ctx)
 	}
-	var cut atomic.Bool
-	resp, err := a.fetch(req, &cut)
+	var fate fate
+	resp, err := a.fetch(req, &fate)
+	named := describe(req)
+	if fate.seeOther.Load() {
+		named += " was answered with 303 See Other, and the GET of that address failed"
+	}
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // it quotes the URL, query and all
 		}
-		if cut.Load() && !reads(req) {
+		if fate.cut.Load() && !reads(req) || fate.seeOther.Load() {
 			err = fmt.Errorf("%w: %w", err, ErrOutcomeUnknown)
 		}
-		return nil, &redactedError{sent.InErrors().Text(describe(req) + ": " + err.Error()), err}
+		return nil, &redactedError{sent.InErrors().Text(named + ": " + err.Error()), err}
 	}
 	if resp.StatusCode < 200 || resp.StatusCode > 299 {
 		wait, _ := retryAfter(resp.Header)
 		scrub(sent.InErrors(), resp)
-		return resp, &StatusError{sent.InErrors().Text(describe(req)), resp.StatusCode, resp.Header, string(resp.Body), wait}
+		err = &StatusError{sent.InErrors().Text(named), resp.StatusCode, resp.Header, string(resp.Body), wait}
+		if fate.seeOther.Load() {
+			err = fmt.Errorf("%w: %w", err, ErrOutcomeUnknown)
+		}
+		return resp, err
 	}
 	if a.RedactResponses {
 		scrub(sent.InData(), resp)
@@ -186,9 +193,8 @@ func (a *API) do(req *http.Request, sent *secret.Sent) (*Response, error) {
 	return resp, nil
 }
 
-// fetch sets cut if an attempt was sent and got no whole answer.
-func (a *API) fetch(req *http.Request, cut *atomic.Bool) (*Response, error) {
-	resp, err := a.client(cut).Do(req)
+func (a *API) fetch(req *http.Request, fate *fate) (*Response, error) {
+	resp, err := a.client(fate).Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -196,7 +202,7 @@ func (a *API) fetch(req *http.Request, cut *atomic.Bool) (*Response, error) {
 	most := cmp.Or(a.MaxResponse, defaultMaxResponse)
 	body, err := limit.ReadAll(req.Context(), resp.Body, max(most, most+1))
 	if err != nil {
-		cut.Store(true)
+		fate.cut.Store(true)
 	} else if int64(len(body)) > most {
 		err = fmt.Errorf("%w: status %d with more than %d bytes, so ask for less or raise the limit", ErrTooLarge, resp.StatusCode, most)
 	}
@@ -206,7 +212,7 @@ func (a *API) fetch(req *http.Request, cut *atomic.Bool) (*Response, error) {
 // HTTPClient returns a client with the API's headers, credential and retries,
 // for streams and for other libraries. It has no timeout or size cap, and
 // redacts nothing.
-func (a *API) HTTPClient() *http.Client { return a.client(new(atomic.Bool)) }
+func (a *API) HTTPClient() *http.Client { return a.client(new(fate)) }
 
 // ErrTooLarge means that a response was longer than [API.MaxResponse].
 var ErrTooLarge = errors.New("the response is too large")
@@ -219,7 +225,7 @@ var ErrOutcomeUnknown error = service.ErrUnanswered
 // A StatusError is a response with a status outside 200 to 299. Wherever the
 // server repeated the credential, it has [REDACTED].
 type StatusError struct {
-	// Request is the method and the URL, without its query.
+	// Request is the method and the URL, without its query, and any 303 that led on.
 	Request    string
 	StatusCode int
 	Header     http.Header

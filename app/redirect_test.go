@@ -75,3 +75,24 @@ func TestAWriteThatIsCutHasAnUnknownOutcome(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAFailureAfterSeeOtherIsNotTheWrites(t *testing.T) {
+	api := &app.API{Retries: -1, BaseURL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/cut":
+			panic(http.ErrAbortHandler)
+		case "/missing":
+			http.NotFound(w, r)
+		default:
+			http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusSeeOther)
+		}
+	})}
+	for _, to := range []string{"/cut", "/missing"} {
+		if err := api.Post(t.Context(), "/pay", nil, app.Query("to", to)); !errors.Is(err, app.ErrOutcomeUnknown) || !strings.Contains(err.Error(), "303 See Other") {
+			t.Errorf("a write that led to %s: %v", to, err)
+		}
+		if err := api.Get(t.Context(), "/pay", nil, app.Query("to", to)); err == nil || errors.Is(err, app.ErrOutcomeUnknown) {
+			t.Errorf("a read that led to %s: %v", to, err)
+		}
+	}
+}

@@ -37,7 +37,7 @@ var pool = sync.OnceValue(func() http.RoundTripper {
 	return t
 })
 
-func (a *API) client(cut *atomic.Bool) *http.Client {
+func (a *API) client(fate *fate) *http.Client {
 	var client http.Client
 	if a.Client != nil {
 		client = *a.Client
@@ -45,7 +45,7 @@ func (a *API) client(cut *atomic.Bool) *http.Client {
 	if client.Transport == nil {
 		client.Transport = pool()
 	}
-	client.Transport = &transport{a, client.Transport, cut}
+	client.Transport = &transport{a, client.Transport, fate}
 	client.CheckRedirect = keepMethod(client.CheckRedirect)
 	return &client
 }
@@ -55,10 +55,19 @@ func (a *API) client(cut *atomic.Bool) *http.Client {
 type transport struct {
 	api  *API
 	next http.RoundTripper
-	cut  *atomic.Bool // an attempt was sent and got no answer
+	fate *fate
+}
+
+// A fate is what became of a write, across its attempts and redirects.
+type fate struct {
+	cut      atomic.Bool // it was sent and got no whole answer
+	seeOther atomic.Bool // it was answered with a 303, so what follows is only a read
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if from := req.Response; from != nil && from.StatusCode == http.StatusSeeOther && !reads(from.Request) {
+		t.fate.seeOther.Store(true)
+	}
 	renewal, canRenew := t.api.Integration.(renewer)
 	canRenew = canRenew && t.trusted(req)
 	backoff := service.Backoff{First: 200 * time.Millisecond, Longest: 12800 * time.Millisecond, Jitter: true}
@@ -103,7 +112,7 @@ func (t *transport) send(req *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { left.Store(true) }}
 	resp, err := t.next.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
 	if err != nil && left.Load() {
-		t.cut.Store(true)
+		t.fate.cut.Store(true)
 	}
 	return resp, err
 }
