@@ -220,13 +220,13 @@ func (o *operator) listCommand() *cobra.Command {
 	var asJSON bool
 	var limit int
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the latest jobs", Args: cobra.NoArgs,
+		Use: "list", Short: "List the latest jobs, and older ones that have not ended", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if limit < 1 {
 				return errors.New("--limit must be at least 1")
 			}
 			return o.attach(cmd.Context(), func(s *session) error {
-				list, err := s.List(cmd.Context(), limit)
+				list, err := shell.ListJobs(cmd.Context(), s.Client, limit, cmd.Flag("limit").Changed)
 				switch {
 				case err != nil:
 				case asJSON:
@@ -241,7 +241,7 @@ func (o *operator) listCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().IntVar(&limit, "limit", 100, "the most jobs to list")
+	cmd.Flags().IntVar(&limit, "limit", 100, "list only so many of the latest jobs")
 	return cmd
 }
 

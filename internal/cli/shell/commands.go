@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/fabric/jobs"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/search"
 	"github.com/toolfab/toolfab/internal/service"
@@ -179,11 +180,20 @@ func (s *Shell) showJobs(ctx context.Context, c *command) (*output, error) {
 	if err != nil || limit < 1 {
 		return nil, errors.New("limit must be a whole number above zero")
 	}
-	list, err := s.jobs.List(ctx, limit)
+	list, err := ListJobs(ctx, s.jobs, limit, c.last("limit") != "")
 	if err != nil {
 		return nil, err
 	}
 	return tabulated(JobRows(list)), nil
+}
+
+// ListJobs gives the latest jobs. Unless the user chose the limit, it adds older
+// ones that have not ended.
+func ListJobs(ctx context.Context, c *jobs.Client, limit int, chosen bool) ([]*jobs.Job, error) {
+	if chosen {
+		return c.List(ctx, limit)
+	}
+	return new(jobs.Unfinished).WithLatest(ctx, c, limit)
 }
 
 func (s *Shell) search(ctx context.Context, c *command) (*output, error) {

@@ -1,9 +1,11 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -52,6 +54,27 @@ func (u *Unfinished) List(ctx context.Context, c *Client) (list []*Job, err erro
 		list = append(list, s.job)
 	}
 	return list, nil
+}
+
+// maxOlder bounds what [Unfinished.WithLatest] adds.
+const maxOlder = 200
+
+// WithLatest is [Client.List] plus older jobs that have not ended, the newest
+// first. If there are too many of those, it keeps the ones that have started.
+func (u *Unfinished) WithLatest(ctx context.Context, c *Client, limit int) ([]*Job, error) {
+	latest, err := c.List(ctx, limit)
+	if err != nil || len(latest) < limit {
+		return latest, err
+	}
+	older, err := u.List(ctx, c)
+	older = slices.DeleteFunc(older, func(j *Job) bool {
+		return slices.ContainsFunc(latest, func(l *Job) bool { return l.ID == j.ID })
+	})
+	waiting := func(j *Job) int { return slices.Index([]Status{Queued, Held}, j.Status) }
+	slices.SortFunc(older, func(a, b *Job) int { return cmp.Or(waiting(a)-waiting(b), a.Created.Compare(b.Created)) })
+	listed := slices.Concat(latest, older[:min(len(older), maxOlder)])
+	slices.SortFunc(listed, func(a, b *Job) int { return b.Created.Compare(a.Created) })
+	return listed, err
 }
 
 // firstUnfinished is a message before which every job has ended: the queue has

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/httpjson"
@@ -15,10 +14,8 @@ import (
 )
 
 const (
-	// The list has the latest jobs, and older ones that have not ended.
-	maxLatestJobs, maxOlderJobs = 50, 200
-
-	jobsTimeout = 5 * time.Second
+	maxLatestJobs = 50
+	jobsTimeout   = 5 * time.Second
 )
 
 type jobRow struct {
@@ -47,7 +44,7 @@ func (c *Console) jobs(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Fa
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), jobsTimeout)
 	defer cancel()
-	listed, err := c.listJobs(ctx)
+	listed, err := c.unfinished.WithLatest(ctx, c.config.Jobs, maxLatestJobs)
 	if err != nil {
 		return nil, httpjson.Fail(http.StatusServiceUnavailable, "unavailable", "cannot list the jobs: %v", err)
 	}
@@ -71,22 +68,4 @@ func (c *Console) jobs(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Fa
 	}
 	c.summaries.Store(&summaries)
 	return rawjson.Marshal(rows), nil
-}
-
-// listJobs gives the newest first. If there are too many older ones, those that
-// have started are the ones to show.
-func (c *Console) listJobs(ctx context.Context) ([]*jobs.Job, error) {
-	latest, err := c.config.Jobs.List(ctx, maxLatestJobs)
-	if err != nil {
-		return nil, err
-	}
-	older, err := c.unfinished.List(ctx, c.config.Jobs)
-	older = slices.DeleteFunc(older, func(j *jobs.Job) bool {
-		return slices.ContainsFunc(latest, func(l *jobs.Job) bool { return l.ID == j.ID })
-	})
-	waiting := func(j *jobs.Job) int { return slices.Index([]jobs.Status{jobs.Queued, jobs.Held}, j.Status) }
-	slices.SortFunc(older, func(a, b *jobs.Job) int { return cmp.Or(waiting(a)-waiting(b), a.Created.Compare(b.Created)) })
-	listed := slices.Concat(latest, older[:min(len(older), maxOlderJobs)])
-	slices.SortFunc(listed, func(a, b *jobs.Job) int { return b.Created.Compare(a.Created) })
-	return listed, err
 }
