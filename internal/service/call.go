@@ -3,6 +3,7 @@ package service
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"time"
 
@@ -102,6 +103,8 @@ type Call struct {
 type Consent struct {
 	By        Caller
 	Approvers []string
+	// Shown is from [Hold.Shown], when the request was made.
+	Shown string
 }
 
 // Grant readies a call that has claimed its approval to enter the chain again,
@@ -182,6 +185,15 @@ type Hold struct {
 	Filled json.RawMessage
 	// Preview is that of the [Verdict].
 	Preview json.RawMessage
+}
+
+// Shown is a digest of the arguments that approvers see, defaults included. It
+// is empty for a call that has no schema to fill them from.
+func (h *Hold) Shown() string {
+	if h.Filled == nil {
+		return ""
+	}
+	return hex.EncodeToString(Digest(nil, h.Filled))
 }
 
 // A Handover lets a call that turns out slow become a job, without starting

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -26,6 +28,7 @@ var (
 type Broker interface {
 	Conn() *nats.Conn
 	JetStream() jetstream.JetStream
+	Replicated() bool
 	KeyValue(context.Context, jetstream.KeyValueConfig) (jetstream.KeyValue, error)
 }
 
@@ -36,12 +39,19 @@ type Bucket struct {
 	domain string
 	stream string
 	prefix string // makes a key its subject in the stream
+
+	replicated func() bool
+	confirming singleflight.Group
+	confirmed  atomic.Pointer[time.Time] // when the last write of ConfirmQuorum that succeeded began
 }
 
 // NewBucket makes a handle, which creates the bucket once it is used.
 func NewBucket(b Broker, config jetstream.KeyValueConfig) *Bucket {
 	open := func(ctx context.Context) (jetstream.KeyValue, error) { return b.KeyValue(ctx, config) }
-	return &Bucket{NewHandle(open), b.Conn(), b.JetStream().Options().Domain, "KV_" + config.Bucket, "$KV." + config.Bucket + "."}
+	return &Bucket{
+		Handle: NewHandle(open), conn: b.Conn(), domain: b.JetStream().Options().Domain,
+		stream: "KV_" + config.Bucket, prefix: "$KV." + config.Bucket + ".", replicated: b.Replicated,
+	}
 }
 
 // Get reads a key from any replica, which may not have the last write yet.
@@ -71,6 +81,34 @@ func (b *Bucket) Latest(ctx context.Context, key string) (value []byte, revision
 		err = ErrNotFound
 	}
 	return value, revision, err
+}
+
+// QuorumLease is less than the 4 s that a cluster waits before it elects another leader.
+const QuorumLease = 2 * time.Second
+
+// ConfirmQuorum makes sure that the leader still is one, by writing to a spare
+// key once in each [QuorumLease]. A leader that is cut off answers reads for up
+// to 20 s, but cannot write.
+func (b *Bucket) ConfirmQuorum(ctx context.Context, key string) error {
+	if last := b.confirmed.Load(); !b.replicated() || last != nil && time.Since(*last) < QuorumLease {
+		return nil
+	}
+	written := b.confirming.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), QuorumLease) // others wait for it too
+		defer cancel()
+		began := time.Now()
+		err := b.Put(ctx, key, nil)
+		if err == nil {
+			b.confirmed.Store(&began)
+		}
+		return nil, err
+	})
+	select {
+	case result := <-written:
+		return result.Err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Names lists what follows a prefix in the keys that have it. The prefix ends in a dot.

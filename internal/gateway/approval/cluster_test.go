@@ -3,6 +3,7 @@ package approval
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/test/testapp"
 )
@@ -61,6 +63,33 @@ func TestRacingGatewaysOnAClusterRunACallOnce(t *testing.T) {
 		if calls.Wait(); runs.Load() != 1 {
 			t.Errorf("it ran %d times", runs.Load())
 		}
+	}
+}
+
+func TestALeaderWithoutAMajorityListsNothing(t *testing.T) {
+	t.Parallel()
+	servers, alice := testapp.ClusterServers(t), service.Caller{User: "alice"}
+	d := newDesk(t, servers[0].ClientURL())
+	if _, err := d.file(t.Context(), &service.Request{Call: new(service.Call), Name: "cfg", Caller: alice}, &service.Hold{Expire: time.Hour}, nil); err != nil {
+		t.Fatal(err)
+	}
+	stream, err := d.broker.JetStream().Stream(t.Context(), "KV_"+bucketName)
+	if err != nil {
+		t.Fatal(err)
+	}
+	leader := slices.IndexFunc(servers, func(s *server.Server) bool { return s.Name() == stream.CachedInfo().Cluster.Leader })
+	d = newDesk(t, servers[leader].ClientURL())
+	if list, err := d.Pending(t.Context(), alice); err != nil || len(list) != 1 {
+		t.Fatalf("got %v, %v", list, err)
+	}
+	for _, s := range slices.Delete(slices.Clone(servers), leader, leader+1) {
+		s.Shutdown()
+	}
+	time.Sleep(store.QuorumLease) // the passing of time is what is tested
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if list, err := d.Pending(ctx, alice); err == nil || !strings.Contains(err.Error(), "cannot confirm") {
+		t.Errorf("got %v, %v", list, err)
 	}
 }
 

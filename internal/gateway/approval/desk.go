@@ -3,6 +3,7 @@ package approval
 import (
 	"context"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -41,6 +42,8 @@ type Desk struct {
 	filed  ratelimit.Meter
 	used   atomic.Bool // a request that was filed here may still be open
 
+	previewTimeout time.Duration
+
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
 	work   sync.WaitGroup
@@ -51,7 +54,7 @@ type Desk struct {
 
 // NewDesk makes a desk, which holds a subscription until Close.
 func NewDesk(b *broker.Broker, log *slog.Logger) (*Desk, error) {
-	d := &Desk{broker: b, log: log, bucket: newBucket(b), rooms: map[string]*room{}}
+	d := &Desk{broker: b, log: log, bucket: newBucket(b), previewTimeout: previewTimeout, rooms: map[string]*room{}}
 	var err error
 	d.sub, err = d.OnChange(func(id string) {
 		d.mu.Lock()
@@ -111,6 +114,15 @@ func (d *Desk) Close() {
 	d.work.Wait()
 }
 
+// background runs a function that Close waits for, unless the desk has closed.
+func (d *Desk) background(run func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() == nil {
+		d.work.Go(run)
+	}
+}
+
 // concerns reports whether someone made a request or may decide it. It first
 // gives an open request the approvers of this moment.
 func (d *Desk) concerns(r *Request, c service.Caller) bool {
@@ -153,6 +165,8 @@ func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decisio
 			return fmt.Errorf("%w: you are not among its approvers", ErrForbidden)
 		case own && decision != Denied:
 			return fmt.Errorf("%w: the call is your own, so another person among %s must", ErrForbidden, strings.Join(r.Approvers, ", "))
+		case r.Closed && r.Status == Approved:
+			return fmt.Errorf("%w: it is approved, and can no longer be used or revoked", ErrSettled)
 		case !r.open() || r.Status == decision:
 			return fmt.Errorf("%w: it is %s", ErrSettled, r.State())
 		case decision == Approved && r.previewing():
@@ -194,6 +208,11 @@ func (d *Desk) settle(ctx context.Context, id string, decide func(*Request) erro
 	d.log.Info("an approval was decided", "id", id, "status", r.State(), "by", r.DecidedBy, "service", r.Service, "task", r.Tool)
 	if r.Left {
 		d.record(r)
+	}
+	if r.Status == Denied {
+		if err := d.flush(); err != nil {
+			return nil, fmt.Errorf("it is %s, but a power loss could undo that: %w", r.State(), err)
+		}
 	}
 	r.Info = shown
 	return r, nil
@@ -264,7 +283,7 @@ func (d *Desk) File(ctx context.Context, req *service.Request, hold *service.Hol
 
 func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hold, mayFile func() error) (*Request, error) {
 	now := time.Now().UTC()
-	draft := Request{Version: version, Caller: req.Caller, Claims: req.Caller.Claims, CallID: req.Call.ID, Started: req.Call.Started, Info: Info{
+	draft := Request{Version: version, Caller: req.Caller, Claims: req.Caller.Claims, CallID: req.Call.ID, Started: req.Call.Started, Shown: hold.Shown(), Info: Info{
 		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Tool: req.Name,
 		Arguments: req.Args, Defaults: added(req.Args, hold.Filled), Rule: hold.Rule, Approvers: hold.Approvers, Created: now, Expires: now.Add(hold.Expire),
 	}}
@@ -274,11 +293,19 @@ func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hol
 	if hold.Preview != nil {
 		draft.Preview = &Preview{Arguments: hold.Preview, Running: true}
 	}
-	// Groups choose the redactions of a shared result, and new approvers need a new request.
+	// Groups choose the redactions of a shared result.
 	c := req.Call
 	names := []string{draft.User, string(draft.Method), draft.Service, draft.Tool, c.Job + c.Worker + c.State}
-	digest := service.Digest(names, draft.Arguments, draft.Answers, rawjson.Marshal(slices.Sorted(slices.Values(req.Caller.Groups))), rawjson.Marshal(hold.Approvers))
-	r, isNew, err := d.join(ctx, hex.EncodeToString(digest), draft, func() error {
+	values := []json.RawMessage{draft.Arguments, draft.Answers, rawjson.Marshal(slices.Sorted(slices.Values(req.Caller.Groups)))}
+	digest := hex.EncodeToString(service.Digest(names, values...))
+	// An earlier release put the approvers in the digest, and its request may still be open.
+	former := hex.EncodeToString(service.Digest(names, append(values, rawjson.Marshal(hold.Approvers))...))
+	if r, err := d.openRequestOf(ctx, former); err != nil {
+		return nil, err
+	} else if r != nil {
+		return d.rejoin(ctx, r, c, hold)
+	}
+	r, isNew, err := d.join(ctx, digest, draft, func() error {
 		if mayFile != nil {
 			if err := mayFile(); err != nil {
 				return err
@@ -286,29 +313,54 @@ func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hol
 		}
 		return d.admit(ctx, draft.User)
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case !isNew && r.Left:
-		return d.markLeft(ctx, r.ID, c, false)
-	case isNew:
-		d.used.Store(true)
-		d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Tool)
-		if r.previewing() {
-			d.preview(ctx, req, r)
-		}
+	}
+	if !isNew {
+		return d.rejoin(ctx, r, c, hold)
+	}
+	d.used.Store(true)
+	d.log.Info("a call awaits approval", "id", r.ID, "user", r.User, "service", r.Service, "task", r.Tool)
+	if r.previewing() {
+		d.startPreview(ctx, req, r, hold.Webhook)
+	} else {
 		d.announce(hold.Webhook, r.Info)
 	}
 	return r, nil
 }
 
-// markLeft notes that a call has stopped waiting for an open request, or has come back to it.
-func (d *Desk) markLeft(ctx context.Context, id string, c *service.Call, left bool) (*Request, error) {
+// rejoin notes that a call waits for its request again. If the rules have given
+// a pending request other approvers, it is announced to them.
+func (d *Desk) rejoin(ctx context.Context, r *Request, c *service.Call, hold *service.Hold) (*Request, error) {
+	reassigned := func(r *Request) bool { return r.Status == Pending && !slices.Equal(r.Approvers, hold.Approvers) }
+	if !r.Left && !reassigned(r) {
+		return r, nil
+	}
+	announce := false
+	r, err := d.update(ctx, r.ID, func(r *Request) error {
+		announce = reassigned(r)
+		if !r.open() {
+			return errUnchanged
+		}
+		if announce {
+			r.Approvers = hold.Approvers
+		}
+		r.CallID, r.Started, r.Left = c.ID, c.Started, false
+		return nil
+	})
+	if err == nil && announce && !r.previewing() {
+		d.announce(hold.Webhook, r.Info)
+	}
+	return r, err
+}
+
+// markLeft notes that a call has stopped waiting for an open request.
+func (d *Desk) markLeft(ctx context.Context, id string, c *service.Call) (*Request, error) {
 	return d.update(ctx, id, func(r *Request) error {
 		if !r.open() {
 			return errUnchanged
 		}
-		r.CallID, r.Started, r.Left = c.ID, c.Started, left
+		r.CallID, r.Started, r.Left = c.ID, c.Started, true
 		return nil
 	})
 }

@@ -38,6 +38,10 @@ func (d *Desk) ServeList(w http.ResponseWriter, r *http.Request, caller service.
 
 // ServeOne answers a GET whose path has the wildcard id, whatever became of the request.
 func (d *Desk) ServeOne(w http.ResponseWriter, r *http.Request, caller service.Caller) {
+	if err := d.confirmQuorum(r.Context()); err != nil {
+		failureOf(err).Write(w)
+		return
+	}
 	found, err := d.Get(r.Context(), r.PathValue("id"))
 	if err == nil && !d.concerns(found, caller) {
 		err = ErrNotFound

@@ -37,22 +37,37 @@ type Preview struct {
 
 func (r *Request) previewing() bool { return r.Preview != nil && r.Preview.Running }
 
-// preview runs a new request's preview and stores the result. It goes on if the
-// caller leaves, since the request does.
-func (d *Desk) preview(ctx context.Context, req *service.Request, r *Request) {
+// startPreview runs a new request's preview, and then announces the request. The
+// caller does not wait for it, and it goes on if the caller leaves.
+func (d *Desk) startPreview(ctx context.Context, req *service.Request, r *Request, webhook string) {
 	ctx = context.WithoutCancel(ctx)
-	running, cancel := context.WithTimeout(ctx, previewTimeout)
+	held, call, filed := *req, *req.Call, *r // the waiting call goes on to change them
+	held.Call = &call
+	d.background(func() {
+		if now := d.storePreview(ctx, &filed, d.preview(ctx, &held, &filed)); now.open() {
+			d.announce(webhook, now.Info)
+		}
+	})
+}
+
+func (d *Desk) preview(ctx context.Context, req *service.Request, r *Request) Preview {
+	running, cancel := context.WithTimeout(ctx, d.previewTimeout)
 	defer cancel()
 	defer context.AfterFunc(d.ctx, cancel)()
 	p := Preview{Arguments: r.Preview.Arguments}
 	switch reply, err := d.dryRun(running, req, r); {
 	case err != nil && errors.Is(running.Err(), context.DeadlineExceeded):
-		p.Failed, p.Text = true, fmt.Sprintf("it took over %v", previewTimeout)
+		p.Failed, p.Text = true, fmt.Sprintf("it took over %v", d.previewTimeout)
 	case err != nil:
 		p.Failed, p.Text = true, err.Error()
 	default:
 		p.Failed, p.Text = reply.Failed(), cmp.Or(reply.Text(), string(reply.Result.Get("structuredContent")))
 	}
+	return p
+}
+
+// storePreview returns the request as it is then, or as it was if the broker fails.
+func (d *Desk) storePreview(ctx context.Context, r *Request, p Preview) *Request {
 	const longestEscape = len(`\u0000`)
 	room := (int(d.broker.Conn().MaxPayload()) - recordRoom - len(rawjson.Marshal(r))) / longestEscape
 	if most := max(min(maxPreview, room), 0); len(p.Text) > most {
@@ -60,7 +75,7 @@ func (d *Desk) preview(ctx context.Context, req *service.Request, r *Request) {
 	}
 	storing, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	_, err := d.update(storing, r.ID, func(r *Request) error {
+	now, err := d.update(storing, r.ID, func(r *Request) error {
 		if r.Closed {
 			return errUnchanged
 		}
@@ -69,7 +84,9 @@ func (d *Desk) preview(ctx context.Context, req *service.Request, r *Request) {
 	})
 	if err != nil {
 		d.log.Warn("a preview cannot be stored, so approvers will see it as failed", "id", r.ID, "error", err)
+		return r
 	}
+	return now
 }
 
 // dryRun passes the chain a call by the same caller, to the same tool under the same rules.

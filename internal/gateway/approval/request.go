@@ -69,6 +69,8 @@ type Request struct {
 	Decider service.Caller `json:"decider,omitzero"`
 	// Claims are the caller's, for the conditions that choose approvers.
 	Claims json.RawMessage `json:"claims,omitempty"`
+	// Shown is from [service.Hold.Shown]. An earlier release did not store it.
+	Shown string `json:"shown,omitempty"`
 	// CallID and Started are those of the call that waited last. Left means that
 	// it has gone, so that whoever settles the request writes its audit line.
 	CallID  string    `json:"call,omitempty"`
@@ -123,7 +125,7 @@ func (r *Request) Note(c *service.Call) {
 	case r.Status == Denied:
 		c.Decision = service.DecisionDenied
 	case r.DecidedBy != "": // though it may have expired since
-		c.Decision, c.Consent = service.DecisionApproved, service.Consent{By: r.Decider, Approvers: r.Approvers}
+		c.Decision, c.Consent = service.DecisionApproved, service.Consent{By: r.Decider, Approvers: r.Approvers, Shown: r.Shown}
 	}
 }
 

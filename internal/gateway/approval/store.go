@@ -19,7 +19,10 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-const idLength = 12
+const (
+	bucketName = "toolfab_approvals"
+	idLength   = 12
+)
 
 // The keys of the bucket.
 const (
@@ -28,6 +31,7 @@ const (
 	userKey    = "user."    // then a user's digest and an id: the same, by user
 	callKey    = "call."    // then a call's digest: the id of its latest request
 	roundKey   = "round."   // then an id and a number: that round has run
+	quorumKey  = "quorum"   // written only to see that a cluster still can
 )
 
 func userPrefix(user string) string {
@@ -41,7 +45,7 @@ const writeTimeout = 5 * time.Second
 const changedSubject = "toolfab.guard.approval"
 
 func newBucket(b store.Broker) *store.Bucket {
-	return store.NewBucket(b, jetstream.KeyValueConfig{Bucket: "toolfab_approvals", TTL: inventory.MaxApproval + 24*time.Hour, MaxBytes: 128 << 20})
+	return store.NewBucket(b, jetstream.KeyValueConfig{Bucket: bucketName, TTL: inventory.MaxApproval + 24*time.Hour, MaxBytes: 128 << 20})
 }
 
 func decode(stored []byte, revision uint64) (*Request, error) {
@@ -57,6 +61,27 @@ func decode(stored []byte, revision uint64) (*Request, error) {
 	}
 	return r, nil
 }
+
+// confirmTimeout outlasts a change of the broker's leader.
+const confirmTimeout = 10 * time.Second
+
+// confirmQuorum comes before requests are shown. A server that is cut off from
+// its cluster would show them as they were then.
+func (d *Desk) confirmQuorum(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	if _, err := d.bucket.Open(ctx); err != nil {
+		return err
+	}
+	if err := store.Retry(ctx, func(ctx context.Context) error { return d.bucket.ConfirmQuorum(ctx, quorumKey) }); err != nil {
+		return fmt.Errorf("the broker cannot confirm that its approvals are up to date: %w", err)
+	}
+	return nil
+}
+
+// flush follows each write that ends an approval, which a power loss would
+// otherwise bring back.
+func (d *Desk) flush() error { return d.broker.Flush(bucketName) }
 
 // Get reads a request, whatever became of it.
 func (d *Desk) Get(ctx context.Context, id string) (*Request, error) {
@@ -106,6 +131,21 @@ func (d *Desk) update(ctx context.Context, id string, change func(*Request) erro
 func (r *Request) close() {
 	r.Closed, r.Arguments, r.Answers, r.Defaults, r.Preview = true, nil, nil, nil, nil
 	r.Claims = nil
+}
+
+// openRequestOf is the request that a call's digest can join, or nil.
+func (d *Desk) openRequestOf(ctx context.Context, digest string) (*Request, error) {
+	id, _, err := d.bucket.Latest(ctx, callKey+digest)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r, err := d.Get(ctx, string(id))
+	if errors.Is(err, ErrNotFound) || err == nil && !r.joinable() {
+		return nil, nil
+	}
+	return r, err
 }
 
 // join finds the open request for a call's digest, or files the draft as that
@@ -169,6 +209,9 @@ func (d *Desk) create(ctx context.Context, r *Request) error {
 // eachOpen visits the open requests. It reads only those that are marked, and
 // retires any that have closed or expired, so the days of history cost nothing.
 func (d *Desk) eachOpen(ctx context.Context, visit func(*Request)) error {
+	if err := d.confirmQuorum(ctx); err != nil {
+		return err
+	}
 	ids, err := d.bucket.Names(ctx, openKey)
 	if err != nil {
 		return err

@@ -6,19 +6,23 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/gateway/ratelimit"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-func newDesk(t *testing.T, urls ...string) *Desk {
+func newDesk(t *testing.T, urls ...string) *Desk { return newDeskIn(t, t.TempDir(), urls...) }
+
+func newDeskIn(t *testing.T, stateDir string, urls ...string) *Desk {
 	inv, log := inventory.Default(), slog.New(slog.DiscardHandler)
-	inv.StateDir, inv.Broker.URL = t.TempDir(), urls
+	inv.StateDir, inv.Broker.URL = stateDir, urls
 	b, err := broker.Open(t.Context(), inv, log)
 	if err != nil {
 		t.Fatal(err)
@@ -53,6 +57,49 @@ func TestStoredVersions(t *testing.T) {
 		}
 	}
 	if _, err := d.Get(t.Context(), "new"); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARequestOfAnEarlierReleaseIsJoined(t *testing.T) {
+	d := newDesk(t)
+	old := Request{Version: version, Info: Info{Status: Approved, User: "alice", Expires: time.Now().Add(time.Hour)}}
+	digest := service.Digest([]string{"alice", "tools/call", "net", "cfg", ""}, []byte(`{"a":1}`), nil, []byte("null"), []byte(`["leads"]`))
+	stored, _, err := d.join(t.Context(), fmt.Sprintf("%x", digest), old, func() error { return nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	req := &service.Request{Call: new(service.Call), Method: service.CallTool, Service: "net", Name: "cfg", Args: []byte(`{"a":1}`), Caller: service.Caller{User: "alice"}}
+	if r, err := d.file(t.Context(), req, &service.Hold{Approvers: []string{"leads"}, Expire: time.Hour}, nil); err != nil || r.ID != stored.ID {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestEveryStoredFieldIsRead(t *testing.T) {
+	stored, err := os.ReadFile("testdata/v1-full.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r, err := decode(stored, 1); err != nil || !bytes.Equal(rawjson.Marshal(r), bytes.TrimSpace(stored)) {
+		t.Errorf("got %s, %v", rawjson.Marshal(r), err)
+	}
+}
+
+// A flush is seen by making it fail: the broker writes on, to the file that it has open.
+func TestADenialIsFlushed(t *testing.T) {
+	dir := t.TempDir()
+	d, lee := newDeskIn(t, dir), service.Caller{User: "lee"}
+	req := &service.Request{Call: new(service.Call), Name: "cfg", Caller: service.Caller{User: "alice"}}
+	r, err := d.file(t.Context(), req, &service.Hold{Approvers: []string{"lee"}, Expire: time.Hour}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := filepath.Join(dir, "jetstream", "$G", "streams", "KV_"+bucketName, "msgs")
+	if err := os.Rename(blocks, blocks+".away"); err != nil {
+		t.Fatal(err)
+	}
+	defer os.Rename(blocks+".away", blocks) //nolint:errcheck // only for a clean stop
+	if _, err := d.Decide(t.Context(), r.ID, lee, Denied, ""); err == nil || !strings.Contains(err.Error(), "it is denied, but a power loss") {
 		t.Errorf("got %v", err)
 	}
 }

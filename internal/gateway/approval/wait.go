@@ -142,7 +142,7 @@ func (d *Desk) leave(ctx context.Context, req *service.Request, id string) *Requ
 	if gone && req.Door.Attended {
 		_ = d.Withdraw(ctx, id, req.Caller) // else it is left like any other
 	}
-	r, err := d.markLeft(ctx, id, req.Call, true)
+	r, err := d.markLeft(ctx, id, req.Call)
 	if err != nil {
 		return nil
 	}
@@ -205,6 +205,9 @@ func (d *Desk) run(ctx context.Context, req *service.Request, id string, room *r
 		r.close()
 		return nil
 	})
+	if err == nil && granted {
+		err = d.flush()
+	}
 	if err != nil {
 		return nil, unavailable(err)
 	}
@@ -271,5 +274,11 @@ func (d *Desk) Claim(ctx context.Context, id string) (r *Request, first bool, er
 		r.close()
 		return nil
 	})
+	if err == nil && first && r.Granted {
+		// A failed claim is made again, and would then write no audit line.
+		if err := d.flush(); err != nil {
+			d.log.Warn("an approval is used, but a power loss could undo that", "id", id, "error", err)
+		}
+	}
 	return r, first && err == nil, err
 }

@@ -27,9 +27,7 @@ type announcement struct {
 
 // announce posts a new request to the webhook, without its arguments.
 func (d *Desk) announce(webhook string, r Info) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if webhook == "" || d.ctx.Err() != nil {
+	if webhook == "" {
 		return
 	}
 	r.Arguments, r.Answers, r.Defaults, r.Preview = nil, nil, nil, nil
@@ -37,7 +35,7 @@ func (d *Desk) announce(webhook string, r Info) {
 	// Chat services read these as links and mentions.
 	text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 	body := rawjson.Marshal(announcement{text, r})
-	d.work.Go(func() {
+	d.background(func() {
 		err := post(d.ctx, webhook, body)
 		backoff := service.Backoff{First: time.Second, Longest: 2 * time.Second}
 		for try := 1; err != nil && try < webhookTries && backoff.Sleep(d.ctx) == nil; try++ {

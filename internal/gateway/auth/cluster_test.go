@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/fabric/store"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/test/testapp"
 )
@@ -41,7 +42,7 @@ func TestServerWithoutAMajorityVouchesForNoToken(t *testing.T) {
 					s.Shutdown()
 				}
 			}
-			left.confirmed.Store(new(time.Now().Add(-quorumLease)))
+			time.Sleep(store.QuorumLease) // the passing of time is what is tested
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			if _, err := left.Inspect(ctx, "hunter2"); err == nil || IsRefusal(err) {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
@@ -81,9 +80,6 @@ type Tokens struct {
 	bucket *store.Bucket
 	uses   uses
 	cache  atomic.Pointer[sync.Map] // by digest, an *entry; only tokens that exist
-
-	confirming singleflight.Group
-	confirmed  atomic.Pointer[time.Time] // when the last write to quorumKey that succeeded began
 }
 
 // OpenTokens returns the broker's store, which holds a subscription until Close.
@@ -241,8 +237,6 @@ const (
 	noteEvery = time.Minute
 	// readTimeout outlasts a change of the broker's leader.
 	readTimeout = 10 * time.Second
-	// quorumLease is less than the 4 s that a cluster waits before it elects another leader.
-	quorumLease = 2 * time.Second
 )
 
 type entry struct {
@@ -260,7 +254,7 @@ func (s *Tokens) get(ctx context.Context, hash string) (info TokenInfo, err erro
 	}
 	var stored []byte
 	err = store.Retry(ctx, func(ctx context.Context) (err error) {
-		if err = s.confirmQuorum(ctx); err == nil {
+		if err = s.bucket.ConfirmQuorum(ctx, quorumKey); err == nil {
 			stored, _, err = s.bucket.Latest(ctx, recordKey+hash)
 		}
 		return err
@@ -275,30 +269,6 @@ func (s *Tokens) get(ctx context.Context, hash string) (info TokenInfo, err erro
 		err = errExpiredToken
 	}
 	return info, err
-}
-
-// confirmQuorum makes sure that the leader still is one. A leader that is cut
-// off answers reads for up to 20 s, but cannot write.
-func (s *Tokens) confirmQuorum(ctx context.Context) error {
-	if last := s.confirmed.Load(); !s.broker.Replicated() || last != nil && time.Since(*last) < quorumLease {
-		return nil
-	}
-	written := s.confirming.DoChan("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), quorumLease) // others wait for it too
-		defer cancel()
-		began := time.Now()
-		err := s.bucket.Put(ctx, quorumKey, nil)
-		if err == nil {
-			s.confirmed.Store(&began)
-		}
-		return nil, err
-	})
-	select {
-	case result := <-written:
-		return result.Err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // Inspect looks a token up without counting that as a use.

@@ -44,7 +44,7 @@ func (g *Guard) Approve(next service.Handler) service.Handler {
 func (g *Guard) hold(req *service.Request) *service.Reply {
 	p := planOf(req)
 	v, settings := req.Call.Verdict, p.rules.inventory.Gateway.Approval
-	hold := &service.Hold{Rule: v.Rule, Approvers: v.Approvers, Preview: v.Preview, Expire: settings.Expire, Webhook: settings.Webhook, Wait: settings.Wait}
+	hold := &service.Hold{Rule: v.Rule, Approvers: v.Approvers, Preview: v.Preview, Expire: settings.Expire, Webhook: settings.Webhook, Wait: settings.Wait, Filled: filledArgs(req)}
 	if tool := req.Call.Tool; tool != nil && req.Method == service.CallTool {
 		if err := g.inputs.ValidateLoosely(tool, req.Args); err != nil {
 			fault := err.Error()
@@ -53,12 +53,20 @@ func (g *Guard) hold(req *service.Request) *service.Reply {
 			}
 			return service.Refuse(service.BadArguments, "invalid arguments for %s: %s", req.Name, fault)
 		}
-		hold.Filled = p.ShownArgs(schema.NewOutline(tool.InputSchema()).FillLoosely(service.Canonical(req.Args)))
 	}
 	return &service.Reply{Hold: hold}
 }
 
-// runApproved judges the caller and the approver at the moment of running.
+// filledArgs are a tool's arguments as approvers see them, or else nil.
+func filledArgs(req *service.Request) json.RawMessage {
+	tool := req.Call.Tool
+	if tool == nil || req.Method != service.CallTool {
+		return nil
+	}
+	return planOf(req).ShownArgs(schema.NewOutline(tool.InputSchema()).FillLoosely(service.Canonical(req.Args)))
+}
+
+// runApproved judges the caller, the approver and the defaults at the moment of running.
 func (g *Guard) runApproved(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	c := req.Call
 	lapsed := func(format string, args ...any) (*service.Reply, error) {
@@ -67,6 +75,9 @@ func (g *Guard) runApproved(ctx context.Context, req *service.Request, next serv
 	}
 	if now := c.Verdict.Approvers; now != nil && !slices.Equal(now, c.Consent.Approvers) && !inventory.Among(c.Consent.By, now, now) {
 		return lapsed("%s is no longer among its approvers", c.Approver)
+	}
+	if now := (&service.Hold{Filled: filledArgs(req)}).Shown(); now != "" && c.Consent.Shown != "" && now != c.Consent.Shown {
+		return lapsed("the defaults or fixed values of its arguments have changed since it was asked for")
 	}
 	for _, person := range []service.Caller{req.Caller, c.Consent.By} {
 		if person.User == "" || g.config.CanSignIn == nil { // an earlier release stored only the approver's name

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/cli/shell"
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/audit"
@@ -184,8 +186,36 @@ func TestApprovalIsJudgedAtTheMomentOfRunning(t *testing.T) {
 	g.expect("GET /approvals", "", http.StatusOK, `{"approvals":[]}`, lee...)
 	g.decide(late, "approve", http.StatusForbidden)
 	g.expect("POST /approvals/"+late+"/approve", "{}", http.StatusOK, "approved", g.bearer("max")...)
-	g.leave(`{"env":"early"}`, ann)
+	g.expect("POST /api/rollout/deploy", `{"env":"early"}`, http.StatusForbidden, "lee is no longer among its approvers", ann...)
 	same(t, app.received(), "")
+	g.expect("POST /api/rollout/deploy", `{"env":"late"}`, http.StatusOK, "changes late", ann...)
+	g.expect("GET /approvals", "", http.StatusOK, `{"approvals":[]}`, ann...)
+	g.expect("POST /approvals/"+late+"/deny", "{}", http.StatusConflict, "can no longer be used or revoked", ann...)
+}
+
+func TestApprovalLapsesIfTheDefaultsChange(t *testing.T) {
+	t.Parallel()
+	app := new(rollout)
+	defaulting := func(env string) string {
+		overrides := "    overrides: [{service: rollout, task: deploy, args: {env: {default: " + env + "}}}]\n    policy:"
+		return strings.Replace(approving(deployNeedsLee), "    policy:", overrides, 1)
+	}
+	g := serve(t, defaulting("test"), app)
+	token := g.bearer("ann")
+	ann := g.agent(token...)
+	g.decide(g.leave("{}", token), "approve", http.StatusOK)
+	task := ann.begin("rollout_deploy", `{"force":false}`)
+
+	g.write(defaulting("prod"))
+	check(t, g.Reload(t.Context()))
+	g.expect("POST /api/rollout/deploy", "{}", http.StatusForbidden, "have changed since", token...)
+	g.decide(ann.approvalOf(task), "approve", http.StatusOK)
+	ann.until(task, "have changed since")
+	same(t, app.received(), "")
+
+	task = ann.begin("rollout_deploy", "{}")
+	g.decide(ann.approvalOf(task), "approve", http.StatusOK)
+	ann.until(task, "changes prod")
 }
 
 func TestPreview(t *testing.T) {
@@ -196,6 +226,7 @@ func TestPreview(t *testing.T) {
 	ann, lee := g.bearer("ann"), g.bearer("lee")
 	previewOf := func(id string) approval.Preview {
 		var info approval.Info
+		g.sees("/approvals", id, lee) // it is listed once its preview has ended
 		check(t, json.Unmarshal([]byte(g.expect("GET /approvals/"+id, "", http.StatusOK, `"preview"`, lee...)), &info))
 		return *info.Preview
 	}
@@ -220,7 +251,9 @@ func TestPreview(t *testing.T) {
 		t.Errorf("the preview is %+v", p)
 	}
 	same(t, app.received(), "a true, a false, huge true")
-	same(t, rows(g), "preview ok, ok approved lee, preview ok, held, held")
+	got := strings.Split(rows(g), ", ")
+	slices.Sort(got) // a preview may end before or after its call's wait
+	same(t, strings.Join(got, ", "), "held, held, ok approved lee, preview ok, preview ok")
 }
 
 func TestConsoleFollowsTasksThatAnotherGatewaySettles(t *testing.T) {
@@ -250,6 +283,13 @@ func TestConsoleFollowsTasksThatAnotherGatewaySettles(t *testing.T) {
 	}
 	for _, g := range []*gateway{first, second} {
 		g.sees("/console/jobs", running, root)
+	}
+	for _, chosen := range []bool{false, true} {
+		list, err := shell.ListJobs(t.Context(), first.Jobs(), 50, chosen)
+		check(t, err)
+		if listed := slices.ContainsFunc(list, func(j *jobs.Job) bool { return j.ID == running }); listed == chosen {
+			t.Errorf("with a chosen limit %v, the running job is listed: %v", chosen, listed)
+		}
 	}
 	d.finish <- "loaded"
 	if calls := first.sees("/console/calls", `"outcome":"ok"`, root); strings.Count(calls, running) != 1 {
