@@ -84,7 +84,9 @@ func readGemini(message rawjson.Object) Call {
 		if r.Failed() {
 			outcome.Name = "error"
 		} else if value := r.Result.Get("structuredContent"); value != nil {
-			outcome.Value = value
+			if outcome.Value = value; strings.Contains(string(value), `"$ref"`) {
+				outcome = text("output", string(value)) // Gemini takes that key for a reference to one of its parts
+			}
 		}
 		response := object(optional("id", call.Text("id")), text("name", call.Text("name")), nested("response", outcome))
 		if images := r.images(); len(images) > 0 {
@@ -113,7 +115,11 @@ func readBedrock(message rawjson.Object) Call {
 			}
 			return object(nested("image", text("format", strings.TrimPrefix(p.mimeType, "image/")), nested("source", text("bytes", p.data))))
 		})
-		return object(nested("toolResult", text("toolUseId", use.Text("toolUseId")), raw("content", content), text("status", r.status())))
+		answer := object(text("toolUseId", use.Text("toolUseId")), raw("content", content))
+		if r.Failed() { // some models refuse a status, and success is the default
+			answer = append(answer, text("status", r.status()))
+		}
+		return object(nested("toolResult", answer...))
 	}}
 }
 

@@ -52,7 +52,7 @@ func TestCallsAndAnswers(t *testing.T) {
 			`{"functionResponse":{"name":"t","response":{"output":""},"parts":[{"inlineData":{"mimeType":"image/png","data":"AA=="}}]}}`,
 			`{"functionResponse":{"name":"t","response":{"error":"no"}}}`},
 		{"bedrock", `{"toolUse":{"toolUseId":"1","name":"t","input":{"a":1}}}`,
-			`{"toolResult":{"toolUseId":"1","content":[{"image":{"format":"png","source":{"bytes":"AA=="}}}],"status":"success"}}`,
+			`{"toolResult":{"toolUseId":"1","content":[{"image":{"format":"png","source":{"bytes":"AA=="}}}]}}`,
 			`{"toolResult":{"toolUseId":"1","content":[{"text":"no"}],"status":"error"}}`},
 		{"langchain", `{"type":"tool_call","id":"1","name":"t","args":{"a":1}}`,
 			`{"type":"tool","tool_call_id":"1","name":"t","content":"[image (image/png) left out: it cannot be shown here]","status":"success"}`,

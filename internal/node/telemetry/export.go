@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -102,8 +101,11 @@ func encode(spans []sdk.ReadOnlySpan) []byte {
 		}
 		batch.ScopeSpans[0].Spans = append(batch.ScopeSpans[0].Spans, span)
 	}
-	name := attribute.String("service.name", cmp.Or(os.Getenv("OTEL_SERVICE_NAME"), "toolfab"))
-	resource := attribute.NewSet(append(spans[0].Resource().Attributes(), name)...)
+	attributes := spans[0].Resource().Attributes()
+	if name, _ := spans[0].Resource().Set().Value("service.name"); strings.HasPrefix(name.AsString(), "unknown_service") { // the SDK's default
+		attributes = append(attributes, attribute.String("service.name", "toolfab"))
+	}
+	resource := attribute.NewSet(attributes...)
 	batch.Resource.Attributes = encodeAttributes(resource.ToSlice())
 	return rawjson.Marshal(request)
 }

@@ -26,17 +26,21 @@ type Tracer struct {
 }
 
 // NewTracer returns nil unless the settings or OpenTelemetry's usual
-// environment variables name a collector.
+// environment variables name a collector, and if those variables turn tracing off.
 func NewTracer(settings inventory.Telemetry, log *slog.Logger) *Tracer {
 	url := os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 	if base := cmp.Or(settings.OTLP, os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")); base != "" && (url == "" || settings.OTLP != "") {
 		url = strings.TrimSuffix(strings.TrimSuffix(base, "/"), "/v1/traces") + "/v1/traces"
 	}
-	if url == "" {
+	if url == "" || isSet("OTEL_SDK_DISABLED", "true") || isSet("OTEL_TRACES_EXPORTER", "none") {
 		return nil
 	}
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(newExporter(url, settings.Headers, log)))
 	return &Tracer{provider, provider.Tracer("toolfab")}
+}
+
+func isSet(variable, value string) bool {
+	return strings.EqualFold(strings.TrimSpace(os.Getenv(variable)), value)
 }
 
 // Shutdown sends the spans that are left, for as long as the context allows.
@@ -70,12 +74,16 @@ func (t *Tracer) span(kind trace.SpanKind, next service.Handler) service.Handler
 		ctx, span := t.tracer.Start(propagation.TraceContext{}.Extract(ctx, traced), name, trace.WithSpanKind(kind),
 			trace.WithAttributes(attribute.String("mcp.method.name", string(req.Method)), attribute.String("toolfab.service", req.Service)))
 		defer span.End()
+		if req.Method == service.CallTool {
+			span.SetAttributes(attribute.String("gen_ai.tool.name", req.Name))
+		}
 		propagation.TraceContext{}.Inject(ctx, traced)
 		reply, err := next(ctx, traced.Request)
 		result := outcome(reply, err)
 		span.SetAttributes(attribute.String("toolfab.outcome", result))
 		if result != "ok" && result != "input_required" && result != "task" {
 			span.SetStatus(codes.Error, result)
+			span.SetAttributes(attribute.String("error.type", result))
 		}
 		return reply, err
 	}

@@ -1,0 +1,18 @@
+package modelapi
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/service"
+)
+
+func TestGeminiGetsAResultWithARefAsText(t *testing.T) {
+	call := readGemini(rawjson.Object{text("name", "t")})
+	for value, want := range map[string]string{`{"a":[{"$ref":"x"}]}`: `"{\"a\":[{\"$ref\":\"x\"}]}"`, `{"a":1}`: `{"a":1}`} {
+		if got := string(call.Answer(service.Structured(json.RawMessage(value)))); got != `{"functionResponse":{"name":"t","response":{"output":`+want+`}}}` {
+			t.Errorf("got %s", got)
+		}
+	}
+}
