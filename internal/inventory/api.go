@@ -19,6 +19,10 @@ type API struct {
 	OpenAPI       string `yaml:"openapi" inv:"kind,path"`
 	BaseURL       string `yaml:"base_url" inv:"filled"`
 	OutputSchemas bool   `yaml:"output_schemas"`
+	// Validate, if false, leaves it to the API to judge arguments.
+	Validate *bool `yaml:"validate"`
+	// Omit names the parameters and body properties that become no argument.
+	Omit []string `yaml:"omit" inv:"filled"`
 
 	// GraphQL is the endpoint. With no Schema it is asked for one.
 	GraphQL string `yaml:"graphql" inv:"kind"`
@@ -39,6 +43,9 @@ type API struct {
 	// Stamp changes with the files, so that a reload reads them again.
 	Stamp string `yaml:"-"`
 }
+
+// Validates reports whether arguments are held to their schema.
+func (a *API) Validates() bool { return a.Validate == nil || *a.Validate }
 
 // A Filter picks operations by lists of patterns.
 type Filter struct {

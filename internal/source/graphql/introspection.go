@@ -29,6 +29,12 @@ fragment Input on __InputValue { name description defaultValue type { ...Type } 
 fragment Type on __Type { kind name ofType { kind name ofType { kind name ofType { kind name ofType { kind name
  ofType { kind name ofType { kind name ofType { kind name } } } } } } } }`
 
+// withDeprecatedInputs also asks for the arguments and input fields that a
+// newer server would leave out. An older server refuses it.
+func withDeprecatedInputs(query string) string {
+	return strings.NewReplacer("args {", "args(includeDeprecated: true) {", "inputFields {", "inputFields(includeDeprecated: true) {").Replace(query)
+}
+
 // An introspection is the answer to that query, with or without its envelope.
 type introspection struct {
 	Data   *introspection

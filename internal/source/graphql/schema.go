@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -52,13 +53,26 @@ func schemaText(ctx context.Context, set *webapi.Toolset) ([]byte, error) {
 	client := app.GraphQL{API: set.Client(set.Spec.GraphQL, set.Vault.Lister(ctx, set.SignIn().Credential))}
 	client.Retries, client.MaxResponse = -1, set.Remaining()
 	var data json.RawMessage
-	switch err := client.Query(ctx, introspectionQuery, nil, &data); {
+	err := client.Query(ctx, withDeprecatedInputs(introspectionQuery), nil, &data)
+	if queryRefused(err) {
+		err = client.Query(ctx, introspectionQuery, nil, &data)
+	}
+	switch {
 	case errors.Is(err, app.ErrTooLarge):
 		return nil, fmt.Errorf("the schema is larger than %d bytes (limits.document)", set.Limits.Document)
 	case err != nil:
 		return nil, fmt.Errorf("cannot ask the endpoint for its schema (the key schema names a file instead): %w", err)
 	}
 	return set.Count(set.Spec.GraphQL, data)
+}
+
+// queryRefused reports whether a server may have objected to the query itself.
+func queryRefused(err error) bool {
+	if status, ok := errors.AsType[*app.StatusError](err); ok {
+		return !slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, status.StatusCode)
+	}
+	_, reported := errors.AsType[app.GraphQLErrors](err)
+	return reported
 }
 
 // deprecation starts the description of a field that should not be used.

@@ -134,6 +134,8 @@ func (t *types) value(of *ast.Type, inPlace bool) (s rawjson.Object) {
 		s = typed("string").With("enum", rawjson.Marshal(names))
 	case t.scalars[def.Name] != nil:
 		s = t.scalars[def.Name]
+	case def.Name == "ID":
+		s = rawjson.Object{{Name: "type", Value: json.RawMessage(`["string","integer"]`)}}
 	case builtIn(def.Name):
 		s = typed(jsonType(def.Name))
 	default:

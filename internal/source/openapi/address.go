@@ -100,6 +100,20 @@ func (r *request) placeholders() (names []string) {
 	return names
 }
 
+// nameGreedy makes plain placeholders of {+name} and {name+}, and returns their names.
+func (r *request) nameGreedy(declared []*node) (names []string) {
+	for i, p := range r.path {
+		literal := slices.ContainsFunc(declared, func(n *node) bool { return n.get("name").text() == p.parameter })
+		if name := strings.Trim(p.parameter, "+"); name != p.parameter && name != "" {
+			if literal {
+				name = p.parameter
+			}
+			r.path[i].parameter, names = name, append(names, name)
+		}
+	}
+	return names
+}
+
 // fill puts the path parameters into a template.
 func (r *request) fill(pieces []piece, args rawjson.Object) (string, error) {
 	var out strings.Builder
@@ -107,20 +121,17 @@ func (r *request) fill(pieces []piece, args rawjson.Object) (string, error) {
 	var owners []string
 	for _, p := range pieces {
 		out.WriteString(p.text)
-		for _, f := range r.fields {
-			if f.in != inPath || f.name != p.parameter {
-				continue
-			}
-			value := args.Get(f.arg)
-			if value == nil {
-				return "", fmt.Errorf("%s: is required", f.arg)
-			}
-			starts, owners = append(starts, out.Len()), append(owners, f.arg)
-			text := f.text(f.name, value, escape)
-			if text == "" {
-				return "", fmt.Errorf("%s: must not be empty, which would name another path", f.arg)
-			}
-			out.WriteString(text)
+		i := slices.IndexFunc(r.fields, func(f field) bool { return f.in == inPath && f.name == p.parameter })
+		if i < 0 {
+			continue
+		}
+		segments, err := r.fields[i].segments(args, strings.HasSuffix(out.String(), "/"))
+		if err != nil {
+			return "", err
+		}
+		for _, segment := range segments {
+			starts, owners = append(starts, out.Len()), append(owners, r.fields[i].arg)
+			out.WriteString(segment)
 		}
 	}
 	filled := out.String()
@@ -131,4 +142,22 @@ func (r *request) fill(pieces []piece, args rawjson.Object) (string, error) {
 		}
 	}
 	return filled, nil
+}
+
+// segments writes a path parameter, cut after each slash that it keeps.
+func (f field) segments(args rawjson.Object, afterSlash bool) ([]string, error) {
+	value := args.Get(f.arg)
+	if value == nil {
+		return nil, fmt.Errorf("%s: is required", f.arg)
+	}
+	text := f.text(f.name, value, escape)
+	if f.spans {
+		if text = strings.ReplaceAll(text, "%2F", "/"); afterSlash {
+			text = strings.TrimPrefix(text, "/") // resource IDs are written with one
+		}
+	}
+	if text == "" || strings.HasSuffix(text, "/") || strings.Contains(text, "//") {
+		return nil, fmt.Errorf("%s: must not be empty or have an empty step, which would name another path", f.arg)
+	}
+	return strings.SplitAfter(text, "/"), nil
 }

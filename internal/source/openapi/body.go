@@ -56,10 +56,11 @@ func (l *loader) addBody(op operation, r *request, sig *signature) error {
 	var best choice
 	var media *node
 	for _, candidate := range declared.get("content").all() {
-		c, convErr := l.choice(candidate.name, candidate.get("schema"))
-		err = cmp.Or(err, convErr)
-		if convErr == nil && (media == nil || c.rank() < best.rank()) {
-			best, media = c, candidate
+		described, refErr := l.resolve(candidate)
+		c, convErr := l.choice(candidate.name, described.get("schema"))
+		err = cmp.Or(err, refErr, convErr)
+		if refErr == nil && convErr == nil && (media == nil || c.rank() < best.rank()) {
+			best, media = c, described
 		}
 	}
 	if media == nil {
@@ -106,11 +107,13 @@ func (l *loader) choice(contentType string, described *node) (choice, error) {
 }
 
 // rank puts plain JSON before its variants, and multipart before a form that
-// could not hold the files.
+// could not hold the files. A JSON Patch is a list, whatever its schema says.
 func (c choice) rank() int {
 	rank := 2 * int(c.encoding)
 	if webapi.MediaType(c.contentType) == "application/json" {
 		rank--
+	} else if webapi.MediaType(c.contentType) == "application/json-patch+json" && !is(c.Object, "array") {
+		rank++
 	} else if c.encoding == asForm && strings.Contains(string(c.Get("properties")), `"format":"binary"`) {
 		rank += 3
 	}

@@ -88,6 +88,26 @@ func (d *document) resolve(n *node) (*node, error) {
 	return d.follow(n, func(*node) bool { return true })
 }
 
+// extend is like resolve, but keeps the members that stand beside the first reference.
+func (d *document) extend(n *node) (*node, error) {
+	target, err := d.resolve(n)
+	if err != nil || target == n || !target.isObject() {
+		return target, err
+	}
+	merged := &node{file: target.file, name: n.name, raw: target.raw, split: true}
+	for _, m := range n.all() {
+		if m.name != "$ref" {
+			merged.children = append(merged.children, m)
+		}
+	}
+	for _, m := range target.all() {
+		if n.get(m.name) == nil {
+			merged.children = append(merged.children, m)
+		}
+	}
+	return merged, nil
+}
+
 // follow is like resolve, but stops at a reference that pass refuses.
 func (d *document) follow(n *node, pass func(*node) bool) (_ *node, err error) {
 	first := n

@@ -43,6 +43,8 @@ type loader struct {
 	*document
 	inputs, outputs *converter
 	security        *security
+	// omitted holds the entries of the key omit that have matched an argument.
+	omitted map[string]bool
 }
 
 func load(ctx context.Context, set *webapi.Toolset) error {
@@ -51,7 +53,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 		return err
 	}
 	defer doc.close()
-	l := &loader{document: doc, inputs: newConverter(doc, false), outputs: newConverter(doc, true)}
+	l := &loader{document: doc, inputs: newConverter(doc, false), outputs: newConverter(doc, true), omitted: map[string]bool{}}
 	if l.security, err = newSecurity(doc); err != nil {
 		return err
 	}
@@ -70,6 +72,11 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 			return err
 		}
 	}
+	for _, name := range set.Spec.Omit {
+		if doc.fatal == nil && !l.omitted[name] {
+			set.Log.Warn("omit has an entry for no parameter or body property that can be left out", "name", name)
+		}
+	}
 	return doc.fatal
 }
 
@@ -81,27 +88,45 @@ func (d *document) operations() (all []operation) {
 		if strings.HasPrefix(entry.name, "x-") {
 			continue
 		}
-		item, err := d.resolve(entry)
-		if err == nil && !item.isObject() {
-			err = errors.New("it must map methods to operations")
-		}
-		if err != nil {
-			d.set.LeaveOut(entry.name, err)
-			continue
-		}
-		for _, n := range item.all() {
-			if slices.Contains([]string{"get", "head", "options", "query", "post", "put", "patch", "delete", "trace"}, n.name) {
-				op := operation{node: n, item: item, method: strings.ToUpper(n.name), path: entry.name, id: strings.TrimSpace(n.get("operationId").text())}
-				name := op.ownName()
-				if taken[name] {
-					name += "_" + op.routeName()
-				}
-				all, names, taken[name] = append(all, op), append(names, name), true
+		for _, op := range d.operationsOf(entry) {
+			name := op.ownName()
+			if taken[name] {
+				name += "_" + op.routeName()
 			}
+			all, names, taken[name] = append(all, op), append(names, name), true
 		}
 	}
 	for i, name := range (modelapi.NameRule{Extra: "-"}).Assign(names, nil) {
 		all[i].name, all[i].original = d.set.Rename(name, all[i].route(), cmp.Or(all[i].id, name)), name
+	}
+	return all
+}
+
+// operationsOf lists the operations of one entry of paths.
+func (d *document) operationsOf(entry *node) (all []operation) {
+	item, err := d.extend(entry)
+	if err == nil && !item.isObject() {
+		err = errors.New("it must map methods to operations")
+	}
+	if err != nil {
+		d.set.LeaveOut(entry.name, err)
+		return nil
+	}
+	add := func(method string, written *node) {
+		n, err := d.extend(written)
+		if op := (operation{node: n, item: item, method: method, path: entry.name, id: strings.TrimSpace(n.get("operationId").text())}); err != nil {
+			d.set.LeaveOut(op.label(), err)
+		} else {
+			all = append(all, op)
+		}
+	}
+	for _, n := range item.all() {
+		if slices.Contains([]string{"get", "head", "options", "query", "post", "put", "patch", "delete", "trace"}, n.name) {
+			add(strings.ToUpper(n.name), n)
+		}
+	}
+	for _, n := range item.get("additionalOperations").all() {
+		add(n.name, n)
 	}
 	return all
 }

@@ -3,7 +3,6 @@ package openapi
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 	"sync"
 
@@ -25,25 +24,13 @@ func (l *loader) successes(op operation) (all []*node) {
 	return all
 }
 
-// accept returns an Accept header that prefers JSON, if the operation has it, and allows any type.
-func (l *loader) accept(op operation) string {
-	offered := cmp.Or(op.get("produces"), l.root.get("produces")).texts()
-	for _, response := range l.successes(op) {
-		for _, media := range response.get("content").all() {
-			offered = append(offered, media.name)
-		}
-	}
-	offered = slices.DeleteFunc(offered, func(contentType string) bool { return hasControl(contentType) || contentType == "*/*" })
-	i := slices.IndexFunc(offered, func(contentType string) bool { return webapi.IsJSON(webapi.MediaType(contentType)) })
-	return append(offered, "application/json")[max(i, 0)] + ", */*;q=0.8"
-}
-
 // outputSchema describes the first JSON response that is an object or an array.
 func (l *loader) outputSchema(op operation) json.RawMessage {
 	for _, response := range l.successes(op) {
 		described := response.get("schema")
 		for _, media := range response.get("content").all() {
 			if webapi.IsJSON(webapi.MediaType(media.name)) {
+				media, _ = l.resolve(media) // the tool works without it
 				described = cmp.Or(described, media.get("schema"))
 			}
 		}

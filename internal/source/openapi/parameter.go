@@ -29,6 +29,8 @@ type field struct {
 	// contentType is that of a multipart part, and file marks one that holds bytes.
 	contentType string
 	file        bool
+	// spans marks a path parameter that keeps its slashes.
+	spans bool
 }
 
 func (f field) ofBody() bool { return f.in == inBody || f.in == wholeBody }
@@ -60,6 +62,7 @@ func (l *loader) parameters(op operation) ([]*node, error) {
 }
 
 func (l *loader) addParameters(declared []*node, sign signing, r *request, sig *signature) error {
+	greedy := r.nameGreedy(declared)
 	unfilled := r.placeholders()
 	for _, p := range declared {
 		f := field{name: p.get("name").text(), in: p.get("in").text()}
@@ -69,6 +72,7 @@ func (l *loader) addParameters(declared []*node, sign signing, r *request, sig *
 		case !slices.Contains([]string{inPath, inQuery, inHeader, inCookie}, f.in):
 			return fmt.Errorf("the parameter %s is in %q, where nothing can be sent", f.name, f.in)
 		case f.in == inPath:
+			f.spans = cmp.Or(slices.Contains(greedy, f.name), p.get("x-ms-skip-url-encoding").isSet(), p.get("x-multi-segment").isSet())
 			unfilled = slices.DeleteFunc(unfilled, func(name string) bool { return name == f.name })
 		case f.in != inQuery && !isToken(f.name):
 			return fmt.Errorf("%q cannot be the name of a %s", f.name, f.in)
@@ -89,7 +93,11 @@ func (l *loader) addParameter(p *node, f field, sig *signature) (err error) {
 		return err
 	}
 	if content := p.get("content").all(); len(content) > 0 {
-		described, f.style = content[0].get("schema"), style{kind: defaultStyle(f.in), asJSON: webapi.IsJSON(webapi.MediaType(content[0].name))}
+		media, err := l.resolve(content[0])
+		if err != nil {
+			return err
+		}
+		described, f.style = media.get("schema"), style{kind: defaultStyle(f.in), asJSON: webapi.IsJSON(webapi.MediaType(content[0].name))}
 	}
 	s, err := l.inputs.whole(described)
 	if text := p.get("description").text(); text != "" {

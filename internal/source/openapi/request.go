@@ -24,6 +24,7 @@ type request struct {
 	path, query  []piece
 	fixedQuery   url.Values // what base_url sets, and no argument may
 	accept       string
+	shownHeaders []string // of the response
 	fields       []field
 	body         body
 
@@ -41,11 +42,12 @@ func (r *request) call(ctx context.Context, args rawjson.Object) (*service.Reply
 	if err != nil {
 		return webapi.Failure(ctx, err)
 	}
-	return r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.limits.Depth)), nil
+	reply := r.output.fit(webapi.Reply(resp, webapi.Shown(req.URL.String()), r.limits.Depth))
+	return withHeaders(reply, r.shownHeaders, resp.Header, len(resp.Body) > 0), nil
 }
 
 func (r *request) build(ctx context.Context, args rawjson.Object) (*http.Request, error) {
-	if err := cmp.Or(r.checkNames(args), r.checkSpreadParts(args)); err != nil {
+	if err := cmp.Or(r.checkPlaces(args), r.checkNames(args), r.checkSpreadParts(args)); err != nil {
 		return nil, err
 	}
 	address, err := r.url(args)
@@ -72,6 +74,19 @@ func (r *request) build(ctx context.Context, args rawjson.Object) (*http.Request
 		}
 	}
 	return req, r.addHeaders(req.Header, args)
+}
+
+// checkPlaces refuses an argument that would be lost, which a schema that is not checked lets through.
+func (r *request) checkPlaces(args rawjson.Object) error {
+	if r.body.encoding != noBody && !slices.ContainsFunc(r.fields, func(f field) bool { return f.in == wholeBody }) {
+		return nil
+	}
+	for _, arg := range args {
+		if !slices.ContainsFunc(r.fields, func(f field) bool { return f.arg == arg.Name }) {
+			return fmt.Errorf("%s: has no place in the request: see the input schema", arg.Name)
+		}
+	}
+	return nil
 }
 
 // checkNames bounds what is not sent as JSON. A query or a form repeats a name

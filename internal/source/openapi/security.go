@@ -29,6 +29,8 @@ type security struct {
 type signing struct {
 	integration app.Integration
 	places      []field
+	// doubtful marks a lone secret as basic, though it is no user:password.
+	doubtful bool
 }
 
 func (s signing) owns(f field) bool {
@@ -51,10 +53,7 @@ func newSecurity(doc *document) (*security, error) {
 			s.named[entry.name] = s.signing(entry.name, c)
 		}
 		if c, suits := s.complete(auth.Credential, scheme); auth.Given() && suits && unfinished(c) == nil {
-			s.general[entry.name] = s.signing("", c)
-			if s.fallback.integration == nil {
-				s.fallback = s.general[entry.name]
-			}
+			s.addGeneral(entry.name, c, auth.Type == "")
 		}
 	}
 	doc.set.Vault.Provider.Document(documented)
@@ -72,6 +71,15 @@ func newSecurity(doc *document) (*security, error) {
 		s.fallback = s.signing("", c)
 	}
 	return s, nil
+}
+
+// addGeneral notes the service's one credential as a scheme sends it.
+func (s *security) addGeneral(scheme string, c inventory.Credential, untyped bool) {
+	sign := s.signing("", c)
+	sign.doubtful = untyped && c.Type == inventory.Basic && !c.PerUser && !strings.Contains(c.Secret, ":")
+	if s.general[scheme] = sign; s.fallback.integration == nil || s.fallback.doubtful && !sign.doubtful {
+		s.fallback = sign
+	}
 }
 
 // complete fills in what a credential leaves to a scheme, if it is of that kind.
@@ -142,7 +150,7 @@ func unfinished(c inventory.Credential) error {
 
 func (s *security) signing(scheme string, c inventory.Credential) signing {
 	places := []field{{name: c.Header, in: inHeader}, {name: c.Query, in: inQuery}, {name: c.Cookie, in: inCookie}}
-	return signing{s.doc.set.Vault.Integration(scheme, c), places}
+	return signing{integration: s.doc.set.Vault.Integration(scheme, c), places: places}
 }
 
 // of returns the first of an operation's alternatives that the inventory can
@@ -151,20 +159,31 @@ func (s *security) of(op operation) signing {
 	if own := op.get("security"); own.isArray() && len(own.all()) == 0 {
 		return signing{}
 	}
+	var met []signing
 	for _, alternative := range cmp.Or(op.get("security"), s.doc.root.get("security")).all() {
-		var integrations []app.Integration
-		var places []field
-		spare := s.general // the one credential stands for at most one scheme
-		for _, scheme := range alternative.all() {
-			found, ok := s.named[scheme.name]
-			if !ok {
-				found, spare = spare[scheme.name], nil
-			}
-			integrations, places = append(integrations, found.integration), append(places, found.places...)
-		}
-		if integrations != nil && !slices.Contains(integrations, nil) {
-			return signing{credential.All(integrations...), places}
+		if sign, ok := s.meet(alternative); ok && !sign.doubtful {
+			return sign
+		} else if ok {
+			met = append(met, sign)
 		}
 	}
-	return s.fallback
+	return append(met, s.fallback)[0]
+}
+
+// meet signs with every scheme of one alternative, if it can.
+func (s *security) meet(alternative *node) (sign signing, ok bool) {
+	var integrations []app.Integration
+	spare := s.general // the one credential stands for at most one scheme
+	for _, scheme := range alternative.all() {
+		found, ok := s.named[scheme.name]
+		if !ok {
+			found, spare = spare[scheme.name], nil
+		}
+		if found.integration == nil {
+			return sign, false
+		}
+		integrations, sign.places, sign.doubtful = append(integrations, found.integration), append(sign.places, found.places...), sign.doubtful || found.doubtful
+	}
+	sign.integration = credential.All(integrations...)
+	return sign, integrations != nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/modelapi"
@@ -30,14 +31,21 @@ type signature struct {
 func (l *loader) tool(op operation) (t webapi.Tool, err error) {
 	if !op.isObject() {
 		return t, errors.New("it is not an object")
-	} else if op.method == http.MethodTrace {
+	} else if strings.EqualFold(op.method, http.MethodTrace) {
 		return t, errors.New("TRACE would show the caller the request's credentials")
+	} else if op.method == "" || !isToken(op.method) || strings.EqualFold(op.method, http.MethodConnect) {
+		return t, errors.New("its method cannot be sent")
 	}
 	r := &request{method: op.method, limits: l.set.Limits}
 	var sig signature
 	if err := l.describeRequest(op, r, &sig); err != nil {
 		return t, err
 	}
+	if !l.set.Spec.Validates() {
+		r.body.needs = nil
+	}
+	l.omit(r, &sig)
+	l.describeResponse(op, r, &sig)
 	if err := l.inputs.spend(costOfSchema * len(sig.args)); err != nil {
 		return t, err
 	}
@@ -76,11 +84,24 @@ func (l *loader) describeRequest(op operation, r *request, sig *signature) error
 	if err := l.addParameters(declared, sign, r, sig); err != nil {
 		return err
 	}
-	r.accept = l.accept(op)
 	if l.swagger {
 		return l.addSwaggerBody(op, declared, r, sig)
 	}
 	return l.addBody(op, r, sig)
+}
+
+// omit takes away the arguments that the inventory names. A path needs all of its own.
+func (l *loader) omit(r *request, sig *signature) {
+	for _, name := range l.set.Spec.Omit {
+		sig.args = slices.DeleteFunc(sig.args, func(a argument) bool {
+			named := a.in != inPath && a.in != wholeBody && (a.name == name || a.in == inHeader && strings.EqualFold(a.name, name))
+			if named {
+				l.omitted[name] = true
+				r.body.needs = slices.DeleteFunc(r.body.needs, func(need string) bool { return need == name })
+			}
+			return named
+		})
+	}
 }
 
 func (op operation) description() string {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"net/http"
 	"net/url"
@@ -50,7 +49,9 @@ func (t Tool) handle(ctx context.Context, req *service.Request) (*service.Reply,
 
 // preparer returns what checks the tool's arguments. It compiles the schema on
 // first use, as most tools are never called.
-func (t Tool) preparer(log *slog.Logger) func(json.RawMessage) (json.RawMessage, error) {
+func (t Tool) preparer(config Config) func(json.RawMessage) (json.RawMessage, error) {
+	log, fromDocument := config.Log, config.Spec.OpenAPI != ""
+	validate := config.Spec.Validates()
 	compile := sync.OnceValues(func() (*schema.Schema, schema.Outline) {
 		input, err := schema.Compile(t.InputSchema())
 		if err != nil {
@@ -68,8 +69,11 @@ func (t Tool) preparer(log *slog.Logger) func(json.RawMessage) (json.RawMessage,
 			return nil, errors.New("they must be a JSON object, with each name once")
 		}
 		raw = slices.DeleteFunc(args, func(m rawjson.Member) bool { return rawjson.IsNull(m.Value) && slices.Contains(t.NullIsAbsent, m.Name) }).JSON()
-		if input != nil {
+		if input != nil && validate {
 			err = input.Validate(raw)
+		}
+		if err != nil && fromDocument {
+			err = fmt.Errorf("%w (if the API's document is wrong, its operator can set validate: false)", err)
 		}
 		return raw, err
 	}
@@ -123,7 +127,7 @@ func (s *Toolset) Add(t Tool, original string) error {
 	if s.size += t.Def.Size(); s.size > int(s.Limits.Document) {
 		return fmt.Errorf("the tools' definitions grow past %d bytes (limits.document): choose some with include", s.Limits.Document)
 	}
-	s.tools.Add(schema.Tool{Tool: t.Tool, Handle: t.handle, Prepare: t.preparer(s.Log)})
+	s.tools.Add(schema.Tool{Tool: t.Tool, Handle: t.handle, Prepare: t.preparer(s.Config)})
 	return nil
 }
 
