@@ -33,6 +33,7 @@ type Service struct {
 	Isolation   string        `yaml:"isolation" enum:"shared,caller"`
 	MaxSessions int           `yaml:"max_sessions"`
 	SessionIdle time.Duration `yaml:"session_idle"`
+	TLS         *ClientTLS    `yaml:"tls" inv:"filled"`
 
 	// Commands are published as tools. Env and Cwd hold for each of them.
 	Commands map[string]CommandTool `yaml:"tasks" inv:"kind"`
@@ -42,6 +43,21 @@ type Service struct {
 	Headers map[string]string `yaml:"headers" inv:"secret"`
 	Auth    *SignIn           `yaml:"auth" inv:"filled"`
 	Timeout time.Duration     `yaml:"timeout"`
+}
+
+// ClientTLS holds the PEM files with which a service reaches a server over https.
+type ClientTLS struct {
+	Cert string `yaml:"cert" inv:"path,filled"`
+	Key  string `yaml:"key" inv:"path,filled"`
+	// CA replaces the system's authorities.
+	CA string `yaml:"ca" inv:"path,filled"`
+}
+
+func (t *ClientTLS) check() error {
+	if (t.Cert == "") != (t.Key == "") {
+		return fault("cert", "and key go together: give both, which may be one file")
+	}
+	return nil
 }
 
 func (s *Service) check() error {
@@ -127,13 +143,13 @@ func kindsOf(key string) []string {
 		return []string{"command"}
 	case "env", "cwd":
 		return []string{"command", "server", "tasks"}
-	case "transport":
+	case "transport", "tls":
 		return []string{"url", "server"}
 	case "protocol", "isolation", "max_sessions", "session_idle":
 		return []string{"command", "url", "server"}
 	case "headers":
 		return []string{"url", "server", "openapi", "graphql"}
-	case "base_url", "output_schemas":
+	case "base_url", "output_schemas", "validate", "omit":
 		return []string{"openapi"}
 	case "schema", "operations", "mutations", "depth", "scalars":
 		return []string{"graphql"}

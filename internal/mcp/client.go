@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,10 @@ type ClientConfig struct {
 	// SSE goes straight to the older transport, which is otherwise a fallback.
 	SSE    bool
 	Header http.Header
+	// TLS, if set, has the client's certificate and the authorities to trust.
+	TLS *tls.Config
+	// Shared marks a connection of several users, which keeps no cookie that comes with a caller's answer.
+	Shared bool
 	// Transport may wrap the HTTP transport, to sign in. It sees requests to
 	// the server's own origin only.
 	Transport func(http.RoundTripper) http.RoundTripper
@@ -45,6 +50,8 @@ type ClientConfig struct {
 	// Output, if set, gets the last that a process printed, as it ends: its
 	// stderr, or else what was not MCP on its stdout. Errors then quote neither.
 	Output func(string)
+
+	noProbe bool // goes straight to the handshake
 }
 
 // ServerInfo is what a server says of itself.
@@ -98,7 +105,7 @@ func Connect(ctx context.Context, config ClientConfig) (*Client, error) {
 	}
 	c, err := connect(ctx, config)
 	if errors.Is(err, errProbeKilled) && config.Command != nil {
-		config.Protocol = Session
+		config.noProbe = true
 		return connect(ctx, config)
 	}
 	if status, ok := errors.AsType[*StatusError](err); ok && !config.SSE && status.maybeSSE() {

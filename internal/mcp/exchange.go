@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -31,6 +33,7 @@ type exchange struct {
 	sink    func(service.Notice)
 
 	id    json.RawMessage
+	seq   int64 // the id as a number
 	ctx   context.Context
 	ended chan struct{} // made when a question needs it
 	line  *queuedLine   // over stdio
@@ -181,6 +184,7 @@ func (c *Client) cancel(x *exchange) {
 	if _, overHTTP := c.transport.(*streamable); x.method == Initialize || x.method == Discover || (overHTTP && x.stateless) {
 		return
 	}
+	c.calls.notified()
 	notice := &Message{Method: Cancelled, Body: rawjson.Object{{Name: "requestId", Value: x.id}}}
 	if pipe, ok := c.transport.(*stdio); ok && pipe.trySend(notice) {
 		return
@@ -203,6 +207,11 @@ type callTable struct {
 	// what it asks may therefore be meant for that caller.
 	abandonedAt time.Time
 	abandonedBy []service.Caller
+
+	// Some servers answer a notification with an error that has no id. Notices counts
+	// those that may yet be answered so: until a request later than noticeAt has been.
+	notices  int
+	noticeAt int64
 }
 
 const abandonedFor = time.Minute
@@ -214,7 +223,7 @@ func (t *callTable) add(x *exchange) {
 		t.open = map[string]*exchange{}
 	}
 	t.lastID++
-	x.id = strconv.AppendInt(nil, t.lastID, 10)
+	x.seq, x.id = t.lastID, strconv.AppendInt(nil, t.lastID, 10)
 	t.open[string(x.id)] = x
 }
 
@@ -222,6 +231,9 @@ func (t *callTable) remove(x *exchange, abandoned bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.open, string(x.id))
+	if !abandoned && x.seq > t.noticeAt {
+		t.notices = 0
+	}
 	if !abandoned || x.request == nil {
 		return
 	}
@@ -269,6 +281,32 @@ func (t *callTable) sole() (only *exchange) {
 	return only
 }
 
+// notified notes that a notification is about to be sent.
+func (t *callTable) notified() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.notices, t.noticeAt = t.notices+1, t.lastID
+}
+
+// blamed returns the one request that an error with no id can be about, or nil.
+func (t *callTable) blamed() (only *exchange) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.notices > 0 {
+		t.notices--
+		return nil
+	}
+	for _, x := range t.open {
+		if x.method == Listen {
+			continue
+		} else if only != nil {
+			return nil
+		}
+		only = x
+	}
+	return only
+}
+
 // Idle reports whether no call is under way.
 func (c *Client) Idle() bool {
 	c.calls.mu.Lock()
@@ -286,7 +324,7 @@ const maxOpenQuestions = 1024
 // receiveText takes a message, or a batch of them as revision 2025-03-26 allows,
 // and reports whether it found any.
 func (c *Client) receiveText(text []byte, about *exchange) (found bool) {
-	if !isBatch(text) {
+	if text = validUTF8(text); !isBatch(text) {
 		return c.receiveOne(text, about)
 	}
 	batch, _ := rawjson.Elements(text)
@@ -294,6 +332,15 @@ func (c *Client) receiveText(text []byte, about *exchange) (found bool) {
 		found = c.receiveOne(element, about) || found
 	}
 	return found
+}
+
+// validUTF8 replaces stray bytes. Payloads are relayed as they are, so one
+// server's would make a whole merged list unreadable.
+func validUTF8(text []byte) []byte {
+	if utf8.Valid(text) {
+		return text
+	}
+	return bytes.ToValidUTF8(text, []byte("\uFFFD"))
 }
 
 func isBatch(text []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) }
@@ -319,10 +366,22 @@ func (c *Client) receive(m Message, about *exchange) {
 		c.notice(service.Notice{Method: m.Method, Params: m.Body}, about)
 	case m.ID == nil && about != nil:
 		about.respond(m)
+	case m.ID == nil && m.Error != nil:
+		c.receiveUnaddressed(m)
 	default:
 		if x := c.calls.find(m.ID); x != nil {
 			x.respond(m)
 		}
+	}
+}
+
+// receiveUnaddressed takes an error with no id from a shared stream. A caller
+// gets it only if it cannot be about another's call, even one that was given up.
+func (c *Client) receiveUnaddressed(m Message) {
+	if x := c.calls.blamed(); x != nil && (x.request == nil || c.calls.sole() == x) {
+		x.respond(m)
+	} else if !c.Idle() {
+		c.warn(fmt.Errorf("the server sent an error that names no request: %w", m.Error))
 	}
 }
 

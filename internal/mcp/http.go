@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -24,6 +25,8 @@ type endpoint struct {
 	url       *url.URL
 	header    http.Header
 	transport http.RoundTripper
+	cookies   cookies
+	shared    bool
 	// disconnect closes every connection, and so ends the requests on them.
 	disconnect context.CancelFunc
 }
@@ -34,9 +37,10 @@ func newEndpoint(config *ClientConfig) (*endpoint, error) {
 		return nil, errors.New("the server's address is no http or https URL")
 	}
 	life, disconnect := context.WithCancel(context.Background())
-	e := &endpoint{url: u, header: http.Header{"User-Agent": {"toolfab"}}, disconnect: disconnect, transport: &http.Transport{
+	e := &endpoint{url: u, header: http.Header{"User-Agent": {"toolfab"}}, shared: config.Shared, disconnect: disconnect, transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         dialFor(life),
+		TLSClientConfig:     config.TLS.Clone(),
 		ForceAttemptHTTP2:   true,
 		DisableCompression:  u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback(),
 		MaxIdleConnsPerHost: 256,
@@ -85,10 +89,10 @@ func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath
 
 // doWithRetry is do for an idempotent request. It waits as long as a
 // busy server asks, unless that is too long or it asks too often.
-func (e *endpoint) doWithRetry(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
+func (e *endpoint) doWithRetry(ctx context.Context, method string, to *url.URL, header http.Header, body []byte, own bool) (*http.Response, error) {
 	const maxRepeats, longestWait = 3, 30 * time.Second
 	for repeats := 0; ; repeats++ {
-		resp, err := e.do(ctx, method, to, header, body)
+		resp, err := e.do(ctx, method, to, header, body, own)
 		if err != nil {
 			return nil, err
 		}
@@ -108,13 +112,15 @@ func (e *endpoint) doWithRetry(ctx context.Context, method string, to *url.URL, 
 func (e *endpoint) deliver(ctx context.Context, to *url.URL, header http.Header, m *Message) (*http.Response, error) {
 	header["Content-Type"] = []string{"application/json"}
 	if m.Method == string(service.CallTool) {
-		return e.do(ctx, http.MethodPost, to, header, m.Encode())
+		return e.do(ctx, http.MethodPost, to, header, m.Encode(), false)
 	}
-	return e.doWithRetry(ctx, http.MethodPost, to, header, m.Encode())
+	own := slices.Contains([]string{Initialize, Initialized, Discover, Ping, ListTools, ListPrompts, ListResources, ListTemplates}, m.Method)
+	return e.doWithRetry(ctx, http.MethodPost, to, header, m.Encode(), own)
 }
 
 // do sends a request, keeping its method and body across redirects within the origin.
-func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
+// Own marks one of the connection itself, which no caller is behind.
+func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header http.Header, body []byte, own bool) (*http.Response, error) {
 	maps.Copy(header, e.header)
 	const maxRedirects = 5
 	for range maxRedirects {
@@ -123,10 +129,12 @@ func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header ht
 			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 			req.Body, _ = req.GetBody()
 		}
+		e.cookies.addTo(req)
 		resp, err := e.roundTrip(ctx, req)
 		if err != nil {
 			return nil, err
 		}
+		e.cookies.keep(to, resp, own || !e.shared)
 		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
 			return resp, nil
 		}
@@ -156,6 +164,8 @@ func (e *endpoint) roundTrip(ctx context.Context, req *http.Request) (*http.Resp
 	switch {
 	case err == nil:
 		return resp, nil
+	case strings.Contains(err.Error(), "remote error: tls:") && strings.Contains(err.Error(), "certificate"): // alerts have no exported type
+		return nil, service.Errorf(service.CodeUnavailable, "%s wants a client certificate that it trusts (%v): give the service tls.cert and tls.key", shown(e.url), err)
 	case unanswered.Load() && ctx.Err() == nil:
 		return nil, e.lost(err)
 	}
@@ -227,10 +237,14 @@ func (e *StatusError) NeedsSignIn() bool {
 	return e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden
 }
 
-// unknownSession also knows the 400 that servers made from the TypeScript SDK's
-// examples send in place of 404.
+// unknownSession also knows the 400s that servers send in place of 404.
 func (e *StatusError) unknownSession() bool {
-	return e.Code == http.StatusNotFound || (e.Code == http.StatusBadRequest && strings.Contains(strings.ToLower(e.Detail), "session id"))
+	phrases := []string{
+		"session id", "server not initialized", "session not initialized", "session not found",
+		"session expired", "invalid session", "unknown session", "no valid session",
+	}
+	return e.Code == http.StatusNotFound ||
+		e.Code == http.StatusBadRequest && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(e.Detail), phrase) })
 }
 
 // Busy reports whether the server has refused for now, and would any other request.

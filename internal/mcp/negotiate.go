@@ -1,12 +1,12 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -24,7 +24,7 @@ func (c *Client) negotiate(ctx context.Context) error {
 		return c.adopt(c.discover(ctx))
 	case fixed != "" && !HasSessions(fixed):
 		return fmt.Errorf("unknown protocol %q: use one of %v", fixed, Versions())
-	case fixed != "" || c.config.SSE:
+	case fixed != "" || c.config.SSE || c.config.noProbe:
 		return c.initialize(ctx)
 	}
 	err := c.probe(ctx)
@@ -120,12 +120,41 @@ func (c *Client) adopt(info *ServerInfo, err error) error {
 	return nil
 }
 
+// offer tries older revisions in turn on a server that refuses one, though it should name its own.
+func (c *Client) offer(ctx context.Context) (result rawjson.Object, err error) {
+	revisions := Versions()[1:]
+	if c.config.Protocol != "" {
+		revisions = []string{c.config.Protocol}
+	}
+	for _, revision := range revisions {
+		result, err = c.roundTrip(ctx, &exchange{method: Initialize, params: rawjson.Object{
+			{Name: "protocolVersion", Value: rawjson.Quote(revision)},
+			{Name: "capabilities", Value: c.config.Capabilities},
+			{Name: "clientInfo", Value: c.identity},
+		}})
+		if c.Err() != nil || !refusesRevision(err) {
+			break
+		}
+	}
+	return result, err
+}
+
+func refusesRevision(err error) bool {
+	var text string
+	if status, ok := errors.AsType[*StatusError](err); ok && !conclusive(err) {
+		text = status.Detail
+	} else if rpc, ok := errors.AsType[*service.Error](err); ok {
+		if rpc.Code == service.CodeUnsupportedVersion || rpc.Code == service.CodeInvalidParams {
+			return true
+		}
+		text = rpc.Message
+	}
+	text = strings.ToLower(text)
+	return strings.Contains(text, "version") || strings.Contains(text, "revision")
+}
+
 func (c *Client) initialize(ctx context.Context) error {
-	result, err := c.roundTrip(ctx, &exchange{method: Initialize, params: rawjson.Object{
-		{Name: "protocolVersion", Value: rawjson.Quote(cmp.Or(c.config.Protocol, Session))},
-		{Name: "capabilities", Value: c.config.Capabilities},
-		{Name: "clientInfo", Value: c.identity},
-	}})
+	result, err := c.offer(ctx)
 	if err != nil {
 		return err
 	}
@@ -139,5 +168,6 @@ func (c *Client) initialize(ctx context.Context) error {
 		Server:       result.Object("serverInfo"),
 		Instructions: result.Text("instructions"),
 	})
+	c.calls.notified()
 	return c.transport.send(ctx, &Message{Method: Initialized}, nil)
 }

@@ -28,7 +28,7 @@ func (c *Client) openSSE(ctx context.Context) error {
 	t := &sse{endpoint: e}
 	c.transport = t
 	defer context.AfterFunc(ctx, func() { c.end(context.Cause(ctx)) })()
-	resp, err := e.doWithRetry(c.life, http.MethodGet, e.url, http.Header{"Accept": {"text/event-stream"}}, nil)
+	resp, err := e.doWithRetry(c.life, http.MethodGet, e.url, http.Header{"Accept": {"text/event-stream"}}, nil, true)
 	if err != nil {
 		return err
 	}

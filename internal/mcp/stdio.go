@@ -88,7 +88,7 @@ func (t *stdio) read(r io.Reader) string {
 	for {
 		line, err := lines.Next()
 		if long, ok := errors.AsType[*TooLongError](err); ok {
-			if !long.Request {
+			if !long.Request && long.ID != nil {
 				t.c.receive(Message{ID: long.ID, Error: t.c.tooLarge()}, nil)
 			}
 			continue

@@ -152,6 +152,7 @@ func (t *streamable) readAnswer(ctx context.Context, resp *http.Response, x *exc
 	case err != nil:
 		return t.lost(err)
 	}
+	body = validUTF8(body)
 	m, malformed := Parse(body)
 	if malformed != nil && x != nil && resp.StatusCode == http.StatusOK {
 		t.c.receiveText(body, x)
@@ -203,7 +204,7 @@ func (t *streamable) close() {
 	if session := *t.session.Load(); session != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		if resp, err := t.do(ctx, http.MethodDelete, t.url, t.sessionHeader(session, "application/json"), nil); err == nil {
+		if resp, err := t.do(ctx, http.MethodDelete, t.url, t.sessionHeader(session, "application/json"), nil, false); err == nil {
 			resp.Body.Close()
 		}
 		t.session.Store(new(string))
@@ -292,7 +293,7 @@ func (s *stream) resume(ctx context.Context, answered func()) (opened bool, err 
 	if s.events.LastID != "" {
 		header.Set("Last-Event-ID", s.events.LastID)
 	}
-	resp, err := s.doWithRetry(ctx, http.MethodGet, s.url, header, nil)
+	resp, err := s.doWithRetry(ctx, http.MethodGet, s.url, header, nil, s.about == nil)
 	answered()
 	if err != nil {
 		return false, err

@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
+	"strings"
 
+	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -51,11 +53,14 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 		Isolate: spec.Isolation == "caller" || vault.Account != nil, MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
 	}
 	config.Client.Protocol, config.Client.MaxResult, config.Client.MaxItems = spec.Protocol, int(inv.Limits.Result), inv.Limits.Tools
+	if config.Client.TLS, err = clientTLS(spec.TLS); err != nil {
+		return nil, err
+	}
 	switch command := config.Client.Command; {
 	case command == nil && spec.Auth != nil && spec.Auth.Env != "":
 		return nil, fmt.Errorf("%s is at a URL, and auth.env is for programs: remove it", spec.Server)
 	case command == nil:
-		signIn(&config, spec, vault)
+		signIn(&config, spec, server.Entry, vault)
 	case spec.Auth != nil && spec.Auth.Env == "":
 		return nil, fmt.Errorf("%s is a program, and auth is for servers at a URL: remove it, or give it per_user: true and env: NAME", spec.Server)
 	default:
@@ -65,6 +70,10 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 			config.Secrets.Add(true, spec.Auth.Secret)
 		}
 		config.Secrets.AddArgs(command.Args)
+		for _, variable := range proc.NetworkEnv(server.Env) {
+			_, value, _ := strings.Cut(variable, "=")
+			config.Secrets.AddURL(value) // a proxy's may hold a password
+		}
 		command.Env = append(command.Env, ancestryOf(inv.Path))
 	}
 	config.Secrets.AddURL(server.URL)
@@ -76,10 +85,10 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 }
 
 // signIn gives the connections to a server at a URL their credentials.
-func signIn(config *upstream.Config, spec inventory.Service, vault credential.Vault) {
+func signIn(config *upstream.Config, spec inventory.Service, entry string, vault credential.Vault) {
 	if spec.Auth == nil || spec.Auth.Type == inventory.Login {
-		config.Client.Transport = credential.LoginTransport(config.Client.URL, spec.Server)
-		if config.Client.Header.Get("Authorization") == "" && credential.HasLogin(config.Client.URL) {
+		config.Client.Transport = credential.LoginTransport(config.Client.URL, entry, spec.Server)
+		if config.Client.Header.Get("Authorization") == "" && credential.HasLogin(config.Client.URL, entry) {
 			config.Log.Warn("every caller acts as you, with your own toolfab login: for each user to connect their own account, set auth: {type: oauth}")
 		}
 		return

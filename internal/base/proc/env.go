@@ -35,6 +35,23 @@ func Env(extra map[string]string) []string {
 	return env
 }
 
+// NetworkEnv returns this process's proxy and CA variables, which a program needs
+// to fetch anything on a company network, less those that own sets in either case.
+func NetworkEnv(own map[string]string) (env []string) {
+	for _, name := range []string{
+		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "UV_NATIVE_TLS",
+		"NODE_EXTRA_CA_CERTS", "NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA",
+	} {
+		_, upper := own[strings.ToUpper(name)]
+		_, lower := own[strings.ToLower(name)]
+		if value, ok := os.LookupEnv(name); ok && !upper && !lower {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
 // lookPath finds a program as the child would: in its folder if the name has
 // a path, else on its own PATH and then on this process's.
 func lookPath(c Command) (string, error) {

@@ -77,7 +77,7 @@ func logoutCommand(t term.IO) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		switch had, err := credential.Logout(cmd.Context(), e.URL); {
+		switch had, err := credential.Logout(cmd.Context(), e.URL, e.Entry); {
 		case err != nil:
 			return err
 		case had:
@@ -116,7 +116,7 @@ func (l *login) run(ctx context.Context, e target.Endpoint, hasToken bool) (plac
 		if l.token, err = l.secret(ctx, "token", l.token); err != nil {
 			return "", err
 		}
-		return credential.SaveToken(ctx, e.URL, strings.TrimPrefix(discover.Bearer(l.token), "Bearer "))
+		return credential.SaveToken(ctx, e.URL, e.Entry, strings.TrimPrefix(discover.Bearer(l.token), "Bearer "))
 	}
 	if l.ClientSecret != "" {
 		if l.ClientSecret, err = l.secret(ctx, "client secret", l.ClientSecret); err != nil {

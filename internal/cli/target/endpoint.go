@@ -19,6 +19,8 @@ const capabilities = `{"elicitation":{"form":{},"url":{}}}`
 type Endpoint struct {
 	mcp.ClientConfig
 	OAuth discover.OAuth
+	// Entry is the editor's entry that it comes from, or empty.
+	Entry string
 
 	// Timeout bounds one request, and StartTimeout the connection.
 	Timeout, StartTimeout time.Duration
@@ -32,7 +34,7 @@ type Endpoint struct {
 }
 
 func endpointOf(s discover.Server) Endpoint {
-	return Endpoint{ClientConfig: s.ClientConfig(), OAuth: s.OAuth, Timeout: s.Timeout, StartTimeout: s.StartTimeout}
+	return Endpoint{ClientConfig: s.ClientConfig(), OAuth: s.OAuth, Entry: s.Entry, Timeout: s.Timeout, StartTimeout: s.StartTimeout}
 }
 
 // config adds the commands' capabilities and the saved login.
@@ -40,13 +42,14 @@ func (e Endpoint) config() mcp.ClientConfig {
 	c := e.ClientConfig
 	c.Capabilities = json.RawMessage(capabilities)
 	if e.URL != "" && !e.OAuth.Off {
-		c.Transport = credential.LoginTransport(e.URL, e.login)
+		c.Transport = credential.LoginTransport(e.URL, e.Entry, e.login)
 	}
 	return c
 }
 
 // Presets fills in the options that only the server's configuration gives.
 func (e Endpoint) Presets(o credential.LoginOptions) credential.LoginOptions {
+	o.Entry = e.Entry
 	if o.ClientID == "" {
 		o.ClientID, o.ClientSecret = e.OAuth.ClientID, cmp.Or(o.ClientSecret, e.OAuth.ClientSecret)
 	}

@@ -4,6 +4,7 @@
 package discover
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -101,10 +102,11 @@ func Parse(env Env, path string, text []byte) (entries []Entry, warnings []strin
 	if doc.field(key) == nil {
 		key = "servers" // as VS Code spells it
 	}
-	if doc.field(key) == nil {
+	table := cmp.Or(doc.field(key), unwrapped(path, doc))
+	if table == nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, ErrNoServers)
 	}
-	if !doc.field(key).isObject() {
+	if !table.isObject() {
 		return nil, nil, fmt.Errorf("%s: %s must be an object that maps names to servers", path, key)
 	}
 	workspace, err := filepath.Abs(filepath.Dir(path))

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"path/filepath"
 	"strings"
 )
 
@@ -15,6 +16,7 @@ type Entry struct {
 
 	env       Env
 	from      source
+	key       []string // of its table in the file
 	workspace string
 	inputs    *node
 	envFile   string
@@ -28,6 +30,19 @@ type Entry struct {
 
 // QualifiedName is source:name.
 func (e Entry) QualifiedName() string { return e.Source + ":" + e.Name }
+
+// identity is the same however the entry was found. In a file that has a table
+// for each project, it names the project too.
+func (e Entry) identity() string {
+	path, _ := filepath.Abs(e.Path)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	if len(e.key) > 1 {
+		path += "#" + strings.Join(e.key, "#")
+	}
+	return path + "#" + e.Name
+}
 
 // Summary is the transport, then the command line or the URL. It is as written,
 // which is what FastMCP gives scripts, less any user and password in the URL.

@@ -25,6 +25,7 @@ func (e Entry) Resolve() (s Server, warnings []string, err error) {
 		x.program(&s)
 	} else {
 		x.remote(&s)
+		s.Entry = e.identity()
 	}
 	if x.err != nil {
 		return Server{}, nil, fmt.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)

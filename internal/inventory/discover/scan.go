@@ -117,7 +117,7 @@ func (s *scanner) definitions(src source, places []place) []definition {
 	var found []definition
 	index := map[string]int{}
 	for _, p := range places {
-		table := s.doc(p.path).at(p.key...)
+		table := cmp.Or(s.doc(p.path).at(p.key...), unwrapped(p.path, s.doc(p.path)))
 		if table != nil && !table.isObject() {
 			s.warnf(p.path, table.line, "%s must be an object that maps names to servers", p.key[len(p.key)-1])
 		}
@@ -138,6 +138,18 @@ func (s *scanner) definitions(src source, places []place) []definition {
 	return found
 }
 
+// unwrapped returns the servers at the top level of an mcp.json that has no key for them, or nil.
+func unwrapped(path string, doc *node) *node {
+	if strings.TrimPrefix(filepath.Base(path), ".") != "mcp.json" || doc.field("mcpServers", "servers") != nil {
+		return nil
+	}
+	servers := slices.DeleteFunc(slices.Clone(doc.members()), func(m member) bool { return m.field("command", "url", "httpUrl", "serverUrl") == nil })
+	if len(servers) == 0 {
+		return nil
+	}
+	return &node{raw: doc.raw, line: doc.line, split: servers}
+}
+
 // isComment recognises the members that people add to JSON as remarks.
 func isComment(m member) bool {
 	return !m.isObject() && m.name != "" && strings.ContainsAny(m.name[:1], "/_#$")
@@ -151,7 +163,7 @@ func (s *scanner) read(src source, places []place) []Entry {
 		}
 		e := Entry{
 			Name: d.name, Source: src.name, Path: d.place.path, Line: d.line,
-			env: s.Env, from: src, workspace: cmp.Or(d.place.workspace, s.Dir), inputs: s.doc(d.place.path).field("inputs"),
+			env: s.Env, from: src, key: d.place.key, workspace: cmp.Or(d.place.workspace, s.Dir), inputs: s.doc(d.place.path).field("inputs"),
 		}
 		if err := e.fill(d.node); err != nil {
 			s.warnf(e.Path, e.Line, "server %q: %v", e.Name, err)

@@ -37,14 +37,17 @@ type Server struct {
 
 	// Timeout bounds one call, and StartTimeout the start. Zero is unset.
 	Timeout, StartTimeout time.Duration
+
+	// Entry tells the editor's entry from others with its URL, for a login of its own.
+	Entry string
 }
 
 // ClientConfig returns the settings with which to connect, less the sign-in.
-// A program gets only the base environment and Env.
+// A program gets only the base environment, the network's settings and Env.
 func (s Server) ClientConfig() mcp.ClientConfig {
 	config := mcp.ClientConfig{URL: s.URL, SSE: s.Transport == SSE, Header: http.Header{}}
 	if s.Transport == Stdio {
-		config.Command = &proc.Command{Path: s.Command, Args: s.Args, Env: proc.Env(s.Env), Dir: s.Cwd}
+		config.Command = &proc.Command{Path: s.Command, Args: s.Args, Env: append(proc.NetworkEnv(s.Env), proc.Env(s.Env)...), Dir: s.Cwd}
 	}
 	for name, value := range s.Headers {
 		config.Header.Set(name, value)

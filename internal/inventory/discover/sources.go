@@ -35,7 +35,7 @@ func sources() []source {
 		{name: "goose", places: goose, timeout: s, syntax: braced | bare | ownEnv | leaveUnset},
 		projectSource(),
 		{name: "vscode", added: true, places: vscode, inWorkspace: true, timeout: ms, syntax: braced | envColon | editor},
-		{name: "codex", added: true, places: codex, untyped: HTTP, timeout: s},
+		{name: "codex", added: true, places: codex, merges: true, untyped: HTTP, timeout: s},
 		{name: "windsurf", added: true, places: windsurf, timeout: ms, syntax: envColon | fileColon},
 		{name: "zed", added: true, places: zed, untyped: HTTP, timeout: s},
 		{name: "opencode", added: true, places: opencode, merges: true, timeout: ms, syntax: noDollar},

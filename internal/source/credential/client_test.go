@@ -37,7 +37,7 @@ func TestGivenClientIsAlwaysTheOneUsed(t *testing.T) {
 
 func TestGivenClientDoesNotFollowTheServerToAnotherIssuer(t *testing.T) {
 	f := setUp(t)
-	if _, err := storeFor(f.address).replace(t.Context(), grant{Issuer: "https://old.example", Preset: true, ClientID: testserver.ClientID}); err != nil {
+	if _, err := storeFor(f.address, "").replace(t.Context(), grant{Issuer: "https://old.example", Preset: true, ClientID: testserver.ClientID}); err != nil {
 		t.Fatal(err)
 	}
 	_, err := Login(t.Context(), f.address, nil, LoginOptions{ClientID: testserver.ClientID, ClientSecret: testserver.ClientSecret, ClientCredentials: true})

@@ -16,6 +16,8 @@ import (
 
 // LoginOptions say how to sign in. By default the client registers itself.
 type LoginOptions struct {
+	// Entry is the editor's entry that the login is for. If empty, it is for the URL.
+	Entry string
 	// ClientID names a registered client, or is the https address of a client
 	// metadata document.
 	ClientID, ClientSecret string
@@ -38,7 +40,7 @@ type LoginOptions struct {
 // Login signs in to a server, stores the result and says where. The refusal is
 // the one that made it necessary, or nil.
 func Login(ctx context.Context, address string, refusal *SignInError, o LoginOptions) (place string, err error) {
-	s, client := storeFor(address), newClient()
+	s, client := storeFor(address, o.Entry), newClient()
 	defer client.CloseIdleConnections()
 	r, err := describe(ctx, client, s.key.Name, cmp.Or(refusal, &SignInError{}))
 	if err != nil {
@@ -49,7 +51,7 @@ func Login(ctx context.Context, address string, refusal *SignInError, o LoginOpt
 	}
 	f := &flow{LoginOptions: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
 	// An earlier login's client and scopes are reused, but never with another issuer.
-	switch earlier, _ := s.load(ctx); { // one that cannot be read is replaced
+	switch earlier, _ := s.inUse().load(ctx); { // one that cannot be read is replaced
 	case earlier.Issuer == r.Issuers[0]:
 		f.inherit(earlier)
 	case earlier.Preset && earlier.ClientID == f.ClientID && !f.hasDocument():

@@ -26,12 +26,14 @@ const storeVersion = 1
 type record struct {
 	Version int             `json:"version"`
 	Server  string          `json:"server"`
+	Entry   string          `json:"entry,omitempty"`
 	Grant   json.RawMessage `json:"grant,omitempty"`
 }
 
 // A store holds the login for one server.
 type store struct {
-	// key has the server's canonical address as its name.
+	// key has the server's canonical address as its name, and as its user the
+	// editor's entry that the login is for, if it is for one.
 	key secret.Key
 	// path is empty for a user with no configuration folder.
 	path string
@@ -46,15 +48,37 @@ func canonical(address string) string {
 	return u.Scheme + "://" + strings.ToLower(u.Host) + strings.TrimRight(u.EscapedPath(), "/")
 }
 
-func storeFor(address string) store { return storeOf(secret.Key{Name: canonical(address)}) }
+func storeFor(address, entry string) store {
+	return storeOf(secret.Key{Name: canonical(address), User: entry})
+}
 
 func storeOf(key secret.Key) store {
-	s, id := store{key: key}, key.Name
+	s, name := store{key: key}, fmt.Sprintf("%.16x", sha256.Sum256([]byte(key.Name)))
 	if key.User != "" {
-		id += "\x00" + key.User
+		name += fmt.Sprintf("-%.16x", sha256.Sum256([]byte(key.User)))
 	}
 	if dir, err := os.UserConfigDir(); err == nil {
-		s.path = filepath.Join(dir, "toolfab", "logins", fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(id))))
+		s.path = filepath.Join(dir, "toolfab", "logins", name+".json")
+	}
+	return s
+}
+
+// inUse returns the store whose login serves. An entry with none of its own uses
+// its URL's, and never another entry's. A URL with none uses an entry's, if only
+// one entry has a login, so that there is no doubt about the account.
+func (s store) inUse() store {
+	if r, err := s.record(); r != nil || err != nil || s.path == "" {
+		return s
+	}
+	if s.key.User != "" {
+		return storeOf(secret.Key{Name: s.key.Name})
+	}
+	dir, name := filepath.Split(s.path)
+	named, _ := fs.Glob(os.DirFS(dir), strings.TrimSuffix(name, ".json")+"-*.json") // the pattern is valid
+	if len(named) == 1 {
+		if r, _ := (store{s.key, filepath.Join(dir, named[0])}).record(); r != nil { // a damaged one is reported to its entry
+			return storeOf(secret.Key{Name: s.key.Name, User: r.Entry})
+		}
 	}
 	return s
 }
@@ -129,7 +153,7 @@ func (s store) load(ctx context.Context) (grant, error) {
 
 // save stores a grant, given as JSON, and says where.
 func (s store) save(ctx context.Context, text []byte) (place string, err error) {
-	r, place := record{Version: storeVersion, Server: s.key.Name}, "the keyring"
+	r, place := record{Version: storeVersion, Server: s.key.Name, Entry: s.key.User}, "the keyring"
 	err = inKeyring(ctx, func(ctx context.Context, ring app.KeyringStore) error {
 		return ring.Set(ctx, app.StoreKey(s.key), string(text))
 	})
@@ -167,13 +191,13 @@ func (s store) replace(ctx context.Context, g grant) (place string, err error) {
 }
 
 // SaveToken stores a bearer token for a server, and says where.
-func SaveToken(ctx context.Context, address, token string) (place string, err error) {
-	return storeFor(address).replace(ctx, grant{AccessToken: token})
+func SaveToken(ctx context.Context, address, entry, token string) (place string, err error) {
+	return storeFor(address, entry).replace(ctx, grant{AccessToken: token})
 }
 
-// Logout forgets the login for a server, and reports whether there was one.
-func Logout(ctx context.Context, address string) (bool, error) {
-	s := storeFor(address)
+// Logout forgets the login that an entry or else a URL uses, and reports whether there was one.
+func Logout(ctx context.Context, address, entry string) (bool, error) {
+	s := storeFor(address, entry).inUse()
 	r, err := s.record()
 	if r == nil && err == nil {
 		return false, nil
@@ -194,7 +218,7 @@ func Logout(ctx context.Context, address string) (bool, error) {
 }
 
 // HasLogin reports whether toolfab login has stored one for a server.
-func HasLogin(address string) bool {
-	r, _ := storeFor(address).record() // one that cannot be read is not used
+func HasLogin(address, entry string) bool {
+	r, _ := storeFor(address, entry).inUse().record() // one that cannot be read is not used
 	return r != nil
 }

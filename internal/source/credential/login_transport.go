@@ -59,10 +59,11 @@ func (*SignInError) NeedsSignIn() bool { return true }
 // in, the error is a [*SignInError] that names target, or the address if that is
 // empty. Requests that have an Authorization header pass untouched.
 //
+// Entry is the editor's entry that the server comes from, or empty.
 // Send it only requests for the server's own origin.
-func LoginTransport(address, target string) func(http.RoundTripper) http.RoundTripper {
+func LoginTransport(address, entry, target string) func(http.RoundTripper) http.RoundTripper {
 	return func(next http.RoundTripper) http.RoundTripper {
-		return &loginTransport{next: next, store: storeFor(address), target: cmp.Or(target, canonical(address))}
+		return &loginTransport{next: next, store: storeFor(address, entry), target: cmp.Or(target, canonical(address))}
 	}
 }
 
@@ -135,7 +136,7 @@ func (t *loginTransport) retry(req *http.Request, refused *http.Response, used g
 func (t *loginTransport) grant(ctx context.Context) (g grant, fresh bool, err error) {
 	if current := t.current.Load(); current != nil {
 		g = *current
-	} else if g, err = t.store.load(ctx); err != nil {
+	} else if g, err = t.store.inUse().load(ctx); err != nil {
 		return g, false, err
 	} else {
 		t.current.Store(new(g))
@@ -153,10 +154,11 @@ func (t *loginTransport) grant(ctx context.Context) (g grant, fresh bool, err er
 // renew replaces a grant with the one that another process has stored since,
 // or else refreshes it. It returns the same one if nothing can be done.
 func (t *loginTransport) renew(ctx context.Context, stale grant) (grant, error) {
-	if r, err := t.store.record(); r == nil {
+	s := t.store.inUse()
+	if r, err := s.record(); r == nil {
 		return stale, err
 	}
-	g, err := secret.Refresh(ctx, logins{}, t.store.key, stale.AccessToken, func(ctx context.Context, g *grant) error {
+	g, err := secret.Refresh(ctx, logins{}, s.key, stale.AccessToken, func(ctx context.Context, g *grant) error {
 		if !g.renewable() {
 			return nil
 		}

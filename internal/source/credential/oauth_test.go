@@ -47,7 +47,7 @@ func setUp(t *testing.T) fixture {
 
 // post makes one request as a new process would.
 func (f fixture) post() error {
-	return f.postWith(LoginTransport(f.address, "")(http.DefaultTransport))
+	return f.postWith(LoginTransport(f.address, "", "")(http.DefaultTransport))
 }
 
 func (f fixture) postWith(transport http.RoundTripper) error {
@@ -116,7 +116,7 @@ func TestLoginIsStoredInAPrivateFileUntilLogout(t *testing.T) {
 	other := f
 	other.address += "/other"
 	other.mustRefuse("asks you to sign in")
-	if had, err := Logout(t.Context(), f.address); !had || err != nil {
+	if had, err := Logout(t.Context(), f.address, ""); !had || err != nil {
 		t.Fatalf("Logout = %v, %v", had, err)
 	}
 	f.mustRefuse("asks you to sign in")
@@ -126,18 +126,18 @@ func TestLoginPrefersTheKeyring(t *testing.T) {
 	f := setUp(t)
 	t.Setenv("TOOLFAB_KEYRING", "")
 	place := f.login(LoginOptions{})
-	if data, _ := os.ReadFile(storeFor(f.address).path); place != "the keyring" || bytes.Contains(data, []byte("token")) {
+	if data, _ := os.ReadFile(storeFor(f.address, "").path); place != "the keyring" || bytes.Contains(data, []byte("token")) {
 		t.Errorf("stored in %s, with the file %s", place, data)
 	}
 	f.mustPost()
-	if _, err := Logout(t.Context(), f.address); err != nil {
+	if _, err := Logout(t.Context(), f.address, ""); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := keyring.Get("toolfab-login", url.PathEscape(f.address)); !errors.Is(err, keyring.ErrNotFound) {
 		t.Errorf("after logout the keyring gives %v", err)
 	}
 	keyring.MockInitWithError(errors.New("no keyring here"))
-	if place := f.login(LoginOptions{}); place != storeFor(f.address).path {
+	if place := f.login(LoginOptions{}); place != storeFor(f.address, "").path {
 		t.Errorf("with no keyring, stored in %s", place)
 	}
 }
@@ -166,7 +166,7 @@ func TestRacingRefreshesSpendTheTokenOnce(t *testing.T) {
 
 func TestLoginOutlastsAnOutageButNotRevocation(t *testing.T) {
 	f := setUp(t)
-	running := LoginTransport(f.address, "")(http.DefaultTransport)
+	running := LoginTransport(f.address, "", "")(http.DefaultTransport)
 	if f.postWith(running) == nil {
 		t.Fatal("no login was needed")
 	}
@@ -278,7 +278,7 @@ func TestPresetClientStaysWithTheIssuerFirstNamed(t *testing.T) {
 
 func TestStoredFormat(t *testing.T) {
 	setUp(t)
-	s := storeFor("https://MCP.example/mcp/")
+	s := storeFor("https://MCP.example/mcp/", "")
 	data, err := os.ReadFile("testdata/login-v1.json")
 	if err := errors.Join(err, textfile.Replace(s.path, data, false)); err != nil {
 		t.Fatal(err)
@@ -297,7 +297,7 @@ func TestStoredFormat(t *testing.T) {
 func TestACancelledRefreshIsStillSavedForItsUserAlone(t *testing.T) {
 	f := setUp(t)
 	t.Setenv("TOOLFAB_KEYRING", "")
-	shared := storeFor(f.address)
+	shared := storeFor(f.address, "")
 	own := storeOf(secret.Key{Name: shared.key.Name, User: "ann"})
 	if _, err := shared.replace(t.Context(), grant{AccessToken: "shared"}); err != nil {
 		t.Fatal(err)

@@ -55,7 +55,7 @@ func TestSharedCredentials(t *testing.T) {
 func TestTheLoginIsUsedUnlessAuthSaysOtherwise(t *testing.T) {
 	for keys, want := range map[string]string{"": "Bearer kept", "auth: {type: login}": "Bearer kept", "auth: {type: none}": "", "headers: {Authorization: mine}": "mine"} {
 		api := upstream(t, true)
-		if _, err := credential.SaveToken(t.Context(), api.URL, "kept"); err != nil {
+		if _, err := credential.SaveToken(t.Context(), api.URL, "", "kept"); err != nil {
 			t.Fatal(err)
 		}
 		s := st.Start(t, fmt.Sprintf("{url: %q, %s}", api.URL, keys), nil)
@@ -133,7 +133,7 @@ func TestNestedAndEscapedSecretsAreMaskedWhole(t *testing.T) {
 
 func TestARefusalThatRepeatsTheLoginIsMasked(t *testing.T) {
 	api := upstream(t, true)
-	if _, err := credential.SaveToken(t.Context(), api.URL, "hunter2"); err != nil {
+	if _, err := credential.SaveToken(t.Context(), api.URL, "", "hunter2"); err != nil {
 		t.Fatal(err)
 	}
 	s := st.Start(t, fmt.Sprintf("{url: %q}", api.URL), nil)

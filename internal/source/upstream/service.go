@@ -208,7 +208,7 @@ const (
 	steadyAfter = 10 * time.Second
 	// pollEvery finds the changes and deaths that a server does not announce.
 	pollEvery = 30 * time.Second
-	// optionalListTimeout bounds each list other than that of the tools.
+	// optionalListTimeout bounds the lists other than that of the tools, which are asked for together.
 	optionalListTimeout = 15 * time.Second
 	// listInterval prevents a busy loop when a server announces a change after every list.
 	listInterval = 100 * time.Millisecond
@@ -339,6 +339,7 @@ func (s *Service) needsReconnect(client *mcp.Client, err error) bool {
 
 func (s *Service) connect(ctx context.Context, output func(string)) (*mcp.Client, *service.Catalog, error) {
 	config := s.config.Client
+	config.Shared = true
 	config.Changed, config.Transport = s.requestCheck, s.masker.noting(config.Transport)
 	if !s.config.QuoteStderr {
 		config.Output = output
@@ -398,8 +399,10 @@ func (s *Service) list(ctx context.Context, client *mcp.Client, masker masker) (
 	}
 	catalog.Tools = tools
 	before := s.Catalog()
-	catalog.Prompts = optional("prompts", client.Prompts, before.Prompts)
-	catalog.Resources = optional("resources", client.Resources, before.Resources)
-	catalog.Templates = optional("resources", client.Templates, before.Templates)
+	var lists sync.WaitGroup
+	lists.Go(func() { catalog.Prompts = optional("prompts", client.Prompts, before.Prompts) })
+	lists.Go(func() { catalog.Resources = optional("resources", client.Resources, before.Resources) })
+	lists.Go(func() { catalog.Templates = optional("resources", client.Templates, before.Templates) })
+	lists.Wait()
 	return catalog, nil
 }
