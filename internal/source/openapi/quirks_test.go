@@ -42,7 +42,7 @@ func TestMediaTypesAreFoundBehindReferences(t *testing.T) {
 func TestCheckingCanBeTurnedOff(t *testing.T) {
 	document := post("application/json", "{schema: {type: object, required: [id], properties: {note: {type: object}}}}")
 	s, _ := publish(t, document)
-	s.Fails("op", `{"id":1,"note":"text"}`, "validate: false")
+	s.Fails("op", `{"id":1,"note":"text"}`, "note: must be an object")
 	s, api := publish(t, document, "validate: false")
 	s.Call("op", `{"note":"text","more":1}`)
 	st.Equal(t, api.Last().Body, `{"note":"text","more":1}`)

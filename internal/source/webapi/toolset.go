@@ -50,8 +50,7 @@ func (t Tool) handle(ctx context.Context, req *service.Request) (*service.Reply,
 // preparer returns what checks the tool's arguments. It compiles the schema on
 // first use, as most tools are never called.
 func (t Tool) preparer(config Config) func(json.RawMessage) (json.RawMessage, error) {
-	log, fromDocument := config.Log, config.Spec.OpenAPI != ""
-	validate := config.Spec.Validates()
+	log, validate := config.Log, config.Spec.Validates()
 	compile := sync.OnceValues(func() (*schema.Schema, schema.Outline) {
 		input, err := schema.Compile(t.InputSchema())
 		if err != nil {
@@ -71,9 +70,6 @@ func (t Tool) preparer(config Config) func(json.RawMessage) (json.RawMessage, er
 		raw = slices.DeleteFunc(args, func(m rawjson.Member) bool { return rawjson.IsNull(m.Value) && slices.Contains(t.NullIsAbsent, m.Name) }).JSON()
 		if input != nil && validate {
 			err = input.Validate(raw)
-		}
-		if err != nil && fromDocument {
-			err = fmt.Errorf("%w (if the API's document is wrong, its operator can set validate: false)", err)
 		}
 		return raw, err
 	}
