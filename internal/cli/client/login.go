@@ -21,6 +21,7 @@ type login struct {
 	*targetFlags
 	credential.LoginOptions
 	token     string
+	params    []string
 	noBrowser bool
 }
 
@@ -47,7 +48,9 @@ system keyring, or else in a private file, for list, call, connect and serve.`,
 	flags.StringSliceVar(&l.Scopes, "scope", nil, "ask for this `scope` (repeatable)")
 	flags.StringVar(&l.RedirectURI, "redirect-uri", "", "the loopback `address` that the client is registered with (default: any free port)")
 	flags.BoolVar(&l.NoResource, "no-resource", false, "leave out the resource parameter, for an issuer that refuses it")
-	for _, name := range []string{"no-browser", "client-id", "client-secret", "client-credentials", "scope", "redirect-uri", "no-resource"} {
+	flags.StringArrayVar(&l.params, "param", nil, "add this `name=value` to the sign-in, such as access_type=offline (repeatable)")
+	flags.BoolVar(&l.Lenient, "lenient", false, "accept an issuer whose metadata names another issuer, or does not mention PKCE")
+	for _, name := range []string{"no-browser", "client-id", "client-secret", "client-credentials", "scope", "redirect-uri", "no-resource", "param", "lenient"} {
 		cmd.MarkFlagsMutuallyExclusive("token", name)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -117,6 +120,9 @@ func (l *login) run(ctx context.Context, e target.Endpoint, hasToken bool) (plac
 			return "", err
 		}
 		return credential.SaveToken(ctx, e.URL, e.Entry, strings.TrimPrefix(discover.Bearer(l.token), "Bearer "))
+	}
+	if l.Params, err = credential.ParseParams(l.params); err != nil {
+		return "", fmt.Errorf("invalid --param: %w", err)
 	}
 	if l.ClientSecret != "" {
 		if l.ClientSecret, err = l.secret(ctx, "client secret", l.ClientSecret); err != nil {

@@ -56,7 +56,7 @@ func (e Endpoint) Presets(o credential.LoginOptions) credential.LoginOptions {
 	if len(o.Scopes) == 0 {
 		o.Scopes = e.OAuth.Scopes
 	}
-	o.RedirectURI = cmp.Or(o.RedirectURI, e.OAuth.RedirectURI)
+	o.RedirectURI, o.MetadataURL = cmp.Or(o.RedirectURI, e.OAuth.RedirectURI), e.OAuth.MetadataURL
 	return o
 }
 

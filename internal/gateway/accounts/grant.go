@@ -13,6 +13,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/toolfab/toolfab/internal/base/oauth"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -48,17 +49,8 @@ func checkEndpoints(c service.OAuthClient) error {
 
 // consentURL is where a user agrees to connect.
 func consentURL(c service.OAuthClient, state, verifier string) string {
-	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(verifier)}
-	for name, value := range c.Params {
-		if name != "resource" {
-			options = append(options, oauth2.SetAuthURLParam(name, value))
-		}
-	}
-	if c.Resource != "" {
-		options = append(options, oauth2.SetAuthURLParam("resource", c.Resource))
-	}
 	config := oauth2.Config{ClientID: c.ID, RedirectURL: c.RedirectURI, Scopes: c.Scopes, Endpoint: oauth2.Endpoint{AuthURL: c.AuthURL}}
-	return config.AuthCodeURL(state, options...)
+	return oauth.ConsentURL(config, c.Resource, c.Params, state, verifier)
 }
 
 // oauthClient follows no redirect, as its requests hold secrets.
@@ -68,19 +60,19 @@ func oauthClient() *http.Client {
 
 // fetch gets tokens for a form that has its own grant_type.
 func (g *grant) fetch(ctx context.Context, form url.Values) error {
-	// The usual refresh of package oauth2 cannot send the resource that MCP requires.
 	c := g.Client
-	config := clientcredentials.Config{ClientID: c.ID, ClientSecret: c.Secret, TokenURL: c.TokenURL, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+	config := clientcredentials.Config{ClientID: c.ID, ClientSecret: c.Secret, TokenURL: c.TokenURL, Scopes: c.Scopes, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
 	if c.Basic && c.Secret != "" {
 		config.AuthStyle = oauth2.AuthStyleInHeader
 	}
 	if c.Resource != "" {
 		form.Set("resource", c.Resource)
 	}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, oauthClient()))
+	token, scopes, err := oauth.Token(context.WithValue(ctx, oauth2.HTTPClient, oauthClient()), config)
 	if err != nil {
 		return tokenError(err)
 	}
+	g.Client.Scopes = scopes // a refresh may ask for no more than was granted
 	g.Access, g.Refresh, g.Expires, g.Renew = token.AccessToken, cmp.Or(token.RefreshToken, g.Refresh), token.Expiry.UTC(), time.Time{}
 	if !g.Expires.IsZero() { // early, so that the token outlasts the call that it is lent for
 		g.Renew = g.Expires.Add(-min(time.Until(g.Expires)/4, 5*time.Minute))

@@ -182,7 +182,10 @@ func (p *Pages) begin(w http.ResponseWriter, r *http.Request, o owner, account *
 		return
 	}
 	v := visit{o, account.Audience, oauth2.GenerateVerifier(), client}
-	v.Client.AuthURL, v.Client.Scopes, v.Client.Params = "", nil, nil // a cookie is small
+	v.Client.AuthURL, v.Client.Params = "", nil        // a cookie is small
+	if len(strings.Join(v.Client.Scopes, " ")) > 500 { // a refresh then names only those that came with the token
+		v.Client.Scopes = nil
+	}
 	if state, ok := p.visits.Begin(w, r, v); ok {
 		browser.Redirect(w, consentURL(client, state, v.Verifier))
 	}

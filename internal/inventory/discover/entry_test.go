@@ -39,6 +39,12 @@ func TestBooleanAuthIsNoToken(t *testing.T) {
 	}
 }
 
+func TestEntryNamesItsProvider(t *testing.T) {
+	if got := entryOf(t, `"url": "https://h", "oauth": {"authServerMetadataUrl": "https://id/m"}`).Written.OAuth.MetadataURL; got != "https://id/m" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestRedirectIsTheOneThatTheEditorRegistered(t *testing.T) {
 	for oauth, want := range map[string]string{
 		`{"callbackPort": 3118}`:                         "http://localhost:3118/callback",

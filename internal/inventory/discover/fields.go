@@ -199,6 +199,7 @@ func (e *Entry) fillRemote(f *fields) {
 	oauth := f.field("oauth", "auth")
 	s.OAuth.Off = s.OAuth.Off || f.field("oauth").is(false)
 	s.OAuth.ClientID, s.OAuth.ClientSecret = oauth.field("clientId").text(), oauth.field("clientSecret").text()
+	s.OAuth.MetadataURL = oauth.field("authServerMetadataUrl").text()
 	scopes := cmp.Or(oauth.field("scopes", "scope"), f.field("scopes"))
 	for _, scope := range append(scopes.elements(), scopes) {
 		s.OAuth.Scopes = append(s.OAuth.Scopes, strings.Fields(scope.text())...)

@@ -99,7 +99,7 @@ func (x *expander) program(s *Server) {
 func (x *expander) remote(s *Server) {
 	s.URL, s.Headers, s.Env = x.expand(s.URL), x.table(s.Headers), nil
 	s.OAuth.ClientID, s.OAuth.ClientSecret = x.expand(s.OAuth.ClientID), x.expand(s.OAuth.ClientSecret)
-	s.OAuth.RedirectURI = x.expand(s.OAuth.RedirectURI)
+	s.OAuth.RedirectURI, s.OAuth.MetadataURL = x.expand(s.OAuth.RedirectURI), x.expand(s.OAuth.MetadataURL)
 	for header, name := range x.headerVars {
 		if value := x.env.get(name); value != "" {
 			s.Headers[header] = value

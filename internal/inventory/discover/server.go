@@ -61,6 +61,8 @@ type OAuth struct {
 	ClientID, ClientSecret string
 	Scopes                 []string
 	RedirectURI            string
+	// MetadataURL names the issuer, for a server that does not.
+	MetadataURL string
 }
 
 // TransportOf guesses the transport of a URL: SSE if a path segment says so.

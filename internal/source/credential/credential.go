@@ -71,9 +71,9 @@ func All(integrations ...app.Integration) app.Integration {
 	case 0:
 		return nil
 	case 1:
-		return integrations[0] // unwrapped, it can also renew a refused token
+		return integrations[0]
 	}
-	return app.IntegrationFunc(func(req *http.Request) error {
+	all := app.IntegrationFunc(func(req *http.Request) error {
 		for _, i := range integrations {
 			if err := i.Authorize(req); err != nil {
 				return err
@@ -81,7 +81,22 @@ func All(integrations ...app.Integration) app.Integration {
 		}
 		return nil
 	})
+	for _, i := range slices.Backward(integrations) { // of two tokens, the later is the one sent
+		if token, ok := i.(*app.ClientCredentials); ok {
+			return renewing{token, all}
+		}
+	}
+	return all
 }
+
+// A renewing integration sends several credentials. It embeds the one that is a
+// token, so that an [app.API] renews that after a 401.
+type renewing struct {
+	*app.ClientCredentials
+	all app.Integration
+}
+
+func (r renewing) Authorize(req *http.Request) error { return r.all.Authorize(req) }
 
 // For returns a context in which integrations find the caller's own secret.
 func For(ctx context.Context, caller service.Caller) context.Context {

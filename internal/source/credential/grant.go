@@ -5,15 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/toolfab/toolfab/internal/base/oauth"
 )
 
 var errRevoked = errors.New("the authorization server refused the credentials")
@@ -35,41 +35,46 @@ type grant struct {
 	Preset            bool   `json:"preset,omitempty"`
 	RedirectURI       string `json:"redirect_uri,omitempty"`
 	ClientCredentials bool   `json:"client_credentials,omitempty"`
+	// Lenient and Params are as the user gave them, for the next sign-in.
+	Lenient bool              `json:"lenient,omitempty"`
+	Params  map[string]string `json:"params,omitempty"`
 }
 
 func (g *grant) renewable() bool { return g.RefreshToken != "" || g.ClientCredentials }
 
 // fetch gets a new access token, by the refresh token or the client's secret.
 func (g *grant) fetch(ctx context.Context) error {
-	// The usual refresh of package oauth2 cannot send the resource that MCP requires.
+	if !g.ClientCredentials {
+		return g.redeem(ctx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}})
+	}
+	form := url.Values{}
+	for name, value := range g.Params {
+		if name != "resource" {
+			form.Set(name, value)
+		}
+	}
+	return g.redeem(ctx, form)
+}
+
+// redeem takes the tokens that the token endpoint gives for a form.
+func (g *grant) redeem(ctx context.Context, form url.Values) error {
 	config := clientcredentials.Config{
 		ClientID: g.ClientID, ClientSecret: g.ClientSecret,
-		TokenURL: g.TokenURL, AuthStyle: g.AuthStyle, EndpointParams: url.Values{},
-	}
-	if g.ClientCredentials {
-		config.Scopes = g.Scopes
-	} else {
-		config.EndpointParams = url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}}
+		TokenURL: g.TokenURL, AuthStyle: g.AuthStyle, Scopes: g.Scopes, EndpointParams: form,
 	}
 	if g.Resource != "" {
 		config.EndpointParams.Set("resource", g.Resource)
 	}
 	client := newClient()
 	defer client.CloseIdleConnections()
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: client.Timeout, Transport: sameOrigin{client.Transport}}))
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: client.Timeout, Transport: sameOrigin{client.Transport}})
+	token, scopes, err := oauth.Token(ctx, config)
 	if err != nil {
 		return tokenError(err)
 	}
-	g.take(token)
-	return nil
-}
-
-func (g *grant) take(token *oauth2.Token) {
-	g.AccessToken, g.Expiry = token.AccessToken, token.Expiry.UTC()
+	g.AccessToken, g.Expiry, g.Scopes = token.AccessToken, token.Expiry.UTC(), scopes
 	g.RefreshToken = cmp.Or(token.RefreshToken, g.RefreshToken)
-	if scope, _ := token.Extra("scope").(string); scope != "" {
-		g.Scopes = strings.Fields(scope)
-	}
+	return nil
 }
 
 // tokenError leaves out the body of a token endpoint's answer, which may echo a
@@ -93,35 +98,6 @@ func newClient() *http.Client {
 		Timeout:   30 * time.Second,
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: new(net.Dialer).DialContext, ForceAttemptHTTP2: true},
 	}
-}
-
-// tokenRequestFix corrects the SDK's token request, for which it has no options.
-type tokenRequestFix struct {
-	next       http.RoundTripper
-	noResource bool
-}
-
-func (t tokenRequestFix) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Header.Get("Content-Type") != "application/x-www-form-urlencoded" {
-		return t.next.RoundTrip(req)
-	}
-	defer req.Body.Close()
-	req = req.Clone(req.Context())
-	if err := req.ParseForm(); err != nil {
-		return nil, err
-	}
-	if t.noResource {
-		req.PostForm.Del("resource")
-	}
-	// A client with no secret must name itself in the form (RFC 6749, 4.1.3).
-	if escaped, secret, basic := req.BasicAuth(); basic && secret == "" {
-		id, _ := url.QueryUnescape(escaped) // package oauth2 escaped it
-		req.PostForm.Set("client_id", id)
-		req.Header.Del("Authorization")
-	}
-	form := req.PostForm.Encode()
-	req.Body, req.GetBody, req.ContentLength = io.NopCloser(strings.NewReader(form)), nil, int64(len(form))
-	return sameOrigin{t.next}.RoundTrip(req)
 }
 
 // sameOrigin stops a token request, whose form holds secrets, from being

@@ -3,15 +3,17 @@ package credential
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
+
+	"github.com/toolfab/toolfab/internal/base/oauth"
 )
 
 // LoginOptions say how to sign in. By default the client registers itself.
@@ -30,6 +32,12 @@ type LoginOptions struct {
 	RedirectURI string
 	// NoResource leaves out the resource parameter, which some issuers refuse.
 	NoResource bool
+	// Params are added to the authorization request, or to a client's own token request.
+	Params map[string]string
+	// Lenient accepts an issuer whose metadata names another, or omits PKCE.
+	Lenient bool
+	// MetadataURL is that of the issuer to use, whichever the server names.
+	MetadataURL string
 
 	// Open shows a person the address at which to sign in. It must not wait.
 	Open func(address string)
@@ -37,36 +45,51 @@ type LoginOptions struct {
 	Pasted <-chan string
 }
 
+// ParseParams reads parameters written as name=value. It refuses those that the flow sets.
+func ParseParams(pairs []string) (map[string]string, error) {
+	params := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			return nil, errors.New("write it as name=value, as in access_type=offline")
+		}
+		switch name {
+		case "scope", "client_id", "client_secret", "redirect_uri":
+			return nil, fmt.Errorf("%s has its own flag: use --%s", name, strings.ReplaceAll(name, "_", "-"))
+		case "state", "response_type", "grant_type", "code_challenge", "code_challenge_method":
+			return nil, fmt.Errorf("the sign-in sets %s itself: leave it out", name)
+		}
+		params[name] = value
+	}
+	return params, nil
+}
+
 // Login signs in to a server, stores the result and says where. The refusal is
 // the one that made it necessary, or nil.
 func Login(ctx context.Context, address string, refusal *SignInError, o LoginOptions) (place string, err error) {
 	s, client := storeFor(address, o.Entry), newClient()
 	defer client.CloseIdleConnections()
-	r, err := describe(ctx, client, s.key.Name, cmp.Or(refusal, &SignInError{}))
+	r, err := locate(ctx, client, address, cmp.Or(refusal, lastRefusal(s.key.Name)))
 	if err != nil {
 		return "", fmt.Errorf("cannot sign in to %s: %w", s.key.Name, err)
 	}
-	if refusal == nil && r.foundAt == "" {
+	if r.refusal == nil && r.foundAt == "" && o.MetadataURL == "" {
 		return "", fmt.Errorf("%s does not ask for sign-in", s.key.Name)
 	}
-	f := &flow{LoginOptions: o, client: client, resource: r, challenged: strings.Fields(cmp.Or(refusal, &SignInError{}).parameter("scope"))}
+	f := &flow{LoginOptions: o, client: client, resource: r, challenged: strings.Fields(r.refusal.parameter("scope"))}
+	issuer, err := f.findIssuer(ctx)
+	if err != nil {
+		return "", fmt.Errorf("cannot sign in to %s: %w", s.key.Name, err)
+	}
 	// An earlier login's client and scopes are reused, but never with another issuer.
 	switch earlier, _ := s.inUse().load(ctx); { // one that cannot be read is replaced
-	case earlier.Issuer == r.Issuers[0]:
+	case earlier.Issuer == issuer:
 		f.inherit(earlier)
 	case earlier.Preset && earlier.ClientID == f.ClientID && !f.hasDocument():
 		return "", fmt.Errorf("the client %q belongs to the issuer %s, and the server now names %s: if that is right, run `toolfab logout %s` first",
-			f.ClientID, earlier.Issuer, r.Issuers[0], s.key.Name)
+			f.ClientID, earlier.Issuer, issuer, s.key.Name)
 	}
-	g := grant{Issuer: r.Issuers[0], Preset: f.ClientID != "", RedirectURI: f.RedirectURI, ClientCredentials: f.ClientCredentials}
-	if !f.NoResource {
-		g.Resource = r.Name
-	}
-	if f.ClientCredentials {
-		err = f.asClient(ctx, &g)
-	} else {
-		err = f.asPerson(ctx, &g)
-	}
+	g, err := f.run(ctx, issuer)
 	if err != nil {
 		return "", fmt.Errorf("cannot sign in to %s: %w", s.key.Name, err)
 	}
@@ -78,13 +101,73 @@ type flow struct {
 	LoginOptions
 	client   *http.Client
 	resource resource
+	metadata serverMetadata
+	// guessed means that the issuer has no metadata, and its endpoints are the usual ones.
+	guessed bool
 	// challenged are the scopes that the server asked for, and held those that
 	// it had granted before.
 	challenged, held []string
 }
 
+// findIssuer reads the issuer's metadata, and returns the name that a client is bound to.
+func (f *flow) findIssuer(ctx context.Context) (issuer string, err error) {
+	issuer = cmp.Or(f.MetadataURL, f.resource.Issuers[0])
+	if err := checkAddresses(issuer); err != nil {
+		return "", err
+	}
+	if f.MetadataURL != "" {
+		if f.metadata, err = fetchMetadata(ctx, f.client, f.MetadataURL); err != nil {
+			return "", fmt.Errorf("%w: check the entry's authServerMetadataUrl", err)
+		}
+		if originOf(f.metadata.Issuer) == originOf(f.MetadataURL) { // from elsewhere, it could claim another's client secret
+			issuer = f.metadata.Issuer
+		}
+		return issuer, nil
+	}
+	f.metadata, err = findMetadata(ctx, f.client, issuer)
+	if f.guessed = errors.Is(err, errNoMetadata); f.guessed { // as MCP had it in 2025-03-26
+		base := strings.TrimSuffix(issuer, "/")
+		f.metadata, err = serverMetadata{Issuer: issuer, AuthURL: base + "/authorize", TokenURL: base + "/token", RegistrationURL: base + "/register"}, nil
+	}
+	return issuer, err
+}
+
+func (f *flow) run(ctx context.Context, issuer string) (g grant, err error) {
+	m := f.metadata
+	if !f.Lenient && !f.guessed {
+		named := issuer
+		if f.MetadataURL != "" { // the user chose the document itself
+			named = m.Issuer
+		}
+		if err := m.check(named, !f.ClientCredentials, "run toolfab login with --lenient"); err != nil {
+			return g, err
+		}
+	}
+	if err := checkAddresses(m.AuthURL, m.TokenURL, m.RegistrationURL); err != nil {
+		return g, err
+	}
+	g = grant{
+		Issuer: issuer, TokenURL: m.TokenURL, Scopes: f.scopes(), ClientID: f.ClientID, ClientSecret: f.ClientSecret,
+		Preset: f.ClientID != "", RedirectURI: f.RedirectURI, ClientCredentials: f.ClientCredentials, Lenient: f.Lenient, Params: f.Params,
+	}
+	if resource, given := f.Params["resource"]; given && !f.NoResource {
+		g.Resource = resource
+	} else if !f.NoResource {
+		g.Resource = f.resource.Name
+	}
+	if f.ClientCredentials {
+		err = f.asClient(ctx, &g)
+	} else {
+		err = f.asPerson(ctx, &g)
+	}
+	return g, err
+}
+
 func (f *flow) inherit(earlier grant) {
-	f.held = earlier.Scopes
+	f.held, f.Lenient = earlier.Scopes, f.Lenient || earlier.Lenient
+	if len(f.Params) == 0 {
+		f.Params = earlier.Params
+	}
 	if f.ClientID == "" && earlier.Preset {
 		f.ClientID, f.ClientSecret, f.ClientCredentials = earlier.ClientID, earlier.ClientSecret, earlier.ClientCredentials
 		f.RedirectURI = cmp.Or(f.RedirectURI, earlier.RedirectURI)
@@ -112,86 +195,52 @@ func (f *flow) asClient(ctx context.Context, g *grant) error {
 	if f.ClientID == "" || f.ClientSecret == "" {
 		return errors.New("client credentials need --client-id and --client-secret")
 	}
-	issuer, err := auth.GetAuthServerMetadata(ctx, g.Issuer, f.client)
-	if err != nil {
-		return err
-	}
-	if issuer == nil {
+	if f.guessed {
 		return fmt.Errorf("the issuer %s publishes no OAuth metadata", g.Issuer)
 	}
-	g.ClientID, g.ClientSecret, g.TokenURL, g.Scopes = f.ClientID, f.ClientSecret, issuer.TokenEndpoint, f.scopes()
-	if methods := issuer.TokenEndpointAuthMethodsSupported; len(methods) > 0 && !slices.Contains(methods, "client_secret_basic") {
+	if len(f.metadata.AuthMethods) > 0 && f.metadata.method(secretAsBasic) == "" {
 		g.AuthStyle = oauth2.AuthStyleInParams
 	}
 	return g.fetch(ctx)
 }
 
 func (f *flow) asPerson(ctx context.Context, g *grant) error {
+	m := f.metadata
+	if m.AuthURL == "" {
+		return fmt.Errorf("the issuer %s has no authorization endpoint: use --client-credentials or `--token -`", g.Issuer)
+	}
 	back, err := listen(f.RedirectURI)
 	if err != nil {
 		return err
 	}
 	defer back.close()
-	config := f.handlerConfig(back)
-	config.NewTokenSource = func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-		g.ClientID, g.ClientSecret, g.Scopes = c.ClientID, c.ClientSecret, c.Scopes
-		g.TokenURL, g.AuthStyle = c.Endpoint.TokenURL, c.Endpoint.AuthStyle
-		if g.take(token); g.ClientSecret == "" {
-			g.AuthStyle = oauth2.AuthStyleInParams
+	g.Scopes, g.AuthStyle = m.lasting(g.Scopes), styleOf(m.method(secretInForm, secretAsBasic))
+	if g.ClientID == "" { // each sign-in registers anew, since the callback's port differs
+		made, err := m.register(ctx, f.client, back.address, "native", g.Scopes)
+		if err != nil {
+			return cmp.Or(ctx.Err(), fmt.Errorf("%w\nIf %s does not let clients register themselves, register one there with the redirect URI %s,\n"+
+				"and run toolfab login with `--client-id ID --redirect-uri %[3]s`. If you have a token, use `--token -`",
+				err, g.Issuer, cmp.Or(f.RedirectURI, exampleRedirect)))
 		}
-		return oauth2.StaticTokenSource(token), nil
+		g.ClientID, g.ClientSecret, g.AuthStyle, g.Scopes = made.id, made.secret, made.style, made.scopes
 	}
-	handler, err := auth.NewAuthorizationCodeHandler(config)
-	if err != nil {
+	if g.ClientSecret == "" { // such a client names itself in the form (RFC 6749, 4.1.3)
+		g.AuthStyle = oauth2.AuthStyleInParams
+	}
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	config := oauth2.Config{ClientID: g.ClientID, RedirectURL: back.address, Scopes: g.Scopes, Endpoint: oauth2.Endpoint{AuthURL: m.AuthURL}}
+	answer, err := back.authorize(ctx, oauth.ConsentURL(config, g.Resource, g.Params, state, verifier), state, f.LoginOptions)
+	switch iss := answer.Get("iss"); {
+	case err != nil:
 		return err
+	case (iss != "" || m.SendsIssuer) && iss != m.Issuer: // first, as another server's error must not be shown (RFC 9207)
+		return fmt.Errorf("the answer's iss is missing or does not match the issuer %q, so another server may have sent it", m.Issuer)
+	case answer.Has("error"):
+		return fmt.Errorf("the authorization server answered %s", strings.TrimSpace(answer.Get("error")+" "+answer.Get("error_description")))
 	}
-	// The SDK starts from a refused request: give it one that says what was found.
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, f.resource.Name, nil)
-	if err != nil {
-		return err
-	}
-	resp := &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody, Header: http.Header{}}
-	if f.resource.foundAt != "" {
-		resp.Header.Set("Www-Authenticate", fmt.Sprintf("Bearer resource_metadata=%q", f.resource.foundAt))
-	}
-	switch err := handler.Authorize(ctx, req, resp); {
-	case err == nil || ctx.Err() != nil:
-		return ctx.Err()
-	case f.ClientID == "" && !back.used:
-		return fmt.Errorf("%w\nIf %s does not let clients register themselves, register one there with the redirect URI %s,\n"+
-			"and run toolfab login with `--client-id ID --redirect-uri %[3]s`. If you have a token, use `--token -`",
-			tokenError(err), g.Issuer, cmp.Or(f.RedirectURI, exampleRedirect))
-	default:
-		return tokenError(err)
-	}
-}
-
-func (f *flow) handlerConfig(back *callback) *auth.AuthorizationCodeHandlerConfig {
-	config := &auth.AuthorizationCodeHandlerConfig{
-		Client: f.client, RedirectURL: back.address,
-		RequestRefreshToken: true, AcceptUnadvertisedIss: true,
-		ScopeFilter: func([]string) []string { return f.scopes() },
-		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			return back.authorize(ctx, args.URL, f.LoginOptions)
-		},
-	}
-	config.Client = &http.Client{Timeout: f.client.Timeout, Transport: tokenRequestFix{f.client.Transport, f.NoResource}}
-	if f.ClientID == "" {
-		// Each sign-in registers anew, since the callback's port differs.
-		config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
-			ClientName: "Toolfab", RedirectURIs: []string{back.address}, TokenEndpointAuthMethod: "none",
-			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-			Scope: strings.Join(f.scopes(), " "),
-		}}
-		return config
-	}
-	// The address of a metadata document is sent as any other id is. The SDK reads
-	// the server's metadata again, which could name another issuer by then.
-	config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: f.ClientID, Issuer: f.resource.Issuers[0]}
-	if f.ClientSecret != "" {
-		config.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: f.ClientSecret}
-	}
-	return config
+	return g.redeem(ctx, url.Values{
+		"grant_type": {"authorization_code"}, "code": {answer.Get("code")}, "code_verifier": {verifier}, "redirect_uri": {back.address},
+	})
 }
 
 // union joins lists of scopes.

@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/auth"
 )
 
 // signInTimeout is how long a person has to sign in.
@@ -25,8 +23,6 @@ const exampleRedirect = "http://127.0.0.1:8123/callback"
 type callback struct {
 	listener net.Listener
 	address  string
-	// used means that the flow got as far as the browser.
-	used bool
 }
 
 // listen takes a client's redirect URI, or else any free port.
@@ -44,40 +40,31 @@ func listen(address string) (*callback, error) {
 
 func (c *callback) close() { c.listener.Close() }
 
-// authorize sends a person to the issuer, and waits for them to come back.
-func (c *callback) authorize(ctx context.Context, address string, o LoginOptions) (*auth.AuthorizationResult, error) {
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
-		return nil, errors.New("the authorization endpoint is no web address")
-	}
-	query := u.Query()
-	if o.NoResource {
-		query.Del("resource")
-		u.RawQuery = query.Encode()
-	}
+// authorize sends a person to the issuer, and returns the query that they come back with.
+func (c *callback) authorize(ctx context.Context, address, state string, o LoginOptions) (url.Values, error) {
 	returned := make(chan url.Values, 1)
-	server := &http.Server{Handler: receive(query.Get("state"), returned), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: receive(state, returned), ReadHeaderTimeout: 10 * time.Second}
 	go server.Serve(c.listener) //nolint:errcheck // it ends with ErrServerClosed
 	defer server.Close()
 
-	c.used = true
-	o.Open(u.String())
+	o.Open(address)
 	select {
-	case query = <-returned:
+	case query := <-returned:
+		return query, nil
 	case pasted := <-o.Pasted:
-		if u, err = url.Parse(strings.TrimSpace(pasted)); err != nil || !u.Query().Has("state") {
+		u, err := url.Parse(strings.TrimSpace(pasted))
+		if err != nil || !u.Query().Has("state") {
 			return nil, errors.New("that is not the address that the browser ended at, which starts with " + c.address)
 		}
-		query = u.Query()
+		if u.Query().Get("state") != state {
+			return nil, errors.New("that address is from another sign-in, as its state differs: run toolfab login again")
+		}
+		return u.Query(), nil
 	case <-time.After(signInTimeout):
 		return nil, fmt.Errorf("nobody signed in within %v", signInTimeout)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if query.Has("error") {
-		return nil, fmt.Errorf("the authorization server answered %s", strings.TrimSpace(query.Get("error")+" "+query.Get("error_description")))
-	}
-	return &auth.AuthorizationResult{Code: query.Get("code"), State: query.Get("state"), Iss: query.Get("iss")}, nil
 }
 
 // receive passes on the browser's return. Any page can send requests to a

@@ -40,8 +40,11 @@ func (e *SignInError) Error() string {
 	return fmt.Sprintf("the server asks you to sign in (401): run `%s`, with `--token -` if you have a token", login)
 }
 
-// parameter returns one parameter of the server's Bearer challenge, or "".
+// parameter returns one parameter of the server's Bearer challenge, or "". The error may be nil.
 func (e *SignInError) parameter(name string) string {
+	if e == nil {
+		return ""
+	}
 	challenges, _ := oauthex.ParseWWWAuthenticate(e.Challenge)
 	for _, c := range challenges {
 		if strings.EqualFold(c.Scheme, "Bearer") && c.Params[name] != "" {
@@ -103,6 +106,7 @@ func (t *loginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp.Body.Close()
 	t.current.Store(nil) // the next request looks for a new login
+	rememberRefusal(t.store.key.Name, refusal)
 	return nil, refusal
 }
 

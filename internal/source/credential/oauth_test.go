@@ -37,7 +37,7 @@ type fixture struct {
 func setUp(t *testing.T) fixture {
 	keyring.MockInit()
 	t.Setenv("TOOLFAB_KEYRING", "off")
-	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "AppData", "LocalAppData"} {
 		t.Setenv(name, t.TempDir())
 	}
 	s := testserver.NewIssuer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))

@@ -3,10 +3,8 @@ package credential
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
 
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -73,6 +71,8 @@ func (p *Provider) describe(ctx context.Context, asked service.OAuthClient) (ser
 	return c, nil
 }
 
+const giveEndpoints = "give auth an authorization_url and a token_url"
+
 func (p *Provider) discover(ctx context.Context, client *http.Client, c *service.OAuthClient) error {
 	doc := cmp.Or(p.documented.Load(), new(Documented))
 	if c.AuthURL == "" && doc.AuthURL != "" && doc.TokenURL != "" {
@@ -81,32 +81,29 @@ func (p *Provider) discover(ctx context.Context, client *http.Client, c *service
 	var m serverMetadata
 	if c.AuthURL == "" {
 		var err error
-		if m, err = p.metadata(ctx, client, doc, c); err != nil {
+		if m, err = p.metadata(ctx, client, doc, c); errors.Is(err, errNoMetadata) {
+			return fmt.Errorf("%w: %s", err, giveEndpoints)
+		} else if err != nil {
 			return err
 		}
+		if m.AuthURL == "" {
+			return errors.New("the OAuth server's metadata has no authorization endpoint: " + giveEndpoints)
+		}
 		c.Issuer, c.SendsIssuer, c.AuthURL, c.TokenURL, c.RevocationURL = m.Issuer, m.SendsIssuer, m.AuthURL, m.TokenURL, m.RevocationURL
-		c.Basic = !slices.Contains(m.AuthMethods, "client_secret_post")
-		if p.settings.Scopes == nil && slices.Contains(m.Scopes, "offline_access") {
-			c.Scopes = union(c.Scopes, []string{"offline_access"})
+		c.Basic = !slices.Contains(m.AuthMethods, secretInForm)
+		if p.settings.Scopes == nil {
+			c.Scopes = m.lasting(c.Scopes)
 		}
 	}
 	if c.ID != "" {
 		return nil
 	}
-	return register(ctx, client, m.RegistrationURL, c)
-}
-
-// serverMetadata is that of RFC 8414.
-type serverMetadata struct {
-	Issuer          string   `json:"issuer"`
-	AuthURL         string   `json:"authorization_endpoint"`
-	TokenURL        string   `json:"token_endpoint"`
-	RegistrationURL string   `json:"registration_endpoint"`
-	RevocationURL   string   `json:"revocation_endpoint"`
-	Scopes          []string `json:"scopes_supported"`
-	AuthMethods     []string `json:"token_endpoint_auth_methods_supported"`
-	Challenges      []string `json:"code_challenge_methods_supported"`
-	SendsIssuer     bool     `json:"authorization_response_iss_parameter_supported"`
+	made, err := m.register(ctx, client, c.RedirectURI, "", c.Scopes)
+	if err != nil {
+		return fmt.Errorf("%w: register one there with the redirect URI %s, and give auth its client_id and secret", err, c.RedirectURI)
+	}
+	c.ID, c.Secret, c.Basic, c.Scopes = made.id, made.secret, made.style == oauth2.AuthStyleInHeader, made.scopes
+	return nil
 }
 
 // metadata finds the service's OAuth server, and notes the resource and its scopes in c.
@@ -116,10 +113,13 @@ func (p *Provider) metadata(ctx context.Context, client *http.Client, doc *Docum
 	}
 	address := cmp.Or(doc.Server, p.address)
 	if originOf(address) == "" {
-		return serverMetadata{}, errors.New("the API's address is not known: give auth an authorization_url and a token_url")
+		return serverMetadata{}, errors.New("the API's address is not known: " + giveEndpoints)
 	}
-	refusal := p.challenge(ctx, client)
-	r, err := describe(ctx, client, canonical(address), refusal)
+	refusal := new(SignInError) // an API is sent no MCP messages
+	if p.mcp {
+		refusal = challenge(ctx, client, address, ping)
+	}
+	r, err := locate(ctx, client, address, refusal)
 	if err != nil {
 		return serverMetadata{}, err
 	}
@@ -127,76 +127,15 @@ func (p *Provider) metadata(ctx context.Context, client *http.Client, doc *Docum
 		c.Resource = r.Name
 	}
 	if c.Scopes == nil {
-		if c.Scopes = strings.Fields(refusal.parameter("scope")); len(c.Scopes) == 0 {
+		if c.Scopes = strings.Fields(r.refusal.parameter("scope")); len(c.Scopes) == 0 {
 			c.Scopes = r.Scopes
 		}
 	}
-	issuer := strings.TrimSuffix(r.Issuers[0], "/")
-	origin := originOf(issuer)
-	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
-	path := issuer[min(len(origin), len(issuer)):]
-	m, err := fetchMetadata(ctx, client, origin+oauth+path, origin+openID+path, issuer+openID, origin+oauth)
-	switch {
-	case err != nil || p.settings.Lenient:
-	case strings.TrimSuffix(m.Issuer, "/") != issuer:
-		err = fmt.Errorf("the server names the issuer %q, whose metadata is for %q: if you trust that, give auth lenient: true", issuer, m.Issuer)
-	case !slices.Contains(m.Challenges, "S256"):
-		err = fmt.Errorf("the issuer %q does not say that it takes PKCE with S256: if it does, give auth lenient: true", issuer)
+	m, err := findMetadata(ctx, client, r.Issuers[0])
+	if err != nil || p.settings.Lenient {
+		return m, err
 	}
-	return m, err
-}
-
-// challenge is how an MCP server refuses a stranger, which may name its metadata.
-func (p *Provider) challenge(ctx context.Context, client *http.Client) *SignInError {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.address, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`))
-	if err != nil || !p.mcp {
-		return new(SignInError)
-	}
-	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	resp, err := client.Transport.RoundTrip(req)
-	if err != nil {
-		return new(SignInError) // the well-known addresses are tried, and say why
-	}
-	defer resp.Body.Close()
-	return &SignInError{Challenge: resp.Header.Values("Www-Authenticate")}
-}
-
-// fetchMetadata reads the first of the addresses that has a server's metadata.
-func fetchMetadata(ctx context.Context, client *http.Client, addresses ...string) (serverMetadata, error) {
-	for _, address := range addresses {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-		if err != nil {
-			return serverMetadata{}, err
-		}
-		resp, err := client.Do(req)
-		if err != nil {
-			return serverMetadata{}, fmt.Errorf("cannot reach the OAuth server: %w", err)
-		}
-		var m serverMetadata
-		err = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&m)
-		resp.Body.Close()
-		if resp.StatusCode == http.StatusOK && err == nil && m.AuthURL != "" && m.TokenURL != "" {
-			return m, nil
-		}
-	}
-	return serverMetadata{}, fmt.Errorf("there is no OAuth metadata at %s: give auth an authorization_url and a token_url", addresses[0])
-}
-
-// register makes the gateway a client of a server that allows it (RFC 7591).
-func register(ctx context.Context, client *http.Client, address string, c *service.OAuthClient) error {
-	advice := fmt.Sprintf("register one there with the redirect URI %s, and give auth its client_id and secret", c.RedirectURI)
-	if address == "" {
-		return errors.New("the OAuth server does not let clients register themselves: " + advice)
-	}
-	made, err := oauthex.RegisterClient(ctx, address, &oauthex.ClientRegistrationMetadata{
-		ClientName: "Toolfab", RedirectURIs: []string{c.RedirectURI}, TokenEndpointAuthMethod: "none",
-		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"}, Scope: strings.Join(c.Scopes, " "),
-	}, client)
-	if err != nil {
-		return fmt.Errorf("the OAuth server refused a new client (%.200s): %s", err.Error(), advice)
-	}
-	c.ID, c.Secret, c.Basic = made.ClientID, made.ClientSecret, made.TokenEndpointAuthMethod == "client_secret_basic"
-	return nil
+	return m, m.check(r.Issuers[0], true, "give auth lenient: true")
 }
 
 // originOf is empty for what is no URL.

@@ -19,6 +19,21 @@ type resource struct {
 	Scopes  []string `json:"scopes_supported"`
 	// foundAt is empty for a server from before such metadata.
 	foundAt string
+	// refusal is how the server asks for sign-in, if it is known to.
+	refusal *SignInError
+}
+
+// locate describes the MCP server at an address. With neither a refusal nor
+// metadata to go by, it sees whether calling a tool needs a sign-in.
+func locate(ctx context.Context, client *http.Client, address string, refusal *SignInError) (resource, error) {
+	r, err := describe(ctx, client, canonical(address), refusal)
+	if err == nil && refusal == nil && r.foundAt == "" {
+		if refusal = challenge(ctx, client, address, idleCall); refusal != nil {
+			r, err = describe(ctx, client, canonical(address), refusal)
+		}
+	}
+	r.refusal = refusal
+	return r, err
 }
 
 // describe finds a server's metadata. The SDK would pass over a document whose
@@ -30,18 +45,10 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 		return resource{}, err
 	}
 	origin := u.Scheme + "://" + u.Host
-	const maxRedirects = 5
-	guarded := *client
-	guarded.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-		if !mayFetch(origin, req.URL.String()) || len(via) > maxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}
 	wellKnown := origin + "/.well-known/oauth-protected-resource"
 	for _, address := range []string{refusal.parameter("resource_metadata"), wellKnown + u.EscapedPath(), wellKnown} {
 		r := resource{foundAt: address}
-		if !mayFetch(origin, address) || !getJSON(ctx, &guarded, address, &r) || len(r.Issuers) == 0 {
+		if !mayFetch(origin, address) || !getJSON(ctx, guarded(client, origin), address, &r) || len(r.Issuers) == 0 {
 			continue
 		}
 		if !strings.HasPrefix(server+"/", canonical(r.Name)+"/") {
@@ -52,6 +59,19 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 		return r, err
 	}
 	return resource{Name: server, Issuers: []string{origin}}, ctx.Err()
+}
+
+// guarded returns a client that follows only the redirects that [mayFetch] allows.
+func guarded(client *http.Client, origin string) *http.Client {
+	const maxRedirects = 5
+	c := *client
+	c.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		if !mayFetch(origin, req.URL.String()) || len(via) > maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	return &c
 }
 
 // mayFetch stops a server from steering requests to plain HTTP services that
