@@ -23,7 +23,7 @@ type lab struct {
 	running            []*exec.Cmd
 }
 
-func newLab(ctx context.Context) (l *lab, err error) {
+func newLab(ctx context.Context, binary string) (l *lab, err error) {
 	l = &lab{}
 	if l.self, err = os.Executable(); err != nil {
 		return nil, err
@@ -31,10 +31,12 @@ func newLab(ctx context.Context) (l *lab, err error) {
 	if l.dir, err = os.MkdirTemp("", "toolfab-bench"); err != nil {
 		return nil, err
 	}
-	l.toolfab = filepath.Join(l.dir, "toolfab")
-	build := exec.CommandContext(ctx, "go", "build", "-o", l.toolfab, "github.com/toolfab/toolfab/cmd/toolfab")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err = build.Run(); err == nil {
+	if binary == "" {
+		err = l.build(ctx)
+	} else {
+		l.toolfab, err = filepath.Abs(binary)
+	}
+	if err == nil {
 		l.upstream, err = l.startUpstream(ctx, listedTools)
 	}
 	if err != nil {
@@ -42,6 +44,14 @@ func newLab(ctx context.Context) (l *lab, err error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+// build makes the binary for every part, without cgo as a release has it.
+func (l *lab) build(ctx context.Context) error {
+	l.toolfab = filepath.Join(l.dir, "toolfab")
+	build := exec.CommandContext(ctx, "go", "build", "-o", l.toolfab, "github.com/toolfab/toolfab/cmd/toolfab")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return build.Run()
 }
 
 func (l *lab) startUpstream(ctx context.Context, tools int) (url string, err error) {

@@ -40,6 +40,7 @@ func run() error {
 	flag.StringVar(&s.before, "before", "", "also relay through this other toolfab `binary`, such as the last release")
 	flag.DurationVar(&s.soak, "soak", 30*time.Second, "length of each of the soak's two runs")
 	parts := flag.String("parts", "relay,scale,commands", "what to measure; soak is a part too, and needs nginx and Linux")
+	binary := flag.String("binary", "", "measure this toolfab `binary`, instead of building one as a release is built")
 	role := flag.String("role", "", "be one of the benchmark's own servers")
 	flag.Parse()
 	if *role != "" {
@@ -47,7 +48,7 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	l, err := newLab(ctx)
+	l, err := newLab(ctx, *binary)
 	if err != nil {
 		return err
 	}

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -51,7 +53,7 @@ func soak(ctx context.Context, l *lab, s settings) error {
 		return err
 	}
 
-	table("A polite user", "Run", "Calls", "Failed", "p50", "p99")
+	table("A polite user", "Run", "Calls", "Failed", "p50", "p90", "p99")
 	faults := []error{quiet.report("quiet"), loaded.report("with a greedy user")}
 	slowdown := float64(quantile(loaded.times, 0.99)) / float64(quantile(quiet.times, 0.99))
 	fmt.Printf("\nThe p99 is %.1f times that of the quiet run.\n", slowdown)
@@ -182,11 +184,19 @@ func (s *site) limitsHit(ctx context.Context, address string) (hits []string) {
 type record struct {
 	times    []time.Duration
 	failures []error
+	// kinds has the times by tool and size, which tells a wait for one limit from busy processors.
+	kinds map[string][]time.Duration
 }
 
 func (r record) report(name string) error {
-	at := func(q float64) string { return quantile(r.times, q).Round(10 * time.Microsecond).String() }
-	row(name, fmt.Sprint(len(r.times)), fmt.Sprint(len(r.failures)), at(0.5), at(0.99))
+	line := func(name, failed string, times []time.Duration) {
+		at := func(q float64) string { return quantile(times, q).Round(10 * time.Microsecond).String() }
+		row(name, fmt.Sprint(len(times)), failed, at(0.5), at(0.9), at(0.99))
+	}
+	line(name, fmt.Sprint(len(r.failures)), r.times)
+	for _, kind := range slices.Sorted(maps.Keys(r.kinds)) {
+		line("- "+kind, "", r.kinds[kind])
+	}
 	if len(r.failures) > 0 {
 		return fmt.Errorf("%s: %d calls failed, the first with: %w", name, len(r.failures), r.failures[0])
 	}
@@ -208,6 +218,7 @@ func (s *site) callPolitely(ctx context.Context, length time.Duration) (r record
 		defer session.Close()
 		sessions = append(sessions, session)
 	}
+	r.kinds = map[string][]time.Duration{}
 	pace := time.Tick(10 * time.Millisecond)
 	for i, end := 0, time.Now().Add(length); ctx.Err() == nil && (i == 0 || time.Now().Before(end)); i++ {
 		<-pace
@@ -215,11 +226,12 @@ func (s *site) callPolitely(ctx context.Context, length time.Duration) (r record
 		if i/4%10 == 0 {
 			size = 100_000
 		}
-		began := time.Now()
-		if err := callForText(ctx, sessions[i%2], []string{"near_text", "far_text"}[i/2%2], size); err != nil {
+		tool, began := []string{"near_text", "far_text"}[i/2%2], time.Now()
+		if err := callForText(ctx, sessions[i%2], tool, size); err != nil {
 			r.failures = append(r.failures, err)
 		}
-		r.times = append(r.times, time.Since(began))
+		took, kind := time.Since(began), fmt.Sprintf("%s, %d bytes", tool, size)
+		r.times, r.kinds[kind] = append(r.times, took), append(r.kinds[kind], took)
 	}
 	return r, ctx.Err()
 }
