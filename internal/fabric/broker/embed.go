@@ -11,6 +11,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -145,6 +146,10 @@ func trustOnly(files *inventory.TLS) (*tls.Config, error) {
 type serverLog struct {
 	log                *slog.Logger
 	fatal, failedWrite atomic.Pointer[string]
+
+	mu     sync.Mutex
+	since  time.Time
+	recent map[string]bool // what has been logged since then
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) { l.fatal.Store(new(fmt.Sprintf(format, v...))) }
@@ -162,7 +167,20 @@ func (l *serverLog) Errorf(format string, v ...any) {
 
 func (l *serverLog) Warnf(format string, v ...any) {
 	// Each worker tests its credential on that subject, so a refusal there is expected.
-	if text := fmt.Sprintf(format, v...); !strings.Contains(text, strconv.Quote(wire.Operator)) {
+	if text := fmt.Sprintf(format, v...); !strings.Contains(text, strconv.Quote(wire.Operator)) && l.isNew(text) {
 		l.log.Warn("broker: " + text)
 	}
+}
+
+// isNew lets a text through once a minute. A stopped store repeats its error at every write.
+func (l *serverLog) isNew(text string) bool {
+	const most = 256
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.since) > time.Minute || len(l.recent) == most {
+		l.since, l.recent = time.Now(), map[string]bool{}
+	}
+	seen := l.recent[text]
+	l.recent[text] = true
+	return !seen
 }

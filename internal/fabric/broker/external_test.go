@@ -60,3 +60,21 @@ func TestALoneServerThatNamesACluster(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestABoundedAccountHasRoomForEveryStore(t *testing.T) {
+	s := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}))
+	s.Start()
+	t.Cleanup(s.Shutdown)
+	limits := server.JetStreamAccountLimits{MaxStore: 64 << 20, MaxStreams: -1, MaxConsumers: -1, MaxBytesRequired: true}
+	if err := s.GlobalAccount().UpdateJetStreamLimits(map[string]server.JetStreamAccountLimits{"": limits}); err != nil {
+		t.Fatal(err)
+	}
+	inv := inventory.Default()
+	inv.Broker.URL = []string{s.ClientURL()}
+	b := open(t, inv)
+	for _, name := range []string{"jobs", "job_blobs", "tokens", "users", "logins", "accounts", "sessions", "approvals", "results", "keys"} {
+		if _, err := b.KeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: name}); err != nil {
+			t.Error(err)
+		}
+	}
+}

@@ -127,6 +127,7 @@ func (f *folder) hold() error {
 func (f *folder) start() error {
 	path := inventory.AddressFile(f.dir)
 	_ = os.Remove(path) // left by a holder that was killed
+	spendReserve(f.dir)
 	s, address, err := embed(f.dir, f.config, f.token, f.log)
 	if err == nil && s.dropDamagedConsumers() {
 		s.stop() // a client may have been making one anew

@@ -54,6 +54,9 @@ const (
 	errTooLarge     jetstream.ErrorCode = 10122
 )
 
+// errNotCreated is the API error of a store whose files the server could not write.
+const errNotCreated jetstream.ErrorCode = 10049
+
 // provide calls open, having set the two fields of its configuration. The prefix
 // makes the name that of the store's stream, and find opens the store as it is.
 func provide[Store any](ctx context.Context, b *Broker, name, prefix string, replicas *int, size *int64,
@@ -85,12 +88,14 @@ func provide[Store any](ctx context.Context, b *Broker, name, prefix string, rep
 	switch {
 	case err == nil:
 		return opened, nil
+	case refusedFor(err, errNotCreated):
+		return opened, fmt.Errorf("the broker cannot create the store %s: check that its disk has room, and see its log: %w", name, err)
 	case b.js.Options().Domain != "" && !refusedFor(err, errNoRoom, errTooLarge, errNeedsSize):
 		return opened, fmt.Errorf("opening %s in the JetStream domain %q: check broker.domain, broker.replicas and the leaf node's link: %w", name, b.js.Options().Domain, err)
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return opened, fmt.Errorf("opening %s: %w: start the NATS server with --jetstream", name, err)
 	}
-	return opened, fmt.Errorf("opening %s on the broker, which needs JetStream, room for seven streams, and as many servers as broker.replicas: %w", name, err)
+	return opened, fmt.Errorf("opening %s on the broker, which needs JetStream, room for ten streams, and as many servers as broker.replicas: %w", name, err)
 }
 
 // holdsMore reports whether a stream may hold more than size.
@@ -110,7 +115,7 @@ func refusedFor(err error, codes ...jetstream.ErrorCode) bool {
 // share is the size of a store that leaves an account room for the others. It
 // is no more than wanted, if that is positive.
 func (b *Broker) share(ctx context.Context, replicas int, wanted int64) (int64, error) {
-	const stores, unlimited = 8, 1 << 30 // six, and two to spare for later releases
+	const stores, unlimited = 12, 1 << 30 // ten, and two to spare for later releases
 	account, err := b.js.AccountInfo(ctx)
 	if err != nil {
 		return wanted, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/time/rate"
 
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -28,12 +29,14 @@ const (
 func (f *folder) supervise(ctx context.Context) {
 	var backoff service.Backoff
 	var restarted time.Time
+	stuck := rate.Sometimes{Interval: time.Minute}
 	for pause := superviseEvery; service.Sleep(ctx, pause) == nil; {
 		pause = superviseEvery
 		switch s := f.server.Load(); {
 		case s == nil:
 		case s.failure() == nil:
 			s.limitStores()
+			spendReserve(f.dir)
 			keepReserve(f.dir)
 		case makeWritable(f.dir):
 			if time.Since(restarted) > time.Minute {
@@ -42,7 +45,19 @@ func (f *folder) supervise(ctx context.Context) {
 			f.log.Warn("restarting the broker, whose store had stopped", "error", s.failure())
 			f.restart()
 			restarted, pause = time.Now(), backoff.Next()
+		default:
+			stuck.Do(func() {
+				f.log.Error("a store has stopped, and the broker cannot restart until its folder takes writes: free some disk or descriptors", "folder", f.dir)
+			})
 		}
+	}
+}
+
+// spendReserve frees the reserve if the disk is full. No write need have failed
+// for that to matter: a server's start and a new store also need room.
+func spendReserve(dir string) {
+	if free, err := freeSpace(dir); err == nil && free < reserveSize/8 {
+		_ = os.Remove(filepath.Join(dir, reserveFile)) // there may be none
 	}
 }
 

@@ -93,7 +93,7 @@ const (
 )
 
 // errNoStore means that [Retry] gave up.
-var errNoStore = errors.New("the broker's store does not answer: check that the broker is running, with toolfab serve or a worker on it")
+var errNoStore = errors.New("the broker's store does not answer: check that the broker is running, with toolfab serve or a worker on it, and that its disk has room")
 
 // Retry repeats a request to JetStream for as long as the broker is away or
 // has no leader, for up to half a minute. The request must be safe to repeat.

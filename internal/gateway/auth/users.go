@@ -64,7 +64,7 @@ func NewUsers(b *broker.Broker) *Users {
 func (u *Users) read(ctx context.Context) (*denials, uint64, error) {
 	d := &denials{Version: version, Users: map[string]Disablement{}, Revoked: map[string][]revocation{}}
 	stored, revision, err := u.bucket.Latest(ctx, denialsKey)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) || u.neverMade(ctx, err) {
 		return d, 0, nil
 	} else if err != nil {
 		return nil, 0, fmt.Errorf("reading who is disabled: %w", err)
@@ -73,6 +73,16 @@ func (u *Users) read(ctx context.Context) (*denials, uint64, error) {
 		return nil, 0, fmt.Errorf("the list of disabled users is not of version %d, which this release reads: upgrade toolfab", version)
 	}
 	return d, revision, nil
+}
+
+// neverMade reports whether a read failed because the broker has no such store
+// and refuses to make it, as on a full disk. Nobody can have been disabled then.
+func (u *Users) neverMade(ctx context.Context, failure error) bool {
+	if _, refused := errors.AsType[*jetstream.APIError](failure); !refused {
+		return false
+	}
+	_, err := u.broker.JetStream().KeyValue(ctx, usersBucket)
+	return errors.Is(err, jetstream.ErrBucketNotFound)
 }
 
 func (u *Users) change(ctx context.Context, edit func(*denials)) error {

@@ -34,18 +34,16 @@ func TestStoresRecoverFromAFullDisk(t *testing.T) {
 	token := strings.TrimSpace(run(t, "token", "create", "ann", "-i", inventory))
 	before := run(t, "job", "run", "lab", "once", "mark=before", "--json", "-i", inventory)
 	g := serveAt(t, inventory)
-	// The first sign-in ever makes a store, which a full disk would refuse.
-	if code, answer := g.call(t, strings.TrimSpace(run(t, "token", "create", "bob", "-i", inventory)), "get_status", "{}"); code != http.StatusOK {
-		t.Fatal(answer)
-	}
 	relieve := starve(t, g.process, unix.RLIMIT_FSIZE)
 
 	g.awaitPage(t, "/readyz", http.StatusServiceUnavailable, "a store is failing")
+	// This is the first sign-in ever, and no store can be made for it.
 	// The token's first use is not written down, and the call does not wait for that.
 	began := time.Now()
 	_, status := g.call(t, token, "get_status", "{}")
 	within(t, began, 4*time.Second, "a signed-in call")
 	testapp.Contains(t, status, `"store":"a store is failing"`)
+	g.await(t, "cannot restart until its folder takes writes")
 
 	relieve()
 	g.await(t, "restarting the broker").await(t, "reconnected to the broker")
