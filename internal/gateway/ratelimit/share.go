@@ -63,7 +63,9 @@ func (m *Meter) Share(conn *nats.Conn) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = conn.Publish(subject, rawjson.Marshal(report{From: self, Joining: true}))
+	join := func() { _ = conn.Publish(subject, rawjson.Marshal(report{From: self, Joining: true})) }
+	reconnected := conn.StatusChanged(nats.CONNECTED)
+	join()
 	m.unreported, m.spent = map[bucketKey]int{}, make(chan struct{}, 1)
 	ctx, cancel := context.WithCancel(context.Background())
 	var reporter sync.WaitGroup
@@ -71,6 +73,10 @@ func (m *Meter) Share(conn *nats.Conn) (stop func(), err error) {
 		for ctx.Err() == nil {
 			select {
 			case <-m.spent:
+			case <-reconnected: // each side has missed reports, or a gateway's joining
+				send(false, m.takeUnreported()) // first, as the totals include these
+				send(true, m.totals(time.Now()))
+				join()
 			case <-ctx.Done():
 			}
 			send(false, m.takeUnreported())
@@ -81,6 +87,7 @@ func (m *Meter) Share(conn *nats.Conn) (stop func(), err error) {
 		_ = sub.Unsubscribe() // it fails only if the connection has closed
 		cancel()
 		reporter.Wait()
+		conn.RemoveStatusListener(reconnected)
 	}, nil
 }
 
