@@ -57,7 +57,8 @@ func restoreCommand(t term.IO) *cobra.Command {
 		Long: `Fill an empty state folder from a backup.
 
 A job that had not ended fails as "outcome unknown", unless it is safe to repeat.
-Tokens that were deleted after the backup work again.`,
+Tokens that were deleted after the backup work again, and users who were
+disabled after it are enabled.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
@@ -83,6 +84,7 @@ Tokens that were deleted after the backup work again.`,
 			fmt.Fprintf(t.Err, "Restored the backup of %s (stores: %d, files: %d).\n", contents.Created.Format(time.RFC3339), contents.Stores, contents.Files)
 			fmt.Fprintf(t.Err, "Unfinished jobs: %d now \"outcome unknown\", %d safe to repeat. Unused approvals closed: %d.\n", unknown, repeatable, approvals)
 			t.Warnf("tokens and credentials that were deleted since then work again: check toolfab token list before you serve")
+			t.Warnf("users who were disabled since then are enabled, and logins that were ended are back: check toolfab user list")
 			return nil
 		},
 	}

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -157,7 +158,7 @@ func (a *archive) each(folder string, count *int, read func(name string, in io.R
 		}
 		in, err := entry.Open()
 		if err == nil {
-			err = errors.Join(read(name, in), in.Close())
+			err = cmp.Or(read(name, in), in.Close()) // Close repeats a read's error
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", entry.Name, err)

@@ -66,7 +66,7 @@ func Write(ctx context.Context, path string, b *broker.Broker, stateDir string) 
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
-		return Contents{}, err
+		return Contents{}, fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err)) // less the temporary name
 	}
 	defer os.Remove(file.Name())
 	w := writer{zip.NewWriter(file), Contents{Created: time.Now().UTC()}}
