@@ -58,7 +58,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 	for _, warning := range inv.Warnings {
 		s.t.Warnf("%s", warning)
 	}
-	local, err := source.Start(inv, s.apps, func(next service.Handler) service.Handler { return next }, warningLog(s.t))
+	local, err := source.Start(inv, s.apps, func(next service.Handler) service.Handler { return next }, nil, warningLog(s.t))
 	if err != nil {
 		return nil, err
 	}

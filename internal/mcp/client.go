@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -43,6 +44,8 @@ type ClientConfig struct {
 
 	// MaxResult bounds one message, and MaxItems one list. Zero means the default.
 	MaxResult, MaxItems int
+	// Hits, which may be nil, is told of a list that is too long.
+	Hits *limit.Hits
 	// Changed, which must not block, is called when a list has changed.
 	Changed func()
 	// Warn is called for a fault that drops only one item of a list.

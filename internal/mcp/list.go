@@ -90,6 +90,7 @@ func (c *Client) list(ctx context.Context, method, field, key string) ([]service
 			}
 		}
 		if len(items) > c.config.MaxItems {
+			c.config.Hits.Hit("limits.tools")
 			return nil, fmt.Errorf("the server lists more than %d %s (limits.tools)", c.config.MaxItems, field)
 		}
 		cursor := page.Get("nextCursor")
@@ -97,6 +98,7 @@ func (c *Client) list(ctx context.Context, method, field, key string) ([]service
 		case rawjson.IsNull(cursor), string(cursor) == `""` && !c.stateless(), cursors[string(cursor)] && len(items) == before:
 			return items, nil
 		case pages > c.config.MaxItems:
+			c.config.Hits.Hit("limits.tools")
 			return nil, fmt.Errorf("the server has more than %d pages of %s (limits.tools)", c.config.MaxItems, field)
 		}
 		cursors[string(cursor)] = true

@@ -82,7 +82,7 @@ func (n *Node) start(ctx context.Context, apps []tool.App) (err error) {
 	}
 	n.tracer = telemetry.NewTracer(inv.Telemetry, n.log)
 	n.onShutdown(n.tracer.Shutdown)
-	if n.host, err = source.Start(inv, apps, n.tracer.Worker, n.log); err != nil {
+	if n.host, err = source.Start(inv, apps, n.tracer.Worker, n.hits, n.log); err != nil {
 		return err
 	}
 	n.onShutdown(n.host.Shutdown)

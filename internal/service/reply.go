@@ -26,6 +26,8 @@ type Reply struct {
 	// Quotes marks a text result that repeats an API's error or a command's
 	// stderr in full. The gateway shortens it, once it is redacted.
 	Quotes bool `json:"quotes,omitempty"`
+	// Limit is as in [Error], for a tool error.
+	Limit string `json:"-"`
 	// RetryAfter is when a call that was [RateLimited] would pass.
 	RetryAfter time.Duration `json:"-"`
 	// Task is the MCP task that comes in place of a result, if the request

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
@@ -139,4 +140,14 @@ func NewProgress(done, total float64, message string) Notice {
 		params = params.With("message", rawjson.Quote(message))
 	}
 	return Notice{Method: Progress, Params: params}
+}
+
+// AwaitRoom passes on a reply once the request's memory covers it. A source that
+// waited for room as it read must call it, since a result is larger than the
+// bytes it was made from: JSON is there twice, as text and as a value.
+func (r *Request) AwaitRoom(ctx context.Context, reply *Reply) (*Reply, error) {
+	if err := r.Memory.Await(ctx, reply.Result.Size()); err != nil {
+		return nil, err
+	}
+	return reply, nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -24,6 +25,7 @@ type Host struct {
 
 	set  service.Set
 	wrap service.Middleware
+	hits *limit.Hits // may be nil
 	log  *slog.Logger
 
 	mu      sync.Mutex
@@ -41,8 +43,8 @@ type Host struct {
 
 // Start starts the apps and the inventory's services, each inside wrap. A service
 // that cannot start is listed as down; only a fault in the program is an error.
-func Start(inv *inventory.Inventory, apps []tool.App, wrap service.Middleware, log *slog.Logger) (*Host, error) {
-	h := &Host{wrap: wrap, log: log, running: map[string]*hosted{}, late: map[string]*hosted{}}
+func Start(inv *inventory.Inventory, apps []tool.App, wrap service.Middleware, hits *limit.Hits, log *slog.Logger) (*Host, error) {
+	h := &Host{wrap: wrap, hits: hits, log: log, running: map[string]*hosted{}, late: map[string]*hosted{}}
 	h.Directory = &h.set
 	h.draining, h.stopDraining = context.WithCancel(context.Background())
 	for _, app := range apps {
@@ -79,7 +81,7 @@ func (h *Host) Add(inv *inventory.Inventory, name string, s service.Service) {
 
 func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Service) *hosted {
 	log := h.log.With("service", name)
-	s, err := open(inv, name, spec, log)
+	s, err := open(inv, name, spec, h.hits, log)
 	if err != nil {
 		log.Warn("service failed", "error", err)
 		s = broken(err)

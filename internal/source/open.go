@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -22,9 +23,9 @@ import (
 
 // open makes the service that an entry describes. It returns at once: a kind
 // that is slow to start does so in the background.
-func open(inv *inventory.Inventory, name string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
+func open(inv *inventory.Inventory, name string, spec inventory.Service, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
 	vault := credential.NewVault(inv.StateDir, name, spec, cmp.Or(spec.BaseURL, spec.OpenAPI, spec.GraphQL))
-	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, Log: log}
+	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, Hits: hits, Log: log}
 	switch {
 	case spec.Commands != nil:
 		s, err := command.New(spec, vault.Account)
@@ -34,11 +35,11 @@ func open(inv *inventory.Inventory, name string, spec inventory.Service, log *sl
 	case spec.GraphQL != "":
 		return vault.Wrap(graphql.Start(api)), nil
 	}
-	return openUpstream(inv, name, spec, log)
+	return openUpstream(inv, name, spec, hits, log)
 }
 
 // openUpstream makes the service of an MCP server.
-func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service, log *slog.Logger) (service.Service, error) {
+func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
 	server, warnings, err := spec.Locate(filepath.Dir(inv.Path))
 	if err != nil {
 		return nil, err
@@ -56,6 +57,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	if config.Client.TLS, err = clientTLS(spec.TLS); err != nil {
 		return nil, err
 	}
+	config.Client.Hits = hits
 	switch command := config.Client.Command; {
 	case command == nil && spec.Auth != nil && spec.Auth.Env != "":
 		return nil, fmt.Errorf("%s is at a URL, and auth.env is for programs: remove it", spec.Server)

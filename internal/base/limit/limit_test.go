@@ -130,3 +130,52 @@ func TestHalfReadResultsAllFinishWithinTheBudget(t *testing.T) {
 		}
 	})
 }
+
+func TestTwoResultsOfOneOwnerLeaveRoomForAnother(t *testing.T) {
+	const pool = 1 << 20
+	m := NewMemory(pool*poolPart, nil)
+	if err := m.Claim("ann").Cover(pool); err != nil {
+		t.Fatal(err)
+	}
+	if err := m.Claim("ann").Cover(pool); !errors.Is(err, ErrMemory) || !strings.Contains(err.Error(), "try again") {
+		t.Errorf("a second result as large as the pool got %v", err)
+	}
+	if err := m.Claim("bob").Cover(pool / 4); err != nil {
+		t.Errorf("another owner got %v", err)
+	}
+	never := m.Claim("bob")
+	for _, err := range []error{never.Cover(2 * pool), never.Await(t.Context(), 2*pool)} {
+		if !errors.Is(err, ErrMemory) || strings.Contains(err.Error(), "try again") {
+			t.Errorf("a result that can never fit got %v", err)
+		}
+	}
+}
+
+func TestAnOwnerDoesNotWaitBehindAnothersQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pool, queue = 1 << 20, 20
+		m, served := NewMemory(pool*poolPart, nil), make(chan string, queue+1)
+		ask := func(owner string) {
+			c := m.Claim(owner)
+			defer c.Release()
+			if err := c.Await(t.Context(), pool); err != nil {
+				t.Errorf("%s got %v", owner, err)
+			}
+			served <- owner
+			time.Sleep(time.Second)
+		}
+		var all sync.WaitGroup
+		for i := range queue + 1 {
+			owner := "ann"
+			if i == queue/2 {
+				owner = "bob"
+			}
+			all.Go(func() { ask(owner) })
+			synctest.Wait()
+		}
+		all.Wait()
+		if first, second := <-served, <-served; first != "ann" || second != "bob" || len(m.waiting) != 0 {
+			t.Errorf("%s and %s were served first, and %v still wait", first, second, m.waiting)
+		}
+	})
+}

@@ -24,6 +24,15 @@ const (
 // ErrMemory is the error of a call whose result found no room.
 var ErrMemory = errors.New("the call ran, but there is no room in memory for its result (limits.memory): ask for less, or try again later")
 
+// neverFits is the [ErrMemory] of a result that no wait would make room for.
+type neverFits struct{}
+
+func (neverFits) Is(target error) bool { return target == ErrMemory }
+
+func (neverFits) Error() string {
+	return "the call ran, but its result takes more than an eighth of limits.memory: ask for less, or have the operator raise that limit"
+}
+
 // Memory bounds the large requests and results that one process holds. Owners
 // share a pool as [Fair] allows. One result at a time may also use a spare of the
 // same size, so that results which are half read cannot all wait for each other.
@@ -36,11 +45,14 @@ type Memory struct {
 	mu    sync.Mutex
 	spare *Claim        // its holder, if any
 	freed chan struct{} // closed at the next release; nil if nobody waits
+	// The owner that had the spare last lets others that wait go first.
+	last    string
+	waiting counts[string]
 }
 
 // NewMemory makes the bound for a process that may use the given bytes in all.
 func NewMemory(total int64, hits *Hits) *Memory {
-	return &Memory{total: total, pool: NewShare(total / poolPart), hits: hits}
+	return &Memory{total: total, pool: NewShare(total / poolPart), hits: hits, waiting: counts[string]{}}
 }
 
 // MaxCalls is how many open calls the memory has room for.
@@ -49,6 +61,33 @@ func (m *Memory) MaxCalls() int {
 		return math.MaxInt32
 	}
 	return int(min(max(m.total/perCall, 1), math.MaxInt32))
+}
+
+// Part is the bytes that a cache may hold: most, or else one nth of the whole if that is less.
+func (m *Memory) Part(n, most int64) int64 {
+	if m == nil {
+		return most
+	}
+	return min(m.total/n, most)
+}
+
+func (m *Memory) countWaiting(owner string, n int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.waiting.add(owner, n); n < 0 && m.spare == nil {
+		m.wake() // someone may have left the spare for this owner
+	}
+}
+
+func (m *Memory) othersWait(owner string) bool {
+	return len(m.waiting) > 1 || len(m.waiting) == 1 && m.waiting[owner] == 0
+}
+
+func (m *Memory) wake() {
+	if m.freed != nil {
+		close(m.freed)
+		m.freed = nil
+	}
 }
 
 // Claim starts the account of one call. Release must follow.
@@ -95,18 +134,24 @@ func (c *Claim) CoverRequest(size int) bool {
 // Cover makes room for a result that is already in memory, or on a stream that
 // other calls share, and so cannot wait. It fails with [ErrMemory].
 func (c *Claim) Cover(size int) error {
-	if ok, _ := c.cover(size); !ok {
-		return ErrMemory
+	ok, freed := c.cover(size)
+	switch {
+	case ok:
+		return nil
+	case freed == nil:
+		return neverFits{}
 	}
-	return nil
+	return ErrMemory
 }
 
-// Await is Cover for a result that has yet to be read, and waits a while for room.
+// Await is Cover for a result that holds up no other call, and waits a while for room.
 func (c *Claim) Await(ctx context.Context, size int) error {
 	ok, freed := c.cover(size)
 	if ok {
 		return nil
 	}
+	c.memory.countWaiting(c.owner, 1)
+	defer c.memory.countWaiting(c.owner, -1)
 	for timeout := time.After(maxMemoryWait); freed != nil; {
 		select {
 		case <-freed:
@@ -119,7 +164,7 @@ func (c *Claim) Await(ctx context.Context, size int) error {
 			return nil
 		}
 	}
-	return ErrMemory
+	return neverFits{}
 }
 
 func (c *Claim) cover(size int) (ok bool, freed <-chan struct{}) {
@@ -143,9 +188,9 @@ func (c *Claim) tryCover(size int64) (ok bool, freed <-chan struct{}) {
 		return true, nil
 	case size > m.pool.Size()+smallMessage: // with room for an envelope
 		return false, nil
-	case m.spare == c || c.take(size-c.result):
-	case m.spare == nil:
-		m.spare = c
+	case m.spare == c || c.withinShare(size-c.result) && c.take(size-c.result):
+	case m.spare == nil && (c.owner != m.last || !m.othersWait(c.owner)):
+		m.spare, m.last = c, c.owner
 	default:
 		if m.freed == nil {
 			m.freed = make(chan struct{})
@@ -154,6 +199,13 @@ func (c *Claim) tryCover(size int64) (ok bool, freed <-chan struct{}) {
 	}
 	c.result = size
 	return true, nil
+}
+
+// withinShare keeps an owner to three quarters of the pool. [Fair] alone would
+// let one step take all of it, and a result of known size comes in one step.
+func (c *Claim) withinShare(n int64) bool {
+	pool := c.memory.pool
+	return pool.Held(c.owner)+n <= pool.Size()-pool.Size()/4
 }
 
 func (c *Claim) take(n int64) bool {
@@ -178,10 +230,7 @@ func (c *Claim) Release() {
 	if m.spare == c {
 		m.spare = nil
 	}
-	if m.freed != nil {
-		close(m.freed)
-		m.freed = nil
-	}
+	m.wake()
 }
 
 // A Meter reads a result, and waits for room for it as it comes.

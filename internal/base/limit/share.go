@@ -38,6 +38,13 @@ func (s *Share) Used() int64 {
 	return s.used
 }
 
+// Held is how much one owner holds.
+func (s *Share) Held(owner string) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.held[owner]
+}
+
 // Take takes n for an owner, or reports false. Give must follow true.
 func (s *Share) Take(owner string, n int64) bool {
 	s.mu.Lock()

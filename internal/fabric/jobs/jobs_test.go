@@ -62,7 +62,7 @@ func newLabOf(t testing.TB, settings string, app tool.App) *lab {
 		t.Cleanup(c.Registry().Close)
 		return c
 	}
-	services := must(source.Start(inv, []tool.App{app}, func(next service.Handler) service.Handler { return next }, quiet))
+	services := must(source.Start(inv, []tool.App{app}, func(next service.Handler) service.Handler { return next }, nil, quiet))
 	t.Cleanup(func() { services.Shutdown(t.Context()) })
 	w := must(worker.New(t.Context(), dial().Conn(), inv, services, quiet))
 	t.Cleanup(func() { w.Close() })

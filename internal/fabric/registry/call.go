@@ -230,6 +230,13 @@ func (r *Registry) receiveBounce(m *nats.Msg) {
 // probe keeps long calls alive at their workers, and finds those whose request
 // or outcome was lost on the way.
 func (r *Registry) probe(now time.Time) {
+	// Outside the lock: a hung service may have thousands, and every new call needs it.
+	for _, c := range r.dueForProbe(now) {
+		c.pipe.Signal(wire.Probe)
+	}
+}
+
+func (r *Registry) dueForProbe(now time.Time) (due []*call) {
 	connected := r.conn.IsConnected()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -240,9 +247,10 @@ func (r *Registry) probe(now time.Time) {
 			r.finishLocked(c, nil, ErrLost)
 		case connected:
 			c.probeAt = now.Add(wire.Pulse)
-			c.pipe.Signal(wire.Probe)
+			due = append(due, c)
 		}
 	}
+	return due
 }
 
 func (r *Registry) failCalls() {

@@ -14,7 +14,7 @@ import (
 func (l *lab) hostWithin(timeout time.Duration, svc service.Service) {
 	inv, own := l.inventory("edge", "side-door"), l.inventory("edge", "side-door")
 	own.Limits.CallTime = timeout
-	services := must(source.Start(inv, nil, func(next service.Handler) service.Handler { return next }, quiet))
+	services := must(source.Start(inv, nil, func(next service.Handler) service.Handler { return next }, nil, quiet))
 	services.Add(own, "net", svc)
 	l.host(inv, services.Get("net"))
 }

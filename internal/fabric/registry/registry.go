@@ -30,7 +30,7 @@ type Options struct {
 	// Alone says that no worker can be on its way back to this broker, so that
 	// there is no need to wait before calling a name unknown.
 	Alone bool
-	// Log, if set, gets a line for each worker that speaks another protocol.
+	// Log, if set, gets a line for each worker that speaks another protocol or goes silent.
 	Log *slog.Logger
 }
 

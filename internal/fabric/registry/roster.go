@@ -172,6 +172,9 @@ func (r *Registry) expire(now time.Time) {
 		for _, w := range runs {
 			silence := now.Sub(w.heard)
 			if (silence > wire.Silence && steady > 2*wire.Pulse) || (silence > maxOutage && away) {
+				if !away && r.opts.Log != nil && w.Info() != nil {
+					r.opts.Log.Warn("a worker has gone silent, and gets no calls until it is heard again", "worker", w.Name, "services", slices.Sorted(maps.Keys(w.Info().Services)))
+				}
 				r.drop(w)
 			}
 		}

@@ -24,6 +24,8 @@ func (w *Worker) run(ctx context.Context, e *wire.Envelope, confirm func(context
 			reply, err = nil, fmt.Errorf("%s crashed: see the log of worker %s", e.Name, w.name)
 		} else if key := service.LimitOf(err); key != "" {
 			w.hits.Hit(key, "service", e.Service, "user", e.Caller.User)
+		} else if reply != nil && reply.Limit != "" {
+			w.hits.Hit(reply.Limit, "service", e.Service, "user", e.Caller.User)
 		}
 	}()
 	if e.Timeout > 0 {

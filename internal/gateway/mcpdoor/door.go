@@ -148,10 +148,14 @@ func (d *Door) describe(x *exchange) rawjson.Object {
 }
 
 // parse reads a client's message, refusing what a guard and a tool might read differently.
-func (d *Door) parse(data []byte) (mcp.Message, *service.Error) {
+func (d *Door) parse(data []byte, caller service.Caller) (mcp.Message, *service.Error) {
 	m, malformed := mcp.Parse(data)
 	err := rawjson.Check(data, d.limits.Depth)
-	if _, deep := errors.AsType[*rawjson.DepthError](err); deep || (err != nil && malformed == nil) {
+	_, deep := errors.AsType[*rawjson.DepthError](err)
+	if deep {
+		d.publisher.Hit("limits.depth", caller)
+	}
+	if deep || (err != nil && malformed == nil) {
 		return m, service.Errorf(service.CodeInvalidRequest, "invalid message: %v", err)
 	}
 	return m, malformed

@@ -54,7 +54,7 @@ func (d *Door) post(r *http.Request, x *exchange, out *response) {
 		return
 	}
 	var malformed *service.Error
-	if *x.Message, malformed = d.parse(body); malformed != nil {
+	if *x.Message, malformed = d.parse(body, x.caller); malformed != nil {
 		out.refuse(http.StatusBadRequest, x.ID, malformed)
 		return
 	}
@@ -207,7 +207,7 @@ func (d *Door) postBatch(ctx context.Context, batch *exchange, body []byte, out 
 	out.keepAlive()
 	var answers handlers
 	for _, data := range messages {
-		m, malformed := d.parse(data)
+		m, malformed := d.parse(data, batch.caller)
 		x := *batch
 		x.Message, x.meta = &m, m.Body.Object("_meta")
 		switch {

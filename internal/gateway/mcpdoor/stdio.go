@@ -117,7 +117,7 @@ func (s *stdio) receiveBatch(ctx context.Context, line []byte) {
 }
 
 func (s *stdio) receive(ctx context.Context, line []byte) {
-	m, malformed := s.door.parse(line)
+	m, malformed := s.door.parse(line, s.caller)
 	x := &exchange{Message: &m, scope: s.scope, caller: s.caller, gone: s.reading.Done(), meta: m.Body.Object("_meta")}
 	defer s.survive(x, s.send)
 	switch {

@@ -40,14 +40,19 @@ func (p *Publisher) Busy(caller service.Caller) *service.Error {
 	if room := p.config.Memory.MaxCalls(); room < most {
 		key, most = "limits.memory", room
 	}
-	p.config.Hits.Hit(key, "user", caller.User)
+	p.Hit(key, caller)
 	return service.Errorf(service.CodeUnavailable, "the gateway takes %d open requests (%s), and your share or this service's is used: try again later", most, key)
+}
+
+// Hit reports that a caller has met a limit.
+func (p *Publisher) Hit(key string, caller service.Caller) {
+	p.config.Hits.Hit(key, "user", caller.User)
 }
 
 // Exceeded reports the limit that caused an error, if one did.
 func (p *Publisher) Exceeded(err error, caller service.Caller) {
 	if key := service.LimitOf(err); key != "" {
-		p.config.Hits.Hit(key, "user", caller.User)
+		p.Hit(key, caller)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"weak"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -23,8 +24,8 @@ type cache struct {
 	stores *stores
 }
 
-func newCache() *cache {
-	return &cache{indexes: map[Scope]func() *index{}, views: map[viewKey]*slot{}, stores: newStores()}
+func newCache(memory *limit.Memory) *cache {
+	return &cache{indexes: map[Scope]func() *index{}, views: map[viewKey]*slot{}, stores: newStores(memory)}
 }
 
 type viewKey struct {
@@ -128,7 +129,7 @@ func (x *index) view(visible *big.Int) *View {
 // catalogChanged starts a new cache, which remembers the views that were in use.
 func (p *Publisher) catalogChanged() {
 	for swapped := false; !swapped; { // a change of rules meanwhile leaves nothing to remember
-		old, next := p.cache.Load(), newCache()
+		old, next := p.cache.Load(), newCache(p.config.Memory)
 		old.mu.RLock()
 		for key, s := range old.views {
 			if s.begun.Load() {

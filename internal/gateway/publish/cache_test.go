@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -60,4 +61,18 @@ func TestACallDoesNotWaitForAnotherServicesChange(t *testing.T) {
 		t.Error("a tool that has gone was found in the old view")
 	}
 	lister.Wait()
+}
+
+func TestWhatIsKeptForViewsFollowsTheMemoryLimit(t *testing.T) {
+	const mib = 1 << 20
+	for memory, want := range map[int64][2]int{128 * mib: {4, 8}, 8192 * mib: {64, 96}} {
+		p := New(Config{Services: new(service.Set), Memory: limit.NewMemory(memory, nil)})
+		defer p.Close()
+		p.catalogChanged()
+		s := p.cache.Load().stores
+		s.noteList(100 * mib)
+		if got := [2]int{s.pages.limit() / mib, s.derived.limit() / mib}; got != want {
+			t.Errorf("with %d MiB, pages and indexes may take %v MiB, want %v", memory/mib, got, want)
+		}
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"container/list"
 	"sync"
 	"sync/atomic"
+
+	"github.com/toolfab/toolfab/internal/base/limit"
 )
 
 // Derive returns what build works out from a view, and remembers it while there
@@ -22,7 +24,7 @@ type stores struct {
 	retired  atomic.Bool
 }
 
-func newStores() *stores {
+func newStores(memory *limit.Memory) *stores {
 	s := new(stores)
 	room := func(copies, most int64) func() int {
 		return func() int {
@@ -32,7 +34,7 @@ func newStores() *stores {
 			return int(min(max(copies*s.listSize.Load(), 2<<20), most))
 		}
 	}
-	s.pages.limit, s.derived.limit = room(2, 64<<20), room(4, 96<<20)
+	s.pages.limit, s.derived.limit = room(2, memory.Part(32, 64<<20)), room(4, memory.Part(16, 96<<20))
 	return s
 }
 

@@ -72,6 +72,7 @@ func (p *Publisher) newIndex(scope Scope, stores *stores) *index {
 		catalog := s.Catalog()
 		if catalog.Kind != service.Builtin { // which says what is wrong, so it always stays
 			if len(catalog.Tools) > room {
+				p.config.Hits.Hit("limits.tools", "service", name)
 				p.warn(name, fmt.Sprintf("its %d tools would make more than %d (limits.tools)", len(catalog.Tools), p.config.MaxTools))
 				continue
 			}

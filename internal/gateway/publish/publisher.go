@@ -102,7 +102,7 @@ func (p *Publisher) Rename(scheme Naming) {
 }
 
 func (p *Publisher) reset() {
-	p.cache.Store(newCache())
+	p.cache.Store(newCache(p.config.Memory))
 	p.Fire()
 }
 

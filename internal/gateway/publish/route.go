@@ -104,6 +104,9 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 		defer p.calls.Unassign(owner, e.Service)
 	}
 	reply, err := p.pass(ctx, &routed.Request)
+	if err == nil && reply.Limit != "" {
+		p.Hit(reply.Limit, req.Caller)
+	}
 	switch {
 	case errors.Is(err, service.ErrHidden):
 		_ = p.awaitComplete(ctx, func() bool { return false }) // as long as a missing name would

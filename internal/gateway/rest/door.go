@@ -76,7 +76,7 @@ func (d *Door) call(r *http.Request, req *service.Request) (*service.Reply, *htt
 	switch r.Method {
 	case http.MethodGet:
 	case http.MethodPost:
-		req.Args, failure = d.bodyArguments(r)
+		req.Args, failure = d.bodyArguments(r, caller)
 	default:
 		failure = wrongMethod("GET, POST", "call a task with POST, or with GET if it is read-only")
 	}
@@ -94,7 +94,7 @@ func (d *Door) call(r *http.Request, req *service.Request) (*service.Reply, *htt
 		return nil, d.missing(scope, name, caller, err)
 	}
 	if r.Method == http.MethodGet && route.Visible() {
-		if req.Args, failure = d.queryArguments(r, route.Entry.Tool); failure != nil {
+		if req.Args, failure = d.queryArguments(r, caller, route.Entry.Tool); failure != nil {
 			return nil, failure
 		}
 	}
@@ -139,7 +139,7 @@ func CrossSite(r *http.Request) *httpjson.Failure {
 }
 
 // bodyArguments reads a POST's JSON object. An empty body is no arguments.
-func (d *Door) bodyArguments(r *http.Request) (json.RawMessage, *httpjson.Failure) {
+func (d *Door) bodyArguments(r *http.Request, caller service.Caller) (json.RawMessage, *httpjson.Failure) {
 	if r.URL.RawQuery != "" {
 		return nil, badArguments("a POST takes its arguments as a JSON body: move them there from the URL")
 	}
@@ -157,11 +157,11 @@ func (d *Door) bodyArguments(r *http.Request) (json.RawMessage, *httpjson.Failur
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != httpjson.Type {
 		return nil, httpjson.Fail(http.StatusUnsupportedMediaType, "unsupported_media_type", "send the header Content-Type: application/json, as curl --json does")
 	}
-	return d.checked(body)
+	return d.checked(body, caller)
 }
 
 // queryArguments gives a GET's query the types of the tool's schema.
-func (d *Door) queryArguments(r *http.Request, t *service.Tool) (json.RawMessage, *httpjson.Failure) {
+func (d *Door) queryArguments(r *http.Request, caller service.Caller, t *service.Tool) (json.RawMessage, *httpjson.Failure) {
 	if !t.ReadOnly() {
 		return nil, wrongMethod(http.MethodPost, "this task is not read-only: call it with POST and a JSON body")
 	}
@@ -184,12 +184,13 @@ func (d *Door) queryArguments(r *http.Request, t *service.Tool) (json.RawMessage
 		}
 		args = append(args, rawjson.Member{Name: name, Value: value})
 	}
-	return d.checked(args.JSON())
+	return d.checked(args.JSON(), caller)
 }
 
-func (d *Door) checked(args json.RawMessage) (json.RawMessage, *httpjson.Failure) {
+func (d *Door) checked(args json.RawMessage, caller service.Caller) (json.RawMessage, *httpjson.Failure) {
 	err := rawjson.Check(args, d.limits.Depth)
 	if _, deep := errors.AsType[*rawjson.DepthError](err); deep {
+		d.publisher.Hit("limits.depth", caller)
 		return nil, badArguments("the arguments are nested more than %d deep (limits.depth)", d.limits.Depth)
 	} else if err != nil {
 		return nil, badArguments("the arguments are not valid JSON: %.300s", err)

@@ -36,7 +36,11 @@ func New(spec inventory.Service, account *service.Account) (*Service, error) {
 		}
 		// A command checks its own arguments, as allow_dash is about those that were sent.
 		s.Add(schema.Tool{Tool: describe(name, spec.Commands[name]), Prepare: schema.AsSent, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-			return s.run(limit.WithClaim(ctx, req.Memory), t, req)
+			reply, err := s.run(limit.WithClaim(ctx, req.Memory), t, req)
+			if err != nil {
+				return nil, err
+			}
+			return req.AwaitRoom(ctx, reply)
 		}})
 	}
 	s.life, s.stop = context.WithCancelCause(context.Background())

@@ -111,7 +111,9 @@ func Failure(ctx context.Context, err error) (*service.Reply, error) {
 		return nil, service.Errorf(service.CodeOutcomeUnknown, "%v", err)
 	}
 	if errors.Is(err, app.ErrTooLarge) {
-		return service.Failure("%v (limits.result)", err), nil
+		reply := service.Failure("%v (limits.result)", err)
+		reply.Limit = "limits.result"
+		return reply, nil
 	}
 	// Errors list the fields at fault, so more is shown than a log would want.
 	const longest = 1 << 20

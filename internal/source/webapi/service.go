@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/app"
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -31,6 +32,7 @@ type Config struct {
 	Spec   inventory.Service
 	Limits inventory.Limits
 	Vault  credential.Vault
+	Hits   *limit.Hits // may be nil
 	Log    *slog.Logger
 }
 

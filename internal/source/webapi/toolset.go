@@ -43,8 +43,10 @@ func (t Tool) handle(ctx context.Context, req *service.Request) (*service.Reply,
 	reply, err := t.Call(credential.For(withTrace(ctx, req.Meta), req.Caller), args)
 	if (err != nil || reply.Failed()) && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
+	} else if err != nil {
+		return nil, err
 	}
-	return reply, err
+	return req.AwaitRoom(ctx, reply)
 }
 
 // preparer returns what checks the tool's arguments. It compiles the schema on
@@ -118,6 +120,7 @@ func (s *Toolset) Add(t Tool, original string) error {
 		return nil
 	}
 	if len(s.tools.Tools()) == s.Limits.Tools {
+		s.Hits.Hit("limits.tools")
 		return fmt.Errorf("there are more than %d operations (limits.tools): choose some with include", s.Limits.Tools)
 	}
 	if s.size += t.Def.Size(); s.size > int(s.Limits.Document) {

@@ -24,6 +24,7 @@ func TestPausedWorkerStartsNoCallThatWasGivenUp(t *testing.T) {
 		return !strings.HasPrefix(answer(s.send(ctx, "POST", "/api/lab/echo", `{"text":"a"}`)), "200")
 	})
 	s.failWrites(ledger)
+	s.hub.await(t, "a worker has gone silent")
 	if err := s.worker.cmd.Process.Signal(syscall.SIGCONT); err != nil {
 		t.Fatal(err)
 	}

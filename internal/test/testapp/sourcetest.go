@@ -79,7 +79,7 @@ func Try(t testing.TB, dir, entry string) *Service {
 		t.Fatal(err)
 	}
 	s := &Service{Inventory: inv, t: t}
-	if s.Host, err = source.Start(inv, nil, func(next service.Handler) service.Handler { return next }, slog.New(slog.NewTextHandler(&s.log, nil))); err != nil {
+	if s.Host, err = source.Start(inv, nil, func(next service.Handler) service.Handler { return next }, nil, slog.New(slog.NewTextHandler(&s.log, nil))); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Host.Shutdown(t.Context()) })
