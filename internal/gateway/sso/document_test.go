@@ -63,10 +63,7 @@ func TestDocuments(t *testing.T) {
 	}))
 	defer server.Close()
 	d := newDocuments()
-	d.resolve, d.transport.TLSClientConfig = resolvingTo("203.0.113.7"), server.Client().Transport.(*http.Transport).TLSClientConfig
-	d.dial = func(context.Context, string, string) (net.Conn, error) {
-		return net.Dial("tcp", server.Listener.Addr().String())
-	}
+	d.fetchFrom(server)
 	for _, c := range []struct {
 		path, want string
 		fetches    int32

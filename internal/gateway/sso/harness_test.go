@@ -69,6 +69,9 @@ func newIDP(t *testing.T) *idp {
 			http.Redirect(w, r, r.FormValue("redirect_uri")+"?code="+r.FormValue("nonce")+"&state="+r.FormValue("state"), http.StatusFound)
 		case r.URL.Path != "/token":
 			fmt.Fprintf(w, `{"issuer":%q,"jwks_uri":"%[1]s/keys","authorization_endpoint":"%[1]s/auth","token_endpoint":"%[1]s/token","keys":[%s]}`, root, rawjson.Marshal(jose.JSONWebKey{Key: public}))
+		case p.fault == "hang":
+			_ = r.ParseForm() // only then does the server notice that its client has left
+			<-r.Context().Done()
 		case p.fault != "":
 			w.WriteHeader(http.StatusBadRequest)
 			fmt.Fprintf(w, `{"error":%q,"error_description":"you sent hunter2"}`, p.fault)

@@ -117,6 +117,17 @@ func TestRefreshAsksTheProvider(t *testing.T) {
 	want(t, g.refresh(stays), "login has ended")
 }
 
+func TestALoginOutlastsAProviderThatHangs(t *testing.T) {
+	w := newWorld(t, "")
+	g := w.start()
+	l := g.signIn()
+	w.idp.set("", "hang")
+	want(t, g.refresh(l), `"access_token"`)
+	if !g.accepts(l.access, "/mcp") {
+		t.Error("the new token does not work")
+	}
+}
+
 func TestConsoleAndOwnTokens(t *testing.T) {
 	w := newWorld(t, "token_lifetime: 1h")
 	g, v := w.start(), newVisitor()
