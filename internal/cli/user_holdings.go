@@ -60,7 +60,9 @@ func withHoldings(ctx context.Context, inv *inventory.Inventory, b *broker.Broke
 	defer client.Registry().Close()
 	return use([]holdingKind{
 		taskHoldings(client),
-		heldCallHoldings(desk),
+		approvalHoldings("held call", desk, func(r approval.Info) string { return r.User }),
+		// Else enabling its approver again would make it good again.
+		approvalHoldings("unused approval", desk, func(r approval.Info) string { return r.DecidedBy }),
 		loginHoldings(sso.NewStore(b)),
 		tokenHoldings(tokens),
 		credentialHoldings(credentialPlace{inv, credential.File{StateDir: inv.StateDir}, b, accounts.NewStore(b, func() *inventory.Inventory { return inv })}),
@@ -103,15 +105,18 @@ func loginHoldings(store *sso.Store) holdingKind {
 	return holdingKind{"login", list, func(ctx context.Context, user string, _ []holding) error { return store.EraseLogins(ctx, user) }}
 }
 
-func heldCallHoldings(desk *approval.Desk) holdingKind {
+// approvalHoldings are the open requests, each of the user that holder names, if any.
+func approvalHoldings(name string, desk *approval.Desk, holder func(approval.Info) string) holdingKind {
 	list := func(ctx context.Context) (held []holding, err error) {
 		open, err := desk.Open(ctx)
 		for _, r := range open {
-			held = append(held, holding{User: r.User, ID: r.ID, Detail: fmt.Sprintf("%s %s, %s", r.Service, r.Tool, r.Status), Created: r.Created, Expires: r.Expires})
+			if user := holder(r); user != "" {
+				held = append(held, holding{User: user, ID: r.ID, Detail: fmt.Sprintf("%s %s, %s", r.Service, r.Tool, r.Status), Created: r.Created, Expires: r.Expires})
+			}
 		}
 		return held, err
 	}
-	return holdingKind{"held call", list, func(ctx context.Context, _ string, held []holding) (all error) {
+	return holdingKind{name, list, func(ctx context.Context, _ string, held []holding) (all error) {
 		for _, h := range held {
 			if err := desk.Withdraw(ctx, h.ID, service.Caller{}); !errors.Is(err, approval.ErrSettled) {
 				all = errors.Join(all, err)

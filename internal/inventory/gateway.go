@@ -69,7 +69,7 @@ const KeyFile = "credentials.key"
 func (g *Gateway) check() error {
 	for _, rule := range g.Tools.Policy {
 		if rule.Action == Approve && !g.Auth.Enabled() {
-			return rule.At.Errorf("an approve rule needs sign-in, to tell the caller from the approver: set gateway.auth.tokens or gateway.auth.oidc")
+			return rule.At.Errorf("an approve rule needs sign-in, to tell the caller from the approver: set gateway.auth.tokens, gateway.auth.sso or gateway.auth.oidc")
 		}
 	}
 	if slices.ContainsFunc(g.CredentialKeys, func(key string) bool { return len(key) < minKey }) {

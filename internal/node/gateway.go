@@ -60,7 +60,7 @@ func (n *Node) startGateway() error {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
 		own.Discover, own.Private, own.ReadResult = n.router.Refresh, n.tokens.Tools(), new(kept.Tool(n.mayRead))
 		n.door.UseTasks(parts.Tasks)
-		n.auth.Gate.Disabled = n.door.EndSessions
+		n.auth.Gate.Disabled, n.door.Outlived = n.door.EndSessions, n.auth.Gate.DisabledSince
 	}
 	n.builtin = builtin.New(own)
 	n.showMenu()

@@ -30,7 +30,8 @@ type Desk struct {
 	// Approvers names who may decide a held call now. If it is nil or returns
 	// nil, they are those of the rule that held it.
 	Approvers func(*service.Request) []string
-	// Record, which may be nil, writes the audit line of a call whose caller has left.
+	// Record writes the audit line of a call whose caller has left. If it is
+	// nil, that is left to a desk that has called WriteOwedLines.
 	Record func(*service.Request)
 	// Chain runs previews.
 	Chain service.Handler
@@ -41,6 +42,7 @@ type Desk struct {
 	bucket *store.Bucket
 	filed  ratelimit.Meter
 	used   atomic.Bool // a request that was filed here may still be open
+	owed   chan struct{}
 
 	previewTimeout time.Duration
 
@@ -54,7 +56,7 @@ type Desk struct {
 
 // NewDesk makes a desk, which holds a subscription until Close.
 func NewDesk(b *broker.Broker, log *slog.Logger) (*Desk, error) {
-	d := &Desk{broker: b, log: log, bucket: newBucket(b), previewTimeout: previewTimeout, rooms: map[string]*room{}}
+	d := &Desk{broker: b, log: log, bucket: newBucket(b), owed: make(chan struct{}, 1), previewTimeout: previewTimeout, rooms: map[string]*room{}}
 	var err error
 	d.sub, err = d.OnChange(func(id string) {
 		d.mu.Lock()
@@ -77,6 +79,19 @@ func (d *Desk) OnChange(changed func(id string)) (*nats.Subscription, error) {
 	return d.broker.Conn().Subscribe(changedSubject, func(m *nats.Msg) { changed(string(m.Data)) })
 }
 
+// WriteOwedLines has the desk audit what commands settle: at once, or within
+// retireEvery if no gateway ran then. Record must be set.
+func (d *Desk) WriteOwedLines() (stop func(), err error) {
+	d.used.Store(true)
+	sub, err := d.broker.Conn().Subscribe(owedSubject, func(*nats.Msg) {
+		select {
+		case d.owed <- struct{}{}:
+		default:
+		}
+	})
+	return func() { _ = sub.Unsubscribe() }, err // it fails only if the connection has closed
+}
+
 // retireEvery is how soon an expired request is retired, if nobody lists it.
 const retireEvery = 10 * time.Minute
 
@@ -94,6 +109,9 @@ func (d *Desk) maintain() {
 			if d.used.Swap(false) {
 				_ = d.eachOpen(d.ctx, func(*Request) { d.used.Store(true) }) // a list does the same
 			}
+		case <-d.owed:
+			d.used.Store(true) // in case this fails
+			_ = d.eachOpen(d.ctx, func(*Request) {})
 		case <-connected:
 			d.mu.Lock()
 			rooms := slices.Collect(maps.Values(d.rooms))
@@ -199,6 +217,7 @@ func (d *Desk) settle(ctx context.Context, id string, decide func(*Request) erro
 		shown = r.Info
 		if r.Withdrawn { // nobody need be told of it later
 			r.close()
+			r.Owed = r.Left && d.Record == nil
 		}
 		return err
 	})
@@ -206,7 +225,9 @@ func (d *Desk) settle(ctx context.Context, id string, decide func(*Request) erro
 		return nil, err
 	}
 	d.log.Info("an approval was decided", "id", id, "status", r.State(), "by", r.DecidedBy, "service", r.Service, "task", r.Tool)
-	if r.Left {
+	if r.Owed {
+		_ = d.broker.Conn().Publish(owedSubject, nil) // gateways also look now and then
+	} else if r.Left {
 		d.record(r)
 	}
 	if r.Status == Denied {

@@ -76,6 +76,9 @@ type Request struct {
 	CallID  string    `json:"call,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Left    bool      `json:"left,omitempty"`
+	// Owed means that a command, which has no audit log, settled it after that.
+	// The gateway that retires it writes the line.
+	Owed bool `json:"owed,omitempty"`
 
 	revision uint64
 }

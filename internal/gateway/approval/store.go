@@ -44,6 +44,9 @@ const writeTimeout = 5 * time.Second
 // changedSubject carries the id of each request that is written.
 const changedSubject = "toolfab.guard.approval"
 
+// owedSubject asks the gateways to write the audit lines that are owed.
+const owedSubject = "toolfab.guard.owed"
+
 func newBucket(b store.Broker) *store.Bucket {
 	return store.NewBucket(b, jetstream.KeyValueConfig{Bucket: bucketName, TTL: inventory.MaxApproval + 24*time.Hour, MaxBytes: 128 << 20})
 }
@@ -235,15 +238,20 @@ func (d *Desk) visit(ctx context.Context, ids []string, visit func(*Request)) er
 }
 
 // retire closes a request, whose arguments would otherwise take up room for
-// days, and removes its marks.
+// days, and removes its marks. A command leaves to a gateway one that needs an audit line.
 func (d *Desk) retire(ctx context.Context, r *Request) error {
-	if !r.Closed {
+	// A denial that nobody heard, though nobody left, lost its caller to a crash.
+	owed := r.Owed || !r.Closed && (r.Left && r.Status == Expired || !r.Left && r.Status == Denied)
+	if owed && d.Record == nil {
+		return nil
+	}
+	if owed || !r.Closed {
 		r.close()
+		r.Owed = false
 		if err := d.put(ctx, r); err != nil {
 			return err
 		}
-		// A denial that nobody heard, though nobody left, lost its caller to a crash.
-		if r.Left && r.Status == Expired || !r.Left && r.Status == Denied {
+		if owed {
 			d.record(r)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -224,5 +225,40 @@ func TestFilingAndWaitingCostTheSameHoweverManyAreOpen(t *testing.T) {
 	}
 	if reads := open / d.pollPause().Seconds(); reads > 10 {
 		t.Errorf("%d waiters read %v times a second", open, reads)
+	}
+}
+
+func TestACommandLeavesAuditLinesToAGateway(t *testing.T) {
+	ctx, command := t.Context(), newDesk(t)
+	left := func(name string) *Request {
+		req := &service.Request{Call: new(service.Call), Name: name, Caller: service.Caller{User: "ann"}}
+		r, err := command.file(ctx, req, &service.Hold{Expire: time.Hour}, nil)
+		if err == nil {
+			r, err = command.markLeft(ctx, r.ID, req.Call)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r
+	}
+	expired := left("expired")
+	expired.Expires = time.Now()
+	if err := errors.Join(command.put(ctx, expired), command.Withdraw(ctx, left("withdrawn").ID, service.Caller{})); err != nil {
+		t.Fatal(err)
+	}
+	gateway, err := NewDesk(command.broker, command.log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer gateway.Close()
+	var lines []string
+	gateway.Record = func(req *service.Request) { lines = append(lines, req.Name+" "+string(req.Call.Outcome)) }
+	for _, d := range []*Desk{command, gateway, gateway} {
+		if open, err := d.Open(ctx); err != nil || len(open) > 0 {
+			t.Fatal(open, err)
+		}
+	}
+	if slices.Sort(lines); !slices.Equal(lines, []string{"expired expired", "withdrawn cancelled"}) {
+		t.Errorf("the audit lines are %q", lines)
 	}
 }

@@ -294,7 +294,7 @@ func CheckExposure(address string, settings inventory.Auth) error {
 		return nil //nolint:nilerr // listening reports a wrong address better
 	}
 	return fmt.Errorf("listening on %s with no sign-in would let anyone who can reach it call every tool: "+
-		"set gateway.auth.tokens or gateway.auth.oidc, or else gateway.auth.allow_anonymous: true", address)
+		"set gateway.auth.tokens, gateway.auth.sso or gateway.auth.oidc, or else gateway.auth.allow_anonymous: true", address)
 }
 
 // MetadataPath is where RFC 9728 has a resource's metadata. The resource's own

@@ -149,6 +149,11 @@ func (g *Gate) Admit(ctx context.Context, user string, issued time.Time, login s
 	return nil
 }
 
+// DisabledSince reports whether a user whom Admit has let in was disabled after a time.
+func (g *Gate) DisabledSince(user string, t time.Time) bool {
+	return t.Before(g.copy.Load().Users[user].At)
+}
+
 // Refuse is the step of the chain that stops a disabled user's call, such as a
 // task that is approved after they have left.
 func (g *Gate) Refuse(next service.Handler) service.Handler {

@@ -87,7 +87,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func refuseStranger(w http.ResponseWriter) {
 	httpjson.Fail(http.StatusForbidden, "loopback_only",
-		"with sign-in off, the console answers only on the gateway's own machine, and not through a proxy: set gateway.auth.tokens or gateway.auth.oidc").Write(w)
+		"with sign-in off, the console answers only on the gateway's own machine, and not through a proxy: set gateway.auth.tokens, gateway.auth.sso or gateway.auth.oidc").Write(w)
 }
 
 // isLocal reports whether a request comes straight from this machine. A proxy

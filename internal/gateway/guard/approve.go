@@ -87,7 +87,7 @@ func (g *Guard) runApproved(ctx context.Context, req *service.Request, next serv
 		case err != nil:
 			return nil, service.Errorf(service.CodeUnavailable, "the call has not run: the tokens of %s cannot be checked: %v", person.User, err)
 		case !can:
-			return lapsed("%s no longer has a token with the same groups", person.User)
+			return lapsed("%s no longer has a token with the same groups, or is disabled", person.User)
 		}
 	}
 	return next(ctx, req)

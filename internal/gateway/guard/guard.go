@@ -281,6 +281,11 @@ func (g *Guard) share() (err error) {
 	}
 	g.desk.Approvers, g.desk.Record = g.approversOf, g.recordLeft
 	g.stops = append(g.stops, g.desk.Close)
+	stopWriting, err := g.desk.WriteOwedLines()
+	if err != nil {
+		return err
+	}
+	g.stops = append(g.stops, stopWriting)
 	stopSharing, err := g.meter.Share(b.Conn())
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
@@ -28,6 +29,9 @@ type Door struct {
 
 	sessions sessionTable
 	peers    Peers // nil if it has none
+	// Outlived, which may be nil, reports whether a user was disabled after a
+	// session started. Its id would else restore it. Set it before the first request.
+	Outlived func(user string, started time.Time) bool
 
 	// draining ends the streams that would otherwise never end.
 	draining context.Context

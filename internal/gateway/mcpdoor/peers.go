@@ -268,7 +268,8 @@ func (d *Door) load(s *session, t ticket) error {
 	}
 	// The last use may have come a while after the last one recorded.
 	expired := time.Since(time.UnixMilli(cmp.Or(r.Used, t.Started))) > idle+idle/renewals
-	r.Ended = r.Ended || expired || s.capabilities == nil
+	outlived := d.Outlived != nil && d.Outlived(s.user, time.UnixMilli(t.Started))
+	r.Ended = r.Ended || expired || outlived || s.capabilities == nil
 	d.adopt(s, r)
 	return nil
 }

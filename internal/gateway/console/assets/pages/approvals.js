@@ -88,7 +88,7 @@ function requestCard(request, session) {
 
 function requestSection(session, signal) {
   if (!session.approvals) {
-    return h("div.card", empty("approvals", "Approvals need sign-in", "Set ", code("gateway.auth.tokens: true"), ", then give a policy rule ", code("action: approve"), "."));
+    return h("div.card", empty("approvals", "Approvals need sign-in", "Set ", code("gateway.auth.tokens: true"), " or ", code("gateway.auth.sso"), ", then give a policy rule ", code("action: approve"), "."));
   }
   const list = h("div.stack", h("p.loading", "Loading…"));
   // Settled cards stay and new ones go last, so that no button moves under the pointer.
