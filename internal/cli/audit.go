@@ -150,7 +150,7 @@ func approvalNote(e audit.Event) string {
 	case e.WithdrawnBy != "":
 		return ", withdrawn by " + e.WithdrawnBy
 	case e.Decision == service.DecisionWithdrawn:
-		return ", withdrawn as its job was cancelled"
+		return ", withdrawn as its job was cancelled or a user was disabled"
 	case e.Approver == "":
 		return ""
 	case e.Decision == "": // a line of an earlier release

@@ -197,7 +197,7 @@ func (d *Desk) Decide(ctx context.Context, id string, by service.Caller, decisio
 }
 
 // Withdraw ends a request that is open, so that the same call can ask anew. By
-// is its caller, or nobody if its job was cancelled.
+// is its caller, or nobody if its job was cancelled or a user was disabled.
 func (d *Desk) Withdraw(ctx context.Context, id string, by service.Caller) error {
 	_, err := d.settle(ctx, id, func(r *Request) error {
 		if !r.open() {

@@ -38,7 +38,7 @@ function decisionOf({ decision, approver, withdrawn_by }) {
   const words = {
     approved: `Approved by ${approver}`,
     denied: `Denied by ${approver}`,
-    withdrawn: withdrawn_by ? `Withdrawn by ${withdrawn_by}` : "Withdrawn, as its job was cancelled",
+    withdrawn: withdrawn_by ? `Withdrawn by ${withdrawn_by}` : "Withdrawn, as its job was cancelled or a user was disabled",
   }[decision];
   return words && h("p.help", words);
 }

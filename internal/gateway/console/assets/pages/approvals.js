@@ -18,7 +18,7 @@ function previewOf(preview) {
 
 /** Is the tone and the words for how far a request has come. */
 function stateOf({ status, withdrawn, decided_by: by }) {
-  if (withdrawn) return ["", by ? `withdrawn by ${by}` : "withdrawn, as its job was cancelled"];
+  if (withdrawn) return ["", by ? `withdrawn by ${by}` : "withdrawn, as its job was cancelled or a user was disabled"];
   if (status === "expired") return ["", by ? `expired unused, after ${by} approved it` : "expired"];
   return { approved: ["good", `approved by ${by}`], denied: ["bad", `denied by ${by}`] }[status] ?? ["warn", status];
 }
