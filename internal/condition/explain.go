@@ -57,5 +57,5 @@ func reword(err error) error {
 	if strings.HasPrefix(err.Error(), "no such overload") {
 		return errors.New("a value is null, or of another type than it expects (arithmetic needs double() around a number that may be whole)")
 	}
-	return fmt.Errorf("%.300s", err)
+	return fmt.Errorf("%.300s", err.Error())
 }

@@ -63,6 +63,8 @@ func rememberRefusal(server string, refusal *SignInError) {
 }
 
 // lastRefusal is nil if there was none lately.
+//
+//nolint:nilerr // what it returns is a finding, and an unreadable cache has none
 func lastRefusal(server string) *SignInError {
 	path := refusalPath(server)
 	if info, err := os.Stat(path); err != nil || time.Since(info.ModTime()) > refusalKept {

@@ -110,11 +110,12 @@ func (l *loader) choice(contentType string, described *node) (choice, error) {
 // could not hold the files. A JSON Patch is a list, whatever its schema says.
 func (c choice) rank() int {
 	rank := 2 * int(c.encoding)
-	if webapi.MediaType(c.contentType) == "application/json" {
+	switch kind := webapi.MediaType(c.contentType); {
+	case kind == "application/json":
 		rank--
-	} else if webapi.MediaType(c.contentType) == "application/json-patch+json" && !is(c.Object, "array") {
+	case kind == "application/json-patch+json" && !is(c.Object, "array"):
 		rank++
-	} else if c.encoding == asForm && strings.Contains(string(c.Get("properties")), `"format":"binary"`) {
+	case c.encoding == asForm && strings.Contains(string(c.Get("properties")), `"format":"binary"`):
 		rank += 3
 	}
 	return rank

@@ -29,11 +29,12 @@ type signature struct {
 }
 
 func (l *loader) tool(op operation) (t webapi.Tool, err error) {
-	if !op.isObject() {
+	switch {
+	case !op.isObject():
 		return t, errors.New("it is not an object")
-	} else if strings.EqualFold(op.method, http.MethodTrace) {
+	case strings.EqualFold(op.method, http.MethodTrace):
 		return t, errors.New("TRACE would show the caller the request's credentials")
-	} else if op.method == "" || !isToken(op.method) || strings.EqualFold(op.method, http.MethodConnect) {
+	case op.method == "" || !isToken(op.method) || strings.EqualFold(op.method, http.MethodConnect):
 		return t, errors.New("its method cannot be sent")
 	}
 	r := &request{method: op.method, limits: l.set.Limits}

@@ -103,10 +103,10 @@ func TestEachUserConnectsTheirOwnAccount(t *testing.T) {
 			entry := strings.ReplaceAll(kind.entry, "URL", site.URL)
 			far := c.host(t.TempDir(), entry)
 			ann, bob := c.agent(c.bearer("ann")...), c.agent(c.bearer("bob")...)
-			ann.connectAs("up", "ann-there")
+			ann.connectAs("ann-there")
 			c.await("up_me", true)
 			contains(t, shown(bob.call("up_me", "{}")), `"isError":true`, c.url+"/connect/up")
-			bob.connectAs("up", "bob-there")
+			bob.connectAs("bob-there")
 			both := func() {
 				t.Helper()
 				contains(t, shown(ann.call("up_me", "{}")), "I am ann-there")
@@ -153,7 +153,7 @@ func TestACallSendsItsUserToConnect(t *testing.T) {
 		asked := ann.call("up_connect_account", "{}")
 		contains(t, shown(asked), `"mode":"url"`, g.url+"/connect/up")
 		if action == "accept" {
-			defer time.AfterFunc(100*time.Millisecond, func() { ann.connectAs("up", "ann-there") }).Stop()
+			defer time.AfterFunc(100*time.Millisecond, func() { ann.connectAs("ann-there") }).Stop()
 		}
 		more := fmt.Sprintf(`"arguments":{},"requestState":%q,"inputResponses":{"toolfab_connect":{"action":%q}},`, asked.Text("requestState"), action)
 		return shown(ann.request("tools/call", "name", "up_connect_account", more))
@@ -172,7 +172,7 @@ func TestACallSendsItsUserToConnect(t *testing.T) {
 	contains(t, ann.connections(), `"status":"expired"`)
 
 	// A token does not follow its service to another server.
-	ann.connectAs("up", "ann-there")
+	ann.connectAs("ann-there")
 	g.write(withTokens + "services: {up: {url: '" + newOAuthSite(t, newEra).URL + "/mcp', auth: {type: oauth}}}")
 	check(t, g.Reload(t.Context()))
 	g.await("up_me", false)
@@ -220,7 +220,7 @@ func TestRacingGatewaysRefreshOnce(t *testing.T) {
 	site, c := newOAuthSite(t, newEra), newCompany(t, withKey)
 	c.host(t.TempDir(), "{url: '"+site.URL+"/mcp', auth: {type: oauth}}")
 	token := c.bearer("ann")
-	c.agent(token...).connectAs("up", "ann-there")
+	c.agent(token...).connectAs("ann-there")
 	gateways := []*gateway{c.gateway, c.join(withKey), c.join(withKey)}
 	for round := 1; round <= 3; round++ {
 		site.expire()
@@ -249,7 +249,7 @@ func TestATaskArrivesAsItsUser(t *testing.T) {
 	second := c.join(asTasks)
 	for _, user := range []string{"ann", "bob"} {
 		token := c.bearer(user)
-		c.agent(token...).connectAs("up", user+"-there")
+		c.agent(token...).connectAs(user + "-there")
 		second.await("up_me", true)
 		a := second.agent(token...)
 		a.capabilities = "{" + mcp.TasksCapability + "}"

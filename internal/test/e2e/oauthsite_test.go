@@ -49,7 +49,7 @@ func newOAuthSite(t *testing.T, era string) *oauthSite {
 	})
 	mux := http.NewServeMux()
 	document := func(path string, text func() string) {
-		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
 			s.with(func() { fmt.Fprint(w, strings.ReplaceAll(text(), "URL", s.URL)) })
 		})
@@ -190,7 +190,7 @@ func (a agent) visit(svc string) *person {
 	return newPerson(a.t).open(a.url + "/connect/" + svc).submit(a.headers[1])
 }
 
-func (a agent) connectAs(svc, account string) {
+func (a agent) connectAs(account string) {
 	a.t.Helper()
-	contains(a.t, a.visit(svc).submit("").submit(account).page, "Connected to "+svc)
+	contains(a.t, a.visit("up").submit("").submit(account).page, "Connected to up")
 }

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -22,7 +21,7 @@ func sizedAPI(t *testing.T) string {
 			fmt.Fprintf(w, `{"text":"%s"}`, strings.Repeat("a", size))
 			return
 		}
-		io.WriteString(w, `{"openapi":"3.0.0","servers":[{"url":"/"}],"paths":{"/other":{"get":{"operationId":"other"}},
+		fmt.Fprint(w, `{"openapi":"3.0.0","servers":[{"url":"/"}],"paths":{"/other":{"get":{"operationId":"other"}},
 			"/fill":{"get":{"operationId":"fill","parameters":[{"name":"size","in":"query","schema":{"type":"integer"}}]}}}}`)
 	}))
 	t.Cleanup(api.Close)
