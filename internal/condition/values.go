@@ -81,7 +81,10 @@ func (jsonValues) NativeToValue(native any) ref.Val {
 }
 
 func objectValue(raw json.RawMessage) ref.Val {
-	members, _ := rawjson.Parse(raw) // nil is an object with no members
+	var members rawjson.Object // absent claims or arguments have none
+	if rawjson.IsObject(raw) {
+		members, _ = rawjson.Parse(raw)
+	}
 	values := make(map[string]any, len(members))
 	for _, m := range members {
 		values[m.Name] = m.Value
