@@ -148,7 +148,7 @@ func (t *Tool) InputSchema() json.RawMessage { return t.Def.Get("inputSchema") }
 func (t *Tool) OutputSchema() json.RawMessage { return t.Def.Get("outputSchema") }
 
 // ReadOnly reports whether the tool says that it changes nothing.
-func (t *Tool) ReadOnly() bool { return t.Def.Object("annotations").True("readOnlyHint") }
+func (t *Tool) ReadOnly() bool { return t.Is(ReadOnly) }
 
 // A Hint is one of MCP's annotations, as rules name it.
 type Hint string
@@ -176,9 +176,7 @@ func (t *Tool) Is(hint Hint) bool {
 }
 
 // Repeatable reports whether the tool says that running it twice is harmless.
-func (t *Tool) Repeatable() bool {
-	return t.ReadOnly() || t.Def.Object("annotations").True("idempotentHint")
-}
+func (t *Tool) Repeatable() bool { return t.Is(ReadOnly) || t.Is(Idempotent) }
 
 // Same reports whether another tool, which may be nil, has the same definition.
 func (t *Tool) Same(other *Tool) bool {
