@@ -48,7 +48,7 @@ func (h *hearing) decide() decision {
 		v = h.screen(v)
 	}
 	v.Args, v.Observed = h.args, h.Observed
-	if h.facts != nil && h.facts.secrets != nil {
+	if v.Reason != "" && h.facts != nil && h.facts.secrets != nil {
 		v.Reason = h.facts.scrubber().Text(v.Reason) // a condition's error may quote a value
 	}
 	h.Verdict = v

@@ -45,6 +45,9 @@ func override(overrides []inventory.Override, svc string, t *service.Tool) overr
 			}
 		}
 	}
+	if len(args) == 0 { // listing a large catalog should not read every schema
+		return o
+	}
 	input := schema.NewOutline(t.InputSchema())
 	for _, twin := range twinsOf(input) {
 		if _, named := args[twin.name]; !named && (args[twin.of].Hide || args[twin.of].Value != nil) {
