@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/yosida95/uritemplate/v3"
+
+	"github.com/toolfab/toolfab/internal/base/hosts"
 )
 
 // A State is the health of a service.
@@ -28,6 +30,7 @@ const (
 	OpenAPI Kind = "openapi"
 	GraphQL Kind = "graphql"
 	Command Kind = "command"
+	Devices Kind = "devices"
 	Builtin Kind = "builtin"
 )
 
@@ -47,6 +50,10 @@ type Catalog struct {
 	Prompts   []Item  `json:"prompts,omitempty"`
 	Resources []Item  `json:"resources,omitempty"`
 	Templates []Item  `json:"templates,omitempty"`
+
+	// Hosts are those of a [Devices] service, sorted by name. Each of its tools
+	// takes a [hosts.Filter] among its arguments, and answers as [ByHost] says.
+	Hosts []hosts.Host `json:"hosts,omitempty"`
 
 	// Completes and Subscribes say whether it answers those methods.
 	Completes  bool `json:"completes,omitempty"`

@@ -34,6 +34,10 @@ type Request struct {
 	// Args is a JSON object, or nil for none.
 	Args   json.RawMessage `json:"args,omitempty"`
 	Caller Caller          `json:"caller,omitzero"`
+	// Hosts, if set, are exactly those that a tool of a [Devices] service acts on,
+	// whatever its filters select. One that the worker lacks fails. Only Toolfab
+	// sets it: no door takes it from a caller.
+	Hosts []string `json:"hosts,omitempty"`
 	// Capabilities are the caller's MCP client capabilities.
 	Capabilities json.RawMessage `json:"capabilities,omitempty"`
 	// Meta is _meta less the protocol's own keys. A caller that wants
