@@ -154,7 +154,7 @@ func (c *check) showList() error {
 		Naming: publish.Naming{Style: publish.NamingStyle(settings.Naming), Max: settings.MaxName},
 	})
 	defer p.Close()
-	p.UseToolsets(settings.Toolsets)
+	p.UseToolsets(g.Toolsets(settings.Toolsets))
 	all, rows := []listed{}, [][]string{{"NAME", "KIND", "SERVICE", "TASK", "NEEDS"}}
 	for _, kind := range []publish.Kind{publish.Tools, publish.Prompts, publish.Resources, publish.Templates} {
 		for _, e := range p.View(scope, c.caller).Entries(kind) {

@@ -10,10 +10,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"syscall"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
+	"github.com/toolfab/toolfab/internal/gateway/front"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -45,8 +47,8 @@ type Door func(http.ResponseWriter, *http.Request, service.Caller)
 type Gateway struct {
 	config   Config
 	listener net.Listener
-	sites    sites
-	budget   budget
+	sites    *front.Sites
+	budget   *front.Budget
 	mux      http.ServeMux
 	server   http.Server
 }
@@ -56,7 +58,7 @@ const inUseOnWindows = syscall.Errno(10048)
 
 // Listen binds the gateway's address. Add routes, then call Serve.
 func Listen(config Config) (*Gateway, error) {
-	g := &Gateway{config: config, budget: newBudget(config)}
+	g := &Gateway{config: config, budget: front.NewBudget(int64(config.Limits.Request), config.Memory, config.Hits)}
 	g.server = http.Server{
 		Handler:           g,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -83,6 +85,19 @@ func Listen(config Config) (*Gateway, error) {
 	return g, nil
 }
 
+func newSites(settings inventory.Gateway, loopback bool) *front.Sites {
+	s := &front.Sites{
+		Loopback:     loopback,
+		HostAdvice:   "set gateway.public_url to the URL that clients use, or add the name to gateway.hosts",
+		OriginAdvice: "add it to gateway.origins if you trust it",
+	}
+	s.Allow(append([]string{settings.Listen}, settings.Hosts...), settings.Origins)
+	if public, err := url.Parse(settings.PublicURL); err == nil && public.Host != "" {
+		s.Allow([]string{public.Host}, []string{public.Scheme + "://" + public.Host})
+	}
+	return s
+}
+
 // URL is where this machine reaches the gateway, with no path.
 func (g *Gateway) URL() string {
 	address := *g.listener.Addr().(*net.TCPAddr)
@@ -106,7 +121,7 @@ func (g *Gateway) Door(pattern string, door Door) {
 			caller, ok = g.config.SignIn(w, r)
 		}
 		if ok {
-			r, release := g.budget.meter(r, caller)
+			r, release := g.budget.Meter(r, caller)
 			defer release()
 			door(w, r, caller)
 		}
@@ -120,7 +135,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.serveReadiness(w)
 	case r.URL.Path == "/healthz":
 		fmt.Fprintln(w, "ok")
-	case g.config.IsScrape != nil && g.config.IsScrape(r), g.sites.admit(w, r):
+	case g.config.IsScrape != nil && g.config.IsScrape(r), g.sites.AdmitHost(w, r) && g.sites.AdmitOrigin(w, r):
 		g.mux.ServeHTTP(w, r)
 	}
 }

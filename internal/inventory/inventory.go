@@ -29,6 +29,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/base/limit"
 )
 
 // An Inventory is a loaded file, with variables expanded and defaults set.
@@ -58,6 +60,7 @@ type Inventory struct {
 
 // Default is the inventory of an empty file.
 func Default() *Inventory {
+	door := limit.DefaultDoor()
 	return &Inventory{
 		Worker: Worker{MaxCalls: 256, Drain: 30 * time.Second},
 		Jobs:   Jobs{Keep: 24 * time.Hour, MaxSize: 2000 << 20},
@@ -69,9 +72,9 @@ func Default() *Inventory {
 			Audit:    Audit{Output: "file", MaxSize: 32 << 20, MaxFiles: 8},
 		},
 		Limits: Limits{
-			Request: 16 << 20, Result: 64 << 20, Depth: 200, Config: 128 << 20,
-			Document: 128 << 20, Tools: 50_000, CallTime: 10 * time.Minute,
-			Calls: 10_000, Sessions: 10_000, SessionIdle: 30 * time.Minute,
+			Request: Size(door.Request), Result: Size(door.Result), Depth: door.Depth, Config: 128 << 20,
+			Document: 128 << 20, Tools: 50_000, CallTime: door.CallTime,
+			Calls: door.Calls, Sessions: door.Sessions, SessionIdle: door.SessionIdle,
 		},
 	}
 }
@@ -103,6 +106,14 @@ type Limits struct {
 	SessionIdle time.Duration `yaml:"session_idle" inv:"positive"`
 	// Memory is zero if the file leaves it to the system.
 	Memory Size `yaml:"memory" inv:"positive"`
+}
+
+// Door returns those that an MCP endpoint applies.
+func (l Limits) Door() limit.Door {
+	return limit.Door{
+		Request: int(l.Request), Result: int(l.Result), Depth: l.Depth, Calls: l.Calls, Sessions: l.Sessions,
+		CallTime: l.CallTime, SessionIdle: l.SessionIdle,
+	}
 }
 
 // A Size is a number of bytes, written as 4096, 512KiB or 16MB.

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/inventory/discover"
+	"github.com/toolfab/toolfab/internal/service"
 )
 
 // BuiltinService is the name of the service that every gateway has.
-const BuiltinService = "fastmcp"
+const BuiltinService = service.BuiltinName
 
 // A Service is one entry of services. The key that is present decides its kind.
 type Service struct {

@@ -55,7 +55,7 @@ func (n *Node) startGateway() error {
 		Memory: n.memory, Hits: n.hits, Incomplete: func() bool { return n.router != nil && n.router.Incomplete() },
 	})
 	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Fault: n.fault, Health: n.health}
-	n.door = mcpdoor.New(n.publisher, inv.Limits)
+	n.door = mcpdoor.New(n.publisher, inv.Limits.Door())
 	if n.broker != nil {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
 		own.Discover, own.Private, own.ReadResult = n.router.Refresh, n.tokens.Tools(), new(kept.Tool(n.mayRead))
@@ -103,7 +103,7 @@ func (n *Node) mayRead(req *service.Request, svc, tool string) bool {
 
 // showMenu arranges the lists of tools as the inventory in force says.
 func (n *Node) showMenu() {
-	n.publisher.UseToolsets(n.Inventory().Gateway.Toolsets)
+	n.publisher.UseToolsets(n.guard.Toolsets(n.Inventory().Gateway.Toolsets))
 	n.publisher.Show(n.builtin.Menu(n.Inventory().Gateway, n.guard.Current().Keeps))
 }
 

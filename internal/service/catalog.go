@@ -34,6 +34,9 @@ const (
 	Builtin Kind = "builtin"
 )
 
+// BuiltinName is the name of the service that every gateway has.
+const BuiltinName = "fastmcp"
+
 // A Catalog is what a service offers at one moment. It never changes once
 // published, so its address identifies it. It crosses the broker as JSON.
 type Catalog struct {

@@ -12,12 +12,12 @@ import (
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/mcp/upstream"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/command"
 	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/source/graphql"
 	"github.com/toolfab/toolfab/internal/source/openapi"
-	"github.com/toolfab/toolfab/internal/source/upstream"
 	"github.com/toolfab/toolfab/internal/source/webapi"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/mcp/upstream"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/source/upstream"
 )
 
 // RunDaemon runs a daemon until it is idle or stopped. It reads its spec from in,

@@ -10,8 +10,8 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/mcp/upstream"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/source/upstream"
 )
 
 // Relay serves the target as one MCP server on a pair of streams, until the
@@ -51,7 +51,7 @@ func (t *Target) Relay(ctx context.Context, in io.Reader, out io.Writer) error {
 	defaults := inventory.Default()
 	publisher := publish.New(publish.Config{Services: services, Naming: publish.Naming{Style: publish.Short, Max: defaults.Gateway.MaxName}})
 	defer publisher.Close()
-	door := mcpdoor.New(publisher, defaults.Limits)
+	door := mcpdoor.New(publisher, defaults.Limits.Door())
 	defer door.Close()
 	return door.ServeStdio(ctx, in, out, publish.Merged, service.Caller{})
 }

@@ -107,7 +107,7 @@ func (s *Service) Menu(settings inventory.Gateway, keeps func(svc string, t *ser
 		List: func(v *publish.View) []*publish.Entry {
 			tools := v.Entries(publish.Tools)
 			listed := slices.Clip(tools)
-			if searches(v, settings.Search) {
+			if searches(v, &settings) {
 				listed = s.searchMenu(v, settings.Pinned)
 			}
 			if slices.ContainsFunc(tools, func(e *publish.Entry) bool { return kept(e.Service, e.Tool) }) {

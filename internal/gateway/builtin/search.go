@@ -31,12 +31,12 @@ const searchInput = `{"type":"object","properties":{` +
 
 const searchOutput = `{"type":"object","properties":{"tools":{"type":"array","items":{"type":"object"}}},"required":["tools"]}`
 
-// searches reports whether search stands for a view's list, given the gateway's setting.
-func searches(v *publish.View, byDefault bool) bool {
-	if set := v.Toolset(); set != nil && set.Search != nil {
-		return *set.Search
+// searches reports whether search stands for a view's list, given the gateway's settings.
+func searches(v *publish.View, settings *inventory.Gateway) bool {
+	if name, ok := v.Scope().Toolset(); ok && settings.Toolsets[name].Search != nil {
+		return *settings.Toolsets[name].Search
 	}
-	return byDefault && v.Scope().Merges()
+	return settings.Search && v.Scope().Merges()
 }
 
 // searchMenu stands for a list of tools: search_tools, call_tool and the pinned ones.

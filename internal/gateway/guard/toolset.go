@@ -4,17 +4,27 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// InToolset reports whether a toolset holds one of a catalog's tools, prompts or
-// resources. It must hold a URI however a server may read it.
-func (g *Guard) InToolset(set *inventory.Toolset, catalog *service.Catalog, method service.Method, svc, name string) bool {
-	return g.rules.Load().Plan(service.Caller{}, catalog, method, svc, name).InToolset(set)
+// Toolsets gives an inventory's toolsets the form that a publisher takes.
+func (g *Guard) Toolsets(sets map[string]inventory.Toolset) map[string]publish.Toolset {
+	published := make(map[string]publish.Toolset, len(sets))
+	for name, set := range sets {
+		published[name] = publish.Toolset{
+			Instructions: set.Instructions, Naming: publish.Naming{Style: publish.NamingStyle(set.Naming), Max: set.MaxName}, MayUse: set.MayUse,
+			Holds: func(catalog *service.Catalog, method service.Method, svc, name string) bool {
+				return g.rules.Load().Plan(service.Caller{}, catalog, method, svc, name).InToolset(&set)
+			},
+		}
+	}
+	return published
 }
 
-// InToolset is [Guard.InToolset] for the plan's target.
+// InToolset reports whether a toolset holds the plan's tool, prompt or resource.
+// It must hold a URI however a server may read it.
 func (p *Plan) InToolset(set *inventory.Toolset) bool {
 	if p.gone {
 		return set.CoversMissing(p.Service, p.Names[0])

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -21,7 +21,7 @@ func TestPanicInABatchReachesTheHTTPServer(t *testing.T) {
 	s.Publish(&service.Catalog{State: service.Ready, Tools: []*service.Tool{service.NewTool(service.Definition{Name: "t"})}})
 	services := &service.Set{}
 	services.Put("s", s)
-	door := mcpdoor.New(publish.New(publish.Config{Services: services}), inventory.Default().Limits)
+	door := mcpdoor.New(publish.New(publish.Config{Services: services}), limit.DefaultDoor())
 	defer door.Close()
 	w := httptest.NewRecorder()
 	post := func(body string) {

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -22,7 +22,7 @@ import (
 // A Door is safe for concurrent use.
 type Door struct {
 	publisher *publish.Publisher
-	limits    inventory.Limits
+	limits    limit.Door
 	tasks     Tasks // nil if it has none
 	// serverMeta is the _meta of a stateless result that has none of its own.
 	identity, serverMeta json.RawMessage
@@ -39,15 +39,20 @@ type Door struct {
 }
 
 // New makes a door. Close must follow.
-func New(publisher *publish.Publisher, limits inventory.Limits) *Door {
-	d := &Door{publisher: publisher, limits: limits, identity: mcp.Implementation()}
-	d.serverMeta = rawjson.Object{{Name: mcp.MetaServerInfo, Value: d.identity}}.JSON()
+func New(publisher *publish.Publisher, limits limit.Door) *Door {
+	d := &Door{publisher: publisher, limits: limits}
+	d.UseIdentity(mcp.Implementation())
 	d.sessions = sessionTable{
 		max: limits.Sessions, idle: limits.SessionIdle, used: d.renew,
 		byKey: map[string]*lease{}, busy: map[string]int{}, resting: map[string]*list.List{},
 	}
 	d.draining, d.drain = context.WithCancel(context.Background())
 	return d
+}
+
+// UseIdentity sets the name and version that clients are told. It must come before the first request.
+func (d *Door) UseIdentity(implementation json.RawMessage) {
+	d.identity, d.serverMeta = implementation, rawjson.Object{{Name: mcp.MetaServerInfo, Value: implementation}}.JSON()
 }
 
 // Drain ends subscriptions and lets calls finish.
@@ -219,7 +224,7 @@ func Relay(s service.Service) (d *Door, closeDoor func()) {
 	services := &service.Set{}
 	services.Put(string(RelayScope), s)
 	publisher := publish.New(publish.Config{Services: services, Verbatim: true})
-	d = New(publisher, inventory.Default().Limits)
+	d = New(publisher, limit.DefaultDoor())
 	return d, func() {
 		d.Close()
 		publisher.Close()

@@ -38,7 +38,7 @@ func (d *Door) post(r *http.Request, x *exchange, out *response) {
 		out.refuse(http.StatusUnsupportedMediaType, nil, service.Errorf(service.CodeInvalidRequest, "Content-Type must be application/json"))
 		return
 	}
-	body, err := mcp.ReadBody(r.Body, r.ContentLength, int(d.limits.Request))
+	body, err := mcp.ReadBody(r.Body, r.ContentLength, d.limits.Request)
 	if _, long := errors.AsType[*mcp.TooLongError](err); long {
 		out.refuse(http.StatusRequestEntityTooLarge, nil, d.tooLarge())
 		return

@@ -2,6 +2,7 @@ package mcpdoor
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 	"sync"
@@ -62,7 +63,12 @@ func (r *response) event(text []byte) bool {
 		r.w.Header().Set("X-Accel-Buffering", "no")
 	}
 	control := http.NewResponseController(r.w)
-	r.closed = httpjson.Send(r.w, text) != nil || control.Flush() != nil
+	err := httpjson.Send(r.w, text)
+	if err == nil {
+		err = control.Flush()
+	}
+	// A writer that cannot flush still delivers the answer, when the handler returns.
+	r.closed = err != nil && !errors.Is(err, http.ErrNotSupported)
 	_ = control.SetWriteDeadline(time.Time{}) // a quiet stream is not a slow one
 	return !r.closed
 }

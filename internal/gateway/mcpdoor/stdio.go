@@ -76,7 +76,7 @@ func (s *stdio) read(ctx context.Context, in io.Reader) error {
 	}
 	lines := make(chan line)
 	go func() {
-		reader := mcp.NewLineReader(in, int(s.door.limits.Request))
+		reader := mcp.NewLineReader(in, s.door.limits.Request)
 		for {
 			text, err := reader.Next()
 			select {

@@ -10,10 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -39,7 +39,7 @@ func converse(t *testing.T, handle service.Handler, talk func(*client)) {
 		s, services := &scripted{handle: handle}, &service.Set{}
 		s.Publish(&service.Catalog{State: service.Ready, Subscribes: true, Tools: []*service.Tool{service.NewTool(service.Definition{Name: "t"})}})
 		services.Put("s", s)
-		limits := inventory.Default().Limits
+		limits := limit.DefaultDoor()
 		limits.Calls = 2
 		door := mcpdoor.New(publish.New(publish.Config{Services: services, MaxCalls: limits.Calls + 1}), limits)
 		defer door.Close()

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/base/limit"
 )
 
 func TestSessionOfVersionOneOpens(t *testing.T) {
@@ -37,7 +37,7 @@ func TestSessionOfVersionOneOpens(t *testing.T) {
 }
 
 func TestOneUserCannotTakeAllSessions(t *testing.T) {
-	d := New(nil, inventory.Limits{Sessions: 8, SessionIdle: time.Hour})
+	d := New(nil, limit.Door{Sessions: 8, SessionIdle: time.Hour})
 	defer d.Close()
 	add := func(user string, n int) (*lease, error) {
 		return d.sessions.add(&session{key: user + string(rune('0'+n)), user: user, end: func() {}})

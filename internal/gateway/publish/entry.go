@@ -21,6 +21,8 @@ type Entry struct {
 	// Tool is as the overrides show it, and nil for the other kinds.
 	Tool *service.Tool
 
+	// alias is a name that answers but is not listed, or "".
+	alias string
 	// bit is its place in a view. It is 0, which no view has, if it is in no index.
 	bit int
 

@@ -9,7 +9,6 @@ import (
 	"weak"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -48,8 +47,7 @@ type index struct {
 	services []string
 	entries  [kinds][]*Entry
 	byName   [kinds]map[string]*Entry
-	toolset  *inventory.Toolset // nil for another scope
-	guard    Guard
+	toolset  *Toolset // nil for another scope
 	menu     *Menu
 	stores   *stores
 
@@ -60,7 +58,7 @@ type index struct {
 
 func (p *Publisher) newIndex(scope Scope, stores *stores) *index {
 	x := &index{
-		scope: scope, toolset: p.toolset(scope), guard: p.config.Guard, menu: p.menu.Load(), stores: stores,
+		scope: scope, toolset: p.toolset(scope), menu: p.menu.Load(), stores: stores,
 		catalogs: map[string]*service.Catalog{}, views: map[[sha256.Size]byte]weak.Pointer[View]{},
 	}
 	room := p.config.MaxTools
@@ -104,6 +102,9 @@ func (x *index) finish(scheme Naming) {
 			}
 			bit, size = bit+1, size+e.def.Size()
 			x.byName[kind][e.Name], e.bit = e, bit
+			if e.alias != "" {
+				x.byName[kind][e.alias] = e
+			}
 		}
 	}
 	x.menu.markStandIns(x.entries[Tools])
@@ -111,7 +112,7 @@ func (x *index) finish(scheme Naming) {
 }
 
 func (x *index) holds(kind Kind, e *Entry) bool {
-	return x.toolset == nil || x.guard.InToolset(x.toolset, x.catalogs[e.Service], kind.Method(), e.Service, e.OwnName)
+	return x.toolset == nil || x.toolset.Holds(x.catalogs[e.Service], kind.Method(), e.Service, e.OwnName)
 }
 
 func (x *index) add(name string, catalog *service.Catalog, config *Config) (faults []string) {
@@ -156,8 +157,12 @@ func rename(entries []*Entry, scheme Naming) {
 	for i, e := range entries {
 		tasks[i] = Named{Service: e.Service, Name: e.ShortName}
 	}
-	for i, name := range scheme.Names(tasks) {
+	names := scheme.Names(tasks)
+	for i, name := range scheme.readable(tasks, names) {
 		entries[i].Name = name
+		if name != names[i] {
+			entries[i].alias = names[i]
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package publish
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -49,6 +50,32 @@ func (s Naming) Names(tasks []Named) []string {
 		}
 	}
 	return names
+}
+
+// readable returns names, with <service>_<task> in place of the hashes of tasks
+// that share their own name, wherever that is valid and free.
+func (s Naming) readable(tasks []Named, names []string) []string {
+	if s.Style != OwnNames {
+		return names
+	}
+	owners, uses := map[string]int{}, map[string]int{}
+	for i, t := range tasks {
+		owners[t.Name]++
+		uses[names[i]]++
+	}
+	short := Naming{Style: Short}
+	for _, t := range tasks {
+		if owners[t.Name] > 1 {
+			uses[short.join(t)]++
+		}
+	}
+	listed := slices.Clone(names)
+	for i, t := range tasks {
+		if name := short.join(t); owners[t.Name] > 1 && uses[name] == 1 && len(name) <= s.Max && safe(name) == name {
+			listed[i] = name
+		}
+	}
+	return listed
 }
 
 func (s Naming) join(t Named) string {

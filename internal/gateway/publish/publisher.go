@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -22,7 +21,6 @@ type Guard interface {
 	Sees(c service.Caller, method service.Method, svc, name string) bool
 	// Shown is a tool as the overrides publish it, with its new name in its definition.
 	Shown(svc string, catalog *service.Catalog, t *service.Tool) *service.Tool
-	InToolset(set *inventory.Toolset, catalog *service.Catalog, method service.Method, svc, name string) bool
 	// Audience is equal for callers who see the same lists.
 	Audience(c service.Caller) string
 	Guardrails(c service.Caller, svc string, t *service.Tool) ([]service.Guardrail, []service.ResultGuardrail)
@@ -64,7 +62,7 @@ type Publisher struct {
 	stops  []func()
 	warned sync.Map // the last warning about each service
 
-	toolsets atomic.Pointer[map[Scope]*inventory.Toolset]
+	toolsets atomic.Pointer[map[Scope]*Toolset]
 }
 
 // New makes a publisher, which watches its services and guard until Close.
@@ -155,7 +153,7 @@ func (p *Publisher) Settle(ctx context.Context, scope Scope) error {
 }
 
 // serviceNames lists the services that a scope draws on, given its toolset.
-func (p *Publisher) serviceNames(scope Scope, set *inventory.Toolset) []string {
+func (p *Publisher) serviceNames(scope Scope, set *Toolset) []string {
 	switch {
 	case scope == Merged:
 		return p.config.Services.Names()
@@ -197,10 +195,6 @@ func (p *Publisher) Uses(scope Scope, svc string) bool {
 }
 
 type unguarded struct{}
-
-func (unguarded) InToolset(*inventory.Toolset, *service.Catalog, service.Method, string, string) bool {
-	return false // only a guard can read its selectors
-}
 
 func (unguarded) Sees(service.Caller, service.Method, string, string) bool          { return true }
 func (unguarded) Audience(service.Caller) string                                    { return "" }

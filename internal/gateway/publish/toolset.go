@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -32,9 +31,20 @@ func (s Scope) Toolset() (name string, ok bool) { return strings.CutPrefix(strin
 // Merges reports whether it shows services together, renamed.
 func (s Scope) Merges() bool { return s == Merged || strings.HasPrefix(string(s), toolsetPrefix) }
 
+// A Toolset is a named part of what is published.
+type Toolset struct {
+	// Instructions replace those of the services, and Naming the publisher's, where they are set.
+	Instructions string
+	Naming       Naming
+	// MayUse reports whether it could hold something of a service, whatever that offers.
+	MayUse func(svc string) bool
+	// Holds reports whether it has one of a catalog's tools, prompts or resources.
+	Holds func(catalog *service.Catalog, method service.Method, svc, name string) bool
+}
+
 // UseToolsets puts toolsets in force, by name.
-func (p *Publisher) UseToolsets(sets map[string]inventory.Toolset) {
-	byScope := make(map[Scope]*inventory.Toolset, len(sets))
+func (p *Publisher) UseToolsets(sets map[string]Toolset) {
+	byScope := make(map[Scope]*Toolset, len(sets))
 	for name, set := range sets {
 		byScope[ToolsetScope(name)] = &set
 	}
@@ -54,7 +64,7 @@ func (p *Publisher) ScopeAt(name string) Scope {
 	return ServiceScope(name)
 }
 
-func (p *Publisher) toolset(scope Scope) *inventory.Toolset { return (*p.toolsets.Load())[scope] }
+func (p *Publisher) toolset(scope Scope) *Toolset { return (*p.toolsets.Load())[scope] }
 
 // Reaches reports whether what a tool has left behind, a task or a kept result,
 // may be asked for in a scope. Only a toolset narrows that.
@@ -69,7 +79,7 @@ func (p *Publisher) holds(scope Scope, method service.Method, svc, name string) 
 	if s := p.config.Services.Get(svc); s != nil {
 		catalog = s.Catalog()
 	}
-	return set != nil && p.config.Guard.InToolset(set, catalog, method, svc, name)
+	return set != nil && set.Holds(catalog, method, svc, name)
 }
 
 // pass hands a request to the chain. A subscription has no end of its own, so
@@ -97,9 +107,9 @@ func (p *Publisher) pass(ctx context.Context, req *service.Request) (*service.Re
 }
 
 // within is the naming of a toolset, which may be nil.
-func (s Naming) within(set *inventory.Toolset) Naming {
+func (s Naming) within(set *Toolset) Naming {
 	if set == nil {
 		return s
 	}
-	return Naming{Style: cmp.Or(NamingStyle(set.Naming), s.Style), Max: cmp.Or(set.MaxName, s.Max)}
+	return Naming{Style: cmp.Or(set.Naming.Style, s.Style), Max: cmp.Or(set.Naming.Max, s.Max)}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/search"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -79,9 +78,6 @@ func (v *View) listed(kind Kind) []*Entry {
 
 // Empty reports whether nothing is in view.
 func (v *View) Empty() bool { return v.visible.Sign() == 0 }
-
-// Toolset is nil unless the scope is a toolset's.
-func (v *View) Toolset() *inventory.Toolset { return v.index.toolset }
 
 // Scope is the scope that it shows.
 func (v *View) Scope() Scope { return v.index.scope }
@@ -157,7 +153,7 @@ func (p *Publisher) Show(menu Menu) {
 
 // Own is the entry of a tool that the gateway answers itself, under its bare name.
 func Own(s service.Service, t *service.Tool) *Entry {
-	return &Entry{Name: t.Name, Service: inventory.BuiltinService, OwnName: t.Name, ShortName: t.Name, Tool: t, def: t.Def, own: s}
+	return &Entry{Name: t.Name, Service: service.BuiltinName, OwnName: t.Name, ShortName: t.Name, Tool: t, def: t.Def, own: s}
 }
 
 // Forwarder is [Own] for a tool that only passes a call on to [Publisher.Onward].

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/mcp/upstream"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/source/upstream"
 )
 
 // A throttled server is a transport, since a socket would stop the test's clock.

@@ -8,8 +8,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/mcp/upstream"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/source/upstream"
 	"github.com/toolfab/toolfab/internal/test/testserver"
 )
 

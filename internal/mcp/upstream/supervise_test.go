@@ -16,8 +16,8 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/mcp/upstream"
 	"github.com/toolfab/toolfab/internal/service"
-	"github.com/toolfab/toolfab/internal/source/upstream"
 )
 
 const serverFlag = "-be-fragile-server"

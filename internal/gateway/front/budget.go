@@ -1,4 +1,4 @@
-package gateway
+package front
 
 import (
 	"io"
@@ -15,22 +15,22 @@ const (
 	smallRequest = 64 << 10
 )
 
-// A budget shares out the bytes of all the large requests that are open.
-type budget struct {
+// A Budget shares out the bytes of all the large requests that are open.
+type Budget struct {
 	largest int64
 	share   *limit.Share
 	memory  *limit.Memory
 	hits    *limit.Hits
 }
 
-func newBudget(config Config) budget {
-	largest := int64(config.Limits.Request)
-	return budget{largest, limit.NewShare(largeRequests * largest), config.Memory, config.Hits}
+// NewBudget makes the budget for requests of at most largest bytes. Memory and hits may be nil.
+func NewBudget(largest int64, memory *limit.Memory, hits *limit.Hits) *Budget {
+	return &Budget{largest, limit.NewShare(largeRequests * largest), memory, hits}
 }
 
-// meter counts a body as it arrives, so that a client cannot take room by
+// Meter counts a body as it arrives, so that a client cannot take room by
 // merely declaring a length. The room is held until release.
-func (b *budget) meter(r *http.Request, caller service.Caller) (_ *http.Request, release func()) {
+func (b *Budget) Meter(r *http.Request, caller service.Caller) (_ *http.Request, release func()) {
 	if r.ContentLength > b.largest {
 		b.hits.Hit("limits.request", "user", caller.User) // the door refuses it unread
 	}
@@ -48,7 +48,7 @@ func (b *budget) meter(r *http.Request, caller service.Caller) (_ *http.Request,
 
 type meteredBody struct {
 	io.ReadCloser
-	budget     *budget
+	budget     *Budget
 	user       string
 	claim      *limit.Claim
 	read, held int64

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/mcp"
-	"github.com/toolfab/toolfab/internal/source/upstream"
+	"github.com/toolfab/toolfab/internal/mcp/upstream"
 )
 
 // A slowLister answers no list but that of its tools.
