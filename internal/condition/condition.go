@@ -2,7 +2,8 @@
 package condition
 
 import (
-	"encoding/json"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -36,8 +38,8 @@ type Condition struct {
 
 // Reads says what a condition looks at.
 type Reads struct {
-	// User includes Groups and Claims.
-	User, Groups, Claims, Tool, Args, Hosts, Now bool
+	// User includes Name (with the client's), Groups and Claims.
+	User, Name, Groups, Claims, Tool, Args, Hosts, Now bool
 	// Fields are the arguments that it names.
 	Fields []string
 	// Nested are the paths that it names inside them, as [options force].
@@ -47,18 +49,43 @@ type Reads struct {
 // PerCall reports whether the answer may differ between a caller's calls to one tool.
 func (r Reads) PerCall() bool { return r.Args || r.Hosts || r.Now }
 
+// Digest is the same for callers who do not differ in what is read.
+func (r Reads) Digest(c service.Caller) [sha256.Size]byte {
+	read := make([]byte, 0, 256)
+	add := func(text string) { read = append(binary.AppendUvarint(read, uint64(len(text))), text...) }
+	if r.Name {
+		add(c.User)
+		add(c.Client)
+	}
+	if r.Claims {
+		add(string(c.Claims))
+	}
+	for i := 0; r.Groups && i < len(c.Groups); i++ {
+		add(c.Groups[i])
+	}
+	return sha256.Sum256(read)
+}
+
 // An Input is what a condition sees. Its fields may not change once it has read them.
 type Input struct {
 	Caller        service.Caller
 	Service, Name string
 	// Tool is nil for a resource, and for a prompt that belongs to no tool.
 	Tool *service.Tool
-	// Args is a JSON object, or nil for none.
-	Args json.RawMessage
+	Args rawjson.Object
 	Now  time.Time
 
-	// Each is made when it is first read, and serves the next condition too.
-	args, claims ref.Val
+	// Each is filled in when it is first read, and serves the next condition too.
+	args, claims object
+}
+
+// small reports whether a condition with no loop is cheap for these arguments.
+func (in *Input) small() bool {
+	size := 0
+	for _, m := range in.Args {
+		size += len(m.Name) + len(m.Value)
+	}
+	return size <= smallInput
 }
 
 // A Compiler compiles the conditions of one file. The zero value is ready.
@@ -129,6 +156,7 @@ func readsOf(tree *ast.AST) (r Reads) {
 		switch name := reference.Name; {
 		case strings.HasPrefix(name, "user."):
 			r.User, r.Groups, r.Claims = true, r.Groups || name == "user.groups", r.Claims || name == "user.claims"
+			r.Name = r.Name || name == "user.name" || name == "user.client"
 		case strings.HasPrefix(name, "tool."):
 			r.Tool = true
 		default:
@@ -214,7 +242,7 @@ func loadZoneOnce(step interpreter.InterpretableV2) (interpreter.InterpretableV2
 // Holds evaluates the condition.
 func (c *Condition) Holds(in *Input) (bool, error) {
 	program := c.metered
-	if c.plain != nil && (!c.Reads.Args || len(in.Args) <= smallInput) {
+	if c.plain != nil && (!c.Reads.Args || in.small()) {
 		program = c.plain
 	}
 	value, _, err := program.Eval((*activation)(in))

@@ -7,15 +7,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
 func input(args string) *Input {
 	tool := service.NewTool(service.Definition{Name: "cfg"})
 	tool.Tags = []string{"net"}
+	members, _ := rawjson.Parse([]byte(args))
 	return &Input{
 		Caller:  service.Caller{User: "ann", Groups: []string{"ops"}, Claims: []byte(`{"dept":"it","level":3}`), Client: "editor"},
-		Service: "lab", Name: "cfg", Tool: tool, Args: []byte(args), Now: time.Date(2026, 7, 1, 23, 30, 0, 0, time.UTC),
+		Service: "lab", Name: "cfg", Tool: tool, Args: members, Now: time.Date(2026, 7, 1, 23, 30, 0, 0, time.UTC),
 	}
 }
 
@@ -34,6 +36,10 @@ func TestHolds(t *testing.T) {
 		{`args.n == 1`, `{"n":18446744073709551617}`, "too large to compare exactly"},
 		{`1 in args.n`, `{"n":[0.5,1]}`, "true"},
 		{`args.a == {"b": ["c", null]}`, `{"a":{"b":["\u0063",null]}}`, "true"},
+		{`{"b": 1} == args.a && args.a != {} && size(args) == 1 && "a" in args && type(args.a) == map`, `{"a":{"b":1}}`, "true"},
+		{`args.all(k, args[k] == 1) && args.exists(k, k == "b")`, `{"a":1,"b":1}`, "true"},
+		{`optional.ofNonZeroValue(args.a).hasValue()`, `{"a":{}}`, "false"},
+		{`args.q == 17 && !has(args.r)`, `{"a":1,"b":2,"c":3,"d":4,"e":5,"f":6,"g":7,"h":8,"i":9,"j":10,"k":11,"l":12,"m":13,"n":14,"o":15,"p":16,"q":17}`, "true"},
 		{`args.a.all(x, args.a.all(y, x == y))`, long, "too much work"},
 		{`args.sql.lowerAscii().startsWith("select")`, `{"sql":"SELECT 1"}`, "true"},
 		{`cidr("10.0.0.0/8").containsIP(args.ip)`, `{"ip":"10.1.2.3"}`, "true"},
@@ -110,4 +116,29 @@ func FuzzArguments(f *testing.F) {
 			t.Errorf("%q: %v", args, err)
 		}
 	})
+}
+
+func TestDigestTellsCallersApartByWhatIsRead(t *testing.T) {
+	ann := service.Caller{User: "ann", Client: "editor", Groups: []string{"a", "b"}, Claims: []byte(`{"level":1}`)}
+	others := map[string]func(*service.Caller){
+		"user.name":   func(c *service.Caller) { c.User = "bob" },
+		"user.client": func(c *service.Caller) { c.Client = "shell" },
+		"user.groups": func(c *service.Caller) { c.Groups = []string{"ab"} },
+		"user.claims": func(c *service.Caller) { c.Claims = []byte(`{"level":2}`) },
+	}
+	var compiler Compiler
+	for read := range others {
+		compiled, err := compiler.Compile("size(" + read + ") > 0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for changed, change := range others {
+			other := ann
+			change(&other)
+			want := changed == read || compiled.Reads.Name && (changed == "user.name" || changed == "user.client")
+			if differ := compiled.Reads.Digest(ann) != compiled.Reads.Digest(other); differ != want {
+				t.Errorf("reading %s, with another %s: digests differ = %t", read, changed, differ)
+			}
+		}
+	}
 }

@@ -25,10 +25,10 @@ func (a *activation) ResolveName(name string) (any, bool) {
 	case "user.groups":
 		return types.NewStringList(types.DefaultTypeAdapter, a.Caller.Groups), true
 	case "user.claims":
-		if a.claims == nil {
-			a.claims = objectValue(a.Caller.Claims)
+		if a.claims.members == nil && rawjson.IsObject(a.Caller.Claims) {
+			a.claims.members, _ = rawjson.Parse(a.Caller.Claims)
 		}
-		return a.claims, true
+		return &a.claims, true
 	case "user.client":
 		return types.String(a.Caller.Client), true
 	case "tool.service":
@@ -41,10 +41,8 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		}
 		return types.NewStringList(types.DefaultTypeAdapter, a.Tool.Tags), true
 	case "args":
-		if a.args == nil {
-			a.args = objectValue(a.Args)
-		}
-		return a.args, true
+		a.args.members = a.Args
+		return &a.args, true
 	case "hosts":
 		return types.NewErr("this tool selects no hosts"), true
 	case "now":
@@ -59,13 +57,17 @@ func (a *activation) ResolveName(name string) (any, bool) {
 type jsonValues struct{}
 
 func (jsonValues) NativeToValue(native any) ref.Val {
-	raw, ok := native.(json.RawMessage)
-	if !ok {
-		return types.DefaultTypeAdapter.NativeToValue(native)
+	if raw, ok := native.(json.RawMessage); ok {
+		return jsonValue(raw)
 	}
+	return types.DefaultTypeAdapter.NativeToValue(native)
+}
+
+func jsonValue(raw json.RawMessage) ref.Val {
 	switch rawjson.TypeOf(raw) {
 	case "object":
-		return objectValue(raw)
+		members, _ := rawjson.Parse(raw)
+		return &object{members: members}
 	case "array":
 		elements, _ := rawjson.Elements(raw)
 		return types.NewDynamicList(jsonValues{}, elements)
@@ -78,18 +80,6 @@ func (jsonValues) NativeToValue(native any) ref.Val {
 		return numberValue(rawjson.PlainNumber(string(raw)))
 	}
 	return types.NullValue
-}
-
-func objectValue(raw json.RawMessage) ref.Val {
-	var members rawjson.Object // absent claims or arguments have none
-	if rawjson.IsObject(raw) {
-		members, _ = rawjson.Parse(raw)
-	}
-	values := make(map[string]any, len(members))
-	for _, m := range members {
-		values[m.Name] = m.Value
-	}
-	return types.NewStringInterfaceMap(jsonValues{}, values)
 }
 
 // numberValue keeps a whole number exact, however it was spelt. One that CEL

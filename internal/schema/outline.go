@@ -304,6 +304,9 @@ func mapElements(array json.RawMessage, replace func(json.RawMessage) json.RawMe
 // alternatives describe an object, it adds only those that hold for all.
 func (s Outline) Fill(value json.RawMessage) json.RawMessage { return s.fill(value, 0) }
 
+// FillMembers is Fill for an object that is already split.
+func (s Outline) FillMembers(given rawjson.Object) rawjson.Object { return s.fillMembers(given, 0) }
+
 // maxDefaultDepth bounds the defaults within defaults, as a schema may refer to itself.
 const maxDefaultDepth = 2
 
@@ -319,15 +322,24 @@ func (s Outline) fill(value json.RawMessage, inDefaults int) json.RawMessage {
 	if err != nil {
 		return value
 	}
-	describing := slices.DeleteFunc(slices.Clone(s.parts), func(p part) bool { return p.properties == nil })
-	for _, p := range describing {
+	return s.fillMembers(given, inDefaults).JSON()
+}
+
+func (s Outline) fillMembers(given rawjson.Object, inDefaults int) rawjson.Object {
+	describing := 0
+	for _, p := range s.parts {
+		if p.properties != nil {
+			describing++
+		}
+	}
+	for _, p := range s.parts {
 		for _, m := range p.properties {
 			inner := given.Get(m.Name)
 			if inner != nil && !isNested(inner) {
 				continue
 			}
 			property, depth := s.declared(m.Name), inDefaults
-			if inner == nil && (!p.optional || len(describing) == 1) {
+			if inner == nil && (!p.optional || describing == 1) {
 				inner, depth = property.Keyword("default"), depth+1
 			}
 			if !rawjson.IsNull(inner) {
@@ -335,7 +347,7 @@ func (s Outline) fill(value json.RawMessage, inDefaults int) json.RawMessage {
 			}
 		}
 	}
-	return given.JSON()
+	return given
 }
 
 func isNested(value json.RawMessage) bool { return value[0] == '{' || value[0] == '[' }

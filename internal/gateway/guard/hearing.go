@@ -30,11 +30,16 @@ type hearing struct {
 	// args are those that the tool gets, or badArgs says why there are none.
 	args    json.RawMessage
 	badArgs error
+	// stored means that args are a task's, which were completed when it was made.
+	stored bool
 	// complete are args with their defaults, for conditions, or incomplete says
-	// why they cannot be had. Both are nil until a condition reads them.
-	complete   json.RawMessage
+	// why they cannot be had. filled means that one of them has been worked out.
+	complete   rawjson.Object
 	incomplete error
-	seen       *condition.Input // what all its conditions see
+	filled     bool
+	// pinned means that args have been replaced by complete.
+	pinned bool
+	seen   *condition.Input // what all its conditions see
 
 	// failure is the refusal for the first enforced condition that failed.
 	failure  service.Verdict
@@ -110,8 +115,8 @@ func (h *hearing) matches(s *inventory.Scope, name func() string) bool {
 		h.fail(s, name(), service.BadArguments, fmt.Sprintf("invalid arguments for %s: %v", h.shownName(), err))
 		return false
 	}
-	if reads.Args && !s.Observes() && h.req.Method == service.CallTool {
-		h.args = h.complete // what was judged is what runs
+	if reads.Args && !s.Observes() && h.req.Method == service.CallTool && !h.pinned && !h.stored {
+		h.args, h.pinned = h.complete.JSON(), true // what was judged is what runs
 	}
 	if h.seen == nil {
 		h.seen = h.input(h.now)
@@ -264,8 +269,9 @@ func (h *hearing) applyOverrides() error {
 
 // completeArgs readies the arguments for a condition that names some fields.
 func (h *hearing) completeArgs(fields []string) error {
-	if h.complete == nil && h.incomplete == nil {
+	if !h.filled {
 		h.complete, h.incomplete = h.fill()
+		h.filled = true
 	}
 	if h.incomplete != nil {
 		return h.incomplete
@@ -280,25 +286,31 @@ func (h *hearing) completeArgs(fields []string) error {
 	if !slices.ContainsFunc(fields, func(field string) bool { return !declared.Declares(field) }) {
 		return nil
 	}
-	return respelled(h.complete, declared, fields)
+	return respelledMembers(h.complete, declared, fields)
 }
 
 // fill holds a tool's arguments to its schema, and adds their defaults.
-func (h *hearing) fill() (json.RawMessage, error) {
+func (h *hearing) fill() (rawjson.Object, error) {
 	switch h.req.Method {
 	case service.ReadResource, service.Subscribe:
-		return rawjson.Object{{Name: "uri", Value: rawjson.Quote(h.req.Name)}}.JSON(), nil
+		return rawjson.Object{{Name: "uri", Value: rawjson.Quote(h.req.Name)}}, nil
 	case service.Complete:
-		return json.RawMessage("{}"), nil
+		return nil, nil
 	}
 	if h.badArgs != nil {
 		return nil, h.badArgs
 	}
-	args := h.args
-	if rawjson.IsNull(args) {
-		args = json.RawMessage("{}")
+	var args rawjson.Object
+	if !rawjson.IsNull(h.args) {
+		var err error
+		if args, err = rawjson.Parse(h.args); err != nil {
+			return nil, err
+		}
 	}
-	if h.facts == nil {
+	switch {
+	case h.stored:
+		return args, nil
+	case h.facts == nil:
 		return args, unambiguous(h.req, h.rules.inventory.Limits.Depth)
 	}
 	input, err := h.facts.validator()
@@ -308,8 +320,8 @@ func (h *hearing) fill() (json.RawMessage, error) {
 	if err := h.facts.validate(input, h.req.Args); err != nil {
 		return nil, err
 	}
-	if err := respelled(args, h.facts.ownInput(), nil); err != nil {
+	if err := respelledMembers(args, h.facts.ownInput(), nil); err != nil {
 		return nil, err
 	}
-	return h.facts.ownInput().Fill(args), nil
+	return h.facts.ownInput().FillMembers(args), nil
 }

@@ -47,7 +47,7 @@ func (p *Plan) Judge(req *service.Request, now time.Time) service.Verdict {
 // JudgeAnswers is Judge for a task's stored request, whose arguments have been
 // through the overrides.
 func (p *Plan) JudgeAnswers(req *service.Request, now time.Time) service.Verdict {
-	h := hearing{Plan: p, req: req, now: now, args: req.Args, complete: req.Args}
+	h := hearing{Plan: p, req: req, now: now, args: req.Args, stored: true}
 	return h.decide().Verdict
 }
 
@@ -187,10 +187,7 @@ func (p *Plan) alwaysMatches(r *inventory.PolicyRule) bool {
 // forResults finds the result rules for a stored request. One whose condition
 // cannot be judged applies, as the call can no longer be refused.
 func (p *Plan) forResults(req *service.Request, now time.Time) decision {
-	h := hearing{Plan: p, req: req, now: now, args: req.Args, complete: req.Args}
-	if rawjson.IsNull(req.Args) {
-		h.complete = json.RawMessage("{}")
-	}
+	h := hearing{Plan: p, req: req, now: now, args: req.Args, stored: true}
 	if p.facts != nil {
 		h.results = slices.Clip(p.facts.results)
 	}

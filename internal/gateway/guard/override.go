@@ -189,12 +189,12 @@ func (o *overridden) scrubber() secret.Scrubber {
 
 // respelled finds a key that differs from a declared one only in ways that some
 // decoders ignore. A condition would not see it, and the tool might.
-func respelled(value json.RawMessage, outline schema.Outline, alsoKnown []string) error {
+func respelled(value json.RawMessage, outline schema.Outline) error {
 	if value[0] == '[' {
 		elements, _ := rawjson.Elements(value)
 		items := outline.Items()
 		for _, element := range elements {
-			if err := respelled(element, items, nil); err != nil {
+			if err := respelled(element, items); err != nil {
 				return err
 			}
 		}
@@ -202,8 +202,12 @@ func respelled(value json.RawMessage, outline schema.Outline, alsoKnown []string
 	if value[0] != '{' {
 		return nil
 	}
-	var known map[string]string // by folded name; made only if a key is not declared
 	members, _ := rawjson.Parse(value)
+	return respelledMembers(members, outline, nil)
+}
+
+func respelledMembers(members rawjson.Object, outline schema.Outline, alsoKnown []string) error {
+	var known map[string]string // by folded name; made only if a key is not declared
 	for _, m := range members {
 		if !outline.Declares(m.Name) {
 			if known == nil {
@@ -214,7 +218,7 @@ func respelled(value json.RawMessage, outline schema.Outline, alsoKnown []string
 			}
 		}
 		if m.Value[0] == '{' || m.Value[0] == '[' {
-			if err := respelled(m.Value, outline.Property(m.Name), nil); err != nil {
+			if err := respelled(m.Value, outline.Property(m.Name)); err != nil {
 				return err
 			}
 		}

@@ -155,23 +155,26 @@ func (r *Rules) Shown(svc string, catalog *service.Catalog, t *service.Tool) *se
 
 // audience is the same for callers whose lists are the same.
 func (r *Rules) audience(c service.Caller) string {
-	key := make([]byte, 0, len(r.personal))
-	alone := false
+	key := make([]byte, 0, 64)
+	var perTool condition.Reads // what is read by the rules whose answer differs from tool to tool
 	for _, s := range r.personal {
 		switch reads := s.Reads(); {
 		case !s.Includes(c):
 			key = append(key, '-')
 		case !reads.User || reads.PerCall():
 			key = append(key, '+')
-		case reads.Tool: // its answer differs from tool to tool
-			key, alone = append(key, '+'), true
+		case reads.Tool:
+			key = append(key, '+')
+			perTool.User, perTool.Name = true, perTool.Name || reads.Name
+			perTool.Groups, perTool.Claims = perTool.Groups || reads.Groups, perTool.Claims || reads.Claims
 		default:
 			holds, err := s.Condition.Holds(&condition.Input{Caller: c})
 			key = strconv.AppendBool(strconv.AppendBool(key, holds), err == nil)
 		}
 	}
-	if alone {
-		return string(key) + string(service.Digest(append([]string{c.User, c.Client}, c.Groups...), c.Claims))
+	if perTool.User {
+		digest := perTool.Digest(c)
+		key = append(key, digest[:]...)
 	}
 	return string(key)
 }

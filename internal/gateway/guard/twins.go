@@ -2,7 +2,6 @@ package guard
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -33,13 +32,12 @@ func (t twin) overlookedBy(fields []string) bool {
 
 // checkTwins refuses arguments in which a condition would judge one value while
 // the API acts on another.
-func checkTwins(twins []twin, fields []string, args json.RawMessage) error {
+func checkTwins(twins []twin, fields []string, args rawjson.Object) error {
 	for _, t := range twins {
 		if !t.overlookedBy(fields) {
 			continue
 		}
-		members, _ := rawjson.Parse(args)
-		value, judged := members.Get(t.name), members.Get(t.of)
+		value, judged := args.Get(t.name), args.Get(t.of)
 		if value != nil && (judged == nil || !bytes.Equal(service.Canonical(value), service.Canonical(judged))) {
 			return fmt.Errorf("%s: must equal %s, because a rule reads only that", t.name, t.of)
 		}
