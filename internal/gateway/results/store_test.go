@@ -128,17 +128,19 @@ func TestAResultThatIsPartlyGoneIsUnknown(t *testing.T) {
 	}
 }
 
+// It deletes the store only once: NATS keeps the files of a stream that is deleted
+// again while it still clears up after the first time.
 func TestResultsAreKeptAfterTheBrokerLostTheirStore(t *testing.T) {
 	l := newLab(t, 1<<20)
-	for range 2 {
-		q := query{Handle: l.keep(service.Text("text")), Limit: 100}
-		before, _ := l.page(q)
-		if err := l.broker.JetStream().DeleteObjectStore(t.Context(), bucketName); err != nil {
-			t.Fatal(err)
-		}
-		if after, _ := l.page(q); before.Text != "text" || after.Text != errUnknown.Error() {
-			t.Errorf("read %q, and then %q", before.Text, after.Text)
-		}
+	lost := query{Handle: l.keep(service.Text("lost")), Limit: 100}
+	if err := l.broker.JetStream().DeleteObjectStore(t.Context(), bucketName); err != nil {
+		t.Fatal(err)
+	}
+	if p, _ := l.page(lost); p.Text != errUnknown.Error() {
+		t.Errorf("the lost result gave %q", p.Text)
+	}
+	if p, _ := l.page(query{Handle: l.keep(service.Text("new")), Limit: 100}); p.Text != "new" {
+		t.Errorf("a new result gave %q", p.Text)
 	}
 }
 
