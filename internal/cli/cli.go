@@ -34,7 +34,10 @@ func Run(args []string, t term.IO, apps []tool.App) int {
 	defer stop()
 	root := Root(strings.TrimSuffix(filepath.Base(args[0]), ".exe"), t, apps)
 	root.SetArgs(args[1:])
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil {
+		client.PrintFailure(t, cmd, args, err)
+	}
 	switch {
 	case errors.Is(context.Cause(ctx), term.ErrInterrupted):
 		return exitInterrupted

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -49,6 +50,31 @@ func (c *Client) Resources(ctx context.Context) ([]service.Item, error) {
 // Templates lists the server's resource templates.
 func (c *Client) Templates(ctx context.Context) ([]service.Item, error) {
 	return c.list(ctx, ListTemplates, "resourceTemplates", "uriTemplate")
+}
+
+// ErrCannotMatch means that a server does not know [MetaNames].
+var ErrCannotMatch = errors.New("the server cannot match names")
+
+// Matching asks a gateway for the tools, or with [ListPrompts] the prompts, that
+// match a glob by any of the names that it knows them by.
+func (c *Client) Matching(ctx context.Context, method string, globs []string) (items []service.Item, err error) {
+	if c.Info().Server.Text("name") != product {
+		return nil, ErrCannotMatch
+	}
+	meta := rawjson.Object{{Name: MetaNames, Value: rawjson.Marshal(globs)}}
+	result, err := c.roundTrip(ctx, &exchange{method: method, meta: meta, stateless: c.stateless(), capabilities: c.config.Capabilities})
+	if err != nil {
+		return nil, err
+	}
+	if result.Object("_meta").Get(MetaNames) == nil {
+		return nil, ErrCannotMatch
+	}
+	defs, _ := rawjson.Elements(result.Get(strings.TrimSuffix(method, "/list")))
+	for _, raw := range defs {
+		def, _ := rawjson.Parse(raw)
+		items = append(items, service.Item{Name: def.Text("name"), Def: raw})
+	}
+	return items, nil
 }
 
 // defaultMaxItems leaves room for the built-in tools of a gateway that is full.

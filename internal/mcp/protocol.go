@@ -38,6 +38,10 @@ const (
 	MetaProgress     = "progressToken"
 )
 
+// MetaNames, in a list request to a gateway, is a list of globs. The result then
+// has that key too, and holds what matches one of them, whether listed or not.
+const MetaNames = "toolfab/names"
+
 // Methods that stay between the two ends of a connection.
 const (
 	Initialize    = "initialize"
@@ -64,10 +68,12 @@ const (
 	CodeURLElicitation   = -32042
 )
 
+const product = "toolfab"
+
 // Implementation is how Toolfab names itself to a peer.
 func Implementation() json.RawMessage {
 	return rawjson.Object{
-		{Name: "name", Value: rawjson.Quote("toolfab")},
+		{Name: "name", Value: rawjson.Quote(product)},
 		{Name: "version", Value: rawjson.Quote(version.String())},
 	}.JSON()
 }

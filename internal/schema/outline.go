@@ -188,6 +188,19 @@ func (s Outline) Choices() []string {
 	return choices
 }
 
+// Enum lists the values of enum and const, or is nil if an alternative allows
+// others besides null.
+func (s Outline) Enum() (values []json.RawMessage) {
+	for _, p := range s.parts {
+		choices := p.choices()
+		if choices == nil && p.optional && slices.ContainsFunc(p.types(), func(name string) bool { return name != "null" }) {
+			return nil
+		}
+		values = append(values, choices...)
+	}
+	return values
+}
+
 // Items is the outline of an array's elements under the first alternative that has one.
 func (s Outline) Items() Outline { return s.doc.outline(s.Keyword("items")) }
 

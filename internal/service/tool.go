@@ -187,6 +187,8 @@ func (t *Tool) Same(other *Tool) bool {
 type Published struct {
 	// Name is the published name. OwnName is the name that Service knows it by.
 	Name, Service, OwnName string
+	// Aliases are the other names that a search by glob matches.
+	Aliases []string
 	// Def is the definition as the MCP door shows it.
 	Def rawjson.Object
 	// The effective rules: the author's, then the inventory's.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,11 +13,9 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/cli/target"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/mcp"
-	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -24,7 +23,9 @@ import (
 type caller struct {
 	*targetFlags
 	name, inputJSON, saveDir string
+	files                    []string
 	prompt, json             bool
+	help                     helpFlag
 }
 
 func callCommand(t term.IO) *cobra.Command {
@@ -32,23 +33,38 @@ func callCommand(t term.IO) *cobra.Command {
 		Use:   "call [TARGET] NAME [key=value... | JSON]",
 		Short: "Call a tool, read a resource or get a prompt",
 		Long: `Call a tool. A NAME with :// in it reads a resource, and --prompt gets a prompt.
-Each key=value takes the type that the tool's schema gives it.
+Each key=value takes the type that the tool's schema gives it. With a NAME,
+--help describes that tool.
 
 ` + targetHelp,
 		Example: `  toolfab call weather get_forecast city=London
   toolfab call server.py create_item '{"name": "Widget", "tags": ["a", "b"]}'
   toolfab call server.py search --input-json @query.json limit=10 --json
+  toolfab call server.py upload --file content=photo.png
+  toolfab call server.py greet --help
   toolfab call server.py resource://docs/readme
   toolfab call --command 'npx -y @modelcontextprotocol/server-everything' echo message=hi`,
 	}
 	c, flags := &caller{targetFlags: newTargetFlags(t, cmd)}, cmd.Flags()
 	flags.StringVar(&c.inputJSON, "input-json", "", "take arguments from this `JSON` object, from @FILE, or from stdin with -")
+	flags.StringArrayVar(&c.files, "file", nil, "fill one argument from a file, as `key=PATH`, or from stdin with key=- (repeatable)")
+	flags.VarPF(&c.help, "help", "h", "describe the tool NAME, or else this command").NoOptDefVal = "true"
 	flags.BoolVar(&c.prompt, "prompt", false, "NAME is a prompt")
 	flags.BoolVar(&c.json, "json", false, "print the whole result as JSON")
 	flags.StringVar(&c.saveDir, "save", "", "write images, audio and blobs to files in this `folder`")
 	flags.StringVar(&c.name, "target", "", "give `NAME` as a flag, as FastMCP does")
 	cmd.ValidArgsFunction = c.complete
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) }
+	failsInJSON(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch spec, name, _ := c.positions(args); {
+		case !bool(c.help):
+			return c.run(cmd.Context(), args)
+		case name == "" || !c.prompt && strings.Contains(name, "://"):
+			return cmd.Help()
+		default:
+			return c.describe(cmd.Context(), spec, name)
+		}
+	}
 	return cmd
 }
 
@@ -69,7 +85,7 @@ func (c *caller) run(ctx context.Context, args []string) error {
 	if name == "" {
 		return errors.New("missing the tool, resource URI or prompt: run `toolfab call TARGET NAME [key=value...]`, or `toolfab list TARGET` to see the names")
 	}
-	base, err := c.input()
+	given, err := c.arguments(words)
 	if err != nil {
 		return err
 	}
@@ -86,10 +102,13 @@ func (c *caller) run(ctx context.Context, args []string) error {
 	switch {
 	case c.prompt:
 		req.Method, show = service.GetPrompt, out.promptResult
-		req.Args, err = promptArgs(ctx, server, name, base, words)
+		var prompt service.Item
+		if prompt, err = findPrompt(ctx, server, name); err == nil {
+			req.Args, err = given.forPrompt(prompt)
+		}
 	case !strings.Contains(name, "://"):
-		req.Name, req.Args, err = toolCall(ctx, server, name, base, words)
-	case len(base)+len(words) > 0:
+		req.Name, req.Args, err = toolCall(ctx, server, name, given)
+	case len(given.base)+len(words)+len(c.files) > 0:
 		err = errors.New("a resource takes no arguments: put them in its URI")
 	default:
 		req.Method, show = service.ReadResource, out.resourceResult
@@ -102,7 +121,10 @@ func (c *caller) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return show(reply)
+	if err := show(reply); err != nil {
+		return afterResult{err}
+	}
+	return nil
 }
 
 func (c *caller) send(ctx context.Context, server *target.Target, req service.Request) (*service.Reply, error) {
@@ -119,65 +141,19 @@ func (c *caller) send(ctx context.Context, server *target.Target, req service.Re
 	})
 }
 
-// input reads --input-json.
-func (c *caller) input() (args rawjson.Object, err error) {
-	text := []byte(c.inputJSON)
-	switch {
-	case c.inputJSON == "":
-		return nil, nil
-	case c.inputJSON == "-":
-		text, err = textfile.ReadFrom(c.t.In, "stdin", textfile.Limit)
-	case c.inputJSON[0] == '@':
-		text, err = textfile.Read(c.inputJSON[1:], textfile.Limit)
-	}
-	if err == nil {
-		args, err = schema.ArgumentObject(text)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("--input-json: %w", err)
-	}
-	return args, nil
-}
-
 // toolCall returns the tool to call and its arguments. The tool is call_tool if
 // the named one is not listed, as only that needs no headers from a definition.
-func toolCall(ctx context.Context, server *target.Target, name string, base rawjson.Object, words []string) (string, json.RawMessage, error) {
-	known, err := server.Tools(ctx, name)
+func toolCall(ctx context.Context, server *target.Target, name string, given arguments) (string, json.RawMessage, error) {
+	tool, via, err := findTool(ctx, server, name)
 	if err != nil {
 		return "", nil, err
 	}
-	if tool := named(known, name); tool != nil {
-		args, err := toolArgs(tool, base, words)
+	args, err := given.forTool(tool)
+	if via == nil {
 		return name, args, err
 	}
-	var names []string
-	lister := "toolfab list"
-	for _, listed := range known {
-		names = append(names, listed.Name)
-	}
-	for _, f := range findersIn(known) {
-		own, fits := strings.CutPrefix(name, f.prefix)
-		if !fits {
-			continue
-		}
-		const few = 5
-		found, err := f.find(ctx, server, own, few)
-		if err != nil && !errors.Is(err, errRefused) {
-			return "", nil, fmt.Errorf("searching for the tool %q: %w", name, err)
-		}
-		if tool := named(found, name); tool != nil {
-			args, err := toolArgs(tool, base, words)
-			return f.callName(), rawjson.Object{{Name: "name", Value: rawjson.Quote(own)}, {Name: "arguments", Value: args}}.JSON(), err
-		}
-		lister = "toolfab list --search WORDS"
-		for _, tool := range found {
-			names = append(names, tool.Name)
-		}
-	}
-	if prompts, _ := server.Prompts(ctx, name); slices.ContainsFunc(prompts, func(p service.Item) bool { return p.Name == name }) {
-		return "", nil, fmt.Errorf("tool %q not found, but a prompt has that name: add --prompt", name)
-	}
-	return "", nil, notFound("tool", name, slices.Compact(slices.Sorted(slices.Values(names))), lister)
+	own := strings.TrimPrefix(name, via.prefix)
+	return via.callName(), rawjson.Object{{Name: "name", Value: rawjson.Quote(own)}, {Name: "arguments", Value: args}}.JSON(), err
 }
 
 func named(tools []*service.Tool, name string) *service.Tool {
@@ -187,61 +163,39 @@ func named(tools []*service.Tool, name string) *service.Tool {
 	return nil
 }
 
-func toolArgs(tool *service.Tool, base rawjson.Object, words []string) (json.RawMessage, error) {
-	schema := schema.NewOutline(tool.InputSchema())
-	args, err := schema.Arguments(base, words)
-	if err == nil {
-		err = missing(schema.Missing(args))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w\n\n  %s", err, signature(tool))
-	}
-	return args.JSON(), nil
-}
-
-func promptArgs(ctx context.Context, server *target.Target, name string, base rawjson.Object, words []string) (json.RawMessage, error) {
+func findPrompt(ctx context.Context, server *target.Target, name string) (service.Item, error) {
 	prompts, err := server.Prompts(ctx, name)
 	if err != nil {
-		return nil, err
+		return service.Item{}, err
 	}
-	var names, absent []string
+	var known []string
 	for _, prompt := range prompts {
-		names = append(names, prompt.Name)
-	}
-	i := slices.Index(names, name)
-	if i < 0 {
-		return nil, notFound("prompt", name, names, "toolfab list --prompts")
-	}
-	args, err := schema.Outline{}.Arguments(base, words)
-	for _, m := range args {
-		if _, isText := rawjson.Unquote(m.Value); !isText {
-			args = args.With(m.Name, rawjson.Quote(string(m.Value))) // a prompt takes only strings
+		if prompt.Name == name {
+			return prompt, nil
 		}
+		known = append(known, prompt.Name)
 	}
-	for _, arg := range promptArguments(prompts[i]) {
-		if arg.True("required") && args.Get(arg.Text("name")) == nil {
-			absent = append(absent, arg.Text("name"))
-		}
-	}
-	if err == nil {
-		err = missing(absent)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w\n\n  %s", err, promptSignature(prompts[i]))
-	}
-	return args.JSON(), nil
-}
-
-func missing(names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	return fmt.Errorf("missing required arguments: %s", strings.Join(names, ", "))
+	return service.Item{}, notFound("prompt", name, known, "toolfab list --prompts")
 }
 
 func notFound(kind, name string, known []string, lister string) error {
-	if hint := names.Hint(name, known); hint != "" {
+	if hint := cmp.Or(names.Hint(name, known), ownNameHint(name, known)); hint != "" {
 		return fmt.Errorf("%s %q not found%s", kind, name, hint)
 	}
 	return fmt.Errorf("%s %q not found: `%s` shows the names", kind, name, lister)
+}
+
+// ownNameHint is for a name that is both mistyped and without its service's prefix.
+func ownNameHint(name string, known []string) string {
+	own := make([]string, len(known))
+	for i, full := range known {
+		var ok bool
+		if _, own[i], ok = strings.Cut(full, "__task_"); !ok {
+			_, own[i], _ = strings.Cut(full, "_")
+		}
+	}
+	if closest := names.Closest(name, own); len(closest) > 0 {
+		return ". Did you mean: " + known[slices.Index(own, closest[0])] + "?"
+	}
+	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/target"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/inventory/discover"
+	"github.com/toolfab/toolfab/internal/mcp"
 	"github.com/toolfab/toolfab/internal/source/credential"
 )
 
@@ -38,8 +40,8 @@ type targetFlags struct {
 	t      term.IO
 	person *term.Person
 
-	command, transport, auth, timeout, keepAlive string
-	headers                                      []string
+	command, transport, protocol, auth, timeout, keepAlive string
+	headers                                                []string
 }
 
 func newTargetFlags(t term.IO, cmd *cobra.Command) *targetFlags {
@@ -47,11 +49,13 @@ func newTargetFlags(t term.IO, cmd *cobra.Command) *targetFlags {
 	flags := cmd.Flags()
 	flags.StringVar(&r.command, "command", "", "start a stdio server with this `command` line, in place of TARGET")
 	flags.StringVarP(&r.transport, "transport", "t", "", transportHelp)
+	flags.StringVar(&r.protocol, "protocol", "", "speak this `revision` of MCP, such as "+mcp.Session+" (default: the newest that the server has)")
 	flags.StringVar(&r.auth, "auth", "", "a bearer `token`, or oauth or none (default oauth, if the server asks)")
 	flags.StringArrayVarP(&r.headers, "header", "H", nil, "send an HTTP `header`, as 'Name: value' (repeatable)")
 	flags.StringVar(&r.timeout, "timeout", "", "give the server this many `seconds` to start, and for each request")
 	flags.StringVar(&r.keepAlive, "keep-alive", "", "keep a stdio server running for this `duration` after its last use, as in 10m (or set TOOLFAB_KEEP_ALIVE)")
 	completeFlag(cmd, "transport", "http", "sse")
+	completeFlag(cmd, "protocol", mcp.Versions()...)
 	completeFlag(cmd, "auth", "oauth", "none")
 	return r
 }
@@ -66,12 +70,15 @@ func (r *targetFlags) open(ctx context.Context, spec string) (*target.Target, er
 }
 
 func (r *targetFlags) options(ctx context.Context) (o target.Options, err error) {
-	o = target.Options{Command: r.command, Auth: r.auth, Env: discover.System(), Warnf: r.t.Warnf}
+	o = target.Options{Command: r.command, Protocol: r.protocol, Auth: r.auth, Env: discover.System(), Warnf: r.t.Warnf}
 	switch r.transport {
 	case "", "http", "sse":
 		o.Transport = discover.Transport(r.transport)
 	default:
 		return o, fmt.Errorf("--transport must be http or sse, not %q", r.transport)
+	}
+	if r.protocol != "" && !slices.Contains(mcp.Versions(), r.protocol) {
+		return o, fmt.Errorf("--protocol must be one of %s, not %q", strings.Join(mcp.Versions(), ", "), r.protocol)
 	}
 	if o.Header, err = parseHeaders(r.headers); err != nil {
 		return o, err
@@ -86,8 +93,10 @@ func (r *targetFlags) options(ctx context.Context) (o target.Options, err error)
 	if o.KeepAlive, err = parseDuration(name, keepAlive); err != nil {
 		return o, err
 	}
-	if r.t.Interactive() {
+	if r.t.Interactive() || r.auth == "oauth" || hasBrowser() {
 		o.SignIn = &credential.LoginOptions{Open: func(address string) { openBrowser(r.t, address) }}
+	}
+	if r.t.Interactive() {
 		o.Env.Ask = func(prompt string, secret bool) (string, error) { return r.person.Line(ctx, prompt+": ", secret) }
 	}
 	return o, nil

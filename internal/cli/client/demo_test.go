@@ -128,3 +128,25 @@ func newDemo() *mcp.Server {
 		})
 	return s
 }
+
+// newLarge has many tools, and one with much to say about its arguments.
+func newLarge() *mcp.Server {
+	s := mcp.NewServer(&mcp.Implementation{Name: "large"}, nil)
+	handle := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return echo(ctx, req), nil
+	}
+	for i := range 50 {
+		s.AddTool(&mcp.Tool{Name: fmt.Sprint("filler_", i), Description: "Fill.\nAt length.", InputSchema: json.RawMessage(`{"type":"object"}`)}, handle)
+	}
+	s.AddTool(&mcp.Tool{
+		Name: "overwrite_the_attachments_of_an_issue", Description: "Replace them.", Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true)},
+		InputSchema: json.RawMessage(`{"type":"object","additionalProperties":false,"properties":{
+			"mode":{"anyOf":[{"enum":["fast","safe"]},{"type":"null"}],"description":"How to do it."},
+			"open":{"anyOf":[{"enum":["a"]},{"type":"string"}]},
+			"labels":{"type":"array","items":{"enum":[1,2]}},
+			"cover":{"type":"string","contentEncoding":"base64"},
+			"parts":{"type":"array","items":{"type":"string","format":"binary"}},
+			"owner":{"properties":{"login":{"type":"string"}},"required":["login"]}}}`),
+	}, handle)
+	return s
+}

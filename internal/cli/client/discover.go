@@ -24,6 +24,7 @@ work as the target of list and call. No server is started.`,
 	}
 	scan := sourceFlag(t, cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, in which arguments and queries are not masked")
+	failsInJSON(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		entries, err := scan()
 		if err != nil {

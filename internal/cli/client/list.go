@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/cli/target"
 	"github.com/toolfab/toolfab/internal/cli/term"
@@ -23,7 +22,7 @@ import (
 type listOptions struct {
 	resources, prompts        bool
 	inputSchema, outputSchema bool
-	json                      bool
+	json, brief               bool
 	names                     []string
 	format, search            string
 	limit                     int
@@ -54,7 +53,8 @@ func listCommand(t term.IO) *cobra.Command {
 	flags.BoolVar(&o.prompts, "prompts", false, "also list prompts")
 	flags.BoolVar(&o.inputSchema, "input-schema", false, "show each tool's input schema")
 	flags.BoolVar(&o.outputSchema, "output-schema", false, "show each tool's output schema")
-	flags.BoolVar(&o.json, "json", false, "print JSON, which always has the schemas")
+	flags.BoolVar(&o.json, "json", false, "print JSON, which has the schemas unless it is --brief")
+	flags.BoolVar(&o.brief, "brief", false, "print one line for each tool: its name, and how its description starts")
 	flags.StringArrayVar(&o.names, "name", nil, "show only names that match this `glob` (repeatable)")
 	flags.StringVar(&o.search, "search", "", "show the tools that best fit these `words`, best first")
 	flags.IntVar(&o.limit, "limit", 10, "show at most this `number` of tools for --search, or all for 0")
@@ -62,6 +62,10 @@ func listCommand(t term.IO) *cobra.Command {
 	completeFlag(cmd, "format", modelapi.Names()...)
 	cmd.MarkFlagsMutuallyExclusive("format", "resources")
 	cmd.MarkFlagsMutuallyExclusive("format", "prompts")
+	for _, name := range []string{"format", "input-schema", "output-schema"} {
+		cmd.MarkFlagsMutuallyExclusive("brief", name)
+	}
+	failsInJSON(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("search") && strings.TrimSpace(o.search) == "" {
 			return search.ErrEmptyQuery
@@ -87,16 +91,25 @@ func (o listOptions) run(ctx context.Context, r *targetFlags, spec string) error
 	if err != nil {
 		return err
 	}
-	switch err := o.narrow(&l); {
+	switch err = o.rank(&l); {
 	case err != nil:
-		return err
 	case o.format != "":
-		return r.t.PrintJSON(rawjson.Array(api.Export(l.tools)...))
+		err = r.t.PrintJSON(rawjson.Array(api.Export(l.tools)...))
 	case o.json:
-		return r.t.PrintJSON(o.listJSON(l))
+		err = r.t.PrintJSON(o.listJSON(l))
+	case o.brief:
+		err = printBrief(newPage(r.t.Out), l)
+	default:
+		err = o.print(newPage(r.t.Out), l)
 	}
-	return o.print(newPage(r.t.Out), l)
+	if err == nil && len(l.tools) > longList && !o.brief && o.search == "" && o.format == "" {
+		fmt.Fprintf(r.t.Err, "hint: that was %d tools. --brief prints a line for each, and --search WORDS only those that fit.\n", len(l.tools))
+	}
+	return err
 }
+
+// longList is the most tools that are listed without a hint at shorter ways.
+const longList = 40
 
 // fetch closes the target, so that no server outlives a closed output pipe.
 func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listing, err error) {
@@ -118,16 +131,33 @@ func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listin
 	if o.search != "" {
 		l.tools, l.ranked, err = o.reveal(ctx, server, l.tools)
 	}
+	if err == nil && len(o.names) > 0 {
+		err = o.narrow(ctx, server, &l)
+	}
 	return l, err
 }
 
-func (o listOptions) narrow(l *listing) error {
-	if len(o.names) > 0 {
-		l.tools = slices.DeleteFunc(l.tools, func(t *service.Tool) bool { return !names.MatchAny(o.names, t.Name) })
-		for _, items := range []*[]service.Item{&l.resources, &l.templates, &l.prompts} {
-			*items = slices.DeleteFunc(*items, func(item service.Item) bool { return !names.MatchAny(o.names, item.Name) })
-		}
+// narrow applies --name.
+func (o listOptions) narrow(ctx context.Context, server *target.Target, l *listing) (err error) {
+	if l.tools, err = matchingTools(ctx, server, l.tools, o.names, o.search == ""); err != nil {
+		return err
 	}
+	keep := func(method service.Method, items, matched []service.Item) []service.Item {
+		return slices.DeleteFunc(items, func(item service.Item) bool {
+			return !server.Matches(o.names, method, item.Name) && !slices.ContainsFunc(matched, func(m service.Item) bool { return m.Name == item.Name })
+		})
+	}
+	l.resources, l.templates = keep(service.ReadResource, l.resources, nil), keep(service.ReadResource, l.templates, nil)
+	if len(l.prompts) > 0 {
+		var matched []service.Item
+		matched, _, err = server.Matching(ctx, service.GetPrompt, o.names)
+		l.prompts = keep(service.GetPrompt, l.prompts, matched)
+	}
+	return err
+}
+
+// rank applies --search and --limit.
+func (o listOptions) rank(l *listing) error {
 	if l.ranked && o.limit > 0 {
 		l.tools = l.tools[:min(len(l.tools), o.limit)]
 	}
@@ -181,6 +211,9 @@ func arrayOf[T any](items []T, convert func(T) rawjson.Object) json.RawMessage {
 // listJSON has FastMCP's keys, and after them those that it lacks.
 func (o listOptions) listJSON(l listing) json.RawMessage {
 	out := rawjson.Object{}.With("tools", arrayOf(l.tools, func(t *service.Tool) rawjson.Object {
+		if o.brief {
+			return pick(t.Def, "name").With("description", rawjson.Quote(summary(t.Description())))
+		}
 		def := pick(t.Def, "name", "description", "inputSchema")
 		for _, name := range []string{"outputSchema", "title", "annotations"} {
 			if value := t.Def.Get(name); !isEmpty(value) {
@@ -257,6 +290,36 @@ func (o listOptions) print(p page, l listing) error {
 		})
 	}
 	return p.Flush()
+}
+
+func printBrief(p page, l listing) error {
+	row := func(name, description string) {
+		p.line(0, plain, strings.TrimSpace(strings.ReplaceAll(name, "\n", " ")+"  "+summary(description)))
+	}
+	if len(l.tools) == 0 {
+		p.line(0, faint, "No tools found.")
+	}
+	for _, tool := range l.tools {
+		row(tool.Name+mark(tool), tool.Description())
+	}
+	for _, item := range slices.Concat(l.resources, l.templates) {
+		row(item.Name+"  [resource]", split(item.Def).Text("description"))
+	}
+	for _, item := range l.prompts {
+		row(item.Name+"  [prompt]", split(item.Def).Text("description"))
+	}
+	return p.Flush()
+}
+
+// summary is the start of a description's first line.
+func summary(description string) string {
+	const longest = 72
+	line, _, _ := strings.Cut(strings.TrimSpace(description), "\n")
+	line = strings.Join(strings.Fields(line), " ")
+	if cut := fmt.Sprintf("%.*s", longest, line); cut != line {
+		return strings.TrimSpace(cut) + "…"
+	}
+	return line
 }
 
 func (p page) heading(title string, count int) {

@@ -3,9 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -168,24 +165,5 @@ func (l *login) awaitPaste(ctx context.Context, address string, pasted chan<- st
 			pasted <- line
 			return
 		}
-	}
-}
-
-// openBrowser prints the address too, since there may be no browser to open.
-func openBrowser(t term.IO, address string) {
-	fmt.Fprintf(t.Err, "Opening a browser to sign in. If none opens, visit:\n\n  %s\n\n", term.Escape(address))
-	words, err := discover.SplitCommand(os.Getenv("BROWSER"), runtime.GOOS)
-	switch {
-	case err == nil:
-	case runtime.GOOS == "darwin":
-		words = []string{"open"}
-	case runtime.GOOS == "windows":
-		words = []string{"rundll32", "url.dll,FileProtocolHandler"}
-	default:
-		words = []string{"xdg-open"}
-	}
-	// The browser belongs to the user, and outlives this command.
-	if browser := exec.Command(words[0], append(words[1:], address)...); browser.Start() == nil {
-		_ = browser.Process.Release()
 	}
 }

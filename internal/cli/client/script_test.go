@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 		},
 		"browser": func() { check(testserver.Visit(os.Args[1])) },
 		"deaf":    serveDeaf,
+		"visitor": visitor,
 	}
 	for _, launcher := range []string{"demo", "fastmcp", "go", "node", "npx", "uvx"} {
 		commands[launcher] = func() { serveDemo(os.Stdin) }
@@ -40,6 +42,21 @@ func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+// visitor runs a command, and visits the address that it prints on stderr.
+func visitor() {
+	cmd := exec.Command(os.Args[1], os.Args[2:]...)
+	cmd.Stdout = os.Stdout
+	stderr, err := cmd.StderrPipe()
+	check(err)
+	check(cmd.Start())
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		if line := strings.TrimSpace(lines.Text()); strings.HasPrefix(line, "http://") {
+			check(testserver.Visit(line))
+		}
+	}
+	check(cmd.Wait())
 }
 
 // serveDemo stands in for any launcher, and logs how it was started to $HOME/started.
@@ -72,6 +89,7 @@ func TestScripts(t *testing.T) {
 	mux.Handle("/not/sse", stateless)
 	mux.Handle("/old/mcp/sse", sse)
 	mux.Handle("/events", sse)
+	mux.Handle("/large", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return newLarge() }, nil))
 	open := httptest.NewServer(mux)
 	t.Cleanup(open.Close)
 

@@ -87,3 +87,86 @@ func (o listOptions) reveal(ctx context.Context, server *target.Target, listed [
 	}
 	return append(tools, listed...), false, nil
 }
+
+// matchingTools keeps the tools that match a glob. With unlisted set it adds
+// those that match and that a server in search mode does not list.
+func matchingTools(ctx context.Context, server *target.Target, listed []*service.Tool, globs []string, unlisted bool) (tools []*service.Tool, err error) {
+	items, all, err := server.Matching(ctx, service.CallTool, globs)
+	if err != nil {
+		return nil, err
+	}
+	matched, candidates := map[string]bool{}, slices.Clone(listed)
+	for _, item := range items {
+		matched[item.Name] = true
+		candidates = append(candidates, &service.Tool{Name: item.Name, Def: split(item.Def)})
+	}
+	if !unlisted {
+		candidates = listed
+	} else if !all {
+		found, err := searchNames(ctx, server, listed, globs)
+		if err != nil {
+			return nil, err
+		}
+		candidates = append(candidates, found...)
+	}
+	seen := map[string]bool{}
+	for _, tool := range candidates {
+		if !seen[tool.Name] && (matched[tool.Name] || server.Matches(globs, service.CallTool, tool.Name)) {
+			seen[tool.Name], tools = true, append(tools, tool)
+		}
+	}
+	return tools, nil
+}
+
+// searchNames searches for the words of each glob, which is all that can be done
+// with a server in search mode that cannot match names itself.
+func searchNames(ctx context.Context, server *target.Target, listed []*service.Tool, globs []string) (tools []*service.Tool, err error) {
+	for _, f := range findersIn(listed) {
+		for _, glob := range globs {
+			found, err := f.find(ctx, server, strings.NewReplacer("*", " ", "?", " ").Replace(strings.TrimPrefix(glob, f.prefix)), maxFound)
+			if err != nil && !errors.Is(err, errRefused) {
+				return nil, err
+			}
+			tools = append(tools, found...)
+		}
+	}
+	return tools, nil
+}
+
+// findTool returns the named tool and, if it is not listed, the finder that found it.
+func findTool(ctx context.Context, server *target.Target, name string) (*service.Tool, *finder, error) {
+	known, err := server.Tools(ctx, name)
+	if tool := named(known, name); tool != nil || err != nil {
+		return tool, nil, err
+	}
+	lister, finders := "toolfab list", findersIn(known)
+	for _, f := range finders {
+		own, fits := strings.CutPrefix(name, f.prefix)
+		if !fits {
+			continue
+		}
+		const few = 5
+		found, err := f.find(ctx, server, own, few)
+		if err != nil && !errors.Is(err, errRefused) {
+			return nil, nil, fmt.Errorf("searching for the tool %q: %w", name, err)
+		}
+		if tool := named(found, name); tool != nil {
+			return tool, &f, nil
+		}
+		lister, known = "toolfab list --search WORDS", append(known, found...)
+	}
+	if prompts, _ := server.Prompts(ctx, name); slices.ContainsFunc(prompts, func(p service.Item) bool { return p.Name == name }) {
+		return nil, nil, fmt.Errorf("tool %q not found, but a prompt has that name: add --prompt", name)
+	}
+	var all []string
+	for _, tool := range known {
+		all = append(all, tool.Name)
+	}
+	if len(finders) > 0 { // a search finds nothing for a mistyped word
+		unlisted, _, _ := server.Matching(ctx, service.CallTool, []string{"*"})
+		for _, item := range unlisted {
+			all = append(all, item.Name)
+		}
+	}
+	return nil, nil, notFound("tool", name, slices.Compact(slices.Sorted(slices.Values(all))), lister)
+}

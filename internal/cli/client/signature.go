@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -14,7 +15,7 @@ import (
 func signature(tool *service.Tool) string {
 	var params []string
 	for _, p := range schema.NewOutline(tool.InputSchema()).Params() {
-		param := p.Name + ": " + pythonType(p.Outline)
+		param := p.Name + ": " + paramType(p.Outline)
 		if fallback := p.Keyword("default"); !p.Required && rawjson.IsNull(fallback) {
 			param += " = ..."
 		} else if !p.Required {
@@ -26,7 +27,43 @@ func signature(tool *service.Tool) string {
 	if output := tool.OutputSchema(); !isEmpty(output) {
 		text += " -> " + pythonType(schema.NewOutline(output))
 	}
+	return text + mark(tool)
+}
+
+// mark is for a tool that says it is destructive. MCP assumes that of one that
+// says nothing too, but most say nothing, and a mark on all would be no warning.
+func mark(tool *service.Tool) string {
+	if tool.Def.Object("annotations").True("destructiveHint") {
+		return "  [destructive]"
+	}
+	return ""
+}
+
+// paramType is pythonType with the values of a short enum, or of a list of one.
+func paramType(s schema.Outline) string {
+	const longest = 100
+	text := literal(s)
+	if text != "" && slices.Contains(s.Types(), "null") && !slices.ContainsFunc(s.Enum(), func(v json.RawMessage) bool { return rawjson.IsNull(v) }) {
+		text += " | None"
+	}
+	if items := literal(s.Items()); text == "" && items != "" {
+		text = strings.Replace(pythonType(s), "list", "list["+items+"]", 1)
+	}
+	if text == "" || len(text) > longest {
+		return pythonType(s)
+	}
 	return text
+}
+
+func literal(s schema.Outline) string {
+	var values []string
+	for _, value := range s.Enum() {
+		values = append(values, pythonValue(value, 0))
+	}
+	if values == nil {
+		return ""
+	}
+	return "Literal[" + strings.Join(values, ", ") + "]"
 }
 
 func isEmpty(schema json.RawMessage) bool { return rawjson.IsNull(schema) || string(schema) == "{}" }

@@ -23,6 +23,8 @@ import (
 // environment in it must not show in the process list.
 type daemonSpec struct {
 	Command proc.Command
+	// Protocol is the MCP revision to speak to it, or empty.
+	Protocol string
 	// Label is how to show the server. Stamp is anything else that, if it
 	// changes, calls for a new one.
 	Label, Stamp       string
@@ -42,7 +44,7 @@ func (s daemonSpec) id() string {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(volatile, name)
 	})
-	return fmt.Sprintf("%.8x", sha256.Sum256(append(rawjson.Marshal(c), s.Stamp...)))
+	return fmt.Sprintf("%.8x", sha256.Sum256(append(rawjson.Marshal(c), s.Stamp+s.Protocol...)))
 }
 
 // dialDaemon connects to a server's daemon. If there is none it starts this program as
@@ -135,7 +137,7 @@ func StopDaemon(ctx context.Context, id string) error {
 func (t *Target) usesDaemon(e Endpoint) bool { return e.Command != nil && t.options.KeepAlive > 0 }
 
 func (t *Target) daemonSpec(e Endpoint) daemonSpec {
-	return daemonSpec{Command: *e.Command, Label: e.label, Stamp: e.stamp, Idle: t.options.KeepAlive, StartTimeout: e.StartTimeout}
+	return daemonSpec{Protocol: e.Protocol, Command: *e.Command, Label: e.label, Stamp: e.stamp, Idle: t.options.KeepAlive, StartTimeout: e.StartTimeout}
 }
 
 func (t *Target) connectDaemon(ctx context.Context, e Endpoint, config mcp.ClientConfig) (*mcp.Client, error) {

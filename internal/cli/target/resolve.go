@@ -30,6 +30,8 @@ type Options struct {
 	Command string
 	// Transport forces that of a URL.
 	Transport discover.Transport
+	// Protocol fixes the MCP revision. Empty takes the newest that the server has.
+	Protocol string
 	// Auth is oauth, none or a bearer token. Empty means oauth.
 	Auth   string
 	Header http.Header
@@ -177,6 +179,7 @@ func (t *Target) apply(e Endpoint) Endpoint {
 
 // applyToAll is the part of apply that holds no credential.
 func (t *Target) applyToAll(e Endpoint) Endpoint {
+	e.Protocol = t.options.Protocol
 	e.OAuth.Off = e.OAuth.Off || t.options.Auth == "none"
 	e.Timeout = cmp.Or(t.options.Timeout, e.Timeout, 10*time.Minute)
 	e.StartTimeout = cmp.Or(t.options.Timeout, e.StartTimeout, 2*time.Minute)

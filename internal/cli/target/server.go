@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -48,6 +49,11 @@ func (s *server) do(ctx context.Context, op func(context.Context, *clock) error)
 		if err == nil && s.client == nil {
 			err = within(ctx, e.StartTimeout, func(ctx context.Context, _ *clock) (err error) {
 				s.client, err = s.connect(ctx, e)
+				if err == nil && e.Protocol != "" && s.client.Info().Protocol != e.Protocol {
+					err = fmt.Errorf("the server answered with MCP %s, not %s: change --protocol, or leave it out", s.client.Info().Protocol, e.Protocol)
+					s.client.Close()
+					s.client = nil
+				}
 				return err
 			})
 		}
@@ -99,7 +105,7 @@ func (s *server) connect(ctx context.Context, e Endpoint) (*mcp.Client, error) {
 
 // connectCached skips the probe for a server that lately had no answer to it.
 func (s *server) connectCached(ctx context.Context, config mcp.ClientConfig) (*mcp.Client, error) {
-	if config.SSE {
+	if config.SSE || config.Protocol != "" {
 		return mcp.Connect(ctx, config)
 	}
 	if hadSessions(s.id) {

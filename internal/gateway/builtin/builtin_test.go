@@ -18,7 +18,7 @@ type gateway struct{ builtin.Gateway }
 func (gateway) Tools(_ publish.Scope, c service.Caller) []service.Published {
 	publish := func(svc, task string) service.Published {
 		name := "service_" + svc + "__task_" + task
-		return service.Published{Name: name, Service: svc, OwnName: task, Def: rawjson.Object{{Name: "name", Value: rawjson.Quote(name)}}}
+		return service.Published{Name: name, Service: svc, OwnName: task, Aliases: []string{task}, Def: rawjson.Object{{Name: "name", Value: rawjson.Quote(name)}}}
 	}
 	tools := []service.Published{publish("nornir", "cli"), publish("nornir", "cfg")}
 	tools[0].Guardrails = []service.Guardrail{{Field: "f", Type: "equals", Match: []string{"x"}}}
@@ -59,7 +59,8 @@ func TestSpecTasks(t *testing.T) {
 		{true, "get_tools", `{"brief":true,"service":"nornir"}`, `["service_nornir__task_cli","service_nornir__task_cfg"]`},
 		{true, "get_tools", `{"brief":true,"name":"*cli"}`, `["service_nornir__task_cli","service_vault__task_cli"]`},
 		{false, "get_tools", `{"brief":true,"name":"*cli"}`, `["service_nornir__task_cli"]`},
-		{true, "get_tools", `{"brief":true,"name":"cli"}`, `[]`},
+		{true, "get_tools", `{"brief":true,"name":"cli"}`, `["service_nornir__task_cli","service_vault__task_cli"]`},
+		{true, "get_tools", `{"brief":true,"name":"cl"}`, `[]`},
 		{true, "get_tools", `{"service":"norn*"}`, `{}`},
 		{false, "get_tools", `{}`, `{"service_nornir__task_cli":{"name":"service_nornir__task_cli",` +
 			`"guardrails":[{"field":"f","type":"equals","match":["x"]}],"result_guardrails":[{"type":"limit","limit":9}]},` +

@@ -18,7 +18,7 @@ import (
 const (
 	serviceInput = `"service":{"type":"string","default":"all","description":"Filter by service name, or all for every service."}`
 	filterInput  = `"brief":{"type":"boolean","default":false,"description":"Return names only."},` + serviceInput +
-		`,"name":{"type":"string","default":"*","description":"Filter by a glob pattern on the published name."}`
+		`,"name":{"type":"string","default":"*","description":"Filter by a glob pattern on the published or the task's own name."}`
 )
 
 // describers are the tools through which the gateway describes itself.
@@ -79,11 +79,12 @@ func wanted(args rawjson.Object, svc string) bool {
 // describe lists names if brief, and else maps them to definitions with their rules.
 func describe(published []service.Published, args rawjson.Object) json.RawMessage {
 	pattern, brief := args.Text("name"), args.True("brief")
+	matches := func(name string) bool { return names.Match(pattern, name) }
 	var listed []json.RawMessage
 	var details rawjson.Object
 	for _, p := range published {
 		switch {
-		case !wanted(args, p.Service) || !names.Match(pattern, p.Name):
+		case !wanted(args, p.Service) || !matches(p.Name) && !slices.ContainsFunc(p.Aliases, matches):
 		case brief:
 			listed = append(listed, rawjson.Quote(p.Name))
 		default:

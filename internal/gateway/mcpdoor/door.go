@@ -135,11 +135,25 @@ func (d *Door) dispatch(ctx context.Context, x *exchange) (rawjson.Object, error
 }
 
 func (d *Door) list(x *exchange, kind publish.Kind) (rawjson.Object, error) {
+	if globs := x.meta.Get(mcp.MetaNames); globs != nil && x.scope != RelayScope {
+		return d.listMatching(x, kind, globs)
+	}
 	page, err := d.publisher.View(x.scope, x.caller).Page(kind, x.stateless(), x.Body.Text("cursor"))
 	if err != nil || !x.stateless() {
 		return page, err
 	}
 	return x.cacheable(page), nil
+}
+
+// listMatching answers a list request that has [mcp.MetaNames].
+func (d *Door) listMatching(x *exchange, kind publish.Kind, asked json.RawMessage) (rawjson.Object, error) {
+	const longest = 4096
+	var globs []string
+	if len(asked) > longest || json.Unmarshal(asked, &globs) != nil {
+		return nil, service.Errorf(service.CodeInvalidParams, "%s must be a list of globs, of at most %d bytes in all", mcp.MetaNames, longest)
+	}
+	result := d.publisher.View(x.scope, x.caller).Matching(kind, x.stateless(), globs)
+	return result.With("_meta", rawjson.Object{{Name: mcp.MetaNames, Value: asked}}.JSON()), nil
 }
 
 // describe is what initialize and server/discover have in common. Services

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"encoding/json"
 	"hash/crc64"
 	"slices"
@@ -23,6 +24,9 @@ type Entry struct {
 
 	// alias is a name that answers but is not listed, or "".
 	alias string
+	// fullName is what Name was before it was shortened or repaired, if it was.
+	fullName string
+
 	// bit is its place in a view. It is 0, which no view has, if it is in no index.
 	bit int
 
@@ -115,7 +119,11 @@ func (e *Entry) wrap(reply *service.Reply, stateless bool) *service.Reply {
 }
 
 func (e *Entry) published() service.Published {
-	return service.Published{Name: e.Name, Service: e.Service, OwnName: e.OwnName, Def: e.Def(false)}
+	return service.Published{Name: e.Name, Service: e.Service, OwnName: e.OwnName, Aliases: e.otherNames(), Def: e.Def(false)}
+}
+
+func (e *Entry) otherNames() []string {
+	return []string{e.OwnName, e.ShortName, cmp.Or(e.fullName, e.Name)}
 }
 
 // MetaStandIn is the key in _meta of a result that comes in place of a tool's own.

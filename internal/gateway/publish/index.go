@@ -163,6 +163,9 @@ func rename(entries []*Entry, scheme Naming) {
 		if name != names[i] {
 			entries[i].alias = names[i]
 		}
+		if full := scheme.join(tasks[i]); full != name {
+			entries[i].fullName = full
+		}
 	}
 }
 

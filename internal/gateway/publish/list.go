@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -65,6 +66,18 @@ func (v *View) Page(kind Kind, stateless bool, cursor string) (rawjson.Object, e
 		result = result.With("nextCursor", rawjson.Quote(l.pages[i+1].cursor))
 	}
 	return result, nil
+}
+
+// Matching is a list result of all in view, listed or not, that has a name
+// which matches a glob: its published name, its own, or the unshortened one.
+func (v *View) Matching(kind Kind, stateless bool, globs []string) rawjson.Object {
+	var defs []json.RawMessage
+	for _, e := range v.Entries(kind) {
+		if slices.ContainsFunc(append(e.otherNames(), e.Name), func(name string) bool { return names.MatchAny(globs, name) }) {
+			defs = append(defs, e.Def(stateless).JSON())
+		}
+	}
+	return rawjson.Object{{Name: kind.Field(), Value: rawjson.Array(defs...)}}
 }
 
 // Fingerprint differs between views whose lists of a kind differ.
