@@ -73,7 +73,7 @@ func TestImportsPointFromDoorsToServices(t *testing.T) {
 }
 
 func TestHeavyLibrariesStayOut(t *testing.T) {
-	light := []string{"nats-io", "spf13/cobra", "openapi", "gqlparser", "internal/gateway"}
+	light := []string{"nats-io", "spf13/cobra", "openapi", "gqlparser", "scrapligo", "internal/gateway"}
 	for pattern, unwanted := range map[string][]string{
 		"./tool":        light,
 		"./app":         light,

@@ -39,6 +39,8 @@ type Service struct {
 	// Commands are published as tools. Env and Cwd hold for each of them.
 	Commands map[string]CommandTool `yaml:"tasks" inv:"kind"`
 
+	Devices *Devices `yaml:"devices" inv:"kind"`
+
 	API `yaml:",inline"`
 
 	Headers map[string]string `yaml:"headers" inv:"secret"`
@@ -62,6 +64,9 @@ func (t *ClientTLS) check() error {
 }
 
 func (s *Service) check() error {
+	if s.Devices != nil && s.Auth != nil {
+		return fault("auth", "has no meaning beside devices: their credentials go in the hosts, groups or defaults file")
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Commands)) {
 		if name != validName(name) {
 			return fault("tasks", "a task's name holds only letters, digits, - and _: change %q to %q", name, validName(name))

@@ -16,6 +16,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/command"
 	"github.com/toolfab/toolfab/internal/source/credential"
+	"github.com/toolfab/toolfab/internal/source/devices"
 	"github.com/toolfab/toolfab/internal/source/graphql"
 	"github.com/toolfab/toolfab/internal/source/openapi"
 	"github.com/toolfab/toolfab/internal/source/webapi"
@@ -30,6 +31,8 @@ func open(inv *inventory.Inventory, name string, spec inventory.Service, hits *l
 	case spec.Commands != nil:
 		s, err := command.New(spec, vault.Account)
 		return vault.Wrap(s), err
+	case spec.Devices != nil:
+		return devices.Start(*spec.Devices, int(inv.Limits.Result), log), nil
 	case spec.OpenAPI != "":
 		return vault.Wrap(openapi.Start(api)), nil
 	case spec.GraphQL != "":

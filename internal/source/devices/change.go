@@ -1,0 +1,186 @@
+package devices
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+)
+
+// A change is configuration lines on their way to one device. Nothing repeats one.
+type change struct {
+	*session
+	lines  []string
+	dryRun bool
+
+	// accepted counts the lines that the device took, and applied those that are in effect.
+	accepted, applied int
+	output            []string
+	diff              *string
+}
+
+// configLines drops comments, and the end or commit at the end, which cfg sends by itself.
+func configLines(lines []string) []string {
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.ContainsAny(strings.TrimSpace(line)[:1], "!#") })
+	for len(lines) > 0 && slices.Contains([]string{"end", "commit"}, strings.TrimSpace(lines[len(lines)-1])) {
+		lines = lines[:len(lines)-1]
+	}
+	return lines
+}
+
+// configure is the task cfg, for one host.
+func (s *Service) configure(ctx context.Context, t *target, lines []string, dryRun bool) error {
+	p := t.platform
+	if dryRun {
+		t.set("dry_run", rawjson.Quote(strings.Join(lines, "\n")))
+	} else {
+		t.set("applied", rawjson.Marshal(0))
+	}
+	if p.enter == "" {
+		return fmt.Errorf("cfg is not offered for the platform %s", t.SSH.Platform)
+	}
+	if i := slices.IndexFunc(lines, isCommit); i >= 0 && p.commit != "" {
+		return fmt.Errorf("line %d is a commit, so nothing was sent: leave it out, as cfg commits all the lines or none", i+1)
+	}
+	if dryRun && p.commit == "" {
+		return nil
+	}
+	if dryRun {
+		if i := p.unstageable(lines); i >= 0 {
+			t.set("note", rawjson.Quote(fmt.Sprintf("There is no diff: line %d might act before a commit, so nothing was sent.", i+1)))
+			return nil
+		}
+	}
+	return s.pool.use(ctx, t, func(device *session) error {
+		c := &change{session: device, lines: lines, dryRun: dryRun}
+		err := c.run(ctx)
+		if !dryRun {
+			t.set("applied", rawjson.Marshal(c.applied))
+			s.log.Info("sent configuration", "host", t.Name, "applied", c.applied, "lines", len(lines), "failed", err != nil)
+		}
+		if c.diff != nil {
+			t.set("diff", rawjson.Quote(*c.diff))
+		}
+		if c.output != nil {
+			t.set("output", rawjson.Quote(strings.Join(c.output, "\n")))
+		}
+		return err
+	})
+}
+
+func isCommit(line string) bool {
+	word := strings.ToLower(strings.Fields(line)[0])
+	return len(word) >= len("com") && strings.HasPrefix("commit", word)
+}
+
+func (c *change) run(ctx context.Context) error {
+	p := c.platform
+	enter := strings.ReplaceAll(p.enter, sessionName, "toolfab-"+strings.ToLower(rand.Text()[:10]))
+	output, err := c.send(ctx, enter, c.anyPrompt)
+	if err != nil {
+		return fmt.Errorf("%q: %w. No line was sent", enter, err)
+	} else if !c.configuring() {
+		return fmt.Errorf("%q was rejected, so no line was sent: check the user's rights and the enable secret. %s", enter, lastLine(output))
+	}
+	err = c.sendLines(ctx)
+	if p.commit != "" {
+		return c.conclude(ctx, err)
+	}
+	c.applied = c.accepted
+	c.exit(ctx, p.leave)
+	if err != nil {
+		return fmt.Errorf("%w. %d of %d lines were applied, and remain", err, c.applied, len(c.lines))
+	}
+	return nil
+}
+
+func (c *change) configuring() bool { return c.at("configuration") }
+
+func (c *change) sendLines(ctx context.Context) error {
+	for i, line := range c.lines {
+		if !c.configuring() {
+			return fmt.Errorf("line %d left configuration mode, so the rest was not sent", i)
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped before line %d: %w", i+1, context.Cause(ctx))
+		}
+		output, err := c.send(ctx, line, c.anyPrompt)
+		if err != nil && c.platform.commit == "" {
+			return fmt.Errorf("line %d, %q, got no answer and may have taken effect: %w", i+1, line, err)
+		} else if err != nil {
+			return fmt.Errorf("line %d, %q, got no answer: %w", i+1, line, err)
+		}
+		if reason := c.rejection(output); reason != "" {
+			return fmt.Errorf("line %d, %q, was rejected: %s", i+1, line, strings.TrimSuffix(reason, "."))
+		}
+		if c.accepted++; output != "" {
+			c.output = append(c.output, output)
+		}
+	}
+	return nil
+}
+
+// conclude commits a candidate, or discards it after a failure and in a dry run.
+func (c *change) conclude(ctx context.Context, err error) error {
+	if err == nil && !c.configuring() {
+		err = fmt.Errorf("line %d left configuration mode", len(c.lines))
+	}
+	if err == nil {
+		err = c.compare(ctx)
+	}
+	if err == nil && !c.dryRun {
+		if err = context.Cause(ctx); err == nil {
+			return c.commit(ctx)
+		}
+	}
+	c.exit(ctx, c.platform.discard)
+	if err != nil {
+		return fmt.Errorf("%w. Nothing was committed", err)
+	}
+	return nil
+}
+
+func (c *change) compare(ctx context.Context) (err error) {
+	var diff string
+	for command := range strings.SplitSeq(c.platform.diff, "\n") {
+		if diff, err = c.send(ctx, command, c.anyPrompt); err != nil {
+			return fmt.Errorf("%q: %w", command, err)
+		}
+	}
+	// A line of a diff may quote anything, but a refusal is all that is printed.
+	if reason := c.rejection(diff); reason != "" && reason == strings.Trim(diff, " ^\n") {
+		return errors.New("it gave no diff: " + reason)
+	}
+	c.diff = &diff
+	return nil
+}
+
+func (c *change) commit(ctx context.Context) error {
+	output, err := c.send(ctx, c.platform.commit, c.anyPrompt)
+	if err != nil {
+		return fmt.Errorf("the commit got no answer and may have taken effect, so check before you repeat it: %w", err)
+	}
+	if output != "" {
+		c.output = append(c.output, output)
+	}
+	if reason := c.rejection(output); reason != "" {
+		c.exit(ctx, c.platform.discard)
+		return fmt.Errorf("the commit was rejected: %s. Nothing was committed", reason)
+	}
+	c.applied = c.accepted
+	c.exit(ctx, c.platform.leave)
+	return nil
+}
+
+// exit leaves configuration mode. If it cannot, the pool closes the connection.
+func (c *change) exit(ctx context.Context, commands []string) {
+	for _, command := range commands {
+		if c.configuring() {
+			_, _ = c.send(ctx, command, c.anyPrompt)
+		}
+	}
+}
