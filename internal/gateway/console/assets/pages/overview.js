@@ -8,7 +8,7 @@ import { badge, card, code, empty, pageHead, segments, table } from "../lib/widg
 import { connectCard } from "./connect.js";
 
 const tones = { ready: "good", starting: "info", stopping: "warn", unavailable: "bad", down: "bad" };
-const kinds = { app: "Go app", mcp: "MCP server", openapi: "OpenAPI", graphql: "GraphQL", command: "Commands", builtin: "Built in" };
+const kinds = { app: "Go app", mcp: "MCP server", openapi: "OpenAPI", graphql: "GraphQL", command: "Commands", devices: "Devices", builtin: "Built in" };
 
 const health = (state) => badge(`dot.${tones[state] ?? ""}`, state);
 
