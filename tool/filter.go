@@ -41,6 +41,10 @@ func passes(filters []Filter, e *entry) bool {
 	return true
 }
 
+// offers reports whether a model may use a tool. One that is only for the page
+// of an MCP App is not a model's.
+func offers(filters []Filter, e *entry) bool { return passes(filters, e) && e.Spec.ForModel() }
+
 // named reports whether a filter spells out the tool's name.
 func named(filters []Filter, e *entry) bool {
 	return slices.ContainsFunc(filters, func(f Filter) bool { return slices.Contains(f.Names, e.own) || slices.Contains(f.Names, e.Spec.Name) })

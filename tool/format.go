@@ -49,7 +49,7 @@ func (m *Manager) ListTools(f Format, filters ...Filter) ([]json.RawMessage, err
 
 func (v *view) offered(filters []Filter) (tools []*modelapi.Tool) {
 	for i, e := range v.entries {
-		if passes(filters, e) {
+		if offers(filters, e) {
 			tools = append(tools, v.tools[i])
 		}
 	}
@@ -73,7 +73,7 @@ func (m *Manager) Respond(ctx context.Context, f Format, call json.RawMessage, f
 		return nil, err
 	}
 	for i, t := range v.tools {
-		if t.Name == c.Name && passes(filters, v.entries[i]) {
+		if t.Name == c.Name && offers(filters, v.entries[i]) {
 			reply, err := v.entries[i].answer(ctx, t, c.Args)
 			if err != nil {
 				return nil, err

@@ -21,7 +21,7 @@ func (m *Manager) LangChainTools(filters ...Filter) []*LangChainTool {
 	v, _ := m.view(LangChain) // which is a known format
 	var tools []*LangChainTool
 	for i, e := range v.entries {
-		if passes(filters, e) {
+		if offers(filters, e) {
 			tools = append(tools, &LangChainTool{e, v.tools[i]})
 		}
 	}

@@ -189,7 +189,7 @@ func (m *Manager) Tools(filters ...Filter) []*Tool {
 // words is an error.
 func (m *Manager) Search(query string, limit int, filters ...Filter) ([]*Tool, error) {
 	r := m.registry()
-	hits, err := r.index().Search(query, limit, func(i int) bool { return passes(filters, r.entries[i]) })
+	hits, err := r.index().Search(query, limit, func(i int) bool { return offers(filters, r.entries[i]) })
 	var tools []*Tool
 	for _, hit := range hits {
 		tools = append(tools, wrap(r.entries[hit.Position].GoTool))

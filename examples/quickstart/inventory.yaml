@@ -25,6 +25,9 @@ services:
       GOPATH: ${GOPATH:-}
 
 gateway:
+  # Editors cut or drop longer tool names.
+  naming: short
+  max_name: 46
   tools:
     guardrails:
       - {service: go, task: doc, field: symbol, type: regex, match: '^unsafe\b', message: Agents may not read about package unsafe.}

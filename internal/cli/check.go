@@ -223,6 +223,9 @@ func (c *check) validate(ctx context.Context) error {
 			faults = append(faults, finding.Message)
 		}
 	}
+	if err := c.warnOfLongNames(); err != nil {
+		faults = append(faults, err.Error())
+	}
 	drift := append([]guard.Change{}, c.lock.Drift(c.services)...)
 	if len(drift) > 0 {
 		faults = append(faults, fmt.Sprintf("drift from toolfab.lock in %s: read the diff, then run toolfab lock", count(len(drift), "tool")))
@@ -241,6 +244,18 @@ func (c *check) validate(ctx context.Context) error {
 	}
 	_, err := fmt.Fprintf(c.t.Out, "%s is valid: %s, %s.\n", c.path, count(len(c.services.Names())-1, "service"), count(len(c.inv.Gateway.Tools.Scopes()), "rule"))
 	return err
+}
+
+func (c *check) warnOfLongNames() error {
+	p, _, closeBoth, err := c.publisher()
+	if err != nil {
+		return err
+	}
+	defer closeBoth()
+	for _, warning := range p.LongNames() {
+		c.warnf("%s", warning)
+	}
+	return nil
 }
 
 // failedIf gives the exit status of a failure that has been printed.

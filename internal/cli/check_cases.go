@@ -106,7 +106,7 @@ func (c *check) judgeCase(one inventory.Case, now time.Time) failedCase {
 	}
 	plan := c.plan(req)
 	v, err := c.outsideToolset(one.Toolset, plan)
-	if err != nil {
+	if err = cmp.Or(err, c.unpack(req)); err != nil {
 		outcome.Reason = err.Error()
 		return outcome
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -109,7 +110,7 @@ func (c *check) requestFor(words []string) (*service.Request, error) {
 	}
 	args, err := input.Arguments(nil, words[2:])
 	req.Args = args.JSON()
-	return req, err
+	return req, cmp.Or(err, c.unpack(req))
 }
 
 // unknownTool also knows the names that overrides give.
@@ -142,19 +143,11 @@ func (c *check) showList() error {
 		}
 		scope = publish.ToolsetScope(c.toolset)
 	}
-	c.inv.Gateway.Audit.Output = "none"
-	g, err := guard.New(guard.Config{Inventory: c.inv, Services: c.services})
+	p, g, closeBoth, err := c.publisher()
 	if err != nil {
 		return err
 	}
-	defer g.Close()
-	settings := c.inv.Gateway
-	p := publish.New(publish.Config{
-		Services: c.services, Guard: g, MaxTools: c.inv.Limits.Tools,
-		Naming: publish.Naming{Style: publish.NamingStyle(settings.Naming), Max: settings.MaxName},
-	})
-	defer p.Close()
-	p.UseToolsets(g.Toolsets(settings.Toolsets))
+	defer closeBoth()
 	all, rows := []listed{}, [][]string{{"NAME", "KIND", "SERVICE", "TASK", "NEEDS"}}
 	for _, kind := range []publish.Kind{publish.Tools, publish.Prompts, publish.Resources, publish.Templates} {
 		for _, e := range p.View(scope, c.caller).Entries(kind) {
@@ -179,4 +172,31 @@ func needsOf(e guard.Explanation) string {
 		needs = append(needs, "each call is judged by "+strings.Join(e.Conditions, ", "))
 	}
 	return strings.Join(needs, "; ")
+}
+
+// publisher makes the lists that a gateway would.
+func (c *check) publisher() (p *publish.Publisher, g *guard.Guard, closeBoth func(), err error) {
+	c.inv.Gateway.Audit.Output = "none"
+	if g, err = guard.New(guard.Config{Inventory: c.inv, Services: c.services}); err != nil {
+		return nil, nil, nil, err
+	}
+	settings := c.inv.Gateway
+	p = publish.New(publish.Config{
+		Services: c.services, Guard: g, MaxTools: c.inv.Limits.Tools,
+		Naming: publish.Naming{Style: publish.NamingStyle(settings.Naming), Max: settings.MaxName},
+	})
+	p.UseToolsets(g.Toolsets(settings.Toolsets))
+	return p, g, func() {
+		p.Close()
+		g.Close()
+	}, nil
+}
+
+// unpack reads the arguments that are JSON text, as a gateway does before its guards.
+func (c *check) unpack(req *service.Request) (err error) {
+	catalog := c.services.Get(req.Service).Catalog()
+	if t := catalog.Tool(req.Name); t != nil && modelapi.MayHoldJSON(req.Args) {
+		req.Args, err = modelapi.Portable(c.rules.Shown(req.Service, catalog, t).InputSchema()).Unpack(req.Args, c.inv.Limits.Depth)
+	}
+	return err
 }

@@ -20,6 +20,8 @@ type Gateway struct {
 	Origins []string `yaml:"origins"`
 	Naming  string   `yaml:"naming" enum:"norfab,short"`
 	MaxName int      `yaml:"max_name"`
+	// Schemas is the form in which MCP clients get input schemas. Empty means original.
+	Schemas string `yaml:"schemas" enum:"original,portable"`
 
 	// Search lists search_tools, call_tool and the Pinned tools in place of all.
 	Search  bool      `yaml:"search"`

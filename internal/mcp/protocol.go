@@ -82,3 +82,7 @@ func Implementation() json.RawMessage {
 func Severity(level string) int {
 	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
 }
+
+// AppsCapability is the member of a client's capabilities which says that it
+// shows the pages of MCP Apps.
+const AppsCapability = `"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}`

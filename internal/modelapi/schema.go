@@ -41,6 +41,9 @@ func NewSchema(input json.RawMessage, arguments NameRule) *Schema {
 	return s
 }
 
+// Portable is [NewSchema] with the argument names that every API takes.
+func Portable(input json.RawMessage) *Schema { return NewSchema(input, NameRule{LetterFirst: true}) }
+
 // objectRoot keeps only the keywords that every API allows at the root.
 func objectRoot(s rawjson.Object) rawjson.Object {
 	properties := s.Object("properties")

@@ -52,6 +52,7 @@ func (n *Node) startGateway() error {
 	n.publisher = publish.New(publish.Config{
 		Services: n.services, Guard: n.guard, Chain: gateway.NewChain(parts),
 		Naming: n.naming(), MaxTools: inv.Limits.Tools, MaxCalls: inv.Limits.Calls, Log: n.log,
+		MaxDepth: inv.Limits.Depth, Key: n.guard.Key,
 		Memory: n.memory, Hits: n.hits, Incomplete: func() bool { return n.router != nil && n.router.Incomplete() },
 	})
 	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Fault: n.fault, Health: n.health}
@@ -69,6 +70,8 @@ func (n *Node) startGateway() error {
 		n.publisher.Close()
 		n.builtin.Close()
 	})
+	stopLinting := guard.FollowLint(n.Inventory, n.services, n.publisher.Watch, n.publisher.LongNames, n.log)
+	n.onShutdown(func(context.Context) { stopLinting() })
 	n.door.UseHits(n.hits)
 	return n.shareSessions()
 }
@@ -158,8 +161,6 @@ func (n *Node) startGuard(keeper guardrail.Keeper) (err error) {
 		return err
 	}
 	n.onShutdown(func(context.Context) { n.guard.Close() })
-	stopLinting := guard.FollowLint(n.Inventory, n.services, n.guard.Watch, n.log)
-	n.onShutdown(func(context.Context) { stopLinting() })
 	stopLogging := n.guard.LogFailedStarts()
 	n.onShutdown(func(context.Context) { stopLogging() })
 	return nil

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -22,10 +23,20 @@ type Inputs struct {
 
 // Validate holds arguments to a tool's input schema.
 func (in *Inputs) Validate(t *service.Tool, args json.RawMessage) error {
-	if s := in.compiled(t); s != nil {
-		return s.Validate(args)
+	return in.compiled(t).ValidateFor(t, args)
+}
+
+// ValidateFor is [Schema.Validate] for a tool whose service may turn the check
+// off. A nil schema passes anything.
+func (s *Schema) ValidateFor(t *service.Tool, args json.RawMessage) error {
+	if s == nil || t.Validate != nil && !*t.Validate {
+		return nil
 	}
-	return nil
+	err := s.Validate(args)
+	if err != nil && t.Validate != nil {
+		return fmt.Errorf("%w (if the API's document is wrong, set validate: false on the service)", err)
+	}
+	return err
 }
 
 // ValidateLoosely is Validate that also passes what services commonly take: a

@@ -58,7 +58,8 @@ type Catalog struct {
 	// takes a [hosts.Filter] among its arguments, and answers as [ByHost] says.
 	Hosts []hosts.Host `json:"hosts,omitempty"`
 
-	// Completes and Subscribes say whether it answers those methods.
+	// Reads, Completes and Subscribes say whether it answers those methods.
+	Reads      bool `json:"reads,omitempty"`
 	Completes  bool `json:"completes,omitempty"`
 	Subscribes bool `json:"subscribes,omitempty"`
 

@@ -31,6 +31,8 @@ type Tool struct {
 	OnAll bool `json:"on_all,omitempty"`
 	// Tasks is its support for the MCP Tasks extension.
 	Tasks TaskSupport `json:"tasks,omitempty"`
+	// Validate is the inventory's key of that name, or nil for a service that has none.
+	Validate *bool `json:"validate,omitempty"`
 	// The author's rules, which the gateway enforces before the inventory's.
 	Guardrails       []Guardrail       `json:"guardrails,omitempty"`
 	ResultGuardrails []ResultGuardrail `json:"result_guardrails,omitempty"`

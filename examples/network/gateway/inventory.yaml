@@ -8,6 +8,7 @@ broker:
 
 gateway:
   naming: short
+  max_name: 46
   auth: {tokens: true}
   tools:
     policy:

@@ -69,7 +69,12 @@ func create(path, text string, force bool) error {
 
 func inventoryText(entries []discover.Entry) string {
 	var out strings.Builder
-	out.WriteString(`# The services that "toolfab serve" publishes. "server" is a name from
+	out.WriteString(`# Editors cut or drop longer tool names.
+gateway:
+  naming: short
+  max_name: 46
+
+# The services that "toolfab serve" publishes. "server" is a name from
 # "toolfab discover": its command, address and secrets stay in that editor's file.
 services:
 `)

@@ -156,8 +156,11 @@ func (o listOptions) narrow(ctx context.Context, server *target.Target, l *listi
 	return err
 }
 
-// rank applies --search and --limit.
+// rank applies --search and --limit, to the tools that a model may use if they are for one.
 func (o listOptions) rank(l *listing) error {
+	if o.format != "" {
+		l.tools = slices.DeleteFunc(l.tools, func(t *service.Tool) bool { return !t.ForModel() })
+	}
 	if l.ranked && o.limit > 0 {
 		l.tools = l.tools[:min(len(l.tools), o.limit)]
 	}

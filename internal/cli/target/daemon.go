@@ -81,7 +81,7 @@ func (d *daemon) run(ctx, starting context.Context, spec daemonSpec, ready func(
 	}()
 
 	server := upstream.Start(upstream.Config{
-		Client: mcp.ClientConfig{Command: &spec.Command, Protocol: spec.Protocol, Capabilities: json.RawMessage(capabilities)}, StartTimeout: spec.StartTimeout,
+		Client: mcp.ClientConfig{Command: &spec.Command, Protocol: spec.Protocol, Capabilities: json.RawMessage(daemonCapabilities)}, StartTimeout: spec.StartTimeout,
 		QuoteStderr: true,
 	})
 	defer server.Close()

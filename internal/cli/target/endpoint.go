@@ -13,7 +13,12 @@ import (
 )
 
 // capabilities are what the commands declare to servers.
-const capabilities = `{"elicitation":{"form":{},"url":{}}}`
+const (
+	questions    = `"elicitation":{"form":{},"url":{}}`
+	capabilities = `{` + questions + `}`
+	// A daemon also serves editors, through toolfab connect.
+	daemonCapabilities = `{` + questions + `,` + mcp.AppsCapability + `}`
+)
 
 // An Endpoint is the settings with which a command connects to one server.
 type Endpoint struct {

@@ -104,6 +104,7 @@ func (s *Service) Close() error {
 func (s *Service) Menu(settings inventory.Gateway, keeps func(svc string, t *service.Tool) bool) publish.Menu {
 	kept := func(svc string, t *service.Tool) bool { return s.ReadResult != nil && keeps(svc, t) }
 	return publish.Menu{
+		Portable: settings.Schemas == "portable",
 		List: func(v *publish.View) []*publish.Entry {
 			tools := v.Entries(publish.Tools)
 			listed := slices.Clip(tools)

@@ -86,7 +86,7 @@ func (s *Service) search(_ context.Context, req *service.Request) (*service.Repl
 	if only != "" && !slices.Contains(servicesOf(tools), only) {
 		return service.Refuse(service.BadArguments, "unknown service %.100q%s", only, names.Hint(only, servicesOf(tools))), nil
 	}
-	within := func(i int) bool { return only == "" || tools[i].Service == only }
+	within := func(i int) bool { return (only == "" || tools[i].Service == only) && tools[i].Tool.ForModel() }
 	named := slices.IndexFunc(tools, func(e *publish.Entry) bool { return e.Name == query })
 	hits, err := view.SearchIndex().Search(query, limit, func(i int) bool { return i != named && within(i) })
 	if err != nil {

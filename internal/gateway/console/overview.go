@@ -14,11 +14,12 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// Only admins get workers, traffic and errors, which may quote a server.
+// Only admins get workers, traffic, warnings and errors, which may quote a server.
 type overview struct {
 	Services []serviceRow `json:"services"`
 	Workers  []workerRow  `json:"workers,omitempty"`
 	Traffic  *Series      `json:"traffic,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
 }
 
 type serviceRow struct {
@@ -49,6 +50,7 @@ func (c *Console) overview(r *http.Request, v viewer) (json.RawMessage, *httpjso
 	if v.admin {
 		period, _ := time.ParseDuration(r.URL.Query().Get("period")) // the shortest, if there is none
 		o.Workers, o.Traffic = c.workerRows(), new(c.history.Series(time.Now(), period))
+		o.Warnings = c.config.Publisher.LongNames()
 	}
 	return rawjson.Marshal(o), nil
 }

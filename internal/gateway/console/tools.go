@@ -71,7 +71,7 @@ func (c *Console) tool(r *http.Request, v viewer) (json.RawMessage, *httpjson.Fa
 		}
 		rules := c.config.Guard.Outline(v.Caller, service.CallTool, svc, e.OwnName)
 		d := toolDetail{
-			Name: e.Name, Service: svc, Task: task, Def: e.Tool.Def.With("inputSchema", e.Def(false).Get("inputSchema")), Tags: e.Tool.Tags,
+			Name: e.Name, Service: svc, Task: task, Def: e.Tool.Def.With("inputSchema", e.InputSchema()), Tags: e.Tool.Tags,
 			Rule: rules.Rule, Approvers: rules.Approvers, Conditions: rules.Conditions, Refusal: rules.Reason, RateLimits: rules.RateLimits,
 		}
 		d.Guardrails, d.ResultGuardrails = c.config.Guard.Guardrails(v.Caller, svc, e.Tool)

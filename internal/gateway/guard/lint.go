@@ -407,8 +407,9 @@ func fieldsOf(schema json.RawMessage, prefix string) []string {
 const settle = time.Second
 
 // FollowLint logs each fault once, as services and rules change, so that a rule
-// which guards nothing does not go unnoticed on a running gateway.
-func FollowLint(inv func() *inventory.Inventory, services service.Directory, watchRules func(func()) func(), log *slog.Logger) (stop func()) {
+// which guards nothing does not go unnoticed on a running gateway. It logs each
+// piece of advice once too.
+func FollowLint(inv func() *inventory.Inventory, services service.Directory, watchRules func(func()) func(), advice func() []string, log *slog.Logger) (stop func()) {
 	var signal service.Signal
 	changes, _ := service.Changes(signal.Watch)
 	stopServices, stopRules := services.Watch(signal.Fire), watchRules(signal.Fire)
@@ -424,7 +425,7 @@ func FollowLint(inv func() *inventory.Inventory, services service.Directory, wat
 			}
 			select {
 			case <-time.After(settle):
-				logged = report(Lint(inv(), services), logged, log)
+				logged = report(Lint(inv(), services), advice(), logged, log)
 			case <-ctx.Done():
 				return
 			}
@@ -438,12 +439,18 @@ func FollowLint(inv func() *inventory.Inventory, services service.Directory, wat
 	}
 }
 
-func report(findings []Finding, before map[Finding]bool, log *slog.Logger) map[Finding]bool {
+func report(findings []Finding, advice []string, before map[Finding]bool, log *slog.Logger) map[Finding]bool {
 	now := map[Finding]bool{}
 	for _, f := range findings {
 		now[f] = true
 		if !f.Warning && !before[f] {
 			log.Warn("a rule has a fault that toolfab check would fail on", "fault", f.Message)
+		}
+	}
+	for _, text := range advice {
+		f := Finding{Warning: true, Message: text}
+		if now[f] = true; !before[f] {
+			log.Warn(text)
 		}
 	}
 	return now

@@ -18,6 +18,9 @@ func (g *Guard) Toolsets(sets map[string]inventory.Toolset) map[string]publish.T
 			Holds: func(catalog *service.Catalog, method service.Method, svc, name string) bool {
 				return g.rules.Load().Plan(service.Caller{}, catalog, method, svc, name).InToolset(&set)
 			},
+			Excludes: func(catalog *service.Catalog, svc, uri string) bool {
+				return !g.rules.Load().Plan(service.Caller{}, catalog, service.ReadResource, svc, uri).InToolset(&inventory.Toolset{Exclude: set.Exclude})
+			},
 		}
 	}
 	return published

@@ -222,6 +222,7 @@ func (d *Door) task(ctx context.Context, x *exchange) (rawjson.Object, error) {
 	switch {
 	case x.Method == mcp.GetTask:
 		task, err := d.tasks.Get(ctx, x.caller, id)
+		task = d.withLinks(ctx, x, id, task)
 		return task, cmp.Or(err, x.open.Memory.Cover(task.Size()))
 	case x.Method == mcp.CancelTask:
 		return nil, d.tasks.Cancel(ctx, x.caller, id)
@@ -230,6 +231,22 @@ func (d *Door) task(ctx context.Context, x *exchange) (rawjson.Object, error) {
 	default:
 		return nil, d.tasks.Update(ctx, x.caller, id, x.Body.Object("inputResponses"))
 	}
+}
+
+// withLinks makes the links in a task's result readable where it is collected.
+func (d *Door) withLinks(ctx context.Context, x *exchange, id string, task rawjson.Object) rawjson.Object {
+	result := task.Object("result")
+	linked := d.publisher.TaskLinks(ctx, x.scope, x.caller, result, func() (svc, tool string) {
+		_ = d.tasks.Within(ctx, x.caller, id, func(s, t string) bool { // if it has just expired, its links stay as they are
+			svc, tool = s, t
+			return true
+		})
+		return svc, tool
+	})
+	if linked.Equal(result) {
+		return task
+	}
+	return task.With("result", linked.JSON())
 }
 
 // Relay makes a door to one service, under its own names and with no guards,

@@ -22,6 +22,9 @@ type cache struct {
 	added int64
 
 	stores *stores
+
+	checkNames sync.Once
+	longNames  []string
 }
 
 func newCache(memory *limit.Memory) *cache {

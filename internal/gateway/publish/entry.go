@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/mcp"
+	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -38,6 +39,12 @@ type Entry struct {
 	// forwards calls, it is they that take the chain.
 	own      service.Service
 	forwards bool
+	// via is the tool or prompt for whose sake a toolset holds this resource, or nil.
+	via *Entry
+
+	portable bool // MCP clients get its input schema in the portable form
+	convert  sync.Once
+	input    *modelapi.Schema
 
 	examine sync.Once
 	bare    bool // its output schema allows a value that is no object
@@ -77,12 +84,23 @@ func (e *Entry) form(stateless bool) *form {
 	return &e.session
 }
 
+// kind tells a tool from a prompt.
+func (e *Entry) kind() Kind {
+	if e.Tool != nil {
+		return Tools
+	}
+	return Prompts
+}
+
 func (e *Entry) differsByEra() bool { return e.relayed && e.examined().bare }
 
 func (e *Entry) examined() *Entry {
 	e.examine.Do(func() {
 		e.bare = isBare(e.def)
-		e.params, _ = mcp.Params(e.def.Get("inputSchema")) // clients drop a tool whose headers are invalid
+		input := e.InputSchema()
+		if e.params, _ = mcp.Params(input); e.params != nil && e.portable { // clients drop a tool whose headers are invalid
+			e.params, _ = mcp.Params(e.converted().JSON())
+		}
 	})
 	return e
 }
@@ -98,6 +116,9 @@ func (e *Entry) define(stateless bool) rawjson.Object {
 		return e.def
 	}
 	def, asItIs := e.def, stateless && e.relayed
+	if e.portable {
+		def = withPortableInput(def)
+	}
 	if !asItIs && e.examined().bare {
 		def = def.With("outputSchema", wrapSchema(def.Get("outputSchema")))
 	}

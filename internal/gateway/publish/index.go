@@ -49,6 +49,7 @@ type index struct {
 	byName   [kinds]map[string]*Entry
 	toolset  *Toolset // nil for another scope
 	menu     *Menu
+	apps     apps
 	stores   *stores
 
 	mu sync.Mutex
@@ -87,6 +88,7 @@ func (p *Publisher) newIndex(scope Scope, stores *stores) *index {
 // finish drops what is outside a toolset, and names and numbers the rest.
 func (x *index) finish(scheme Naming) {
 	bit, size := 0, 0
+	x.noteOwnNames()
 	for kind := range kinds {
 		x.entries[kind] = slices.DeleteFunc(x.entries[kind], func(e *Entry) bool { return !x.holds(kind, e) })
 		if x.scope.Merges() && kind <= Prompts {
@@ -94,8 +96,8 @@ func (x *index) finish(scheme Naming) {
 		}
 		x.byName[kind] = make(map[string]*Entry, len(x.entries[kind]))
 		for _, e := range x.entries[kind] {
-			if x.byName[kind][e.Name] != nil {
-				e.Name = qualify(e.Service, e.OwnName) // two services have this URI
+			if x.byName[kind][e.Name] != nil || kind >= Resources && x.scope.Merges() && x.addressed(e.Name) != nil {
+				e.Name = secondName(kind, e) // another service has this URI, or is named in it
 			}
 			if e.Name != e.ShortName {
 				e.def = e.def.With(kind.key(), rawjson.Quote(e.Name))
@@ -107,7 +109,8 @@ func (x *index) finish(scheme Naming) {
 			}
 		}
 	}
-	x.menu.markStandIns(x.entries[Tools])
+	x.notePages()
+	x.menu.mark(x.entries[Tools])
 	x.stores.noteList(size)
 }
 

@@ -41,6 +41,11 @@ type Config struct {
 	MaxTools int
 	// MaxCalls bounds the requests that all doors have open. Zero means 10,000.
 	MaxCalls int
+	// MaxDepth bounds the nesting of arguments that came as JSON text. Zero
+	// means the default of limits.depth.
+	MaxDepth int
+	// Key returns the secret that gateways share. Only toolsets need it.
+	Key func(context.Context) ([]byte, error)
 	// Memory and Hits may be nil.
 	Memory *limit.Memory
 	Hits   *limit.Hits
@@ -71,6 +76,7 @@ func New(config Config) *Publisher {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.MaxTools = cmp.Or(config.MaxTools, 50_000)
 	config.MaxCalls = cmp.Or(config.MaxCalls, 10_000)
+	config.MaxDepth = cmp.Or(config.MaxDepth, limit.DefaultDoor().Depth)
 	if config.Chain == nil {
 		config.Chain = service.Route(config.Services)
 	}

@@ -35,29 +35,54 @@ func (p *Publisher) Route(ctx context.Context, scope Scope, caller service.Calle
 	return r.resolve(ctx, caller)
 }
 
-// Onward resolves the name that a [Forwarder] was given, which must be that of
-// a service's tool.
+// Onward resolves the name that a [Forwarder] was given, which must be the
+// published name of a service's tool that a model may call.
 func (p *Publisher) Onward(ctx context.Context, via *service.Request, name string) (Route, error) {
 	r := Route{publisher: p, view: p.viewFor(Scope(via.Door.Scope), via.Caller, Tools, name), kind: Tools, name: name}
 	if r.view.own(name) != nil && r.view.Find(Tools, name) == nil {
 		return r, service.Errorf(service.CodeInvalidParams, "%s is not called through %s: call it directly", name, via.Name)
 	}
-	return r.resolve(ctx, via.Caller)
+	r, err := r.resolve(ctx, via.Caller)
+	switch {
+	case err != nil:
+		return r, err
+	case r.view.index.byName[Tools][name] == nil: // a name that only a page uses
+		return r, r.unknown(via.Caller)
+	case r.Visible() && !r.Entry.Tool.ForModel():
+		return r, service.Errorf(service.CodeInvalidParams, "%s is only for its app's page to call: find another tool with search_tools", name)
+	}
+	return r, nil
+}
+
+// find looks for the name in the route's view.
+func (r *Route) find(ctx context.Context, caller service.Caller) bool {
+	if r.Entry = r.view.index.resolve(r.kind, r.name); r.Entry == nil {
+		r.Entry = r.signedLink(ctx, caller.User)
+	}
+	return r.Entry != nil
 }
 
 func (r Route) resolve(ctx context.Context, caller service.Caller) (Route, error) {
-	p, scope, kind, name := r.publisher, r.view.index.scope, r.kind, r.name
-	if r.Entry = r.view.index.resolve(kind, name); r.Entry != nil {
+	if r.find(ctx, caller) {
 		return r, nil
 	}
-	_ = p.awaitComplete(ctx, func() bool { return p.View(scope, caller).index.resolve(kind, name) != nil }) // unknown says so too
+	return r.await(ctx, caller)
+}
+
+// await looks again as workers are listed and services start.
+func (r Route) await(ctx context.Context, caller service.Caller) (Route, error) {
+	p, scope := r.publisher, r.view.index.scope
+	found := func() bool {
+		r.view = p.View(scope, caller)
+		return r.find(ctx, caller)
+	}
+	_ = p.awaitComplete(ctx, found) // unknown says so too
 	ctx, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	changes, stop := service.Changes(p.Watch)
 	defer stop()
 	for {
-		r.view = p.View(scope, caller)
-		if r.Entry = r.view.index.resolve(kind, name); r.Entry != nil {
+		if found() {
 			return r, nil
 		}
 		if !r.view.index.starting() {
@@ -76,7 +101,7 @@ func (r Route) Visible() bool { return r.view.shows(r.Entry) }
 
 // hidden reports whether the entry is in a list, but not in the caller's.
 func (r Route) hidden() bool {
-	return r.Entry.own == nil && !r.Visible() && r.view.index.byName[r.kind][r.name] != nil
+	return r.Entry.own == nil && !r.Visible() && r.Entry.bit != 0
 }
 
 // Handle is a [service.Handler]. It fills in the request's Service and Name,
@@ -88,6 +113,13 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 		record service.Call
 	}{Request: *req}
 	routed.Service, routed.Name, routed.Door.Scope, routed.Call = e.Service, e.OwnName, string(r.view.index.scope), &routed.record
+	if req.Method == service.CallTool && !r.publisher.config.Verbatim {
+		if args, err := e.ownArguments(req, r.publisher.config.MaxDepth); err == nil {
+			routed.Args = args
+		} else if r.Visible() {
+			return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", e.ShortName, err), nil
+		}
+	}
 	if e.forwards {
 		return e.own.Handle(ctx, &routed.Request)
 	}
@@ -103,7 +135,7 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 		}
 		defer p.calls.Unassign(owner, e.Service)
 	}
-	reply, err := p.pass(ctx, &routed.Request)
+	reply, err := p.pass(ctx, &routed.Request, e.via)
 	if err == nil && reply.Limit != "" {
 		p.Hit(reply.Limit, req.Caller)
 	}
@@ -114,7 +146,7 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 	case err != nil:
 		p.Exceeded(err, req.Caller)
 	case req.Door.MCP:
-		reply = e.wrap(reply, req.Door.Stateless)
+		reply = r.withLinks(ctx, req, e.wrap(reply, req.Door.Stateless))
 	}
 	return reply, err
 }
@@ -132,10 +164,14 @@ func (r Route) unknown(caller service.Caller) error {
 	if r.publisher.config.Incomplete() {
 		return errIncomplete
 	}
-	entries := r.view.Entries(r.kind)
-	names := make([]string, len(entries))
-	for i, e := range entries {
-		names[i] = e.Name
+	if err := r.view.sharedName(r.name); err != nil && r.kind == Tools {
+		return err
+	}
+	var names []string
+	for _, e := range r.view.Entries(r.kind) {
+		if e.Tool == nil || e.Tool.ForModel() {
+			names = append(names, e.Name)
+		}
 	}
 	err := service.Unknown(r.kind.Noun(), r.name, names)
 	if r.kind >= Resources {
@@ -150,60 +186,23 @@ func (r Route) unknown(caller service.Caller) error {
 	return err
 }
 
-// qualified starts a URI that names its service, as toolfab://<service>/<uri>.
-const qualified = "toolfab://"
-
-func qualify(svc, uri string) string { return qualified + svc + "/" + uri }
-
 // resolve finds the entry for a name. A resource need not be listed: a template
 // may describe it, or a tool may have linked to it.
 func (x *index) resolve(kind Kind, name string) *Entry {
-	if e := x.byName[kind][name]; e != nil || kind <= Prompts {
+	if e := x.byName[kind][name]; e != nil || kind == Prompts {
 		return e
 	}
-	if e := x.unlisted(name); e != nil && x.holds(kind, e) {
+	if kind == Tools {
+		return x.calledByPage(name)
+	}
+	e := x.unlisted(name)
+	if e == nil || x.holds(kind, e) {
 		return e
 	}
-	return nil
-}
-
-func (x *index) unlisted(name string) *Entry {
-	if rest, ok := strings.CutPrefix(name, qualified); ok {
-		if svc, uri, ok := strings.Cut(rest, "/"); ok && x.catalogs[svc] != nil {
-			return &Entry{Name: name, Service: svc, OwnName: uri}
-		}
-	}
-	if svc := x.owner(name); svc != "" {
-		return &Entry{Name: name, Service: svc, OwnName: name}
+	if tools := x.apps.tools[resource{e.Service, e.OwnName}]; tools != nil {
+		return x.admit(e, tools[0]) // a page goes with its tool
 	}
 	return nil
-}
-
-// owner picks the service whose template shares the longest fixed start with a
-// URI, or else the only one that has resources of its scheme.
-func (x *index) owner(uri string) (svc string) {
-	longest := 0
-	for _, e := range x.entries[Templates] {
-		if start, _, _ := strings.Cut(e.Name, "{"); len(start) > longest && strings.HasPrefix(uri, start) {
-			svc, longest = e.Service, len(start)
-		}
-	}
-	if svc != "" {
-		return svc
-	}
-	if len(x.services) == 1 && x.catalogs[x.services[0]].State == service.Ready {
-		return x.services[0]
-	}
-	scheme, _, _ := strings.Cut(uri, ":")
-	for _, e := range slices.Concat(x.entries[Resources], x.entries[Templates]) {
-		if strings.HasPrefix(e.OwnName, scheme+":") {
-			if svc != "" && svc != e.Service {
-				return ""
-			}
-			svc = e.Service
-		}
-	}
-	return svc
 }
 
 func (x *index) starting() bool {

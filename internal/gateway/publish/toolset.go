@@ -40,6 +40,8 @@ type Toolset struct {
 	MayUse func(svc string) bool
 	// Holds reports whether it has one of a catalog's tools, prompts or resources.
 	Holds func(catalog *service.Catalog, method service.Method, svc, name string) bool
+	// Excludes reports whether it refuses a resource even to a tool that leads to it.
+	Excludes func(catalog *service.Catalog, svc, uri string) bool
 }
 
 // UseToolsets puts toolsets in force, by name.
@@ -75,16 +77,28 @@ func (p *Publisher) Reaches(scope Scope, svc, tool string) bool {
 
 // holds asks the toolset and the catalog of this moment.
 func (p *Publisher) holds(scope Scope, method service.Method, svc, name string) bool {
-	set, catalog := p.toolset(scope), new(service.Catalog)
+	set := p.toolset(scope)
+	return set != nil && set.Holds(p.catalog(svc), method, svc, name)
+}
+
+// holdsVia is holds for a resource that a tool or a prompt, which may be nil, has led to.
+func (p *Publisher) holdsVia(scope Scope, via *Entry, svc, uri string) bool {
+	set, catalog := p.toolset(scope), p.catalog(svc)
+	return set != nil && via != nil && set.Holds(catalog, via.kind().Method(), svc, via.OwnName) && !set.Excludes(catalog, svc, uri)
+}
+
+// catalog is empty for a service that no worker has now.
+func (p *Publisher) catalog(svc string) *service.Catalog {
 	if s := p.config.Services.Get(svc); s != nil {
-		catalog = s.Catalog()
+		return s.Catalog()
 	}
-	return set != nil && set.Holds(catalog, method, svc, name)
+	return new(service.Catalog)
 }
 
 // pass hands a request to the chain. A subscription has no end of its own, so
-// one through a toolset ends when that no longer holds its resource.
-func (p *Publisher) pass(ctx context.Context, req *service.Request) (*service.Reply, error) {
+// one through a toolset ends when that no longer holds its resource, or the entry
+// via which it was reached.
+func (p *Publisher) pass(ctx context.Context, req *service.Request, via *Entry) (*service.Reply, error) {
 	scope := Scope(req.Door.Scope)
 	if _, narrow := scope.Toolset(); !narrow || req.Method != service.Subscribe {
 		return p.config.Chain(ctx, req)
@@ -93,7 +107,7 @@ func (p *Publisher) pass(ctx context.Context, req *service.Request) (*service.Re
 	defer cancel(nil)
 	svc, uri := req.Service, req.Name
 	check := func() {
-		if !p.holds(scope, service.ReadResource, svc, uri) {
+		if !p.holds(scope, service.ReadResource, svc, uri) && !p.holdsVia(scope, via, svc, uri) {
 			cancel(service.ErrHidden)
 		}
 	}

@@ -143,6 +143,8 @@ type Menu struct {
 	// StandIn returns the schema of an object that may come in place of a
 	// tool's result, or nil.
 	StandIn func(svc string, t *service.Tool) json.RawMessage
+	// Portable gives input schemas in the form that every model API takes.
+	Portable bool
 }
 
 // Show puts a menu in force.
@@ -164,9 +166,10 @@ func Forwarder(s service.Service, t *service.Tool) *Entry {
 	return e
 }
 
-func (m *Menu) markStandIns(tools []*Entry) {
-	if m.StandIn != nil {
-		for _, e := range tools {
+func (m *Menu) mark(tools []*Entry) {
+	for _, e := range tools {
+		e.portable = m.Portable
+		if m.StandIn != nil {
 			e.standIn = m.StandIn(e.Service, e.Tool)
 		}
 	}

@@ -99,7 +99,7 @@ func (d *Door) OpenAPI(w http.ResponseWriter, r *http.Request, caller service.Ca
 }
 
 func (doc *document) add(e *publish.Entry) {
-	def := e.Def(false)
+	def := e.Def(false).With("inputSchema", e.InputSchema())
 	input, inputRef := doc.addSchema(e.Name+".input", def.Get("inputSchema"))
 	outputRef := json.RawMessage("{}")
 	if output := e.Tool.OutputSchema(); rawjson.IsObject(output) {

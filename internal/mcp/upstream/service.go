@@ -23,7 +23,8 @@ import (
 // A Config describes an upstream server.
 type Config struct {
 	// Client says where it is. Its Changed and Warn are set here, and its
-	// Capabilities default to every kind of question.
+	// Capabilities default to every kind of question, and MCP Apps: one
+	// connection and one list serve all callers, so it declares what any may have.
 	Client mcp.ClientConfig
 	// StartTimeout bounds connecting and listing. Zero means two minutes.
 	StartTimeout time.Duration
@@ -104,7 +105,7 @@ func Start(config Config) *Service {
 	config.MaxSessions = cmp.Or(config.MaxSessions, 32)
 	config.SessionIdle = cmp.Or(config.SessionIdle, 10*time.Minute)
 	if config.Client.Capabilities == nil {
-		config.Client.Capabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{}}`)
+		config.Client.Capabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{},` + mcp.AppsCapability + `}`)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Service{config: config, masker: masker{config.Secrets.Fork()}, recheck: make(chan struct{}, 1), stop: stop}
@@ -374,6 +375,7 @@ func (s *Service) list(ctx context.Context, client *mcp.Client, masker masker) (
 	info := client.Info()
 	catalog := &service.Catalog{
 		State: service.Ready, Kind: service.MCP, Instructions: info.Instructions,
+		Reads:      info.Capabilities.Get("resources") != nil,
 		Completes:  info.Capabilities.Get("completions") != nil,
 		Subscribes: info.Capabilities.Object("resources").True("subscribe"),
 	}

@@ -52,7 +52,7 @@ func (t Tool) handle(ctx context.Context, req *service.Request) (*service.Reply,
 // preparer returns what checks the tool's arguments. It compiles the schema on
 // first use, as most tools are never called.
 func (t Tool) preparer(config Config) func(json.RawMessage) (json.RawMessage, error) {
-	log, validate := config.Log, config.Spec.Validates()
+	log := config.Log
 	compile := sync.OnceValues(func() (*schema.Schema, schema.Outline) {
 		input, err := schema.Compile(t.InputSchema())
 		if err != nil {
@@ -70,10 +70,7 @@ func (t Tool) preparer(config Config) func(json.RawMessage) (json.RawMessage, er
 			return nil, errors.New("they must be a JSON object, with each name once")
 		}
 		raw = slices.DeleteFunc(args, func(m rawjson.Member) bool { return rawjson.IsNull(m.Value) && slices.Contains(t.NullIsAbsent, m.Name) }).JSON()
-		if input != nil && validate {
-			err = input.Validate(raw)
-		}
-		return raw, err
+		return raw, input.ValidateFor(t.Tool, raw)
 	}
 }
 
@@ -125,6 +122,9 @@ func (s *Toolset) Add(t Tool, original string) error {
 	}
 	if s.size += t.Def.Size(); s.size > int(s.Limits.Document) {
 		return fmt.Errorf("the tools' definitions grow past %d bytes (limits.document): choose some with include", s.Limits.Document)
+	}
+	if s.Spec.OpenAPI != "" {
+		t.Validate = new(s.Spec.Validates())
 	}
 	s.tools.Add(schema.Tool{Tool: t.Tool, Handle: t.handle, Prepare: t.preparer(s.Config)})
 	return nil

@@ -89,7 +89,8 @@ var pathCalls = []pathCall{
 	},
 	{
 		service: "api", tool: "strict", args: `{"n":"five"}`,
-		answer: "tool error: invalid arguments: n: must be an integer, not a string", rest: "400 bad_arguments", audited: "bad_arguments",
+		answer: "tool error: invalid arguments: n: must be an integer, not a string (if the API's document is wrong, set validate: false on the service)",
+		rest:   "400 bad_arguments", audited: "bad_arguments",
 	},
 	// An API's integer may come as a string of digits (docs/sources.md).
 	{service: "api", tool: "digits", args: `{"n":"5"}`, received: `{"n":5}`, answer: echoed(`{"n":5}`), audited: "ok"},

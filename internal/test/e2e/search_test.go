@@ -57,7 +57,7 @@ func TestCallToolIsADirectCall(t *testing.T) {
 		`{"name":"call_tool"}`:                     "call it directly",
 		`{}`:                                       "needs the name",
 		`{"name":"depot_crates","count":1}`:        "inside arguments",
-		`{"name":"depot_crates","arguments":"{}"}`: "must be a JSON object",
+		`{"name":"depot_crates","arguments":"[]"}`: "must be a JSON object",
 	} {
 		contains(t, shown(bob.call("call_tool", args)), want, `"isError":true`)
 	}

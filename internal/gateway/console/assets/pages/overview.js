@@ -53,11 +53,12 @@ function charts({ points, step_seconds: step }) {
 
 export function overviewPage({ session, signal }) {
   let period = "5m";
-  const [stats, traffic, advice] = [h("div.stats"), h("div.slot"), h("div.slot")];
+  const [stats, warnings, traffic, advice] = [h("div.stats"), h("div.slot"), h("div.slot"), h("div.slot")];
   const [services, workers] = [serviceTable(session.admin), workerTable()];
   const refresh = poll(signal, 2000, async (attempt) => {
     const data = await get(`console/overview?period=${period}`, attempt);
     sync(stats, figures(data), ([label, value, detail]) => h("div.card.stat", h("span", label), h("strong", value), h("span.muted", detail)));
+    sync(warnings, data.warnings ?? [], (text) => h("p.notice.warn", text));
     sync(traffic, data.traffic ? [data.traffic] : [], charts);
     services.show(data.services);
     workers.show(data.workers ?? []);
@@ -72,7 +73,7 @@ export function overviewPage({ session, signal }) {
     node: h("div.page",
       pageHead("Overview", "What agents can reach through this gateway.",
         session.admin && segments("Period", [["5m", "5 min"], ["15m", "15 min"], ["1h", "1 hour"]], choose)),
-      stats, traffic,
+      warnings, stats, traffic,
       card("Services", !session.admin && h("span.muted", "Admins also see workers, errors and traffic"), services.node, advice),
       session.admin && card("Workers", null, workers.node),
       connectCard(session)),
