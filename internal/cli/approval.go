@@ -19,6 +19,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/httpjson"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -74,6 +75,12 @@ func printRequest(out io.Writer, r approval.Info) {
 	say("%s  %s asks for %s of %s (expires %s)", r.ID, r.User, r.Tool, r.Service, when(r.Expires))
 	if r.Status == approval.Approved {
 		say("  approved by %s, and not used yet: toolfab approval deny revokes it", r.DecidedBy)
+	}
+	if r.Hosts != nil {
+		say("  %s: %s", count(len(r.Hosts), "host"), strings.Join(r.Hosts, ", "))
+	}
+	if r.Workers != nil {
+		say("  runs on: %s", strings.Replace(strings.Join(r.Workers, ", "), ", "+registry.AnotherGateway, " or "+registry.AnotherGateway, 1))
 	}
 	for _, part := range (rawjson.Object{{Name: "arguments", Value: r.Arguments}, {Name: "defaults", Value: r.Defaults}, {Name: "answers", Value: r.Answers}}) {
 		if len(part.Value) > 0 {

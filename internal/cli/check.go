@@ -230,7 +230,7 @@ func (c *check) validate(ctx context.Context) error {
 	if len(drift) > 0 {
 		faults = append(faults, fmt.Sprintf("drift from toolfab.lock in %s: read the diff, then run toolfab lock", count(len(drift), "tool")))
 	} else if stale := c.lock.StaleDetails(c.services); stale != nil {
-		c.warnf("toolfab.lock lacks the present tags or guardrails of %s, which --cases needs: run toolfab lock", strings.Join(stale, ", "))
+		c.warnf("toolfab.lock lacks the present tags, guardrails or hosts of %s, which --cases needs: run toolfab lock", strings.Join(stale, ", "))
 	}
 	if c.json {
 		return cmp.Or(c.printJSON(validation{len(faults) == 0, faults, append([]string{}, c.warnings...), drift}), failedIf(len(faults) > 0))

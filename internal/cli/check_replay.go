@@ -90,13 +90,13 @@ func (c *check) replayCall(e audit.Event, report *replayReport) {
 		report.Unjudged.Tool++
 		return
 	}
-	req := &service.Request{Method: e.Method, Service: e.Service, Name: e.Tool, Caller: service.Caller{User: e.User, Groups: e.Groups, Client: e.Client}}
+	req := &service.Request{Method: e.Method, Service: e.Service, Name: e.Tool, Hosts: e.Hosts, Caller: service.Caller{User: e.User, Groups: e.Groups, Client: e.Client}}
 	whole := rawjson.IsObject(e.Arguments) && !e.Masked && !bytes.Contains(e.Arguments, []byte(secret.Hidden))
 	if whole {
 		req.Args = e.Arguments
 	}
 	plan := c.plan(req)
-	switch args, claims := plan.Reads(); {
+	switch args, claims := plan.Reads(e.Hosts != nil); {
 	case claims:
 		report.Unjudged.Claims++
 	case args && !whole && e.Method != service.ReadResource && e.Method != service.Subscribe && !plan.Visibility().Hidden:

@@ -109,7 +109,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 
 // explainMisuse gives every command the same words for wrong arguments.
 func explainMisuse(cmd *cobra.Command) {
-	if cmd.HasSubCommands() {
+	if cmd.HasSubCommands() && (cmd.RunE == nil || !cmd.HasParent()) {
 		cmd.Args = noOtherCommand
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	} else if accept := cmd.Args; accept != nil {

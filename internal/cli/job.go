@@ -113,6 +113,7 @@ If the inventory is not running, this starts it for the length of the job.`,
 				if err != nil {
 					return err
 				}
+				shell.Warn(ctx, o.t, s.Registry(), order, "--workers all")
 				job, err := s.Run(ctx, order, shell.Follower(o.t, shell.Asker(o.t)))
 				if err != nil {
 					return err
@@ -143,6 +144,7 @@ func (o *operator) submitCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+				shell.Warn(ctx, o.t, s.Registry(), order, "--workers all")
 				id, err := s.Submit(ctx, order)
 				if err == nil {
 					_, err = fmt.Fprintln(o.t.Out, id)

@@ -131,6 +131,7 @@ A worker only dials out, so it needs no open port. SIGTERM lets calls finish.`,
 		},
 	}
 	r.addFlags(cmd)
+	cmd.AddCommand(retireCommand(t))
 	cmd.Flags().StringVar(&name, "name", "", "this worker's `name`, instead of the inventory's")
 	return cmd
 }
@@ -221,4 +222,29 @@ func tuneCollector() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(150)
 	}
+}
+
+func retireCommand(t term.IO) *cobra.Command {
+	o := &operator{t: t}
+	cmd := &cobra.Command{
+		Use:   "retire NAME",
+		Short: "Forget the devices of a worker that is gone for good",
+		Long: `Forget the devices of a worker that is gone for good.
+
+Until then, each call that selects one of them fails for it. To retire a worker
+that broker.workers declares, remove it there and restart the hub instead.`,
+		Example: "  toolfab worker retire site-b -i hub.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.attach(cmd.Context(), func(s *session) error {
+				err := s.Registry().Retire(cmd.Context(), args[0])
+				if err == nil {
+					_, err = fmt.Fprintln(t.Err, oneLine("Retired "+args[0]+"."))
+				}
+				return err
+			})
+		},
+	}
+	inventoryFlag(cmd, &o.path)
+	return cmd
 }

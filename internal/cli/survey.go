@@ -17,6 +17,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/guard"
 	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source"
 	"github.com/toolfab/toolfab/tool"
@@ -28,6 +29,8 @@ type survey struct {
 	apps    []tool.App
 	path    string
 	seconds float64
+	// sites are those of each service that a broker knows of.
+	sites map[string]registry.Sites
 }
 
 func newSurvey(cmd *cobra.Command, t term.IO, apps []tool.App) *survey {
@@ -69,7 +72,7 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 	}
 	_ = local.Settle(ctx) // what has not started is out of reach
 	for _, name := range local.Names() {
-		switch catalog := local.Get(name).Catalog(); {
+		switch catalog := s.others(inv, name).Union(local.Get(name).Catalog()).Catalog; {
 		case served[name]:
 			s.warnOfRestart(name, set.Get(name).Catalog(), catalog)
 		case catalog.Listed() || set.Get(name) == nil:
@@ -88,6 +91,13 @@ func (s *survey) catalogs(parent context.Context, inv *inventory.Inventory) (*se
 	}
 	put(set, builtin.Name, builtin.New(builtin.Config{}).Catalog())
 	return set, context.Cause(parent)
+}
+
+// others are the sites of a service but this inventory's own.
+func (s *survey) others(inv *inventory.Inventory, name string) registry.Sites {
+	return slices.DeleteFunc(slices.Clone(s.sites[name]), func(site registry.Site) bool {
+		return site.Name == inv.Name || site.Worker != nil && distance(inv, site.Worker) == ownProcess
+	})
 }
 
 // warnOfRestart compares a running service with a copy that has just started.
@@ -117,34 +127,48 @@ func (s *survey) addWorkers(ctx context.Context, inv *inventory.Inventory, set *
 		return err
 	}
 	defer b.Close()
-	if b.Embedded() {
-		return nil // it has only just started
-	}
-	registry, err := registry.Open(b.Conn(), registry.Options{MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document)})
+	s.sites = map[string]registry.Sites{}
+	registry, err := registry.Open(b.Conn(), registry.Options{MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document), Stores: b.JetStream()})
 	if err != nil {
 		return err
 	}
 	defer registry.Close()
-	if err := registry.Settled(ctx); err != nil {
-		return err
-	}
-	for _, name := range registry.Services() {
-		var first *service.Catalog // the one that a gateway shows
-		for _, w := range nearestFirst(inv, registry.Hosts(name)) {
-			catalog, err := registry.Catalog(ctx, w, name)
-			if err != nil {
+	if !b.Embedded() { // else it has only just started, and every site is away
+		if err := registry.Settled(ctx); err != nil {
+			return err
+		}
+		for _, name := range registry.Services() {
+			if err := s.addService(ctx, inv, registry, name, set, served); err != nil {
 				delete(served, name)
 				return err
 			}
-			if first == nil || first.State != service.Ready {
-				first = catalog
-				served[name] = catalog.State == service.Ready && distance(inv, w) < otherWorker
-			}
-			s.warnOfDifferences(name, first, w.Name, catalog)
 		}
-		if first != nil {
-			put(set, name, first)
+	}
+	registry.Recall(ctx)
+	for _, absent := range registry.Absent() {
+		for _, name := range absent.Services {
+			s.sites[name] = registry.Sites(ctx, name)
 		}
+	}
+	return nil
+}
+
+// addService adds the catalog that a gateway shows, with what the other sites add to it.
+func (s *survey) addService(ctx context.Context, inv *inventory.Inventory, workers *registry.Registry, name string, set *service.Set, served map[string]bool) error {
+	var first *service.Catalog
+	for _, w := range nearestFirst(inv, workers.Hosts(name)) {
+		catalog, err := workers.Catalog(ctx, w, name)
+		if err != nil {
+			return err
+		}
+		if first == nil || first.State != service.Ready {
+			first = catalog
+			served[name] = catalog.State == service.Ready && distance(inv, w) < otherWorker
+		}
+		s.warnOfDifferences(name, first, w.Name, catalog)
+	}
+	if s.sites[name] = workers.Sites(ctx, name); first != nil {
+		put(set, name, s.sites[name].Union(first).Catalog)
 	}
 	return nil
 }
@@ -173,10 +197,15 @@ func nearestFirst(inv *inventory.Inventory, workers []*registry.Worker) []*regis
 	return workers
 }
 
-// warnOfDifferences names the tools that a worker defines differently from the first.
+// warnOfDifferences names the tools that a worker defines differently from the
+// first, other than by an enum.
 func (s *survey) warnOfDifferences(name string, first *service.Catalog, worker string, other *service.Catalog) {
 	for _, t := range other.Tools {
-		if !t.Private && !t.Same(first.Tool(t.Name)) {
+		same := false
+		if shown := first.Tool(t.Name); shown != nil {
+			_, same = schema.Union(shown.Def, t.Def)
+		}
+		if !t.Private && !same {
 			s.t.Warnf("%s", oneLine(fmt.Sprintf("%s of %s differs on worker %s from what gateways publish, so a lock keeps calls from it there", t.Name, name, worker)))
 		}
 	}

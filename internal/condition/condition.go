@@ -73,7 +73,9 @@ type Input struct {
 	// Tool is nil for a resource, and for a prompt that belongs to no tool.
 	Tool *service.Tool
 	Args rawjson.Object
-	Now  time.Time
+	// Hosts is nil unless the tool selects devices.
+	Hosts []string
+	Now   time.Time
 
 	// Each is filled in when it is first read, and serves the next condition too.
 	args, claims object

@@ -44,7 +44,10 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		a.args.members = a.Args
 		return &a.args, true
 	case "hosts":
-		return types.NewErr("this tool selects no hosts"), true
+		if a.Hosts == nil {
+			return types.NewErr("this tool selects no hosts"), true
+		}
+		return types.NewStringList(types.DefaultTypeAdapter, a.Hosts), true
 	case "now":
 		return types.Timestamp{Time: a.Now.UTC()}, true
 	}

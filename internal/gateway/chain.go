@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/gateway/accounts"
+	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
+	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -35,6 +37,7 @@ func NewChain(p ChainParts) service.Handler {
 		g.Judge,          // overrides, policy, the lock, conditions, call guardrails
 		g.Limit,          // rate limits
 		p.Accounts.Lend,  // the caller's own credentials, or a link to connect
+		router.PlaceHeld, // where a held call will run
 		g.Approve,        // may answer with a Hold
 		g.FilterResults,  // result guardrails, on the way back
 		p.Tasks.Run,      // may answer with a task
@@ -79,6 +82,9 @@ func (p ChainParts) awaitApproval(chain service.Handler) service.Handler {
 		r, refusal, err := desk.File(ctx, req, hold, nil)
 		if r == nil {
 			return refusal, err
+		}
+		if r.Status != approval.Pending { // there is nothing to wait for, however slow the broker is
+			deadline = time.Time{}
 		}
 		return desk.Wait(ctx, req, r.ID, deadline, chain)
 	}

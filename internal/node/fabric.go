@@ -18,6 +18,9 @@ import (
 // start, so that its first list has the other workers' services.
 const firstListing = 60 * time.Millisecond
 
+// firstRecall is how long a gateway waits for the broker to say which sites are away.
+const firstRecall = time.Second
+
 // fabricParts are all nil on a standalone node.
 type fabricParts struct {
 	broker *broker.Broker
@@ -53,6 +56,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 	workers, err := registry.Open(conn, registry.Options{
 		MaxResult: int(inv.Limits.Result), MaxCatalog: int(inv.Limits.Document),
 		Alone: n.broker.Embedded() && inv.Broker.Listen == "", Log: n.log,
+		Stores: n.broker.JetStream(), Provider: n.broker,
 	})
 	if err != nil {
 		return err
@@ -105,6 +109,11 @@ func (n *Node) joinFabric(ctx context.Context) (err error) {
 		return err
 	}
 	n.log.Info("joined the broker", "worker", n.worker.Name(), "embedded", n.broker.Embedded())
+	if n.router != nil {
+		wait, cancel := context.WithTimeout(ctx, firstRecall)
+		defer cancel()
+		n.router.Recall(wait)
+	}
 	if n.router != nil && !n.broker.Embedded() {
 		wait, cancel := context.WithTimeout(ctx, firstListing)
 		defer cancel()

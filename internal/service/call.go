@@ -71,6 +71,12 @@ type Call struct {
 
 	Target `json:"-"`
 
+	// Hosts are those that a call to a devices service acts on. The judge selects
+	// them once, and an approval keeps them.
+	Hosts []string `json:"-"`
+	// Workers are those that its approver was told of. It goes to no other.
+	Workers []string `json:"-"`
+
 	// Answering means that the request answers an earlier round's questions.
 	// Resumed means that it is the first to do so: a repeat counts as a new call.
 	Answering bool `json:"-"`
@@ -158,6 +164,8 @@ type Verdict struct {
 	Preview json.RawMessage
 	// Args are the arguments as the tool gets them. They may hold a secret.
 	Args json.RawMessage
+	// Hosts are those that its filters select, if the tool is a devices service's.
+	Hosts []string
 	// Observed is what the rules that only observe would have done.
 	Observed []Observation
 }
@@ -185,6 +193,8 @@ type Hold struct {
 	Filled json.RawMessage
 	// Preview is that of the [Verdict].
 	Preview json.RawMessage
+	// Workers are where it will run.
+	Workers []string
 }
 
 // Shown is a digest of the arguments that approvers see, defaults included. It
@@ -200,11 +210,20 @@ func (h *Hold) Shown() string {
 // again. A call that is quick stores nothing.
 type Handover struct {
 	After time.Duration
-	// Key is what the job will ask the worker for.
-	Key string
-	// Store stores the job of a request that a run of a worker has, and returns
-	// the reply for its caller. If it fails, the call goes on as a call.
-	Store func(worker, instance string, sent *Request) (*Reply, error)
+	// Key is what the job will ask a worker for, by the number of its share.
+	Key func(share int) string
+	// Store stores the job of a request that workers have, and returns the reply
+	// for its caller. If it fails, the call goes on as a call.
+	Store func(sent *Request, shares []Share) (*Reply, error)
+}
+
+// A Share is what one run of a worker has of a call: some of its hosts, or else all of it.
+type Share struct {
+	Worker   string   `json:"worker"`
+	Instance string   `json:"-"`
+	Hosts    []string `json:"hosts,omitempty"`
+	// Away says why it is not sent, or is empty if it is.
+	Away string `json:"away,omitempty"`
 }
 
 // Canonical spells JSON one way, whatever its spaces, escapes and order of

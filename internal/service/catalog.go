@@ -89,6 +89,15 @@ type Item struct {
 	Tool string `json:"tool,omitempty"`
 }
 
+// With returns a copy of the catalog that has other tools and hosts.
+func (c *Catalog) With(tools []*Tool, hosts []hosts.Host) *Catalog {
+	return &Catalog{
+		State: c.State, Error: c.Error, Stderr: c.Stderr, Kind: c.Kind, Instructions: c.Instructions,
+		Tools: tools, Prompts: c.Prompts, Resources: c.Resources, Templates: c.Templates, Hosts: hosts,
+		Completes: c.Completes, Subscribes: c.Subscribes, Account: c.Account, Unlisted: c.Unlisted,
+	}
+}
+
 // Listed reports whether the catalog has all that its service offers.
 func (c *Catalog) Listed() bool { return c.State == Ready && !c.Unlisted }
 

@@ -26,6 +26,9 @@ type Reply struct {
 	// Quotes marks a text result that repeats an API's error or a command's
 	// stderr in full. The gateway shortens it, once it is redacted.
 	Quotes bool `json:"quotes,omitempty"`
+	// Output is what a command that failed wrote to stdout, for the result of a
+	// job or a fan-out. Its text has it too.
+	Output json.RawMessage `json:"output,omitempty"`
 	// Limit is as in [Error], for a tool error.
 	Limit string `json:"-"`
 	// RetryAfter is when a call that was [RateLimited] would pass.

@@ -118,8 +118,15 @@ func ParseFilter(args json.RawMessage) (Filter, error) {
 	return f, nil
 }
 
-func (p Param) test(value json.RawMessage) (func(Host) bool, error) {
-	var patterns []string
+// OnlyAmong reports whether a call's filters could select no host but the named
+// ones, whatever hosts there are: FL lists only these.
+func OnlyAmong(args json.RawMessage, names []string) bool {
+	given, _ := rawjson.Parse(args)
+	listed, err := Param{Name: "FL"}.patterns(given.Get("FL"))
+	return err == nil && !given.True("FN") && !slices.ContainsFunc(listed, func(name string) bool { return !slices.Contains(names, name) })
+}
+
+func (p Param) patterns(value json.RawMessage) (patterns []string, err error) {
 	if text, ok := rawjson.Unquote(value); ok && p.Name == "FR" {
 		patterns = []string{text} // a comma is part of its syntax
 	} else if ok {
@@ -133,9 +140,16 @@ func (p Param) test(value json.RawMessage) (func(Host) bool, error) {
 	if patterns = slices.DeleteFunc(patterns, func(s string) bool { return s == "" }); len(patterns) == 0 {
 		return nil, errors.New("it is empty: give a pattern, or leave it out")
 	}
+	return patterns, nil
+}
+
+func (p Param) test(value json.RawMessage) (func(Host) bool, error) {
+	patterns, err := p.patterns(value)
+	if err != nil {
+		return nil, err
+	}
 	matches := make([]func(Host) bool, len(patterns))
 	for i, pattern := range patterns {
-		var err error
 		if matches[i], err = p.compile(pattern); err != nil {
 			return nil, err
 		}

@@ -146,6 +146,10 @@ func (s *Shell) showWorkers(ctx context.Context, _ *command) (*output, error) {
 		}
 		rows = append(rows, r)
 	}
+	s.jobs.Registry().Recall(ctx)
+	for _, absent := range s.jobs.Registry().Absent() {
+		rows = append(rows, row{Name: absent.Name, Status: "away", Services: absent.Services, NotReady: absent.Services})
+	}
 	return tabulated(rawjson.Marshal(rows)), nil
 }
 

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
+	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -97,4 +99,19 @@ func JobRows(list []*jobs.Job) json.RawMessage {
 		rows = append(rows, r)
 	}
 	return rawjson.Marshal(rows)
+}
+
+// Warn says what may surprise whoever gives an order: that it waits for a worker,
+// or runs on one though its task is meant for all. The option is how to ask for all.
+func Warn(ctx context.Context, t term.IO, workers *registry.Registry, order jobs.Order, option string) {
+	target, err := workers.Resolve(ctx, order.Request.Service, order.Request.Name, order.Workers)
+	if err != nil || slices.Contains(order.Workers, registry.All) {
+		return // submitting it reports the error
+	}
+	for _, name := range target.Away {
+		t.Warnf("%s", term.Escape("worker "+name+" is away: the job waits for it until its timeout"))
+	}
+	if target.Tool.OnAll && (!target.Each || len(target.Workers)+len(target.Away) == 1) {
+		t.Warnf("%s", term.Escape(fmt.Sprintf("%s is meant to run on all workers (on_all), and this job runs on one: give %s", order.Request.Name, option)))
+	}
 }

@@ -27,7 +27,7 @@ func (s *Shell) services(context.Context) (nodes []*node) {
 // findService allows for workers that have not been heard from yet.
 func (s *Shell) findService(ctx context.Context, name string) (*node, error) {
 	registry := s.jobs.Registry()
-	if err := registry.Settled(ctx); err != nil || !slices.Contains(registry.Services(), name) {
+	if err := registry.Settled(ctx); err != nil || !slices.Contains(registry.Services(), name) && len(registry.Sites(ctx, name)) == 0 {
 		return nil, err
 	}
 	return s.service(name), nil
@@ -46,7 +46,11 @@ func (s *Shell) service(name string) *node {
 			return nodes
 		},
 		find: func(ctx context.Context, tool string) (*node, error) {
-			target, err := s.jobs.Registry().Resolve(ctx, name, tool, nil)
+			var workers []string
+			if len(s.jobs.Registry().Hosts(name)) == 0 { // a job may wait for one that is away
+				workers = s.jobs.Registry().Sites(ctx, name).Names()
+			}
+			target, err := s.jobs.Registry().Resolve(ctx, name, tool, workers)
 			if err != nil {
 				return nil, err
 			}
@@ -56,9 +60,10 @@ func (s *Shell) service(name string) *node {
 }
 
 func (s *Shell) tools(ctx context.Context, name string) []*service.Tool {
-	for _, w := range s.jobs.Registry().Hosts(name) {
-		if catalog, err := s.jobs.Registry().Catalog(ctx, w, name); err == nil && len(catalog.Tools) > 0 {
-			return catalog.Tools
+	sites := s.jobs.Registry().Sites(ctx, name)
+	for _, site := range slices.Concat(sites.Present(), sites) {
+		if site.Catalog != nil && len(site.Catalog.Tools) > 0 {
+			return sites.Union(site.Catalog).Catalog.Tools
 		}
 	}
 	return nil
@@ -188,6 +193,7 @@ func (s *Shell) runTool(ctx context.Context, svc string, t *service.Tool, c *com
 			return nil, fmt.Errorf("%s: %w", ctl.timeout, err)
 		}
 	}
+	Warn(ctx, s.t, s.jobs.Registry(), order, ctl.workers+" all")
 	if c.on(ctl.nowait) {
 		id, err := s.jobs.Submit(ctx, order)
 		if err != nil {

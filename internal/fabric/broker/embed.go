@@ -16,7 +16,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
+	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
 	"github.com/toolfab/toolfab/internal/inventory"
 )
@@ -28,6 +30,7 @@ type embedded struct {
 	*server.Server
 	dir    string
 	logged *serverLog
+	teller *nats.Conn // nil if no worker is declared
 }
 
 // embed starts a server, and returns the address at which this machine reaches it.
@@ -56,7 +59,7 @@ func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*emb
 		return nil, "", fmt.Errorf("starting the broker: %w", err)
 	}
 	logger := &serverLog{log: log}
-	s := &embedded{inner, dir, logger}
+	s := &embedded{Server: inner, dir: dir, logged: logger}
 	s.SetLogger(logger, false, false)
 	s.Start() // returns once it listens, or has failed to
 	addr, listening := s.Addr().(*net.TCPAddr)
@@ -65,10 +68,31 @@ func embed(dir string, c inventory.Broker, token string, log *slog.Logger) (*emb
 		return nil, "", fmt.Errorf("starting the broker (see broker.listen): %s", *cmp.Or(failure, new("it does not listen")))
 	}
 	s.limitStores()
+	if err := s.tellExpected(c.Workers, token); err != nil {
+		s.stop()
+		return nil, "", fmt.Errorf("starting the broker: %w", err)
+	}
 	if addr.IP.IsUnspecified() {
 		return s, net.JoinHostPort("127.0.0.1", strconv.Itoa(addr.Port)), nil
 	}
 	return s, addr.String(), nil
+}
+
+// tellExpected lets every process learn which workers are declared, whatever its own inventory.
+func (s *embedded) tellExpected(workers []inventory.WorkerCredential, token string) (err error) {
+	if len(workers) == 0 {
+		return nil
+	}
+	declared := map[string][]string{}
+	for _, w := range workers {
+		declared[w.Name] = append(declared[w.Name], w.Services...)
+	}
+	if s.teller, err = nats.Connect("", nats.InProcessServer(s), nats.Token(token)); err != nil {
+		return err
+	}
+	answer := rawjson.Marshal(declared)
+	_, err = s.teller.Subscribe(wire.Expected, func(m *nats.Msg) { _ = m.Respond(answer) }) // else the asker tries again
+	return errors.Join(err, s.teller.Publish(wire.ExpectedNews, nil), s.teller.Flush())
 }
 
 // stop first lets the server finish the JetStream requests that it has taken.
@@ -78,6 +102,9 @@ func (s *embedded) stop() {
 		if stores, err := s.Jsz(nil); err != nil || stores.API.Inflight == 0 {
 			break
 		}
+	}
+	if s.teller != nil {
+		defer s.teller.Close() // afterwards, so that nobody hears that none is declared
 	}
 	s.Shutdown()
 	s.WaitForShutdown()

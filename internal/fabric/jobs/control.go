@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
@@ -54,6 +56,9 @@ func (c *Client) expand(ctx context.Context, r *record) (job *Job, err error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if r.Split != nil && r.Split.Merged && (r.Status == Completed || r.Status == Failed) {
+		return job, c.merge(ctx, r, job)
 	}
 	return job, nil
 }
@@ -194,21 +199,48 @@ func (c *Client) Release(ctx context.Context, id string, exact *service.Tool, ar
 		// Its record would expire before a spec that was written now.
 		return ErrEnded
 	}
-	s.require(exact)
+	req, err := unpack[rawjson.Object](ctx, c, s.Request)
+	if err != nil {
+		return err
+	}
+	if args != nil {
+		req = req.With("args", args)
+	}
+	if err := c.settleRoute(ctx, s, req, exact); err != nil {
+		return err
+	}
 	// The request is written anew, since a blob expires by its own age. The quota has
 	// let it in once, and must not undo an approval.
-	req, err := unpack[rawjson.Object](ctx, c, s.Request)
-	if err == nil {
-		if args != nil {
-			req = req.With("args", args)
+	s.Deadline = now().Add(s.Timeout)
+	if s.Request, err = c.packJSON(ctx, id, 1, req.JSON()); err != nil {
+		return err
+	}
+	// Two gateways may divide the hosts differently, so only the first release counts.
+	if err := c.enqueue(ctx, specPrefix, s, jetstream.WithExpectLastSequencePerSubject(0)); !overtaken(err) {
+		return err
+	}
+	return nil
+}
+
+// settleRoute fits a held job to the sites of the moment of its release.
+func (c *Client) settleRoute(ctx context.Context, s *spec, stored rawjson.Object, exact *service.Tool) error {
+	req := &service.Request{Args: stored.Get("args")}
+	if names := stored.Get("hosts"); names != nil {
+		if err := cmp.Or(json.Unmarshal(names, &req.Hosts), c.registry.Settled(ctx)); err != nil {
+			return err
 		}
-		s.Deadline = now().Add(s.Timeout)
-		s.Request, err = c.packJSON(ctx, id, 1, req.JSON())
+	} else if allowed := s.route().Allowed; len(allowed) == 1 {
+		s.Workers = allowed // which a dispatcher of an earlier release heeds too
 	}
-	if err == nil {
-		err = c.enqueue(ctx, specPrefix, s)
+	if req.Hosts == nil && exact == nil {
+		return nil
 	}
-	return err
+	sites := c.registry.Sites(ctx, s.Service).Among(s.route().Allowed)
+	s.require(c.narrow(sites, exact, req.Args))
+	if req.Hosts == nil {
+		return nil
+	}
+	return c.divide(ctx, s, req, sites.Defining(exact), nil)
 }
 
 // Reject ends a held job with the given reply or error, and never runs it.

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -32,17 +33,26 @@ type driver struct {
 	// nothing. Only then does a message that bounces prove that it never ran.
 	unsent  bool
 	release func()
+	// sink takes the notices of its share of the hosts, if it has one.
+	sink func(service.Notice)
 }
 
 func (d *driver) drive(ctx context.Context) (err error) {
 	d.release = func() {}
+	countAll := func() {}
+	if d.shares != nil {
+		share := d.shares[d.index]
+		d.sink, countAll = d.tally.Share(len(share.Hosts), d.notify(share.Worker))
+	}
 	defer func() { d.release() }()
 	for err == nil {
 		latest := d.record.Load()
-		switch run := latest.Runs[d.index]; {
-		case latest.Status == Cancelled:
+		if latest.Status == Cancelled || d.index >= len(latest.Runs) { // it ended as it was released
 			return ErrEnded
+		}
+		switch run := latest.Runs[d.index]; {
 		case run.finished():
+			countAll()
 			if run.Instance != "" {
 				d.client.registry.Forget(run.Worker, run.Instance, latest.key(d.index))
 			}
@@ -76,10 +86,18 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 	if len(d.spec.Workers) > 0 {
 		name = run.Worker
 	}
+	route := d.spec.route()
+	if d.shares != nil && d.shares[d.index].Away != "" {
+		return d.fail(ctx, run, service.CodeUnavailable, "%s", d.shares[d.index].Away)
+	} else if slices.Contains(route.Away, name) && !d.hosted(name) {
+		return d.fail(ctx, run, service.CodeUnavailable, "worker %s is away, so the task did not run there", name)
+	}
 	wait, cancel := context.WithDeadline(ctx, d.spec.Deadline)
 	defer cancel()
-	w, release, err := d.reserve(wait, d.spec, name)
+	w, release, err := d.reserve(wait, d.spec, name, route)
 	switch {
+	case errors.Is(err, context.DeadlineExceeded) && name != "" && run.Tries == 0 && !d.hosted(name):
+		return d.fail(ctx, run, service.CodeTimeout, "worker %s was away until the job's timeout of %v, so the task did not run there", name, d.spec.Timeout)
 	case errors.Is(err, context.DeadlineExceeded) && d.spec.Definition != "":
 		return d.fail(ctx, run, service.CodeTimeout, "no worker that defines %s as the gateway did was free to take the job within its timeout of %v", d.spec.Tool, d.spec.Timeout)
 	case errors.Is(err, context.DeadlineExceeded):
@@ -107,6 +125,15 @@ func (d *driver) assign(ctx context.Context, run runRecord) error {
 		run.Worker, run.Instance, run.Started = w.Name, w.Instance, now()
 	})
 	return err
+}
+
+// hosted reports whether a worker has the job's service now.
+func (d *driver) hosted(name string) bool {
+	return slices.Contains(registry.Names(d.client.registry.Hosts(d.spec.Service)), name)
+}
+
+func (d *driver) notify(worker string) func(service.Notice) {
+	return func(n service.Notice) { d.client.storeEvent(d.spec.ID, d.events.Add(1), worker, n) }
 }
 
 // step takes one step of a run that has a worker.
@@ -176,7 +203,9 @@ func (d *driver) idle(ctx context.Context) error {
 }
 
 func (d *driver) call(ctx context.Context, w *registry.Worker, req service.Request, key string) (*service.Reply, error) {
-	req.Sink = func(n service.Notice) { d.client.storeEvent(d.spec.ID, d.events.Add(1), w.Name, n) }
+	if req.Sink = d.notify(w.Name); d.shares != nil {
+		req.Sink, req.Hosts = d.sink, d.shares[d.index].Hosts
+	}
 	wait := time.Until(d.spec.Deadline) + overtime
 	if wait < overtime {
 		wait = lateCollection

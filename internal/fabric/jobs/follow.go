@@ -190,7 +190,7 @@ type feed struct {
 func (f *feed) send(ctx context.Context, r *record) error {
 	before := f.runs
 	f.runs = r.Runs
-	if before == nil {
+	if len(before) != len(r.Runs) { // a held job's hosts are divided at its release
 		before = make([]runRecord, len(r.Runs))
 	}
 	for i, run := range r.Runs {

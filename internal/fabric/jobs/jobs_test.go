@@ -212,7 +212,7 @@ func TestStoredFormats(t *testing.T) {
 	if notice := must(l.LastNotice(ctx, id)); notice.Method != service.Progress || notice.Params.Text("message") != "half" {
 		t.Errorf("got %+v", notice)
 	}
-	store("toolfab.jobs.record."+id, []byte(`{"format":2,"runs":{}}`))
+	store("toolfab.jobs.record."+id, []byte(`{"format":3,"runs":{}}`))
 	if _, err := l.Get(ctx, id); err == nil || !strings.Contains(err.Error(), "upgrade toolfab") {
 		t.Errorf("got %v", err)
 	}
@@ -248,4 +248,16 @@ func TestWaitingJobsLeaveTheirArgumentsInTheStore(t *testing.T) {
 	}
 	must(l.Request(ctx, job.ID))
 	must(reads.NextMsg(time.Minute)) // a read does show there
+}
+
+func TestStoredJobWithHosts(t *testing.T) {
+	t.Parallel()
+	l, ctx := newLab(t, ""), t.Context()
+	must(l.Run(ctx, order("echo", map[string]string{"text": "x"}), nil)) // so that the store exists
+	const id = "0123456789abcdef0123456789abcdef"
+	must(l.broker.JetStream().Publish(ctx, "toolfab.jobs.spec."+id, must(os.ReadFile("testdata/spec-2.json"))))
+	results := must(must(l.Wait(ctx, id, nil)).Results())
+	if got := string(results["east,west"].Result); got != `{"r1":{"error":"worker east is away"},"r2":{"error":"worker west is away"}}` {
+		t.Errorf("got %+v", results)
+	}
 }

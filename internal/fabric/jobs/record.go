@@ -35,6 +35,8 @@ type spec struct {
 	Definition registry.Digest `json:"pin,omitempty"`
 	// Begun is set for a call that became a job while it ran.
 	Begun *registry.Place `json:"begun,omitempty"`
+	// Split is set, in [splitFormat], once the job's hosts are divided among Workers.
+	Split *split `json:"split,omitempty"`
 
 	More json.RawMessage `json:"more,omitempty"`
 }
@@ -55,6 +57,7 @@ type record struct {
 	// Dispatcher names the only runner that may assign workers.
 	Dispatcher string      `json:"dispatcher,omitempty"`
 	Runs       []runRecord `json:"runs"`
+	Split      *split      `json:"split,omitempty"`
 
 	More json.RawMessage `json:"more,omitempty"`
 
@@ -89,23 +92,30 @@ func (r *runRecord) finish(outcome payload, failed bool) {
 }
 
 // key names a run's current call at its worker.
-func (r *record) key(run int) string { return fmt.Sprintf("%s/%d/%d", r.ID, run, r.Runs[run].Call) }
+func (r *record) key(run int) string { return callKey(r.ID, run, r.Runs[run].Call) }
 
-// FirstKey names a job's first call at its worker.
-func FirstKey(id string) string {
-	return (&record{Head: Head{ID: id}, Runs: make([]runRecord, 1)}).key(0)
+// FirstKeys names the first call of each of a job's runs at its worker.
+func FirstKeys(id string) func(run int) string {
+	return func(run int) string { return callKey(id, run, 0) }
 }
+
+func callKey(id string, run, call int) string { return fmt.Sprintf("%s/%d/%d", id, run, call) }
 
 // record is that of a job to which nothing has happened.
 func (s *spec) record() *record {
-	r := &record{Format: format, Head: s.Head, Status: Queued, Updated: s.Created, Runs: make([]runRecord, max(len(s.Workers), 1))}
+	r := &record{Format: s.Format, Head: s.Head, Split: s.Split, Status: Queued, Updated: s.Created, Runs: make([]runRecord, max(len(s.Workers), 1))}
 	for i, name := range s.Workers {
 		r.Runs[i].Worker = name
 	}
 	if s.Deadline.IsZero() {
 		r.Status = Held
 	}
-	if at := s.Begun; at != nil {
+	if at := s.Begun; at != nil && s.Split != nil {
+		r.Status = Running
+		for i, instance := range s.Split.Instances[:min(len(s.Split.Instances), len(r.Runs))] {
+			r.Runs[i].Instance, r.Runs[i].Started = instance, s.Created
+		}
+	} else if at != nil {
 		r.Status, r.Runs[0] = Running, runRecord{Worker: at.Worker, Instance: at.Instance, Started: s.Created}
 	}
 	return r
@@ -154,8 +164,8 @@ func parse[T spec | record](data []byte, into *T, version *int) error {
 		_ = json.Unmarshal(data, &head)
 		*version = head.Format
 	}
-	if *version > format {
-		return fmt.Errorf("the job is stored in format %d, and this release reads format %d: %w", *version, format, errUpgrade)
+	if *version > splitFormat {
+		return fmt.Errorf("the job is stored in format %d, and this release reads format %d: %w", *version, splitFormat, errUpgrade)
 	} else if err != nil {
 		return fmt.Errorf("the stored job is damaged: %w", err)
 	}

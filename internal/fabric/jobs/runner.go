@@ -27,7 +27,10 @@ type runner struct {
 	token     string
 	nudges    chan struct{}
 
-	spec    *spec
+	spec *spec
+	// shares, by run, and tally are nil unless the job's hosts are divided.
+	shares  []service.Share
+	tally   *registry.Tally
 	events  atomic.Int64
 	changed service.Signal
 
@@ -93,6 +96,9 @@ func (r *runner) watchRecord(ctx context.Context, stop context.CancelCauseFunc) 
 func (r *runner) begin(ctx context.Context, m jetstream.Msg) (err error) {
 	if r.needsOther() {
 		return errNoLender
+	}
+	if err := r.loadShares(ctx); err != nil {
+		return err
 	}
 	// A first delivery has no record as a rule, and the first write finds out.
 	first := r.spec.record()

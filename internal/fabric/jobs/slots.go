@@ -107,8 +107,9 @@ func (s *slots) leave(t *ticket) {
 }
 
 // reserve waits for a slot at a worker that can run the job: the named one, or
-// any. It gives up on a named worker that stays away, and returns nil.
-func (d *Dispatcher) reserve(ctx context.Context, s *spec, name string) (w *registry.Worker, release func(), err error) {
+// any. It gives up on a named worker that stays away, and returns nil, unless
+// the route waits for it.
+func (d *Dispatcher) reserve(ctx context.Context, s *spec, name string, r route) (w *registry.Worker, release func(), err error) {
 	registry := d.client.registry
 	changes, stop := service.Changes(registry.Watch)
 	defer stop()
@@ -116,10 +117,10 @@ func (d *Dispatcher) reserve(ctx context.Context, s *spec, name string) (w *regi
 		var t *ticket
 		var granted chan struct{}
 		var recheck <-chan time.Time
-		if workers := d.candidates(ctx, s, name); len(workers) > 0 {
+		if workers := d.candidates(ctx, s, name, r); len(workers) > 0 {
 			w, t = d.slots.join(workers, s.Service)
 			granted = t.granted
-		} else if name != "" && min(time.Since(seen), registry.Steady()) > wire.Silence {
+		} else if name != "" && !slices.Contains(r.Wait, name) && min(time.Since(seen), registry.Steady()) > wire.Silence {
 			return nil, nil, nil
 		} else {
 			recheck = time.After(wire.Pulse / 3)
@@ -143,11 +144,14 @@ func (d *Dispatcher) reserve(ctx context.Context, s *spec, name string) (w *regi
 	return nil, nil, d.open.Err()
 }
 
-func (d *Dispatcher) candidates(ctx context.Context, s *spec, name string) []*registry.Worker {
+func (d *Dispatcher) candidates(ctx context.Context, s *spec, name string, r route) []*registry.Worker {
 	offer := func(w *registry.Worker) wire.Announcement { return w.Info().Services[s.Service] }
 	workers := slices.DeleteFunc(d.client.registry.Hosts(s.Service), func(w *registry.Worker) bool {
-		return !w.Available() || offer(w).State != service.Ready || (name != "" && w.Name != name)
+		return !w.Available() || offer(w).State != service.Ready || (name != "" && w.Name != name) || !w.Among(r.Allowed)
 	})
+	if name == "" {
+		workers = d.accepting(ctx, s, workers, r.Varied)
+	}
 	if s.Definition == "" && !slices.ContainsFunc(workers, func(w *registry.Worker) bool { return offer(w).Digest != offer(workers[0]).Digest }) {
 		return workers
 	}
@@ -159,4 +163,24 @@ func (d *Dispatcher) candidates(ctx context.Context, s *spec, name string) []*re
 		return workers // whose answer says what is wrong
 	}
 	return able
+}
+
+// accepting keeps the workers whose own definition accepts a job's arguments. If
+// none does and its sites varied, it waits for one.
+func (d *Dispatcher) accepting(ctx context.Context, s *spec, workers []*registry.Worker, varied bool) []*registry.Worker {
+	digest := func(w *registry.Worker) string { return w.Info().Services[s.Service].Digest }
+	if !varied && !slices.ContainsFunc(workers, func(w *registry.Worker) bool { return digest(w) != digest(workers[0]) }) {
+		return workers
+	}
+	req, err := unpack[service.Request](ctx, d.client, s.Request)
+	if err != nil {
+		return nil
+	}
+	accepting := slices.DeleteFunc(slices.Clone(workers), func(w *registry.Worker) bool {
+		return !d.client.registry.Accepts(ctx, w, s.Service, s.Tool, req.Args)
+	})
+	if len(accepting) == 0 && !varied {
+		return workers // whose answer says what is wrong
+	}
+	return accepting
 }

@@ -71,7 +71,7 @@ func Attach(ctx context.Context, js jetstream.JetStream, size int) (*Client, err
 	} else if confined {
 		return nil, errors.New("this broker credential may only host services: jobs need the broker's own token")
 	}
-	registry, err := registry.Open(conn, registry.Options{MaxResult: size, MaxCatalog: size})
+	registry, err := registry.Open(conn, registry.Options{MaxResult: size, MaxCatalog: size, Stores: js})
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (c *Client) read(ctx context.Context, subject string) (m *jetstream.RawStre
 	return m, err
 }
 
-func (c *Client) enqueue(ctx context.Context, prefix string, s *spec) error {
+func (c *Client) enqueue(ctx context.Context, prefix string, s *spec, opts ...jetstream.PublishOpt) error {
 	data, err := wire.Marshal(s)
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (c *Client) enqueue(ctx context.Context, prefix string, s *spec) error {
 	if account := s.account(); account != "" {
 		m.Header = nats.Header{ownerHeader: {account}}
 	}
-	_, err = c.write(ctx, m)
+	_, err = c.write(ctx, m, opts...)
 	return err
 }
 
@@ -187,6 +187,12 @@ func (c *Client) load(ctx context.Context, id string) (*record, error) {
 	return s.record(), nil
 }
 
+// overtaken reports whether a write failed because another came first.
+func overtaken(err error) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence
+}
+
 // errUnchanged is what a change returns to have nothing stored.
 var errUnchanged = errors.New("unchanged")
 
@@ -210,7 +216,7 @@ func (c *Client) update(ctx context.Context, r *record, change func(*record) err
 			c.publishRecord(next, data)
 			return next, nil
 		}
-		if api, ok := errors.AsType[*jetstream.APIError](err); !ok || api.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {
+		if !overtaken(err) {
 			return r, err
 		}
 		newer, err := c.load(ctx, r.ID)

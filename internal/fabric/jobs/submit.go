@@ -45,8 +45,11 @@ type Order struct {
 	Checked bool
 	// Personal leaves the job to the dispatchers that have a [Lender].
 	Personal bool
-	// Begun is the worker that runs the call already, under [FirstKey].
-	Begun *registry.Place
+	// Begun are the workers that run the call already, under [FirstKeys].
+	Begun []service.Share
+	// Allowed, if set, are the only workers that may run a job for any: those that
+	// its approver was told of, as [registry.Worker.Among] reads them.
+	Allowed []string
 }
 
 // Operator is the order for a call by someone who holds the broker's credential.
@@ -71,7 +74,7 @@ func SplitWorkers(text string) (names []string) {
 // Submit checks an order and stores it. Once it returns the job's id, the job
 // will be run, whatever becomes of this process.
 func (c *Client) Submit(ctx context.Context, order Order) (id string, err error) {
-	target, err := c.check(ctx, order)
+	target, err := c.check(ctx, &order)
 	if err != nil {
 		return "", err
 	}
@@ -86,7 +89,7 @@ func (c *Client) Submit(ctx context.Context, order Order) (id string, err error)
 // events if one is given. If the context ends first, it cancels the job. A task
 // that handles credentials is called directly, and leaves no record.
 func (c *Client) Run(ctx context.Context, order Order, f *Follower) (*Job, error) {
-	target, err := c.check(ctx, order)
+	target, err := c.check(ctx, &order)
 	if err != nil {
 		return nil, err
 	}
@@ -113,11 +116,22 @@ func (c *Client) Run(ctx context.Context, order Order, f *Follower) (*Job, error
 	return job, err
 }
 
-func (c *Client) check(ctx context.Context, order Order) (*registry.Target, error) {
-	req := &order.Request
+// check also selects the order's hosts, if its tool takes any.
+func (c *Client) check(ctx context.Context, order *Order) (*registry.Target, error) {
 	if order.Timeout < 0 {
 		return nil, service.Errorf(service.CodeInvalidParams, "a job's timeout cannot be negative")
 	}
+	target, err := c.checkNow(ctx, order)
+	// A site that takes the arguments may not have been heard from yet.
+	if target != nil && err != nil && c.registry.Settled(ctx) == nil {
+		target, err = c.checkNow(ctx, order)
+	}
+	return target, err
+}
+
+// checkNow returns the target even if the arguments are wrong.
+func (c *Client) checkNow(ctx context.Context, order *Order) (*registry.Target, error) {
+	req := &order.Request
 	target, err := c.registry.Resolve(ctx, req.Service, req.Name, order.Workers)
 	if err != nil {
 		return nil, err
@@ -131,8 +145,14 @@ func (c *Client) check(ctx context.Context, order Order) (*registry.Target, erro
 	if err == nil && !order.Checked {
 		err = c.schemas.Validate(target.Tool, req.Args)
 	}
+	if err == nil && !target.Each && order.Begun == nil {
+		_, err = c.registry.Accepting(target.Sites, req.Name, req.Args)
+	}
+	if err == nil {
+		err = selectHosts(order, target)
+	}
 	if err != nil {
-		return nil, service.Errorf(service.CodeInvalidParams, "invalid arguments for %s: %v", req.Name, err)
+		return target, service.Errorf(service.CodeInvalidParams, "invalid arguments for %s: %v", req.Name, err)
 	}
 	return target, nil
 }
@@ -143,14 +163,18 @@ func (o Order) head(id string) Head {
 
 func (c *Client) store(ctx context.Context, id string, order Order, target *registry.Target) (err error) {
 	s := spec{Format: format, Head: order.head(id), Repeatable: target.Repeatable, Timeout: cmp.Or(order.Timeout, DefaultTimeout)}
-	s.Begun = order.Begun
+	if at := order.Begun; at != nil {
+		s.Begun = &registry.Place{Worker: at[0].Worker, Instance: at[0].Instance}
+	}
+	c.aim(&s, order, target)
 	if order.Personal {
 		s.markPersonal()
 	}
-	if target.Each {
-		s.Workers = registry.Names(target.Workers)
+	sites := target.Sites.Among(order.Allowed)
+	s.require(c.narrow(sites, order.Exact, order.Request.Args))
+	if order.Request.Hosts != nil {
+		s.Format = splitFormat
 	}
-	s.require(order.Exact)
 	prefix := heldPrefix
 	if !order.Held {
 		prefix, s.Deadline = specPrefix, s.Created.Add(s.Timeout)
@@ -161,7 +185,11 @@ func (c *Client) store(ctx context.Context, id string, order Order, target *regi
 		return err
 	}
 	defer done()
-	if s.Request, err = pack(ctx, c, s.Head, 1, order.Request); err == nil {
+	s.Request, err = pack(ctx, c, s.Head, 1, order.Request)
+	if err == nil && order.Request.Hosts != nil && !order.Held {
+		err = c.divide(ctx, &s, &order.Request, sites.Defining(order.Exact), order.Begun)
+	}
+	if err == nil {
 		err = c.enqueue(ctx, prefix, &s)
 	}
 	if err != nil && !errors.Is(err, ErrFull) {
@@ -174,11 +202,17 @@ func (c *Client) callDirectly(ctx context.Context, order Order, target *registry
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(order.Timeout, DefaultTimeout))
 	defer cancel()
 	workers := target.Workers
-	if !target.Each {
+	if accepting, _ := c.registry.Accepting(target.Sites.Present(), order.Request.Name, order.Request.Args); !target.Each && len(accepting) > 0 {
+		workers = []*registry.Worker{accepting[0].Worker}
+	} else if !target.Each {
 		first := max(slices.IndexFunc(workers, (*registry.Worker).Available), 0)
 		workers = workers[first : first+1]
 	}
 	job := &Job{Head: order.head(""), Status: Completed}
+	for _, name := range target.Away {
+		failure := service.Errorf(service.CodeUnavailable, "worker %s is away, so the task did not run there", name)
+		job.Status, job.Runs = Failed, append(job.Runs, Run{Worker: name, Finished: job.Created, Outcome: registry.Outcome{Err: failure}})
+	}
 	for i, outcome := range c.registry.CallEach(ctx, workers, &order.Request) {
 		job.Updated = now()
 		job.Runs = append(job.Runs, Run{Worker: workers[i].Name, Started: job.Created, Finished: job.Updated, Outcome: outcome})

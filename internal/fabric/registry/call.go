@@ -340,6 +340,8 @@ func (o Outcome) View() View {
 		view.Errors = []string{o.Reply.Text()}
 		if value := o.Reply.Result.Get("structuredContent"); value != nil {
 			view.Result = value
+		} else if o.Reply.Output != nil {
+			view.Result = o.Reply.Output
 		}
 	case o.Reply != nil:
 		view.Result = o.Reply.Value()

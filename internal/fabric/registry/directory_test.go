@@ -71,7 +71,8 @@ func TestAToolOnAllWorkers(t *testing.T) {
 		svc.Publish(&service.Catalog{State: service.Ready, Tools: []*service.Tool{tool}})
 		l.host(l.inventory(name, "sesame"), svc)
 	}
-	const want = `{"a":{"result":"up","failed":false,"errors":[]},"b":{"result":null,"failed":true,"errors":["no link"]}}`
+	const want = `{"a":{"result":"up","failed":false,"errors":[]},"b":{"result":null,"failed":true,"errors":["no link"]},` +
+		`"edge":{"result":null,"failed":true,"errors":["worker edge is away, so the task did not run there"]}}`
 	if reply := must(l.call(t.Context(), service.Request{})); string(reply.Value()) != want || !reply.Failed() {
 		t.Errorf("got %s", reply.Result.JSON())
 	}

@@ -46,7 +46,7 @@ func expectCancelled(t *testing.T, ended <-chan error) {
 }
 
 func TestACancellationThatCrossesAQuestionEndsTheCall(t *testing.T) {
-	for name, handover := range map[string]*service.Handover{"plain": nil, "may become a task": {Key: "k", After: time.Hour}} {
+	for name, handover := range map[string]*service.Handover{"plain": nil, "may become a task": {Key: func(int) string { return "k" }, After: time.Hour}} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
 			ctx, cancel := context.WithCancel(t.Context())

@@ -14,9 +14,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/wire"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -32,6 +34,10 @@ type Options struct {
 	Alone bool
 	// Log, if set, gets a line for each worker that speaks another protocol or goes silent.
 	Log *slog.Logger
+	// Stores has the last catalogs of the expected workers. With a Provider, the
+	// registry also writes them.
+	Stores   jetstream.JetStream
+	Provider Provider
 }
 
 // A Registry follows the workers on a broker. It is safe for concurrent use.
@@ -56,6 +62,12 @@ type Registry struct {
 	settled   chan struct{}
 
 	catalogs catalogs
+	inputs   schema.Inputs
+
+	expected     atomic.Pointer[expectation]
+	expectedNews service.Signal
+	startRecall  func()
+	recalled     chan struct{}
 
 	mu       sync.Mutex
 	lastCall uint64
@@ -67,12 +79,20 @@ type Registry struct {
 func Open(conn *nats.Conn, opts Options) (*Registry, error) {
 	r := &Registry{
 		conn: conn, opts: opts, id: rand.Text()[:16], inbox: make(chan *nats.Msg, inboxSize),
-		known: map[string][]*Worker{}, settled: make(chan struct{}),
+		known: map[string][]*Worker{}, settled: make(chan struct{}), recalled: make(chan struct{}),
 		calls: map[uint64]*call{}, barriers: map[*nats.Msg]chan struct{}{},
 	}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.roster.Store(new([]*Worker))
 	r.connected.Store(new(time.Now()))
+	r.expected.Store(new(expectation))
+	r.startRecall = sync.OnceFunc(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.ctx.Err() == nil {
+			r.running.Go(r.followExpected)
+		}
+	})
 	for _, subject := range []string{
 		wire.FromAny(wire.Reply, r.id), wire.Bounce + "." + r.id + ".*", wire.FromAny(wire.Offer, "*"), wire.FromAny(wire.Beat),
 	} {
@@ -87,12 +107,17 @@ func Open(conn *nats.Conn, opts Options) (*Registry, error) {
 	r.RollCall()
 	r.running.Go(func() { r.loop(status) })
 	r.running.Go(r.settle)
+	if opts.Provider != nil {
+		r.startRecall()
+	}
 	return r, nil
 }
 
 // Close fails the calls under way. It leaves the connection open.
 func (r *Registry) Close() {
+	r.mu.Lock()
 	r.stop()
+	r.mu.Unlock()
 	for _, sub := range r.subs {
 		_ = sub.Unsubscribe() // fails only when the connection is closed
 	}
@@ -134,6 +159,7 @@ func (r *Registry) loop(status chan nats.Status) {
 			if s == nats.CONNECTED {
 				r.connected.Store(new(time.Now()))
 				r.RollCall()
+				r.expectedNews.Fire()
 			}
 		case <-ticker.C:
 			now := time.Now()
@@ -215,7 +241,7 @@ func (r *Registry) Settled(ctx context.Context) error {
 	for !r.conn.IsClosed() && r.ctx.Err() == nil {
 		recovered := r.conn.Stats().Reconnects == 0 || r.Steady() > grace
 		if recovered && r.conn.IsConnected() && r.conn.FlushWithContext(ctx) == nil {
-			return r.barrier(ctx)
+			return r.CatchUp(ctx)
 		}
 		if err := service.Sleep(ctx, grace/20); err != nil {
 			return err
@@ -224,8 +250,8 @@ func (r *Registry) Settled(ctx context.Context) error {
 	return nats.ErrConnectionClosed
 }
 
-// barrier waits until the loop has read all that is in its inbox.
-func (r *Registry) barrier(ctx context.Context) error {
+// CatchUp waits until the loop has read all that is in its inbox.
+func (r *Registry) CatchUp(ctx context.Context) error {
 	marker, passed := new(nats.Msg), make(chan struct{})
 	r.mu.Lock()
 	r.barriers[marker] = passed

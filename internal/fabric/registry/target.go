@@ -9,8 +9,10 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/hosts"
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/service"
@@ -30,6 +32,12 @@ type Target struct {
 	Each bool
 	// Repeatable says that every worker's definition allows running it twice.
 	Repeatable bool
+	// Away names the expected workers that are to run it too, and are away.
+	Away []string
+	// Sites is set if they differ, or if any is away. Tool then has the enum values
+	// of them all, and Hosts their hosts.
+	Sites Sites
+	Hosts []hosts.Host
 }
 
 // Admit refuses arguments that are past the limits of each of the workers.
@@ -73,8 +81,9 @@ func (r *Registry) Services() []string {
 // Resolve finds a tool on the named workers, on [All], or on [Any], which is
 // also what no names mean. Its error for a wrong name suggests right ones.
 func (r *Registry) Resolve(ctx context.Context, svc, tool string, workers []string) (*Target, error) {
+	r.Recall(ctx)
 	if !slices.Contains(workers, All) && r.conn.IsConnected() {
-		if target, err := r.resolve(ctx, svc, tool, workers); err == nil {
+		if target, err := r.resolve(ctx, svc, tool, workers); err == nil && target.Hosts == nil && target.Away == nil {
 			return target, nil
 		}
 	}
@@ -95,25 +104,82 @@ func (r *Registry) started(ctx context.Context, svc string) error {
 	})
 }
 
-func (r *Registry) resolve(ctx context.Context, svc, tool string, names []string) (*Target, error) {
-	target := &Target{Workers: r.Hosts(svc), Each: len(names) > 0 && !slices.Equal(names, []string{Any})}
-	if len(target.Workers) == 0 {
-		return nil, r.unhosted(svc)
+func (r *Registry) resolve(ctx context.Context, svc, tool string, names []string) (target *Target, err error) {
+	target = &Target{Workers: r.Hosts(svc), Each: len(names) > 0 && !slices.Equal(names, []string{Any})}
+	away := r.away(svc, target.Workers)
+	var allowed []string
+	switch all := slices.Equal(names, []string{All}); {
+	case len(target.Workers) == 0 && (away == nil || all || !target.Each):
+		return nil, r.unhosted(svc, away)
+	case all:
+		target.Away = away
+	case target.Each:
+		if target.Workers, target.Away, err = r.named(target.Workers, away, svc, names); err != nil {
+			return nil, err
+		}
+		allowed = names
 	}
-	if target.Each && !slices.Equal(names, []string{All}) {
-		var err error
-		if target.Workers, err = r.named(target.Workers, svc, names); err != nil {
+	for _, w := range target.Workers {
+		if target.Tool, err = r.Tool(ctx, w, svc, tool); err == nil {
+			break
+		}
+	}
+	if away != nil || !alike(svc, target.Workers) {
+		target.unite(r.Sites(ctx, svc).Among(allowed), tool)
+	}
+	if target.Tool == nil {
+		if err == nil {
+			err = target.unknownAway(svc, tool)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
-	var failure error
-	for _, w := range target.Workers {
-		if target.Tool, failure = r.Tool(ctx, w, svc, tool); failure == nil {
-			target.Repeatable = r.repeatable(ctx, target.Workers, svc, tool)
-			return target, nil
+	target.Repeatable = r.repeatable(ctx, target.Workers, svc, tool) && (target.Away == nil || target.Tool.Repeatable())
+	return target, nil
+}
+
+// away names the expected workers of a service that are not among its hosts.
+func (r *Registry) away(svc string, hosts []*Worker) (names []string) {
+	if e := r.expected.Load(); len(e.declared)+len(e.stored) == 0 {
+		return nil
+	}
+	for _, s := range r.WithExpected(svc, nil) {
+		if !slices.ContainsFunc(hosts, func(w *Worker) bool { return w.Name == s.Name }) {
+			names = append(names, s.Name)
 		}
 	}
-	return nil, failure
+	return names
+}
+
+// alike reports whether any of the workers can stand for the others.
+func alike(svc string, workers []*Worker) bool {
+	return !slices.ContainsFunc(workers, func(w *Worker) bool {
+		offer := w.Info().Services[svc]
+		return offer.Devices || offer.Digest != workers[0].Info().Services[svc].Digest
+	})
+}
+
+// unite gives the target the tool and the hosts of its sites together.
+func (t *Target) unite(sites Sites, tool string) {
+	t.Sites = sites
+	for _, s := range slices.Concat(sites.Present(), sites) {
+		if first := s.tool(tool); first != nil {
+			union := sites.Union(s.Catalog.With([]*service.Tool{first}, s.Catalog.Hosts)).Catalog
+			t.Tool, t.Hosts = union.Tools[0], union.Hosts
+			return
+		}
+	}
+}
+
+// unknownAway is for a tool that none of the named workers, which are all away,
+// is known to have. If nothing is known of one, it is for that worker to judge.
+func (t *Target) unknownAway(svc, tool string) error {
+	if len(t.Sites) > 0 && !slices.ContainsFunc(t.Sites, func(s Site) bool { return s.Catalog == nil }) {
+		return unknownTool(svc, tool, t.Sites[0].Catalog)
+	}
+	t.Tool = service.NewTool(service.Definition{Name: tool})
+	return nil
 }
 
 // repeatable asks every worker's definition, since they differ during an
@@ -134,32 +200,40 @@ func (r *Registry) repeatable(ctx context.Context, workers []*Worker, svc, tool 
 }
 
 // unhosted says why a service has no worker.
-func (r *Registry) unhosted(svc string) error {
+func (r *Registry) unhosted(svc string, away []string) error {
 	known := r.Services()
 	if slices.Contains(known, svc) {
 		return service.Errorf(service.CodeUnavailable, "every worker of %s is stopping: start another, or try again", svc)
 	}
-	if mismatch := r.mismatch.Load(); mismatch != nil {
-		return fmt.Errorf("%w (%s)", service.Unknown("service", svc, known), *mismatch)
+	err := service.Unknown("service", svc, known)
+	if away != nil {
+		err = service.Errorf(service.CodeUnavailable, "every worker of %s is away (%s): start one, or aim a job at one by name to wait for it", svc, strings.Join(away, ", "))
 	}
-	return service.Unknown("service", svc, known)
+	if mismatch := r.mismatch.Load(); mismatch != nil {
+		return fmt.Errorf("%w (%s)", err, *mismatch)
+	}
+	return err
 }
 
-func (r *Registry) named(hosts []*Worker, svc string, names []string) (workers []*Worker, err error) {
+// named picks some of a service's hosts, and of its workers that are away.
+func (r *Registry) named(hosts []*Worker, away []string, svc string, names []string) (workers []*Worker, awaited []string, err error) {
 	for _, name := range names {
 		is := func(w *Worker) bool { return w.Name == name }
 		switch i := slices.IndexFunc(hosts, is); {
 		case name == Any || name == All:
-			return nil, service.Errorf(service.CodeInvalidParams, "%q stands alone: give any, all, or a list of workers' names", name)
+			return nil, nil, service.Errorf(service.CodeInvalidParams, "%q stands alone: give any, all, or a list of workers' names", name)
+		case slices.Contains(awaited, name):
+		case slices.Contains(away, name):
+			awaited = append(awaited, name)
 		case i < 0 && slices.ContainsFunc(r.Workers(), is):
-			return nil, service.Errorf(service.CodeInvalidParams, "worker %q does not host %s, which is on %q", name, svc, Names(hosts))
+			return nil, nil, service.Errorf(service.CodeInvalidParams, "worker %q does not host %s, which is on %q", name, svc, Names(hosts))
 		case i < 0:
-			return nil, service.Unknown("worker", name, append(Names(r.Workers()), Any, All))
+			return nil, nil, service.Unknown("worker", name, slices.Concat(Names(r.Workers()), away, []string{Any, All}))
 		case !slices.Contains(workers, hosts[i]):
 			workers = append(workers, hosts[i])
 		}
 	}
-	return workers, nil
+	return workers, awaited, nil
 }
 
 // Tool returns a worker's own definition of a tool.
@@ -173,7 +247,11 @@ func (r *Registry) Tool(ctx context.Context, w *Worker, svc, tool string) (*serv
 	case catalog.State == service.Down:
 		return nil, service.Errorf(service.CodeUnavailable, "service %s is down on worker %s: %s", svc, w.Name, catalog.Error)
 	}
-	return nil, service.Errorf(service.CodeInvalidParams, "unknown task %q of service %s%s", tool, svc, names.Hint(tool, catalog.ToolNames()))
+	return nil, unknownTool(svc, tool, catalog)
+}
+
+func unknownTool(svc, tool string, catalog *service.Catalog) error {
+	return service.Errorf(service.CodeInvalidParams, "unknown task %q of service %s%s", tool, svc, names.Hint(tool, catalog.ToolNames()))
 }
 
 // Names lists the workers' names.

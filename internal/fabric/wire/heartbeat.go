@@ -45,6 +45,8 @@ type Announcement struct {
 	Error    string        `json:"error,omitempty"`
 	// Timeout is how long the worker gives a call to the service.
 	Timeout time.Duration `json:"timeout"`
+	// Devices means that the catalog has hosts.
+	Devices bool `json:"devices,omitempty"`
 }
 
 // Digest identifies an encoded catalog.

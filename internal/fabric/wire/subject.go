@@ -17,6 +17,10 @@ const (
 	RollCall = "toolfab.rollcall"
 	// Roster asks a caller which workers it knows of.
 	Roster = "toolfab.roster"
+	// Expected asks an embedded broker for the services of each worker that
+	// broker.workers declares. ExpectedNews says that what is expected has changed.
+	Expected     = "toolfab.expected"
+	ExpectedNews = "toolfab.expected.news"
 	// Bounce, then a caller and a call, is where the broker says that a
 	// worker is not connected.
 	Bounce = "toolfab.bounce"

@@ -95,7 +95,7 @@ func (w *Worker) updateOffers(ctx context.Context, before map[string]offer) (map
 			encoded, _ := encodeCatalog(catalog)
 			o.catalog, o.message = catalog, wire.Announcement{
 				Instance: w.beat.Instance, Digest: wire.Digest(encoded), Timeout: w.timeoutOf(svc),
-				State: catalog.State, Error: announced(catalog.Error),
+				State: catalog.State, Error: announced(catalog.Error), Devices: len(catalog.Hosts) > 0,
 			}
 		}
 		if w.confined && !known {

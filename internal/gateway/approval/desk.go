@@ -281,6 +281,9 @@ func (e *overLimit) Error() string { return e.limit }
 // refusal. It makes a new request only if mayFile, which may be nil, agrees.
 func (d *Desk) File(ctx context.Context, req *service.Request, hold *service.Hold, mayFile func() error) (r *Request, refusal *service.Reply, err error) {
 	size := max(len(req.Args), len(hold.Filled)) + req.Answers.Size()
+	for _, name := range req.Call.Hosts {
+		size += len(name) + len(`"",`)
+	}
 	if size > maxArguments {
 		refusal, err = refuse(req, service.Rejected, "This call needs approval, and its arguments are over the %d bytes that can be shown to an approver.", maxArguments)
 		return nil, refusal, err
@@ -307,6 +310,7 @@ func (d *Desk) file(ctx context.Context, req *service.Request, hold *service.Hol
 	draft := Request{Version: version, Caller: req.Caller, Claims: req.Caller.Claims, CallID: req.Call.ID, Started: req.Call.Started, Shown: hold.Shown(), Info: Info{
 		Status: Pending, User: req.Caller.User, Method: req.Method, Service: req.Service, Tool: req.Name,
 		Arguments: req.Args, Defaults: added(req.Args, hold.Filled), Rule: hold.Rule, Approvers: hold.Approvers, Created: now, Expires: now.Add(hold.Expire),
+		Hosts: req.Call.Hosts, Workers: hold.Workers,
 	}}
 	if len(req.Answers) > 0 {
 		draft.Answers = req.Answers.JSON()

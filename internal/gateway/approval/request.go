@@ -39,6 +39,9 @@ type Info struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Defaults are what the schema and the overrides add to the arguments, each in its place.
 	Defaults json.RawMessage `json:"defaults,omitempty"`
+	// Hosts are the devices that the call will act on, and Workers where it will run.
+	Hosts   []string `json:"hosts,omitempty"`
+	Workers []string `json:"workers,omitempty"`
 	// Preview, like Defaults, is shown to approvers alone.
 	Preview *Preview `json:"preview,omitempty"`
 	// Answers are those that the caller sent along with the call.
@@ -113,14 +116,16 @@ func (r *Request) shownTo(viewer service.Caller) Info {
 
 // call is the held call, with a record of its own.
 func (r *Request) call() *service.Request {
-	req := &service.Request{Method: r.Method, Service: r.Service, Name: r.Tool, Args: r.Arguments, Caller: r.Caller}
+	req := &service.Request{Method: r.Method, Service: r.Service, Name: r.Tool, Args: r.Arguments, Hosts: r.Hosts, Caller: r.Caller}
 	req.Caller.User, req.Caller.Claims = r.User, r.Claims
 	req.Call = &service.Call{ID: cmp.Or(r.CallID, r.ID), Started: cmp.Or(r.Started, r.Created)}
 	return req
 }
 
-// Note puts who decided what in a call's record.
+// Note puts who decided what in a call's record, with the hosts and the workers
+// that they were shown.
 func (r *Request) Note(c *service.Call) {
+	c.Hosts, c.Workers = r.Hosts, r.Workers
 	c.Rule, c.Approval, c.Approver, c.Decision = r.Rule, r.ID, r.DecidedBy, ""
 	switch {
 	case r.Withdrawn:

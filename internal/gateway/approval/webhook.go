@@ -30,7 +30,7 @@ func (d *Desk) announce(webhook string, r Info) {
 	if webhook == "" {
 		return
 	}
-	r.Arguments, r.Answers, r.Defaults, r.Preview = nil, nil, nil, nil
+	r.Arguments, r.Answers, r.Defaults, r.Preview, r.Hosts = nil, nil, nil, nil, nil
 	text := fmt.Sprintf("%s asks to call %s of %s. To agree: toolfab approval approve %s", r.User, r.Tool, r.Service, r.ID)
 	// Chat services read these as links and mentions.
 	text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)

@@ -109,7 +109,9 @@ type Event struct {
 	Method  service.Method `json:"method"`
 	Service string         `json:"service"`
 	// Tool is the tool, prompt or resource, as its service names it.
-	Tool    string          `json:"task"`
+	Tool string `json:"task"`
+	// Hosts are the devices that it selected, unless there are over maxHosts.
+	Hosts   []string        `json:"hosts,omitempty"`
 	Outcome service.Outcome `json:"outcome,omitempty"`
 	// Code is that of a protocol error. Its text may hold secrets, and is left out.
 	Code       int     `json:"code,omitempty"`
@@ -158,6 +160,7 @@ func (e *Event) appendLine(dst []byte) []byte {
 	text(`,"method":`, string(e.Method))
 	text(`,"service":`, e.Service)
 	text(`,"task":`, e.Tool)
+	list(`,"hosts":[`, e.Hosts)
 	text(`,"outcome":`, string(e.Outcome))
 	if e.Code != 0 {
 		dst = strconv.AppendInt(append(dst, `,"code":`...), int64(e.Code), 10)

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	maxName = 1024
-	maxOpen = 10_000
+	maxName  = 1024
+	maxOpen  = 10_000
+	maxHosts = 1000
 )
 
 // A Recorder gives each call an identity and one event at its end, however
@@ -117,9 +118,13 @@ func describe(req *service.Request) Event {
 	if req.Method != service.CallTool {
 		name = secret.Text(name)
 	}
+	hosts := c.Hosts
+	if len(hosts) > maxHosts { // a part would pass for all
+		hosts = nil
+	}
 	return Event{
 		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups, Client: req.Caller.Client,
-		Method: req.Method, Service: req.Service, Tool: name[:min(len(name), maxName)],
+		Method: req.Method, Service: req.Service, Tool: name[:min(len(name), maxName)], Hosts: hosts,
 		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Observed: c.Observed, Approval: c.Approval, Approver: c.Approver, Job: c.Job,
 		Decision: c.Decision, WithdrawnBy: c.WithdrawnBy, Preview: c.Preview,
 	}

@@ -29,13 +29,15 @@ type serviceRow struct {
 	Tools   int           `json:"tools"`
 	Workers []string      `json:"workers,omitempty"`
 	Error   string        `json:"error,omitempty"`
+	// Differences say how its workers' definitions differ, other than by an enum.
+	Differences []string `json:"differences,omitempty"`
 }
 
 type workerRow struct {
 	Name     string       `json:"name"`
 	State    string       `json:"state"`
 	Version  string       `json:"version"`
-	Started  time.Time    `json:"started"`
+	Started  time.Time    `json:"started,omitzero"`
 	Services []hostedCell `json:"services"`
 }
 
@@ -71,6 +73,9 @@ func (c *Console) serviceRows(v viewer) []serviceRow {
 		if v.admin {
 			rules := c.config.Guard.Current()
 			row.Error = rules.Redact(name, catalog.Error) + rules.Stderr(name, catalog)
+			if sites, ok := svc.(interface{ Differences() []string }); ok {
+				row.Differences = sites.Differences()
+			}
 			if c.config.Jobs != nil {
 				row.Workers = registry.Names(c.config.Jobs.Registry().Hosts(name))
 			}
@@ -96,6 +101,13 @@ func (c *Console) workerRows() (rows []workerRow) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(info.Services)) {
 			row.Services = append(row.Services, hostedCell{name, info.Services[name].State, c.config.Guard.Current().Redact(name, info.Services[name].Error)})
+		}
+		rows = append(rows, row)
+	}
+	for _, absent := range c.config.Jobs.Registry().Absent() {
+		row := workerRow{Name: absent.Name, State: "away", Services: []hostedCell{}}
+		for _, name := range absent.Services {
+			row.Services = append(row.Services, hostedCell{Name: name, State: service.Down})
 		}
 		rows = append(rows, row)
 	}

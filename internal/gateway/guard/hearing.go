@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/hosts"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/condition"
 	"github.com/toolfab/toolfab/internal/guardrail"
@@ -30,6 +31,9 @@ type hearing struct {
 	// args are those that the tool gets, or badArgs says why there are none.
 	args    json.RawMessage
 	badArgs error
+	// hosts are those that it acts on, or noHosts says why its filters select none.
+	hosts   []string
+	noHosts error
 	// stored means that args are a task's, which were completed when it was made.
 	stored bool
 	// complete are args with their defaults, for conditions, or incomplete says
@@ -52,7 +56,7 @@ func (h *hearing) decide() decision {
 		h.gather()
 		v = h.screen(v)
 	}
-	v.Args, v.Observed = h.args, h.Observed
+	v.Args, v.Hosts, v.Observed = h.args, h.hosts, h.Observed
 	if v.Reason != "" && h.facts != nil && h.facts.secrets != nil {
 		v.Reason = h.facts.scrubber().Text(v.Reason) // a condition's error may quote a value
 	}
@@ -111,6 +115,9 @@ func (h *hearing) matches(s *inventory.Scope, name func() string) bool {
 	if reads.Args {
 		err = h.completeArgs(reads.Fields)
 	}
+	if reads.Hosts {
+		err = cmp.Or(err, h.noHosts)
+	}
 	if err != nil {
 		h.fail(s, name(), service.BadArguments, fmt.Sprintf("invalid arguments for %s: %v", h.shownName(), err))
 		return false
@@ -120,6 +127,7 @@ func (h *hearing) matches(s *inventory.Scope, name func() string) bool {
 	}
 	if h.seen == nil {
 		h.seen = h.input(h.now)
+		h.seen.Hosts = h.hosts
 	}
 	h.seen.Args = h.complete
 	holds, err := s.Condition.Holds(h.seen)
@@ -193,6 +201,9 @@ func (h *hearing) screen(v service.Verdict) service.Verdict {
 	if h.failure.Stops() {
 		return h.failure
 	}
+	if h.noHosts != nil {
+		return refused("the filters", service.BadArguments, fmt.Sprintf("invalid arguments for %s: %v", h.shownName(), h.noHosts))
+	}
 	for _, rule := range h.watchers {
 		if h.checkGuardrails([]*guardrail.CallRule{rule}).Stops() {
 			h.observe(rule.Name, inventory.Reject)
@@ -265,6 +276,17 @@ func (h *hearing) applyOverrides() error {
 	}
 	h.args = h.facts.apply(args).JSON()
 	return nil
+}
+
+// selectHosts applies a call's filters, unless its hosts were settled when it was held.
+func (h *hearing) selectHosts() {
+	if h.hosts = h.req.Hosts; h.hosts != nil || h.devices == nil {
+		return
+	}
+	var filter hosts.Filter
+	if filter, h.noHosts = hosts.ParseFilter(h.args); h.noHosts == nil {
+		h.hosts, h.noHosts = filter.Select(h.devices.Hosts)
+	}
 }
 
 // completeArgs readies the arguments for a condition that names some fields.

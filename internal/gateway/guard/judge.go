@@ -24,6 +24,8 @@ type Plan struct {
 	caller service.Caller
 	// facts is nil if it is no tool, or if no rule needs them.
 	facts *toolFacts
+	// devices is the catalog of a tool that selects hosts, and else nil.
+	devices *service.Catalog
 	// withheld is by the lock. gone means a tool that no worker has now.
 	withheld, gone bool
 	// decided is what the chain's Judge step found, for the steps after it.
@@ -47,13 +49,14 @@ func (p *Plan) Judge(req *service.Request, now time.Time) service.Verdict {
 // JudgeAnswers is Judge for a task's stored request, whose arguments have been
 // through the overrides.
 func (p *Plan) JudgeAnswers(req *service.Request, now time.Time) service.Verdict {
-	h := hearing{Plan: p, req: req, now: now, args: req.Args, stored: true}
+	h := hearing{Plan: p, req: req, now: now, args: req.Args, stored: true, hosts: req.Hosts}
 	return h.decide().Verdict
 }
 
 func (p *Plan) decide(req *service.Request, now time.Time) decision {
 	h := hearing{Plan: p, req: req, now: now, args: req.Args}
 	h.badArgs = h.applyOverrides()
+	h.selectHosts()
 	return h.decide()
 }
 
@@ -117,12 +120,13 @@ func (p *Plan) covers(s *inventory.Scope) bool {
 	return (s.Includes(p.caller) || p.caller.Operator) && p.named(&s.Selector) && (p.gone || s.Describes(p.Tool))
 }
 
-// Reads says whether the verdict may depend on a call's arguments, and on its caller's claims.
-func (p *Plan) Reads() (args, claims bool) {
+// Reads says whether the verdict may depend on a call's arguments, and on its
+// caller's claims. Its hosts come from its arguments, unless they are known.
+func (p *Plan) Reads(hostsKnown bool) (args, claims bool) {
 	args = p.facts != nil && len(p.facts.rails)+len(p.facts.closed) > 0
 	for _, s := range p.rules.Scopes() {
 		if !s.Observes() && p.covers(s) {
-			args, claims = args || s.Reads().Args || s.Reads().Hosts, claims || s.Reads().Claims
+			args, claims = args || s.Reads().Args || s.Reads().Hosts && !hostsKnown, claims || s.Reads().Claims
 		}
 	}
 	return args || slices.ContainsFunc(p.rules.Guardrails, func(g inventory.Guardrail) bool { return !g.Observes() && p.covers(&g.Scope) }), claims
@@ -187,7 +191,7 @@ func (p *Plan) alwaysMatches(r *inventory.PolicyRule) bool {
 // forResults finds the result rules for a stored request. One whose condition
 // cannot be judged applies, as the call can no longer be refused.
 func (p *Plan) forResults(req *service.Request, now time.Time) decision {
-	h := hearing{Plan: p, req: req, now: now, args: req.Args, stored: true}
+	h := hearing{Plan: p, req: req, now: now, args: req.Args, stored: true, hosts: req.Hosts}
 	if p.facts != nil {
 		h.results = slices.Clip(p.facts.results)
 	}

@@ -17,9 +17,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/toolfab/toolfab/internal/base/hosts"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -33,6 +35,8 @@ type Lock struct {
 	// Details are by service and tool. They let rules be tried with no service
 	// running, and a change to them withholds nothing.
 	Details map[string]map[string]toolDetails `json:"details,omitempty"`
+	// Hosts are those of each devices service, for the same purpose.
+	Hosts map[string][]hosts.Host `json:"hosts,omitempty"`
 }
 
 // toolDetails are what rules see of a tool, besides its definition.
@@ -53,10 +57,15 @@ func detailsOf(catalog *service.Catalog) map[string]toolDetails {
 }
 
 // StaleDetails lists the locked services whose tools now have other tags,
-// original names or guardrails of their own.
+// original names or guardrails of their own, or that have other hosts.
 func (l *Lock) StaleDetails(services service.Directory) (stale []string) {
 	for name, catalog := range ready(services) {
-		if now := detailsOf(catalog); l != nil && l.Services[name] != nil && len(now)+len(l.Details[name]) > 0 && !bytes.Equal(rawjson.Marshal(now), rawjson.Marshal(l.Details[name])) {
+		if l == nil || l.Services[name] == nil {
+			continue
+		}
+		now := detailsOf(catalog)
+		if len(now)+len(l.Details[name]) > 0 && !bytes.Equal(rawjson.Marshal(now), rawjson.Marshal(l.Details[name])) ||
+			len(catalog.Hosts)+len(l.Hosts[name]) > 0 && !bytes.Equal(rawjson.Marshal(catalog.Hosts), rawjson.Marshal(l.Hosts[name])) {
 			stale = append(stale, name)
 		}
 	}
@@ -67,6 +76,7 @@ func (l *Lock) StaleDetails(services service.Directory) (stale []string) {
 func (l *Lock) Drop(svc string) {
 	delete(l.Services, svc)
 	delete(l.Details, svc)
+	delete(l.Hosts, svc)
 }
 
 // LockedTools are one service's definitions by name, in canonical form.
@@ -109,16 +119,22 @@ func ReadLock(path string) (*Lock, error) {
 	return &l, nil
 }
 
-// Accepts reports whether a tool is exempt, or is as it was locked.
+// Accepts reports whether a tool is exempt, or is as it was locked. It may have
+// lost enum values, as it does when one of its sites leaves.
 func (l *Lock) Accepts(svc string, t *service.Tool) bool {
-	return l == nil || svc == inventory.BuiltinService || t.Private || bytes.Equal(l.Services[svc][t.Name], service.Canonical(t.Def.JSON()))
+	if l == nil || svc == inventory.BuiltinService || t.Private || bytes.Equal(l.Services[svc][t.Name], service.Canonical(t.Def.JSON())) {
+		return true
+	}
+	locked, err := rawjson.Parse(l.Services[svc][t.Name])
+	return err == nil && schema.Covers(locked, t.Def)
 }
 
 // Updated returns the lock with the present tools of each service that is
 // ready. It keeps the entries of services that are away.
 func (l *Lock) Updated(services service.Directory) *Lock {
-	next := &Lock{Version: version, Services: map[string]LockedTools{}, Details: map[string]map[string]toolDetails{}}
+	next := &Lock{Version: version, Services: map[string]LockedTools{}, Details: map[string]map[string]toolDetails{}, Hosts: map[string][]hosts.Host{}}
 	if l != nil {
+		maps.Copy(next.Hosts, l.Hosts)
 		maps.Copy(next.Services, l.Services)
 		maps.Copy(next.Details, l.Details)
 	}
@@ -126,6 +142,9 @@ func (l *Lock) Updated(services service.Directory) *Lock {
 		next.Drop(name)
 		if details := detailsOf(catalog); len(details) > 0 {
 			next.Details[name] = details
+		}
+		if len(catalog.Hosts) > 0 {
+			next.Hosts[name] = catalog.Hosts
 		}
 		next.Services[name] = LockedTools{}
 		for _, t := range catalog.Tools {
@@ -220,7 +239,10 @@ func (l *Lock) Catalog(svc string) *service.Catalog {
 	if l == nil || l.Services[svc] == nil {
 		return nil
 	}
-	catalog := &service.Catalog{State: service.Ready}
+	catalog := &service.Catalog{State: service.Ready, Hosts: l.Hosts[svc]}
+	if catalog.Hosts != nil {
+		catalog.Kind = service.Devices
+	}
 	for _, name := range slices.Sorted(maps.Keys(l.Services[svc])) {
 		if t, err := service.ParseTool(l.Services[svc][name]); err == nil {
 			details := l.Details[svc][name]

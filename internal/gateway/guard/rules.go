@@ -130,6 +130,9 @@ func AuthorRules(t *service.Tool) (rails []*guardrail.CallRule, results []*guard
 // resources. An empty name stands for the service itself.
 func (r *Rules) Plan(c service.Caller, catalog *service.Catalog, method service.Method, svc, name string) *Plan {
 	p := &Plan{target: locate(catalog, method, svc, name), rules: r, caller: c}
+	if catalog.Kind == service.Devices && method == service.CallTool && p.Tool != nil {
+		p.devices = catalog
+	}
 	switch t := p.Tool; {
 	case t == nil:
 		p.gone = method == service.CallTool && name != ""

@@ -60,8 +60,12 @@ func (g *Guard) Seal(next service.Handler) service.Handler { return g.sealer.wra
 func (g *Guard) Judge(next service.Handler) service.Handler {
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		c, p := req.Call, planOf(req)
+		if c.Hosts != nil { // those that its approver was shown
+			req = new(*req)
+			req.Hosts = c.Hosts
+		}
 		p.decided = p.decide(req, time.Now())
-		c.Verdict, c.Observed = p.decided.Verdict, p.decided.Observed
+		c.Verdict, c.Hosts, c.Observed = p.decided.Verdict, p.decided.Hosts, p.decided.Observed
 		if c.Verdict.Stops() {
 			return stop(req, c.Verdict)
 		}
@@ -71,9 +75,9 @@ func (g *Guard) Judge(next service.Handler) service.Handler {
 		if req.Method == service.Subscribe {
 			return g.subscribe(ctx, req, next)
 		}
-		if p.facts != nil { // the arguments may have changed
+		if p.facts != nil || c.Hosts != nil { // the arguments may have changed
 			req = new(*req)
-			req.Args = c.Verdict.Args
+			req.Args, req.Hosts = c.Verdict.Args, c.Hosts
 		}
 		return next(ctx, req)
 	}

@@ -10,27 +10,35 @@ import (
 )
 
 // handOverRemote runs a round on another worker, under the job's key from the start.
-func (r *Router) handOverRemote(ctx context.Context, w *registry.Worker, req *service.Request) (*service.Reply, error) {
+func (r *Router) handOverRemote(ctx context.Context, w *registry.Worker, req *service.Request) (reply *service.Reply, err error) {
 	h := req.Call.Handover
 	deadline, _ := ctx.Deadline()
+	shares := []service.Share{{Worker: w.Name, Instance: w.Instance}}
+	if task := handOver(ctx, h, req, shares, func(ctx context.Context) { reply, err = r.registry.CallOnce(ctx, w, req, h.Key(0), deadline) }); task != nil {
+		return task, nil
+	}
+	r.registry.Forget(w.Name, w.Instance, h.Key(0))
+	return reply, err
+}
+
+// handOver waits for the shares of a call. If they are slow it stores their job,
+// ends the wait, and returns the task.
+func handOver(ctx context.Context, h *service.Handover, req *service.Request, shares []service.Share, wait func(context.Context)) *service.Reply {
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	stored := make(chan *service.Reply, 1)
 	timer := time.AfterFunc(h.After, func() {
-		task, err := h.Store(w.Name, w.Instance, req)
+		task, err := h.Store(req, shares)
 		stored <- task
 		if err == nil {
 			leave()
 		}
 	})
-	reply, err := r.registry.CallOnce(ctx, w, req, h.Key, deadline)
-	if !timer.Stop() {
-		if task := <-stored; task != nil {
-			return task, nil
-		}
+	wait(ctx)
+	if timer.Stop() {
+		return nil
 	}
-	r.registry.Forget(w.Name, w.Instance, h.Key)
-	return reply, err
+	return <-stored
 }
 
 // handOverLocal runs a round in this process, whose worker learns of it only if it is slow.
@@ -49,7 +57,7 @@ func (r *Router) handOverLocal(ctx context.Context, req *service.Request, handle
 			return nil, context.Cause(ctx)
 		case <-slow.C:
 		}
-		notify, finish := r.self.Adopt(h.Key, call.cancel)
+		notify, finish := r.self.Adopt(h.Key(0), call.cancel)
 		go func() { // ends with the call, which its service's timeout bounds
 			<-call.done
 			finish(call.reply, call.err)
@@ -59,11 +67,11 @@ func (r *Router) handOverLocal(ctx context.Context, req *service.Request, handle
 			notify(n)
 			req.Notify(n)
 		}))
-		if task, err := h.Store(r.self.Name(), r.self.Instance(), req); err == nil {
+		if task, err := h.Store(req, []service.Share{{Worker: r.self.Name(), Instance: r.self.Instance(), Hosts: req.Hosts}}); err == nil {
 			call.sink.Store(&notify)
 			return task, nil
 		}
-		defer r.registry.Forget(r.self.Name(), r.self.Instance(), h.Key) // the timer fires once
+		defer r.registry.Forget(r.self.Name(), r.self.Instance(), h.Key(0)) // the timer fires once
 	}
 }
 

@@ -43,8 +43,7 @@ func (p *pool) catalogOf(w *registry.Worker) *service.Catalog {
 	return nil
 }
 
-// Handle passes a request to one worker, and to another only if the first
-// certainly did not run it.
+// Handle is for a request that any of the workers may take.
 func (p *pool) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	hosts := *p.hosts.Load()
 	if c := req.Call; c.Exact && c.Tool != nil {
@@ -53,9 +52,15 @@ func (p *pool) Handle(ctx context.Context, req *service.Request) (*service.Reply
 			return nil, service.Errorf(service.CodeUnavailable, "the definition of %s has just changed: try again", req.Name)
 		}
 	}
+	return p.router.callOneOf(ctx, hosts, req, p.turn.Add(1))
+}
+
+// callOneOf passes a request to one worker, and to another only if the first
+// certainly did not run it.
+func (r *Router) callOneOf(ctx context.Context, hosts []host, req *service.Request, turn uint32) (*service.Reply, error) {
 	for {
-		i := p.pick(hosts, req)
-		reply, err := p.router.callRemote(ctx, hosts[i].worker, req)
+		i := pick(hosts, req, turn)
+		reply, err := r.callRemote(ctx, hosts[i].worker, req)
 		if len(hosts) == 1 || !registry.NotRun(err) {
 			return reply, err
 		}
@@ -64,9 +69,9 @@ func (p *pool) Handle(ctx context.Context, req *service.Request) (*service.Reply
 }
 
 // pick prefers a host that can answer, then the least busy, then takes turns.
-func (p *pool) pick(hosts []host, req *service.Request) (best int) {
+func pick(hosts []host, req *service.Request, turn uint32) (best int) {
 	const unfit = math.MaxInt32
-	start, least := int(p.turn.Add(1)%uint32(len(hosts))), int64(math.MaxInt64)
+	start, least := int(turn%uint32(len(hosts))), int64(math.MaxInt64)
 	for n := range hosts {
 		i := (start + n) % len(hosts)
 		h := hosts[i]

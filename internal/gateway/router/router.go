@@ -32,6 +32,8 @@ type Router struct {
 	// shown maps a service's catalog to the one that stands for it, until
 	// something changes.
 	shown atomic.Pointer[sync.Map]
+	// fleets has the services with several sites, by name.
+	fleets atomic.Pointer[map[string]*fleet]
 
 	registry *registry.Registry
 	self     Self
@@ -57,11 +59,14 @@ func New(workers *registry.Registry, local service.Directory, self Self, log *sl
 	r := &Router{local: local, registry: workers, self: self, log: log, services: map[string]*pool{}, fetching: map[fetchID]bool{}}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.shown.Store(new(sync.Map))
+	r.fleets.Store(&map[string]*fleet{})
 	stopForgetting := r.Watch(func() { r.shown.Store(new(sync.Map)) })
 	changes, stop := service.Changes(r.stale.Watch)
 	stopWatching := workers.Watch(r.stale.Fire)
+	stopWatchingLocal := local.Watch(r.stale.Fire)
 	r.work.Go(func() {
 		defer stop()
+		defer stopWatchingLocal()
 		defer stopWatching()
 		defer stopForgetting()
 		for {
@@ -111,7 +116,14 @@ func (r *Router) Get(name string) service.Service {
 	if s == nil {
 		return nil
 	}
-	return routed{s, r}
+	return routed{s, r, name}
+}
+
+// Recall returns once the sites that are away count in what is listed.
+func (r *Router) Recall(ctx context.Context) {
+	r.registry.Recall(ctx)
+	_ = r.registry.CatchUp(ctx) // else this worker's own offers come a moment later
+	r.update()
 }
 
 // Refresh asks every worker what it offers, and returns once that is listed.
@@ -176,6 +188,10 @@ func (r *Router) update() {
 			}
 		}
 	}
+	// First, so that no service is listed without its other sites.
+	if r.updateFleets(hosts) {
+		defer r.remote.Fire()
+	}
 	for name, p := range r.services {
 		if hosts[name] == nil {
 			delete(r.services, name)
@@ -221,9 +237,13 @@ func (r *Router) fetch(w *registry.Worker, name, digest string) {
 type routed struct {
 	service.Service
 	router *Router
+	name   string
 }
 
 func (s routed) Catalog() *service.Catalog {
+	if v := s.view(); v != nil {
+		return v.Catalog
+	}
 	own, cache := s.Service.Catalog(), s.router.shown.Load()
 	shown, ok := cache.Load(own)
 	if !ok {
@@ -240,12 +260,16 @@ func (s routed) Handle(ctx context.Context, req *service.Request) (*service.Repl
 	switch {
 	case c.Worker != "":
 		return s.router.resume(ctx, req)
-	case c.Tool != nil && c.Tool.OnAll && req.Method == service.CallTool:
-		return s.router.spread(ctx, req)
-	case remote:
+	case onAll(req):
+		return s.spread(ctx, req)
+	case s.runsHere(req):
+		return s.router.callLocal(ctx, req, s.Service.Handle)
+	case req.Hosts != nil:
+		return s.split(ctx, req)
+	case remote && c.Workers == nil && !s.varies(req):
 		return s.Service.Handle(ctx, req)
 	}
-	return s.router.callLocal(ctx, req, s.Service.Handle)
+	return s.callEligible(ctx, req)
 }
 
 func (r *Router) resume(ctx context.Context, req *service.Request) (*service.Reply, error) {

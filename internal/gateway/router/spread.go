@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -38,26 +39,49 @@ func spreadTool(t service.Tool) *service.Tool {
 	return &t
 }
 
-// spread runs a call on every worker. It has failed if it failed on any.
-func (r *Router) spread(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	target, err := r.registry.Resolve(ctx, req.Service, req.Name, []string{registry.All})
-	if err != nil {
+// fanOut lists the sites of a call that runs on all: those that are expected or
+// that its approver was told of too, though they are away.
+func (s routed) fanOut(ctx context.Context, req *service.Request) (registry.Sites, error) {
+	workers := s.router.registry
+	if _, err := workers.Resolve(ctx, req.Service, req.Name, []string{registry.All}); err != nil {
 		return nil, err
 	}
-	ctx, cancel := withTimeout(ctx, req.Service, target.Workers...)
+	sites := workers.Sites(ctx, req.Service).Among(req.Call.Workers)
+	for _, name := range req.Call.Workers {
+		if !slices.Contains(sites.Names(), name) {
+			sites = append(sites, registry.Site{Name: name, Away: "worker " + name + " is away"})
+		}
+	}
+	// A worker that lacks the tool says so itself.
+	lacking := slices.DeleteFunc(sites.Present(), func(site registry.Site) bool { return site.Catalog.Tool(req.Name) != nil })
+	sites, err := s.accepting(sites, req)
+	if s.varies(req) {
+		sites = append(sites, lacking...)
+	}
+	return sites, err
+}
+
+// spread runs a call on every worker. It has failed if it failed on any.
+func (s routed) spread(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	r := s.router
+	sites, err := s.fanOut(ctx, req)
+	if err != nil {
+		return refusal(req, err)
+	}
+	ctx, cancel := withTimeout(ctx, req.Service, r.registry.Hosts(req.Service)...)
 	defer cancel()
 	// Several workers cannot share one round of questions, or one progress bar.
 	each := *req
 	each.Capabilities, each.Sink, each.State, each.Answers = nil, nil, "", nil
-	views := make([]registry.View, len(target.Workers))
+	views := make([]registry.View, len(sites))
 	var calls sync.WaitGroup
-	for i, w := range target.Workers {
-		calls.Go(func() { views[i] = r.spreadTo(ctx, w, &each).View() })
+	for i, site := range sites {
+		calls.Go(func() { views[i] = r.spreadTo(ctx, site, &each).View() })
 	}
 	calls.Wait()
 	results, failed := make(rawjson.Object, len(views)), false
 	for i, view := range views {
-		results[i], failed = rawjson.Member{Name: target.Workers[i].Name, Value: rawjson.Marshal(view)}, failed || view.Failed
+		results[i], failed = rawjson.Member{Name: sites[i].Name, Value: rawjson.Marshal(view)}, failed || view.Failed
 	}
 	reply := service.Structured(results.JSON())
 	if failed {
@@ -66,10 +90,14 @@ func (r *Router) spread(ctx context.Context, req *service.Request) (*service.Rep
 	return reply, nil
 }
 
-func (r *Router) spreadTo(ctx context.Context, w *registry.Worker, req *service.Request) registry.Outcome {
+func (r *Router) spreadTo(ctx context.Context, site registry.Site, req *service.Request) registry.Outcome {
+	w := site.Worker
+	if w == nil {
+		return registry.Outcome{Err: service.Errorf(service.CodeUnavailable, "%s, so the task did not run there", site.Away)}
+	}
 	if req.Call.Exact {
 		t, err := r.registry.Tool(ctx, w, req.Service, req.Name)
-		if err != nil || !t.OnAll || registry.DigestOf(spreadTool(*t)) != registry.DigestOf(req.Call.Tool) {
+		if err != nil || !t.OnAll || !schema.Covers(req.Call.Tool.Def, spreadTool(*t).Def) {
 			return registry.Outcome{Err: service.Errorf(service.CodeRefused, "worker %s does not offer %s as toolfab.lock defines it, so it did not run there", w.Name, req.Name)}
 		}
 	}

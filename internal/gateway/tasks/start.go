@@ -62,8 +62,9 @@ func (t *Tasks) Run(next service.Handler) service.Handler {
 func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
 	order := jobs.Order{
 		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n), Checked: true, Personal: req.Call.Personal,
-		Timeout: registry.Timeout(req.Service, t.Jobs.Registry().Workers()...),
+		Timeout: registry.Timeout(req.Service, t.Jobs.Registry().Workers()...), Allowed: req.Call.Workers,
 	}
+	order.Request.Hosts = req.Call.Hosts
 	if req.Call.Exact {
 		order.Exact = req.Call.Tool
 	}
@@ -132,13 +133,13 @@ func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next ser
 	if req.Meta.Get(mcp.MetaProgress) == nil { // for the task's status, if not for the caller
 		watched.Meta = req.Meta.With(mcp.MetaProgress, rawjson.Quote("task"))
 	}
-	store := func(worker, instance string, sent *service.Request) (*service.Reply, error) {
+	store := func(sent *service.Request, shares []service.Share) (*service.Reply, error) {
 		n := newNote(req.Call)
 		if last := progress.Load(); last != nil {
 			n.Progress = *last
 		}
 		order := t.order(id, sent, n)
-		order.Begun = &registry.Place{Worker: worker, Instance: instance}
+		order.Begun = shares
 		if err := t.submit(ctx, order); err != nil {
 			if ctx.Err() == nil {
 				t.Log.Warn("a slow call cannot become a task, so its caller waits", "service", req.Service, "task", req.Name, "code", service.AsError(err).Code)
@@ -147,7 +148,7 @@ func (t *Tasks) runUntilSlow(ctx context.Context, req *service.Request, next ser
 		}
 		return t.handBack(req, id), nil
 	}
-	req.Call.Handover = &service.Handover{After: t.Inventory().Gateway.Tasks.After, Key: jobs.FirstKey(id), Store: store}
+	req.Call.Handover = &service.Handover{After: t.Inventory().Gateway.Tasks.After, Key: jobs.FirstKeys(id), Store: store}
 	defer func() { req.Call.Handover = nil }()
 	return next(ctx, &watched)
 }

@@ -209,7 +209,7 @@ func (t *Tasks) filter(ctx context.Context, req *service.Request, id string, n n
 			return nil, orUnknown(err)
 		}
 		req = new(*req)
-		req.Args = submitted.Args
+		req.Args, req.Hosts = submitted.Args, submitted.Hosts
 	}
 	return t.Guard.FilterStored(ctx, req, &service.Tool{Name: req.Name, Original: n.Original, ResultGuardrails: n.Rules}, keep, stored)
 }

@@ -81,10 +81,14 @@ func (t *tool) call(ctx context.Context, req *service.Request) (*service.Reply, 
 	return t.result(outcome), nil
 }
 
+func (t *tool) wantsJSON(stdout []byte) bool {
+	composite := len(stdout) > 0 && (stdout[0] == '{' || stdout[0] == '[')
+	return t.Output == "json" || composite && t.Output != "text"
+}
+
 func (t *tool) result(outcome proc.Outcome) *service.Reply {
 	value := bytes.TrimSpace(outcome.Stdout)
-	composite := len(value) > 0 && (value[0] == '{' || value[0] == '[')
-	if t.Output == "json" || composite && t.Output != "text" {
+	if t.wantsJSON(value) {
 		if compact, ok := rawjson.Compact(value, deepestJSON); ok {
 			return service.Structured(t.secrets.InData().JSON(compact))
 		}
@@ -103,16 +107,21 @@ func (t *tool) result(outcome proc.Outcome) *service.Reply {
 // failure puts stderr last, since the end of a long text is what the gateway keeps of it.
 func (t *tool) failure(outcome proc.Outcome, what string) *service.Reply {
 	text, scrubber := "the command "+what, t.secrets.InErrors()
+	var output json.RawMessage
 	if outcome.Cut || len(outcome.Stdout) > quoted {
 		text += "\nstdout is too long to quote"
 	} else if stdout := bytes.TrimSpace(scrubber.Bytes(outcome.Stdout)); len(stdout) > 0 {
 		text += "\nstdout:\n" + string(stdout)
+		output = rawjson.Quote(string(scrubber.Bytes(outcome.Stdout)))
+		if compact, ok := rawjson.Compact(stdout, deepestJSON); ok && t.wantsJSON(stdout) {
+			output = scrubber.JSON(compact)
+		}
 	}
 	if stderr := strings.TrimSpace(scrubber.Text(outcome.Stderr)); stderr != "" {
 		text += "\nstderr:\n" + stderr
 	}
 	reply := service.Failure("%s", text)
-	reply.Quotes = true
+	reply.Quotes, reply.Output = true, output
 	return reply
 }
 

@@ -7,7 +7,7 @@ import { poll, sync } from "../lib/live.js";
 import { badge, card, code, empty, pageHead, segments, table } from "../lib/widgets.js";
 import { connectCard } from "./connect.js";
 
-const tones = { ready: "good", starting: "info", stopping: "warn", unavailable: "bad", down: "bad" };
+const tones = { ready: "good", starting: "info", stopping: "warn", unavailable: "bad", down: "bad", away: "bad" };
 const kinds = { app: "Go app", mcp: "MCP server", openapi: "OpenAPI", graphql: "GraphQL", command: "Commands", devices: "Devices", builtin: "Built in" };
 
 const health = (state) => badge(`dot.${tones[state] ?? ""}`, state);
@@ -16,7 +16,8 @@ const lastError = (prefix, error) => error && h("p.last-error", prefix, error);
 
 function serviceTable(admin) {
   return table(["Service", "Health", "Kind", ...(admin ? ["Workers"] : []), ">Tools"], (s) => [
-    [h("a.strong", { href: `#/tools?${query({ service: s.name })}` }, s.name), lastError("Last error: ", s.error)],
+    [h("a.strong", { href: `#/tools?${query({ service: s.name })}` }, s.name), lastError("Last error: ", s.error),
+      s.differences?.map((difference) => lastError("Workers differ: ", difference))],
     health(s.state), kinds[s.kind] ?? s.kind, ...(admin ? [s.workers?.join(", ")] : []), count(s.tools),
   ], () => empty("tools", "No services for you", "The gateway's policy lets you use none of them."));
 }
@@ -26,14 +27,14 @@ function workerTable() {
     [h("span.strong", w.name), w.services.map((s) => lastError(`${s.name}: `, s.error))],
     health(w.state),
     h("span.badges", w.services.map((s) => badge(s.state === "down" ? "bad" : "", s.name, s.state))),
-    w.version, clock(w.started),
+    w.version, w.started ? clock(w.started) : "",
   ], () => empty("activity", "No workers", "This program serves its own apps. Give it an inventory to join a broker."));
 }
 
 function figures({ services, workers = [], traffic }) {
   const ready = (rows) => rows.filter((row) => row.state === "ready").length;
   const all = [
-    ["Services ready", `${ready(services)} of ${services.length}`, traffic ? `on ${plural(workers.length || 1, "worker")}` : "that you may use"],
+    ["Services ready", `${ready(services)} of ${services.length}`, traffic ? `on ${plural(workers.filter((w) => w.state !== "away").length || 1, "worker")}` : "that you may use"],
     ["Tools", count(services.reduce((sum, s) => sum + s.tools, 0)), "that you may use"],
   ];
   if (!traffic) return all;
