@@ -1,6 +1,7 @@
 package toolfab_test
 
 import (
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ func layers() [][]string {
 		{"app"},
 		{"internal/fabric"},
 		{"internal/source", "internal/gateway", "fabric"},
-		{"internal/node"},
+		{"internal/node", "server"},
 		{"internal/cli"},
 		{""},
 	}
@@ -52,7 +53,9 @@ func importsOf(t *testing.T, pattern string) map[string][]string {
 }
 
 func TestImportsPointFromDoorsToServices(t *testing.T) {
-	for path, imports := range importsOf(t, ".") {
+	all := importsOf(t, ".")
+	maps.Copy(all, importsOf(t, "./server"))
+	for path, imports := range all {
 		if !strings.HasPrefix(path, module) {
 			continue
 		}
@@ -73,10 +76,11 @@ func TestImportsPointFromDoorsToServices(t *testing.T) {
 }
 
 func TestHeavyLibrariesStayOut(t *testing.T) {
-	light := []string{"nats-io", "spf13/cobra", "openapi", "gqlparser", "scrapligo", "internal/gateway"}
+	light := []string{"nats-io", "spf13/cobra", "openapi", "gqlparser", "scrapligo", "cel-go", "internal/gateway"}
 	for pattern, unwanted := range map[string][]string{
 		"./tool":        light,
 		"./app":         light,
+		"./server":      {"nats-io", "spf13/cobra", "cel-go", "protobuf", "yaml", "opentelemetry", "internal/inventory", "internal/source", "internal/fabric"},
 		"./fabric":      {"nats-server", "spf13/cobra", "internal/gateway"},
 		"./cmd/toolfab": {"santhosh-tekuri", "google.golang.org/grpc", "chromedp", "testserver", "testscript"},
 	} {

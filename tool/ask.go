@@ -44,7 +44,7 @@ func Ask[T any](ctx context.Context, message string) (T, error) {
 	if answer.Text("action") != "accept" {
 		return none, ErrDeclined
 	}
-	value, err := decoder[T](check)(declared(answer.Object("content"), form).JSON())
+	value, err := decoder[T](check, true)(declared(answer.Object("content"), form).JSON())
 	if err != nil {
 		return none, fmt.Errorf("invalid answer: %w", err)
 	}

@@ -32,7 +32,7 @@ func Only(tools ...*Tool) Filter {
 
 func passes(filters []Filter, e *entry) bool {
 	for _, f := range filters {
-		if (f.only != nil && !f.only[e.Spec.Name]) ||
+		if (f.only != nil && !f.only[e.spec.Name]) ||
 			(f.Names != nil && !slices.ContainsFunc(f.Names, e.matches)) ||
 			(f.Tags != nil && !slices.ContainsFunc(f.Tags, e.tagged)) {
 			return false
@@ -43,20 +43,20 @@ func passes(filters []Filter, e *entry) bool {
 
 // offers reports whether a model may use a tool. One that is only for the page
 // of an MCP App is not a model's.
-func offers(filters []Filter, e *entry) bool { return passes(filters, e) && e.Spec.ForModel() }
+func offers(filters []Filter, e *entry) bool { return passes(filters, e) && e.spec.ForModel() }
 
 // named reports whether a filter spells out the tool's name.
 func named(filters []Filter, e *entry) bool {
-	return slices.ContainsFunc(filters, func(f Filter) bool { return slices.Contains(f.Names, e.own) || slices.Contains(f.Names, e.Spec.Name) })
+	return slices.ContainsFunc(filters, func(f Filter) bool { return slices.Contains(f.Names, e.own) || slices.Contains(f.Names, e.spec.Name) })
 }
 
 func (e *entry) matches(pattern string) bool {
 	pattern = strings.ToLower(pattern)
-	return names.Match(pattern, strings.ToLower(e.Spec.Name)) || names.Match(pattern, strings.ToLower(e.own))
+	return names.Match(pattern, strings.ToLower(e.spec.Name)) || names.Match(pattern, strings.ToLower(e.own))
 }
 
 func (e *entry) tagged(tag string) bool {
-	return slices.ContainsFunc(e.Spec.Tags, func(own string) bool { return strings.EqualFold(own, tag) })
+	return slices.ContainsFunc(e.spec.Tags, func(own string) bool { return strings.EqualFold(own, tag) })
 }
 
 // checkNames catches a misspelt name, which would quietly cost an agent a tool.

@@ -3,6 +3,9 @@ package tool
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolfab/toolfab/internal/modelapi"
 	"github.com/toolfab/toolfab/internal/service"
@@ -72,9 +75,45 @@ func (m *Manager) Respond(ctx context.Context, f Format, call json.RawMessage, f
 	if err != nil {
 		return nil, err
 	}
+	return v.respond(ctx, c, filters)
+}
+
+// maxParallel bounds the calls of one turn that run at once.
+const maxParallel = 16
+
+// RespondAll is [Manager.Respond] for all the calls of one model turn. It runs up
+// to 16 of them at once, and returns their answers in the order of the calls.
+// A call that fails does not stop the others.
+//
+// If one of calls is not a tool call of this format, none runs. If the context
+// ends, the error comes with the answers so far, and nil for each other call.
+func (m *Manager) RespondAll(ctx context.Context, f Format, calls []json.RawMessage, filters ...Filter) ([]json.RawMessage, error) {
+	v, err := m.view(f)
+	if err != nil {
+		return nil, err
+	}
+	read := make([]modelapi.Call, len(calls))
+	for i, call := range calls {
+		if read[i], err = v.format.Read(call); err != nil {
+			return nil, fmt.Errorf("call %d of %d: %w", i+1, len(calls), err)
+		}
+	}
+	answers := make([]json.RawMessage, len(calls))
+	var running errgroup.Group
+	running.SetLimit(maxParallel)
+	for i, c := range read {
+		running.Go(func() (err error) {
+			answers[i], err = v.respond(ctx, c, filters)
+			return err
+		})
+	}
+	return answers, running.Wait()
+}
+
+func (v *view) respond(ctx context.Context, c modelapi.Call, filters []Filter) (json.RawMessage, error) {
 	for i, t := range v.tools {
 		if t.Name == c.Name && offers(filters, v.entries[i]) {
-			reply, err := v.entries[i].answer(ctx, t, c.Args)
+			reply, err := v.entries[i].answer(ctx, v.layers, t, c.Args)
 			if err != nil {
 				return nil, err
 			}
@@ -89,12 +128,19 @@ func (m *Manager) Respond(ctx context.Context, f Format, call json.RawMessage, f
 }
 
 // answer runs a model's call. It fails only if the context has ended.
-func (e *entry) answer(ctx context.Context, t *modelapi.Tool, written json.RawMessage) (*service.Reply, error) {
+func (e *entry) answer(ctx context.Context, layers []Handler, t *modelapi.Tool, written json.RawMessage) (*service.Reply, error) {
+	run := e.guarded
 	args, err := t.Restore(written)
-	if err != nil {
-		return service.Failure("invalid arguments for %s: %v", t.Name, err), nil
+	if err != nil { // middleware sees it as it was written, and may repair it
+		args, run = written, func(ctx context.Context, req *service.Request, ask service.Ask) (_ *service.Reply, err error) {
+			restored := *req
+			if restored.Args, err = t.Restore(req.Args); err != nil {
+				return badArguments(t.Name, err), nil
+			}
+			return e.guarded(ctx, &restored, ask)
+		}
 	}
-	reply, err := e.call(ctx, args)
+	reply, err := e.call(ctx, layers, args, run)
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {

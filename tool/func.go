@@ -10,8 +10,8 @@ import (
 	"log/slog"
 	"reflect"
 	"runtime"
-	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -35,6 +35,15 @@ import (
 // On a slice, the tags about a single value apply to its elements. A tag that
 // does not suit the field's type is an error.
 //
+// A type T can describe itself, wherever it is used, with one of these methods:
+//
+//	Enum() []T                    // its only values
+//	JSONSchema() json.RawMessage  // its whole schema
+//
+// A type that has UnmarshalJSON and neither of them takes any JSON, and Func
+// logs a warning. A [time.Time] is RFC 3339 text. A [time.Duration] is text such
+// as "90s", in its tags too, or a number of nanoseconds.
+//
 // A field is required unless it is a pointer, has a default, or is marked
 // omitempty or omitzero. Arguments are checked before fn runs. A number that
 // is read into an interface value is a [json.Number], so none is rounded.
@@ -47,32 +56,23 @@ import (
 // concurrent, and fn should return when its context ends.
 func Func[In, Out any](fn func(context.Context, In) (Out, error), description string, options ...Option) *Tool {
 	c := config{def: service.Definition{Description: description}}
-	for _, o := range options {
-		if o != nil {
-			o.apply(&c)
-		}
-	}
+	c.take(options)
 	goName, name := funcName(fn)
 	c.def.Name = cmp.Or(c.def.Name, name)
-	t, input, err := c.build(reflect.TypeFor[In](), reflect.TypeFor[Out]())
+	derived := c.def.InputSchema == nil
+	input, err := c.derive(reflect.TypeFor[In](), reflect.TypeFor[Out]())
 	if fn == nil {
 		err = errors.New("the function is nil")
 	}
 	if err != nil {
-		err = fmt.Errorf("%s cannot be a tool: %w", cmp.Or(c.def.Name, goName), err)
-		return wrap(&service.GoTool{Spec: &service.Tool{Name: c.def.Name}, Err: err})
+		return &Tool{&parts{spec: service.Tool{Name: c.def.Name}, err: fmt.Errorf("%s cannot be a tool: %w", cmp.Or(c.def.Name, goName), err)}}
 	}
-	decode := decoder[In](input)
-	t.Run = func(ctx context.Context, req *service.Request, ask service.Ask) (reply *service.Reply, err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				slog.ErrorContext(ctx, "tool panicked", "tool", req.Name, "cause", cause, "stack", string(debug.Stack()))
-				reply, err = service.Failure("%s panicked: %v", req.Name, cause), nil
-			}
-		}()
+	decode := decoder[In](input, derived)
+	c.run = func(ctx context.Context, req *service.Request, ask service.Ask) (reply *service.Reply, err error) {
+		defer survive(ctx, req, &reply, &err)
 		in, err := decode(req.Args)
 		if err != nil {
-			return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
+			return badArguments(req.Name, err), nil
 		}
 		ctx, end := within(ctx, req, ask)
 		defer end()
@@ -82,7 +82,7 @@ func Func[In, Out any](fn func(context.Context, In) (Out, error), description st
 		}
 		return encode(req.Name, out), nil
 	}
-	return wrap(t)
+	return c.finish()
 }
 
 // funcName returns a function's Go name, and a tool name unless it is anonymous.
@@ -96,32 +96,30 @@ func funcName(fn any) (goName, name string) {
 	return goName, names.Snake(last)
 }
 
-// build makes all of a tool but its Run, and the schema that guards it.
-func (c *config) build(in, out reflect.Type) (*service.GoTool, *schema.Schema, error) {
+// derive fills in the schemas, and returns the one that guards the function.
+func (c *config) derive(in, out reflect.Type) (*schema.Schema, error) {
 	if c.def.Name == "" {
-		return nil, nil, errors.New("it is anonymous: add the option tool.Name")
+		return nil, errors.New("it is anonymous: add the option tool.Name")
 	}
 	if err := errors.Join(service.CheckName(c.def.Name), c.err, c.deriveInput(in), c.deriveOutput(out)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	input, err := schema.Compile(c.def.InputSchema)
-	if err != nil {
-		return nil, nil, err
-	}
-	prompts, err := buildPrompts(c.def.Name, c.prompts)
-	spec := c.spec
-	spec.Name, spec.Def = c.def.Name, service.NewTool(c.def).Def
-	return &service.GoTool{Spec: &spec, Prompts: prompts, Guard: c.guard()}, input, err
+	return schema.Compile(c.def.InputSchema)
 }
 
-func (c *config) deriveInput(in reflect.Type) (err error) {
+func (c *config) deriveInput(in reflect.Type) error {
 	if c.def.InputSchema == nil {
-		if c.def.InputSchema, err = schema.For(in, schema.Input); err != nil {
+		derived, undescribed, err := schema.Derive(in, schema.Input)
+		if err != nil {
 			return fmt.Errorf("arguments: %w", err)
 		}
-		if string(c.def.InputSchema) == "{}" {
-			c.def.InputSchema = json.RawMessage(`{"type":"object","additionalProperties":true}`)
+		for _, t := range undescribed {
+			slog.Warn("a model cannot tell what to send for a type that reads its own JSON: give the type a method JSONSchema() json.RawMessage", "tool", c.def.Name, "type", t.String())
 		}
+		if root, _ := rawjson.Parse(derived); len(root.Without("description")) == 0 {
+			derived = root.With("type", rawjson.Quote("object")).With("additionalProperties", json.RawMessage("true")).JSON()
+		}
+		c.def.InputSchema = derived
 	}
 	if root, _ := rawjson.Parse(c.def.InputSchema); root.Text("type") != "object" {
 		return fmt.Errorf(`its arguments (%s) must be a struct or a map, with a schema of "type": "object"`, in)
@@ -147,14 +145,22 @@ func (c *config) deriveOutput(out reflect.Type) (err error) {
 }
 
 // decoder returns the function that checks arguments and reads them, with
-// their defaults, into a T.
-func decoder[T any](s *schema.Schema) func(json.RawMessage) (T, error) {
+// their defaults, into a T. A derived schema bounds durations as numbers, so
+// they are converted first; an author's schema describes them as they are sent.
+func decoder[T any](s *schema.Schema, derived bool) func(json.RawMessage) (T, error) {
 	unmarshal := json.Unmarshal
 	if holdsInterface(reflect.TypeFor[T](), map[reflect.Type]bool{}) {
 		unmarshal = unmarshalExactly
 	}
+	first, second := s.Complete, schema.TimesOf(reflect.TypeFor[T]()).Read
+	if derived {
+		first, second = second, first
+	}
 	return func(args json.RawMessage) (value T, err error) {
-		if args, err = s.Complete(args); err != nil {
+		if args, err = first(args); err != nil {
+			return value, err
+		}
+		if args, err = second(args); err != nil {
 			return value, err
 		}
 		if err = unmarshal(args, &value); err == nil {
@@ -162,6 +168,10 @@ func decoder[T any](s *schema.Schema) func(json.RawMessage) (T, error) {
 		}
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return value, &schema.Error{Field: wrong.Field, Problem: fmt.Sprintf("%s does not fit in %s", wrong.Value, wrong.Type)}
+		}
+		if wrong, ok := errors.AsType[*time.ParseError](err); ok { // whose text quotes Go's layout
+			example := time.Date(2026, time.January, 31, 9, 30, 0, 0, time.UTC).Format(wrong.Layout)
+			return value, &schema.Error{Field: culprit[T](args), Problem: "must be a time such as " + example}
 		}
 		return value, &schema.Error{Field: culprit[T](args), Problem: err.Error()}
 	}

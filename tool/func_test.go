@@ -13,10 +13,17 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolfab/toolfab/server"
 	"github.com/toolfab/toolfab/tool"
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv("TOOL_TEST_SERVER") == "restartable" {
+		s, err := server.New(server.Options{}, restartable())
+		check(err)
+		check(s.ServeStdio(context.Background(), os.Stdin, os.Stdout))
+		return
+	}
 	if os.Getenv("TOOL_TEST_SERVER") != "" {
 		_ = peer().Run(context.Background(), &mcp.StdioTransport{}) // ends with its input
 		return
@@ -103,7 +110,7 @@ func TestArguments(t *testing.T) {
 		`{}`:                                             "invalid arguments for t: id: is required",
 		`{"id":1,"ID":2}`:                                "invalid arguments for t: ID: unknown field",
 		`{"id":1,"small":300}`:                           "invalid arguments for t: small: number 300 does not fit in int8",
-		`{"id":1,"when":"soon"}`:                         "invalid arguments for t: when: parsing time",
+		`{"id":1,"when":"soon"}`:                         "invalid arguments for t: when: must be a time in RFC 3339 form, such as 2026-01-31T09:30:00Z",
 		`{"id":`:                                         "invalid arguments for t: invalid JSON",
 	} {
 		if got := call(t.Context(), t, m, "t", args); !strings.HasPrefix(got.Text(), want) || got.IsError != (want[0] != '{') {

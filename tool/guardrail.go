@@ -63,32 +63,29 @@ func (g ResultGuardrail) apply(c *config) {
 	c.redactions, c.spec.ResultGuardrails = append(c.redactions, rule), append(c.spec.ResultGuardrails, service.ResultGuardrail(g))
 }
 
-// guard returns the middleware that applies the guardrails, or nil for none.
-func (c *config) guard() service.Middleware {
-	rails, filter := c.rails, &guardrail.Filter{Rules: c.redactions}
+// guard returns the tool's run inside its guardrails.
+func (c *config) guard() service.Blocking {
+	run, rails, filter := c.run, c.rails, &guardrail.Filter{Rules: c.redactions}
 	if rails == nil && filter.Rules == nil {
-		return nil
+		return run
 	}
-	defaults := guardrail.DefaultsOf(c.def.InputSchema)
-	return func(next service.Handler) service.Handler {
-		if filter.Rules != nil {
-			next = filter.Wrap(next)
+	defaults := guardrail.DefaultsOf(c.spec.InputSchema())
+	return func(ctx context.Context, req *service.Request, ask service.Ask) (*service.Reply, error) {
+		var byDefault *guardrail.CallRule
+		broken, err := guardrail.JudgeRequest(rails, req)
+		if err == nil {
+			byDefault, err = defaults.Judge(rails, req.Args)
 		}
-		return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-			var byDefault *guardrail.CallRule
-			broken, err := guardrail.JudgeRequest(rails, req)
-			if err == nil {
-				byDefault, err = defaults.Judge(rails, req.Args)
-			}
-			switch {
-			case err != nil:
-				return service.Refuse(service.BadArguments, "invalid arguments for %s: %v", req.Name, err), nil
-			case broken != nil:
-				return service.Refuse(service.Forbidden, "%s", broken.Reason()), nil
-			case byDefault != nil:
-				return service.Refuse(service.Forbidden, "%s", byDefault.DefaultReason()), nil
-			}
-			return next(ctx, req)
+		switch {
+		case err != nil:
+			return badArguments(req.Name, err), nil
+		case broken != nil:
+			return service.Refuse(service.Forbidden, "%s", broken.Reason()), nil
+		case byDefault != nil:
+			return service.Refuse(service.Forbidden, "%s", byDefault.DefaultReason()), nil
+		case filter.Rules == nil:
+			return run(ctx, req, ask)
 		}
+		return filter.Wrap(func(ctx context.Context, req *service.Request) (*service.Reply, error) { return run(ctx, req, ask) })(ctx, req)
 	}
 }

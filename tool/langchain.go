@@ -12,8 +12,9 @@ import (
 // A LangChainTool satisfies the interface tools.Tool of langchaingo, whose
 // agents pass a tool one string.
 type LangChainTool struct {
-	entry *entry
-	shown *modelapi.Tool
+	manager *Manager
+	entry   *entry
+	shown   *modelapi.Tool
 }
 
 // LangChainTools returns the tools that pass the filters, for a langchaingo agent.
@@ -22,7 +23,7 @@ func (m *Manager) LangChainTools(filters ...Filter) []*LangChainTool {
 	var tools []*LangChainTool
 	for i, e := range v.entries {
 		if offers(filters, e) {
-			tools = append(tools, &LangChainTool{e, v.tools[i]})
+			tools = append(tools, &LangChainTool{m, e, v.tools[i]})
 		}
 	}
 	return tools
@@ -40,7 +41,7 @@ func (t *LangChainTool) Description() string {
 // needs only one argument. A failure comes back as text, because an error
 // would end the agent's run: only the end of the context is one.
 func (t *LangChainTool) Call(ctx context.Context, input string) (string, error) {
-	reply, err := t.entry.answer(ctx, t.shown, t.arguments(strings.TrimSpace(input)))
+	reply, err := t.entry.answer(ctx, t.manager.registry().layers, t.shown, t.arguments(strings.TrimSpace(input)))
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,8 +25,11 @@ import (
 type Manager struct {
 	current atomic.Pointer[registry] // replaced whole, so that calls take no lock
 
+	changes service.Signal
+
 	mu    sync.Mutex
-	taken map[string]bool
+	taken map[string]*entry
+	apps  []*registration
 	views map[Format]*view
 }
 
@@ -33,21 +37,26 @@ type Manager struct {
 // needed, so that adding tools one by one takes linear time.
 type registry struct {
 	entries []*entry
+	layers  []Handler
 	byName  func() map[string]*entry
 	index   func() *search.Index
 }
 
 type entry struct {
-	*service.GoTool
-	own string // the name without the app's
+	*parts
+	own  string // the name without the app's
+	app  string
+	from *registration // nil for a tool that was added alone
 }
 
-func newRegistry(entries []*entry) *registry {
-	r := &registry{entries: entries}
+func (e *entry) tool() *Tool { return &Tool{e.parts} }
+
+func newRegistry(entries []*entry, layers []Handler) *registry {
+	r := &registry{entries: entries, layers: layers}
 	r.byName = sync.OnceValue(func() map[string]*entry {
 		byName := make(map[string]*entry, len(entries))
 		for _, e := range entries {
-			byName[e.Spec.Name] = e
+			byName[e.spec.Name] = e
 		}
 		return byName
 	})
@@ -58,7 +67,7 @@ func newRegistry(entries []*entry) *registry {
 func (r *registry) specs() []*service.Tool {
 	specs := make([]*service.Tool, len(r.entries))
 	for i, e := range r.entries {
-		specs[i] = e.Spec
+		specs[i] = &e.spec
 	}
 	return specs
 }
@@ -75,99 +84,108 @@ func NewManager() *Manager { return new(Manager) }
 
 func (m *Manager) registry() *registry {
 	if m.current.Load() == nil {
-		m.current.CompareAndSwap(nil, newRegistry(nil))
+		m.current.CompareAndSwap(nil, newRegistry(nil, nil))
 	}
 	return m.current.Load()
 }
 
-// RegisterApp adds the app's tools that pass the filters, each named
-// <app>_<tool> and tagged with the app's name. It adds all of them or none: a
-// function that cannot be a tool, a name that is taken, and a filter's name
-// that matches no tool are errors.
-func (m *Manager) RegisterApp(app App, filters ...Filter) error {
-	if app == nil {
-		return errors.New("the app is nil")
-	}
-	name := app.Name()
-	tools, err := service.OpenGoTools(app.ListTools())
-	entries := make([]*entry, len(tools))
-	for i, t := range tools {
-		entries[i] = &entry{prefixed(t, name), t.Spec.Name}
-	}
-	if err = errors.Join(service.CheckName(name), err); err == nil {
-		err = checkNames(filters, entries)
-	}
-	if err == nil {
-		err = m.add(slices.DeleteFunc(entries, func(e *entry) bool {
-			return !passes(filters, e) || (e.Spec.Private && !named(filters, e))
-		}))
-	}
-	if err != nil {
-		return fmt.Errorf("app %s: %w", name, err)
-	}
-	return nil
-}
-
-func prefixed(t *service.GoTool, app string) *service.GoTool {
-	renamed, spec := *t, *t.Spec
-	spec.Name = app + "_" + spec.Name
-	spec.Def = spec.Def.With("name", rawjson.Quote(spec.Name))
-	if !slices.Contains(spec.Tags, app) {
-		spec.Tags = append(slices.Clone(spec.Tags), app)
-	}
-	renamed.Spec = &spec
-	return &renamed
-}
-
 // Add adds tools under their own names: all of them, or with an error none.
 func (m *Manager) Add(tools ...*Tool) error {
-	opened, err := service.OpenGoTools(tools)
+	opened, err := openTools(tools)
 	if err != nil {
 		return err
 	}
 	entries := make([]*entry, len(opened))
 	for i, t := range opened {
-		entries[i] = &entry{t, t.Spec.Name}
+		entries[i] = &entry{parts: t, own: t.spec.Name}
 	}
-	return m.add(entries)
+	return m.change(func() error { return m.swap(nil, nil, entries) })
 }
 
-func (m *Manager) add(entries []*entry) error {
+// Use adds middleware round every call through the manager, whenever its tool
+// was added. What is added first is outermost.
+func (m *Manager) Use(middleware ...Middleware) {
+	layers := layersOf(middleware)
+	_ = m.change(func() error { // which cannot fail
+		r := m.registry()
+		m.current.Store(newRegistry(r.entries, slices.Concat(r.layers, layers)))
+		return nil
+	})
+}
+
+// change runs an edit under the lock, and then tells those who serve the manager.
+func (m *Manager) change(edit func() error) error {
 	m.mu.Lock()
-	defer m.mu.Unlock()
+	before := m.registry()
+	err := edit()
+	changed := m.registry() != before
+	m.mu.Unlock()
+	if changed {
+		m.changes.Fire()
+	}
+	return err
+}
+
+// swap puts entries, of an app or of none, in the place of those of the apps
+// that go. It needs mu held, and changes nothing if a name is taken.
+func (m *Manager) swap(gone []*registration, app *registration, entries []*entry) error {
+	goes := func(e *entry) bool { return slices.Contains(gone, e.from) }
 	for _, e := range entries {
-		if m.taken[e.Spec.Name] {
-			return fmt.Errorf("a tool named %s is already registered: remove it first, or rename one", e.Spec.Name)
+		if holder := m.taken[e.spec.Name]; holder != nil && !goes(holder) {
+			return fmt.Errorf("a tool named %s is already registered: remove it first, or rename one", e.spec.Name)
 		}
 	}
+	r := m.registry()
+	all, place := r.entries, len(r.entries)
+	if len(gone) > 0 && slices.ContainsFunc(all, goes) {
+		maps.DeleteFunc(m.taken, func(_ string, e *entry) bool { return goes(e) })
+		place, all = slices.IndexFunc(all, goes), slices.DeleteFunc(slices.Clone(all), goes)
+	}
 	if m.taken == nil {
-		m.taken = map[string]bool{}
+		m.taken = map[string]*entry{}
 	}
 	for _, e := range entries {
-		m.taken[e.Spec.Name] = true
+		m.taken[e.spec.Name] = e
+	}
+	if len(gone) > 0 {
+		m.apps = slices.DeleteFunc(m.apps, func(r *registration) bool { return slices.Contains(gone, r) })
+	}
+	if app != nil {
+		m.apps = append(m.apps, app)
 	}
 	// Earlier registries may share the array, but never look past their length.
-	m.current.Store(newRegistry(append(m.registry().entries, entries...)))
+	m.current.Store(newRegistry(slices.Insert(all, place, entries...), r.layers))
 	return nil
 }
 
-// Remove removes a tool, and reports whether it was there. Calls under way finish.
+// Remove removes a tool, and reports whether it was there. Calls under way
+// finish. It stays removed when its app's list changes, and an app goes with its last tool.
 func (m *Manager) Remove(name string) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !m.taken[name] {
-		return false
-	}
-	delete(m.taken, name)
-	rest := slices.DeleteFunc(slices.Clone(m.registry().entries), func(e *entry) bool { return e.Spec.Name == name })
-	m.current.Store(newRegistry(rest))
-	return true
+	var emptied []*registration
+	err := m.change(func() error {
+		gone, r := m.taken[name], m.registry()
+		if gone == nil {
+			return ErrUnknownTool
+		}
+		if gone.from != nil {
+			if !slices.ContainsFunc(r.entries, func(e *entry) bool { return e.from == gone.from && e != gone }) {
+				emptied = []*registration{gone.from}
+				return m.swap(emptied, nil, nil)
+			}
+			gone.from.removed[name] = true
+		}
+		delete(m.taken, name)
+		m.current.Store(newRegistry(slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return e == gone }), r.layers))
+		return nil
+	})
+	stopAll(emptied)
+	return err == nil
 }
 
 // Get returns the named tool, and whether there is one.
 func (m *Manager) Get(name string) (*Tool, bool) {
 	if e := m.registry().byName()[name]; e != nil {
-		return wrap(e.GoTool), true
+		return e.tool(), true
 	}
 	return nil, false
 }
@@ -177,7 +195,7 @@ func (m *Manager) Tools(filters ...Filter) []*Tool {
 	var tools []*Tool
 	for _, e := range m.registry().entries {
 		if passes(filters, e) {
-			tools = append(tools, wrap(e.GoTool))
+			tools = append(tools, e.tool())
 		}
 	}
 	return tools
@@ -192,7 +210,7 @@ func (m *Manager) Search(query string, limit int, filters ...Filter) ([]*Tool, e
 	hits, err := r.index().Search(query, limit, func(i int) bool { return offers(filters, r.entries[i]) })
 	var tools []*Tool
 	for _, hit := range hits {
-		tools = append(tools, wrap(r.entries[hit.Position].GoTool))
+		tools = append(tools, r.entries[hit.Position].tool())
 	}
 	return tools, err
 }
@@ -233,27 +251,28 @@ func (m *Manager) Call(ctx context.Context, name string, args json.RawMessage) (
 		catalog := service.Catalog{Tools: r.specs()}
 		return nil, fmt.Errorf("%w %q%s", ErrUnknownTool, name, names.Hint(name, catalog.ToolNames()))
 	}
-	reply, err := e.call(ctx, args)
+	reply, err := e.call(ctx, r.layers, args, e.guarded)
+	return export(ctx, reply, err)
+}
+
+// call passes arguments through the manager's layers and the tool's own, to run.
+func (e *entry) call(ctx context.Context, layers []Handler, args json.RawMessage, run service.Blocking) (*service.Reply, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	s := scopeOf(ctx)
+	req := &service.Request{Method: service.CallTool, Service: e.app, Name: e.spec.Name, Args: args, Caller: s.caller, Sink: s.sink}
+	return e.through(ctx, layers, req, s.ask, run)
+}
+
+// export gives a tool's answer its public form.
+func export(ctx context.Context, reply *service.Reply, err error) (*Result, error) {
 	if rpc, ok := errors.AsType[*service.Error](err); ok && ctx.Err() == nil {
 		return nil, &ProtocolError{rpc.Code, err.Error(), rpc.Data}
 	} else if err != nil {
 		return nil, err
 	}
 	return toResult(reply)
-}
-
-func (e *entry) call(ctx context.Context, args json.RawMessage) (*service.Reply, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	s := scopeOf(ctx)
-	req := &service.Request{Method: service.CallTool, Name: e.Spec.Name, Args: args, Caller: s.caller, Sink: s.sink}
-	if e.Guard == nil {
-		return e.Run(ctx, req, s.ask)
-	}
-	return e.Guard(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		return e.Run(ctx, req, s.ask)
-	})(ctx, req)
 }
 
 func toResult(reply *service.Reply) (*Result, error) {

@@ -2,25 +2,33 @@ package tool
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
-	"github.com/toolfab/toolfab/internal/guardrail"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
-// An Option adds to what [Func] learns from a function. Nil adds nothing.
+// An Option adds to what [Func] learns from a function, or changes the copy that
+// [Tool.With] makes. Nil adds nothing.
 type Option interface{ apply(*config) }
 
+// A config is a tool in the making.
 type config struct {
+	parts
+	// def and middleware hold only what is new.
 	def        service.Definition
-	spec       service.Tool
-	prompts    []Prompt
-	rails      []*guardrail.CallRule
-	redactions []*guardrail.ResultRule
-	err        error
+	middleware []Middleware
+}
+
+func (c *config) take(options []Option) {
+	for _, o := range options {
+		if o != nil {
+			o.apply(c)
+		}
+	}
 }
 
 func (c *config) fail(format string, args ...any) {
@@ -33,6 +41,11 @@ func (o option) apply(c *config) { o(c) }
 
 // Name names the tool, with letters, digits, _ and -.
 func Name(name string) Option { return option(func(c *config) { c.def.Name = name }) }
+
+// Description replaces what a model reads about the tool, unless it is empty.
+func Description(text string) Option {
+	return option(func(c *config) { c.def.Description = cmp.Or(text, c.def.Description) })
+}
 
 // Title gives the name that hosts show to people.
 func Title(title string) Option {
@@ -96,6 +109,7 @@ func (s TaskSupport) apply(c *config) {
 
 // A Hint is the [Option] that tells hosts how a tool behaves. [Not] denies one.
 type Hint struct {
+	name   service.Hint
 	field  func(*service.Hints) **bool
 	denied bool
 }
@@ -107,18 +121,26 @@ func (h Hint) apply(c *config) {
 }
 
 // ReadOnly says that the tool changes nothing.
-func ReadOnly() Hint { return Hint{field: func(h *service.Hints) **bool { return &h.ReadOnly }} }
+func ReadOnly() Hint {
+	return Hint{name: service.ReadOnly, field: func(h *service.Hints) **bool { return &h.ReadOnly }}
+}
 
 // Destructive says that the tool may delete or overwrite, rather than only add.
-func Destructive() Hint { return Hint{field: func(h *service.Hints) **bool { return &h.Destructive }} }
+func Destructive() Hint {
+	return Hint{name: service.Destructive, field: func(h *service.Hints) **bool { return &h.Destructive }}
+}
 
 // Idempotent says that repeating a call has no further effect, so that it may
 // be retried when its worker is lost.
-func Idempotent() Hint { return Hint{field: func(h *service.Hints) **bool { return &h.Idempotent }} }
+func Idempotent() Hint {
+	return Hint{name: service.Idempotent, field: func(h *service.Hints) **bool { return &h.Idempotent }}
+}
 
 // OpenWorld says that the tool deals with outside parties, as a web search does.
-func OpenWorld() Hint { return Hint{field: func(h *service.Hints) **bool { return &h.OpenWorld }} }
+func OpenWorld() Hint {
+	return Hint{name: service.OpenWorld, field: func(h *service.Hints) **bool { return &h.OpenWorld }}
+}
 
 // Not states the opposite of a hint, as in Not(Destructive()). Hosts assume
 // that a tool is destructive and open-world unless it says otherwise.
-func Not(h Hint) Hint { return Hint{h.field, !h.denied} }
+func Not(h Hint) Hint { return Hint{h.name, h.field, !h.denied} }

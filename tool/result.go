@@ -77,16 +77,24 @@ func onlyContent(out reflect.Type) bool {
 	return out == reflect.TypeFor[string]() || out == reflect.TypeFor[Content]() || out == reflect.TypeFor[[]Content]()
 }
 
-func failure(ctx context.Context, err error) (*service.Reply, error) {
+// protocolFailure returns the error that fails a whole request, or nil if err is no such error.
+func protocolFailure(ctx context.Context, err error) error {
 	if rpc, ok := errors.AsType[*ProtocolError](err); ok {
 		failed := &service.Error{Code: rpc.Code, Message: rpc.Message}
 		if json.Valid(rpc.Data) {
 			failed.Data = rpc.Data
 		}
-		return nil, failed
+		return failed
 	}
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+func failure(ctx context.Context, err error) (*service.Reply, error) {
+	if failed := protocolFailure(ctx, err); failed != nil {
+		return nil, failed
 	}
 	if errors.Is(err, service.ErrUnanswered) {
 		return nil, service.Errorf(service.CodeOutcomeUnknown, "%v", err)
@@ -128,30 +136,38 @@ func encode(name string, out any) *service.Reply {
 	return service.Structured(value)
 }
 
+// A block is content as it is sent.
+type block struct {
+	Content
+	// MCP requires these even when they are empty.
+	Text *string `json:"text,omitempty"`
+	Data []byte  `json:"data,omitzero"`
+}
+
+func blockOf(c Content) block {
+	b := block{Content: c}
+	switch c.Type {
+	case "text":
+		b.Text = &c.Text
+	case "image", "audio":
+		b.Data = c.Data
+		if c.Data == nil {
+			b.Data = []byte{}
+		}
+	}
+	return b
+}
+
 func encodeResult(name string, r Result) *service.Reply {
 	if len(r.Content) == 0 && r.Structured != nil {
 		r.Content = []Content{Text(string(r.Structured))}
 	}
-	type block struct {
-		Content
-		// MCP requires these even when they are empty.
-		Text *string `json:"text,omitempty"`
-		Data []byte  `json:"data,omitzero"`
-	}
 	blocks := make([]block, len(r.Content))
 	for i, c := range r.Content {
-		blocks[i].Content = c
-		switch c.Type {
-		case "":
+		if c.Type == "" {
 			return service.Failure("the result of %s has content with no Type: make it with tool.Text, Image or Audio", name)
-		case "text":
-			blocks[i].Text = &c.Text
-		case "image", "audio":
-			blocks[i].Data = c.Data
-			if c.Data == nil {
-				blocks[i].Data = []byte{}
-			}
 		}
+		blocks[i] = blockOf(c)
 	}
 	encoded, err := marshal(struct {
 		Content []block `json:"content"`

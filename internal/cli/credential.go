@@ -199,7 +199,7 @@ func (c *credentialCommands) delete(cmd *cobra.Command, args []string) error {
 
 // accountOf looks for a service in the inventory, among the apps, and then on the workers.
 func (c *credentialCommands) accountOf(ctx context.Context, p credentialPlace, name string) (*service.Account, error) {
-	if spec, ok := p.inv.Services[name]; ok {
+	if spec, ok := p.inv.Services[name]; ok && !spec.App {
 		return credential.NewVault("", name, spec, "").Account, nil
 	}
 	if i := slices.IndexFunc(c.apps, func(a tool.App) bool { return a.Name() == name }); i >= 0 {

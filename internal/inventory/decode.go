@@ -308,6 +308,9 @@ func setScalar(v reflect.Value, text string, f field) error {
 		if i < 0 {
 			return errors.New("is neither true nor false")
 		}
+		if i%2 != 0 && f.has("kind") {
+			return errors.New("can only be true: remove the entry, or give it another kind")
+		}
 		v.SetBool(i%2 == 0)
 	case reflect.Float64:
 		x, ok := parseAmount(text)

@@ -43,6 +43,9 @@ type Service struct {
 
 	API `yaml:",inline"`
 
+	// App makes the entry the settings of a Go app that the program has.
+	App bool `yaml:"app" inv:"kind"`
+
 	Headers map[string]string `yaml:"headers" inv:"secret"`
 	Auth    *SignIn           `yaml:"auth" inv:"filled"`
 	Timeout time.Duration     `yaml:"timeout"`
@@ -72,7 +75,19 @@ func (s *Service) check() error {
 			return fault("tasks", "a task's name holds only letters, digits, - and _: change %q to %q", name, validName(name))
 		}
 	}
-	return cmp.Or(s.checkKind(), s.checkAPI(), s.checkAuth(), checkURL("url", s.URL))
+	return cmp.Or(s.checkKind(), s.checkApp(), s.checkAPI(), s.checkAuth(), checkURL("url", s.URL))
+}
+
+func (s *Service) checkApp() error {
+	switch {
+	case !s.App:
+		return nil
+	case s.Auth != nil:
+		return fault("auth", "has no meaning beside app: a Go app has its credentials in its code")
+	case s.Include.Paths != nil || s.Include.Methods != nil || s.Exclude.Paths != nil || s.Exclude.Methods != nil:
+		return fault("app", "has no paths or methods: include and exclude its tools by names or tags")
+	}
+	return nil
 }
 
 // Locate says where a service's MCP server is. For the key server it reads the
@@ -159,7 +174,9 @@ func kindsOf(key string) []string {
 		return []string{"openapi"}
 	case "schema", "operations", "mutations", "depth", "scalars":
 		return []string{"graphql"}
-	case "include", "exclude", "names":
+	case "include", "exclude":
+		return []string{"openapi", "graphql", "app"}
+	case "names":
 		return []string{"openapi", "graphql"}
 	}
 	return nil

@@ -112,7 +112,7 @@ func (n *Node) showMenu() {
 
 func (n *Node) naming() publish.Naming {
 	settings := n.Inventory().Gateway
-	if n.standalone() {
+	if n.Inventory().Path == "" {
 		return publish.Naming{Style: publish.OwnNames, Max: settings.MaxName}
 	}
 	return publish.Naming{Style: publish.NamingStyle(settings.Naming), Max: settings.MaxName}

@@ -23,8 +23,8 @@ import (
 
 // Options say what a node runs.
 type Options struct {
-	// Inventory has no Path in a program that serves just its apps. Such a
-	// node has no broker and no state.
+	// Inventory has no Path in a program that serves just its apps. With no
+	// StateDir either, the node has no broker and no state.
 	Inventory *inventory.Inventory
 	Apps      []tool.App
 	// WorkerOnly leaves out the guards, the gateway and the built-in service.
@@ -101,7 +101,8 @@ func (n *Node) start(ctx context.Context, apps []tool.App) (err error) {
 	return n.joinFabric(ctx)
 }
 
-func (n *Node) standalone() bool { return n.Inventory().Path == "" }
+// standalone reports whether the node has no broker.
+func (n *Node) standalone() bool { return n.Inventory().StateDir == "" }
 
 // Inventory returns the settings in force.
 func (n *Node) Inventory() *inventory.Inventory { return n.inventory.Load() }

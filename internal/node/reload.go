@@ -27,7 +27,7 @@ const (
 func (n *Node) Follow(now <-chan os.Signal) {
 	n.lifecycle.Lock()
 	defer n.lifecycle.Unlock()
-	if n.standalone() || n.stopping.Load() {
+	if n.Inventory().Path == "" || n.stopping.Load() {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())

@@ -30,13 +30,19 @@ const (
 
 // For derives the schema of a Go type. See package tool for the struct tags.
 func For(t reflect.Type, use Use) (json.RawMessage, error) {
+	derived, _, err := Derive(t, use)
+	return derived, err
+}
+
+// Derive is For that also lists the types which read their own JSON and do not say which.
+func Derive(t reflect.Type, use Use) (_ json.RawMessage, undescribed []reflect.Type, _ error) {
 	in := &inferrer{use: use, open: map[reflect.Type]bool{}, recursive: map[reflect.Type]string{}}
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	root, err := in.value(t)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if name, ok := in.recursive[t]; ok {
 		root = in.defs.Object(name) // hosts need the type at the root, not behind a reference
@@ -44,14 +50,15 @@ func For(t reflect.Type, use Use) (json.RawMessage, error) {
 	if in.defs != nil {
 		root = root.With("$defs", in.defs.JSON())
 	}
-	return root.JSON(), nil
+	return root.JSON(), in.undescribed, nil
 }
 
 type inferrer struct {
-	use       Use
-	open      map[reflect.Type]bool // the types being described
-	recursive map[reflect.Type]string
-	defs      rawjson.Object
+	use         Use
+	open        map[reflect.Type]bool // the types being described
+	recursive   map[reflect.Type]string
+	defs        rawjson.Object
+	undescribed []reflect.Type
 }
 
 func typed(name string) rawjson.Object {
@@ -69,13 +76,7 @@ func (in *inferrer) nested(t reflect.Type, omitted bool) (rawjson.Object, error)
 	if err != nil || !canBeNil || in.use == Form || (in.use == Output && omitted) {
 		return s, err
 	}
-	if s.Get("$ref") != nil {
-		return rawjson.Object{{Name: "anyOf", Value: rawjson.Array(s.JSON(), typed("null").JSON())}}, nil
-	}
-	if name := s.Get("type"); name != nil {
-		s = s.With("type", rawjson.Array(name, rawjson.Quote("null")))
-	}
-	return s, nil
+	return AllowNull(s), nil
 }
 
 // value describes a type that is no pointer, by reference if it holds itself.
@@ -95,6 +96,21 @@ func (in *inferrer) value(t reflect.Type) (rawjson.Object, error) {
 }
 
 func (in *inferrer) describe(t reflect.Type) (rawjson.Object, error) {
+	s, err := in.ownSchema(t)
+	if s != nil || err != nil {
+		return s, err
+	}
+	if s, err = in.shape(t); err != nil || in.use == Output {
+		return s, err
+	}
+	if s, err = withOwnValues(s, t); err == nil && len(s) == 0 && t.Kind() != reflect.Interface && t != reflect.TypeFor[json.RawMessage]() {
+		s = in.opaque(t)
+	}
+	return s, err
+}
+
+// shape describes a type by what encoding/json does with it.
+func (in *inferrer) shape(t reflect.Type) (rawjson.Object, error) {
 	if s, ok := in.selfEncoding(t); ok {
 		return s, nil
 	}
@@ -135,7 +151,9 @@ func (in *inferrer) selfEncoding(t reflect.Type) (rawjson.Object, bool) {
 	}
 	switch pointer := reflect.PointerTo(t); {
 	case t == reflect.TypeFor[time.Time]():
-		return typed("string").With("format", rawjson.Quote("date-time")), true
+		return in.time(), true
+	case t == reflect.TypeFor[time.Duration]():
+		return in.duration(), true
 	case t == reflect.TypeFor[json.Number]():
 		return typed("number"), true
 	case pointer.Implements(asJSON):
@@ -158,15 +176,21 @@ func (in *inferrer) array(t reflect.Type) (rawjson.Object, error) {
 }
 
 func (in *inferrer) dictionary(t reflect.Type) (rawjson.Object, error) {
-	key, err := in.describe(t.Key())
-	if err != nil || !slices.Contains([]string{"string", "integer"}, key.Text("type")) {
+	key, err := in.shape(t.Key())
+	if err != nil || !slices.Contains([]string{"string", "integer"}, baseType(key)) {
 		return nil, fmt.Errorf("%s has no JSON form: its keys must be strings or integers", t)
 	}
 	values, err := in.nested(t.Elem(), false)
+	s := typed("object").With("additionalProperties", values.JSON())
 	if len(values) == 0 {
-		return typed("object").With("additionalProperties", json.RawMessage("true")), err
+		s = s.With("additionalProperties", json.RawMessage("true"))
 	}
-	return typed("object").With("additionalProperties", values.JSON()), err
+	if err == nil && in.use == Input && baseType(key) == "string" {
+		if key, err = in.value(t.Key()); len(key) > 1 || key.Get("$ref") != nil {
+			s = s.With("propertyNames", key.JSON())
+		}
+	}
+	return s, err
 }
 
 func (in *inferrer) object(t reflect.Type) (rawjson.Object, error) {
@@ -203,11 +227,14 @@ func (in *inferrer) field(f field) (rawjson.Object, error) {
 		return nil, err
 	}
 	if kind := baseType(s); f.quoted && (kind == "integer" || kind == "number" || kind == "boolean") {
-		s = rawjson.Object{{Name: "type", Value: json.RawMessage(strings.Replace(string(s.Get("type")), kind, "string", 1))}}
+		nullable := strings.Contains(string(s.Get("type")), "null")
+		if s = typed("string"); nullable {
+			s = AllowNull(s)
+		}
 	}
 	// The official MCP SDK keeps descriptions in the jsonschema tag.
 	if text := cmp.Or(f.Tag.Get("description"), f.Tag.Get("jsonschema")); text != "" {
-		s = s.With("description", rawjson.Quote(text))
+		s = described(s, strings.TrimSpace(text+" "+s.Text("description")))
 	}
 	if in.use == Output {
 		return s, nil // nothing checks a result, so its schema promises no bounds
@@ -219,18 +246,18 @@ func (in *inferrer) field(f field) (rawjson.Object, error) {
 		"format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems",
 	} {
 		if text, ok := f.Tag.Lookup(keyword); ok {
-			if s, err = withRule(s, keyword, text); err != nil {
+			if s, err = withRule(s, keyword, tagValue(f.Type, text)); err != nil {
 				return nil, err
 			}
 		}
 	}
 	if text, ok := f.Tag.Lookup("enum"); ok {
-		if s, err = withEnum(s, text); err != nil {
+		if s, err = withEnum(s, f.Type, text); err != nil {
 			return nil, err
 		}
 	}
 	if text, ok := f.Tag.Lookup("default"); ok {
-		return withDefault(s, text)
+		return withDefault(s, tagValue(f.Type, text))
 	}
 	return s, nil
 }
@@ -282,14 +309,14 @@ func literal(s rawjson.Object, text string) (json.RawMessage, error) {
 	return json.RawMessage(strings.TrimSpace(text)), nil
 }
 
-func withEnum(s rawjson.Object, text string) (rawjson.Object, error) {
+func withEnum(s rawjson.Object, t reflect.Type, text string) (rawjson.Object, error) {
 	if baseType(s) == "array" {
-		items, err := withEnum(s.Object("items"), text)
+		items, err := withEnum(s.Object("items"), t, text)
 		return s.With("items", items.JSON()), err
 	}
 	var choices []json.RawMessage
 	for choice := range strings.SplitSeq(text, ",") {
-		value, err := literal(s, strings.TrimSpace(choice))
+		value, err := literal(s, tagValue(t, strings.TrimSpace(choice)))
 		if err != nil {
 			return nil, err
 		}

@@ -43,7 +43,7 @@ func TestInputSchema(t *testing.T) {
 		`"limit":{"type":"integer","minimum":1,"maximum":50,"default":10},` +
 		`"order":{"type":["string","null"],"enum":["asc","desc",null]},` +
 		`"kinds":{"type":"array","items":{"type":"string","enum":["a","b"]}},` +
-		`"since":{"type":"string","format":"date-time"},"host":{"type":"string"},` +
+		`"since":{"type":"string","format":"date-time","description":"A time in RFC 3339 form, such as 2026-01-31T09:30:00Z."},"host":{"type":"string"},` +
 		`"blob":{"type":"string","contentEncoding":"base64"},"id":{"type":"string"},` +
 		`"counts":{"type":"object","additionalProperties":{"type":"integer"}},"extra":{}},` +
 		`"required":["query"],"additionalProperties":false}`

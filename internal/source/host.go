@@ -5,13 +5,16 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
+	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -24,6 +27,7 @@ type Host struct {
 	service.Directory
 
 	set  service.Set
+	apps map[string]tool.App
 	wrap service.Middleware
 	hits *limit.Hits // may be nil
 	log  *slog.Logger
@@ -44,32 +48,70 @@ type Host struct {
 // Start starts the apps and the inventory's services, each inside wrap. A service
 // that cannot start is listed as down; only a fault in the program is an error.
 func Start(inv *inventory.Inventory, apps []tool.App, wrap service.Middleware, hits *limit.Hits, log *slog.Logger) (*Host, error) {
-	h := &Host{wrap: wrap, hits: hits, log: log, running: map[string]*hosted{}, late: map[string]*hosted{}}
+	h := &Host{apps: map[string]tool.App{}, wrap: wrap, hits: hits, log: log, running: map[string]*hosted{}, late: map[string]*hosted{}}
 	h.Directory = &h.set
 	h.draining, h.stopDraining = context.WithCancel(context.Background())
-	for _, app := range apps {
-		if err := h.addApp(inv, app); err != nil {
-			h.Shutdown(context.Background())
-			return nil, err
-		}
+	if err := h.startApps(inv, apps); err != nil {
+		h.Shutdown(context.Background())
+		return nil, err
 	}
 	for name, spec := range inv.Services {
-		h.put(name, h.start(inv, name, spec))
+		if !spec.App {
+			h.put(name, h.start(inv, name, spec))
+		}
 	}
 	return h, nil
 }
 
-func (h *Host) addApp(inv *inventory.Inventory, app tool.App) error {
-	s, err := NewApp(app)
+func (h *Host) startApps(inv *inventory.Inventory, apps []tool.App) error {
+	for _, app := range apps {
+		if app == nil {
+			return errors.New("the app is nil")
+		}
+		name := app.Name()
+		if h.apps[name] != nil || name == inventory.BuiltinService {
+			return fmt.Errorf("the app %q has the name of another service: rename one of them", name)
+		}
+		h.apps[name] = app
+	}
+	specs, err := h.specs(inv)
 	if err != nil {
 		return err
 	}
-	name := app.Name()
-	if _, listed := inv.Services[name]; listed || h.Get(name) != nil || name == inventory.BuiltinService {
-		return fmt.Errorf("the app %q has the name of another service: rename one of them", name)
+	for _, app := range apps {
+		s, err := h.openApp(inv, app, specs[app.Name()])
+		if err != nil {
+			return err
+		}
+		h.put(app.Name(), h.holdAs(s, inv, specs[app.Name()]))
 	}
-	h.Add(inv, name, credential.Vault{File: credential.File{StateDir: inv.StateDir}, Service: name, Account: s.Account}.Wrap(s))
 	return nil
+}
+
+// specs returns the inventory's entries, and an empty one for each app that has none.
+func (h *Host) specs(inv *inventory.Inventory) (map[string]inventory.Service, error) {
+	specs := map[string]inventory.Service{}
+	for name := range h.apps {
+		specs[name] = inventory.Service{App: true}
+	}
+	for name, spec := range inv.Services {
+		switch isApp := h.apps[name] != nil; {
+		case isApp && !spec.App:
+			return nil, spec.At.Errorf("the app %q has the name of another service: rename one of them", name)
+		case spec.App && !isApp:
+			return nil, spec.At.Errorf("this program has no Go app named %q: run the program that has it, or remove the entry%s", name, names.Hint(name, slices.Sorted(maps.Keys(h.apps))))
+		}
+		specs[name] = spec
+	}
+	return specs, nil
+}
+
+func (h *Host) openApp(inv *inventory.Inventory, app tool.App, spec inventory.Service) (service.Service, error) {
+	s, err := openApp(app, spec)
+	if err != nil {
+		return nil, err
+	}
+	return credential.Vault{File: credential.File{StateDir: inv.StateDir}, Service: app.Name(), Account: s.Catalog().Account}.Wrap(s), nil
 }
 
 // Add hosts a service that no inventory describes, such as the built-in one.
@@ -81,11 +123,21 @@ func (h *Host) Add(inv *inventory.Inventory, name string, s service.Service) {
 
 func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Service) *hosted {
 	log := h.log.With("service", name)
-	s, err := open(inv, name, spec, h.hits, log)
+	var s service.Service
+	var err error
+	if spec.App {
+		s, err = h.openApp(inv, h.apps[name], spec)
+	} else {
+		s, err = open(inv, name, spec, h.hits, log)
+	}
 	if err != nil {
 		log.Warn("service failed", "error", err)
 		s = broken(err)
 	}
+	return h.holdAs(s, inv, spec)
+}
+
+func (h *Host) holdAs(s service.Service, inv *inventory.Inventory, spec inventory.Service) *hosted {
 	return h.hold(s, cmp.Or(spec.Timeout, inv.Limits.CallTime), inv.Limits, rawjson.Marshal(spec))
 }
 
@@ -141,11 +193,15 @@ const reloadWait = 2 * time.Second
 func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func() error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	fresh, err := h.prepare(ctx, inv)
+	specs, err := h.specs(inv)
+	if err != nil {
+		return err
+	}
+	fresh, err := h.prepare(ctx, inv, specs)
 	// Removed services are hidden first, as the new rules may no longer cover them.
 	gone := maps.Clone(h.running)
 	maps.DeleteFunc(gone, func(name string, s *hosted) bool {
-		_, stays := inv.Services[name]
+		_, stays := specs[name]
 		return stays || s.spec == nil
 	})
 	if err == nil {
@@ -166,7 +222,7 @@ func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func
 	for name := range gone {
 		h.put(name, nil)
 	}
-	h.dropLate(inv.Services)
+	h.dropLate(specs)
 	for name, s := range fresh {
 		h.replace(name, s)
 	}
@@ -206,12 +262,12 @@ func (h *Host) dropLate(wanted map[string]inventory.Service) {
 	}
 }
 
-func (h *Host) prepare(ctx context.Context, inv *inventory.Inventory) (map[string]*hosted, error) {
+func (h *Host) prepare(ctx context.Context, inv *inventory.Inventory, specs map[string]inventory.Service) (map[string]*hosted, error) {
 	fresh := map[string]*hosted{}
-	for name, spec := range inv.Services {
+	for name, spec := range specs {
 		switch old := h.running[name]; {
 		case old != nil && old.spec == nil:
-			return fresh, spec.At.Errorf("an app is already named %q: rename one of them", name)
+			return fresh, spec.At.Errorf("a service is already named %q: rename one of them", name)
 		case h.late[name].describedBy(spec):
 		case !old.describedBy(spec) || old.Catalog().State == service.Down:
 			fresh[name] = h.start(inv, name, spec)

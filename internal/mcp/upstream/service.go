@@ -49,7 +49,11 @@ type Config struct {
 	// QuoteStderr puts a process's last lines in errors, for a server whose only
 	// caller is its operator. Otherwise they are in the catalog's Stderr.
 	QuoteStderr bool
-	Log         *slog.Logger
+	// ToolsOnly leaves prompts and resources unlisted.
+	ToolsOnly bool
+	// Failed, if set, is told why a connection was lost or not made, unless that is as last time.
+	Failed func(error)
+	Log    *slog.Logger
 }
 
 // A Service relays requests to an upstream server.
@@ -240,6 +244,9 @@ func (s *Service) supervise(ctx context.Context) {
 		err = s.masker.failure(err)
 		if err.Error() != lastError {
 			s.config.Log.Warn("service failed, and will be tried again", "error", err)
+			if s.config.Failed != nil {
+				s.config.Failed(err)
+			}
 		}
 		lastError = err.Error()
 		f := failure{lastError, s.masker.sent.InErrors().Text(stderr)}
@@ -380,7 +387,7 @@ func (s *Service) list(ctx context.Context, client *mcp.Client, masker masker) (
 		Subscribes: info.Capabilities.Object("resources").True("subscribe"),
 	}
 	optional := func(capability string, list func(context.Context) ([]service.Item, error), before []service.Item) []service.Item {
-		if info.Capabilities.Get(capability) == nil {
+		if s.config.ToolsOnly || info.Capabilities.Get(capability) == nil {
 			return nil
 		}
 		ctx, cancel := context.WithTimeout(ctx, optionalListTimeout)

@@ -1,0 +1,81 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolfab/toolfab/internal/base/rawjson"
+)
+
+// ownSchema returns what a type's JSONSchema method says, or nil if it has none.
+func (in *inferrer) ownSchema(t reflect.Type) (rawjson.Object, error) {
+	value := reflect.New(t).Interface()
+	describer, ok := value.(interface{ JSONSchema() json.RawMessage })
+	if _, writes := value.(json.Marshaler); !ok || (in.use == Output && !writes) {
+		return nil, nil // nothing checks a result, so its schema promises only the type
+	}
+	raw, valid := rawjson.Compact(describer.JSONSchema(), maxDepth)
+	if !valid || !rawjson.IsObject(raw) {
+		return nil, fmt.Errorf("the JSONSchema of %s is not a JSON object", t)
+	}
+	if err := CheckKeywords(raw); err != nil {
+		return nil, fmt.Errorf("the JSONSchema of %s: %w", t, err)
+	}
+	if strings.Contains(string(raw), `"$ref"`) { // its references need a fixed place to start from
+		in.recursive[t] = "type" + strconv.Itoa(len(in.recursive)+1)
+		raw = Relocate(raw, "/$defs/"+in.recursive[t])
+	}
+	s, err := rawjson.Parse(raw)
+	return append(rawjson.Object{}, s...), err
+}
+
+// ownValues returns what the method Enum() []T of a type T lists, or nil if it has none.
+func ownValues(t reflect.Type) ([]json.RawMessage, error) {
+	method := reflect.New(t).MethodByName("Enum")
+	if !method.IsValid() || method.Type().NumIn() != 0 || method.Type().NumOut() != 1 || method.Type().Out(0) != reflect.SliceOf(t) {
+		return nil, nil
+	}
+	list := method.Call(nil)[0]
+	if list.Len() == 0 {
+		return nil, errors.New("it lists no values")
+	}
+	values := make([]json.RawMessage, list.Len())
+	for i := range values {
+		var err error
+		if values[i], err = json.Marshal(list.Index(i).Addr().Interface()); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// withOwnValues adds a type's enum to its schema.
+func withOwnValues(s rawjson.Object, t reflect.Type) (rawjson.Object, error) {
+	values, err := ownValues(t)
+	if err != nil {
+		return nil, fmt.Errorf("the Enum of %s: %w", t, err)
+	} else if values == nil {
+		return s, nil
+	}
+	kind := rawjson.TypeOf(values[0])
+	if len(s) == 0 && !slices.ContainsFunc(values, func(v json.RawMessage) bool { return rawjson.TypeOf(v) != kind }) {
+		s = typed(kind)
+	}
+	if baseType(s) == "string" && kind != "string" {
+		return nil, fmt.Errorf("the Enum of %s: it is read from text, so it needs MarshalText too", t)
+	}
+	return s.With("enum", rawjson.Array(values...)), nil
+}
+
+// opaque describes a type that reads its own JSON and does not say which.
+func (in *inferrer) opaque(t reflect.Type) rawjson.Object {
+	if !slices.Contains(in.undescribed, t) {
+		in.undescribed = append(in.undescribed, t)
+	}
+	return rawjson.Object{{Name: "description", Value: rawjson.Quote(fmt.Sprintf("A value of the type %s, in its own JSON form.", t))}}
+}
