@@ -33,7 +33,8 @@ func lines(code string) (all []string) {
 // A block may leave lines out, such as those that check an error.
 func TestTheManualsGoIsTakenFromExamples(t *testing.T) {
 	examples := strings.Replace(read(t, "example_test.go", "../../tool/example_test.go"), "func Example_main(", "func main(", 1)
-	blocks := regexp.MustCompile("(?s)```go\\s(.*?)```").FindAllStringSubmatch(read(t, "../../docs/library.md", "../../docs/formats.md"), -1)
+	examples += read(t, "../../tool/example_middleware_test.go", "../../tool/example_served_test.go", "../notes/main.go", "../compare/toolfab/main.go", "../compare/sdk/main.go")
+	blocks := regexp.MustCompile("(?s)```go\\s(.*?)```").FindAllStringSubmatch(read(t, "../../docs/library.md", "../../docs/formats.md", "../../docs/server.md"), -1)
 	if len(blocks) == 0 {
 		t.Fatal("the manual shows no Go")
 	}
