@@ -202,8 +202,25 @@ type validation struct {
 	Drift    []guard.Change `json:"drift"`
 }
 
-func (c *check) validate(ctx context.Context) error {
+// checkHostFiles makes a wrong host file a fault, where its service would only be down.
+func (c *check) checkHostFiles() []string {
 	faults := []string{}
+	for _, name := range slices.Sorted(maps.Keys(c.inv.Services)) {
+		if devices := c.inv.Services[name].Devices; devices != nil {
+			_, warnings, err := devices.Read()
+			if err != nil {
+				faults = append(faults, err.Error())
+			}
+			for _, warning := range warnings {
+				c.warnf("%s", warning)
+			}
+		}
+	}
+	return faults
+}
+
+func (c *check) validate(ctx context.Context) error {
+	faults := c.checkHostFiles()
 	for _, err := range []error{broker.Check(c.inv.Broker), auth.CheckExposure(c.inv.Gateway.Listen, c.inv.Gateway.Auth)} {
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("%s: %v", c.path, err))

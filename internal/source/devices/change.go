@@ -24,12 +24,29 @@ type change struct {
 }
 
 // configLines drops comments, and the end or commit at the end, which cfg sends by itself.
-func configLines(lines []string) []string {
+func configLines(lines []string) ([]string, error) {
+	if slices.ContainsFunc(lines, opensBanner) {
+		return nil, errors.New("config: a banner of several lines gives no prompt between them: write it on one line")
+	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.ContainsAny(strings.TrimSpace(line)[:1], "!#") })
 	for len(lines) > 0 && slices.Contains([]string{"end", "commit"}, strings.TrimSpace(lines[len(lines)-1])) {
 		lines = lines[:len(lines)-1]
 	}
-	return lines
+	if len(lines) == 0 {
+		return nil, errors.New("config: it has no statement")
+	}
+	return lines, nil
+}
+
+// opensBanner reports whether a line starts a banner, and lacks the delimiter that ends it.
+func opensBanner(line string) bool {
+	words := strings.Fields(line)
+	if len(words) < 2 || words[0] != "banner" || !slices.Contains([]string{"motd", "login", "exec", "incoming"}, words[1]) {
+		return false
+	}
+	text := strings.Join(words[2:], " ")
+	isFRR := len(words) > 2 && slices.Contains([]string{"default", "line", "file"}, words[2])
+	return text == "" || !isFRR && !strings.Contains(text[1:], text[:1])
 }
 
 // configure is the task cfg, for one host.

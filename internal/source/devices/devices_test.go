@@ -132,6 +132,8 @@ func TestConfiguration(t *testing.T) {
 	s.Fails("cfg", `{"config":"ntp server a"}`, "needs a filter")
 	s.Fails("cfg", `{"config":"ntp server a","FN":true}`, "needs a filter")
 	s.Fails("cfg", `{"config":"!\nend","FB":"*"}`, "no statement")
+	s.Fails("cfg", `{"config":"banner motd ^C\n# Keep out\n^C","FB":"*"}`, "a banner of several lines")
+	s.Call("cfg", `{"config":"banner motd #Keep out#","dry_run":true,"FL":"R1"}`)
 	st.Equal(t, s.Call("cfg", `{"config":["interface e1"," description x"],"dry_run":true,"FB":"R[12]"}`).Value(),
 		`{"R1":{"dry_run":"interface e1\ndescription x"},"R2":{"dry_run":"interface e1\ndescription x","diff":"+ interface e1\n+ description x"}}`)
 	st.Equal(t, s.Call("cfg", `{"config":"set system location \"a; b\"","dry_run":true,"FL":"R3"}`).Value(),

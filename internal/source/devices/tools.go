@@ -3,7 +3,6 @@ package devices
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -117,9 +116,7 @@ func (s *Service) read(req *service.Request, field string) (t task, refusal *ser
 		t.lines, err = linesOf(args, field)
 	}
 	if err == nil && field == "config" {
-		if t.lines = configLines(t.lines); len(t.lines) == 0 {
-			err = errors.New("config: it has no statement")
-		}
+		t.lines, err = configLines(t.lines)
 	}
 	if err == nil {
 		t.hosts, err = t.site.selection(req, field == "config")
