@@ -4,7 +4,8 @@ broker:
   listen: ${BROKER_ADDRESS:-127.0.0.1:4222}
   token: ${BROKER_TOKEN}
   workers:
-    - {name: edge-1, token: "${EDGE_TOKEN}", services: [net]}
+    - {name: east, token: "${EAST_TOKEN}", services: [nornir]}
+    - {name: west, token: "${WEST_TOKEN}", services: [nornir]}
 
 gateway:
   naming: short
@@ -12,11 +13,8 @@ gateway:
   auth: {tokens: true}
   tools:
     policy:
-      - {service: net, tasks: [cfg], groups: [netops], action: approve, approvers: [leads]}
-      - {service: net, tasks: [cfg], action: reject}
+      - {service: nornir, tasks: [cfg], groups: [netops], action: approve, approvers: [leads], preview: {dry_run: true}}
+      - {service: nornir, tasks: [cfg], action: reject}
     guardrails:
-      - {service: net, task: cli, field: command, type: regex, match: '(?i)^show\s+tech', message: Too heavy for a router.}
-    result_guardrails:
-      # A digit after the keyword names the kind of hash, and is kept.
-      - {service: net, type: replace, match: '(?i)\b((?:password|secret|community|key-string)[ \t]+(?:\d[ \t]+)?)\S+', replace: '\1[REDACTED]'}
+      - {service: nornir, field: commands, type: regex, match: '(?i)^sh\w*\s+tec', message: Too heavy for a router.}
   approval: {wait: 50s}

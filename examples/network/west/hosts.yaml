@@ -1,0 +1,3 @@
+r3:
+  hostname: 198.51.100.1
+  groups: [frr]
