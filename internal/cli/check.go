@@ -233,6 +233,9 @@ func (c *check) validate(ctx context.Context) error {
 	for _, err := range warnings {
 		c.warnf("%v", err)
 	}
+	for _, warning := range c.inv.Exposures() {
+		c.warnf("%s", warning)
+	}
 	for _, finding := range guard.Lint(c.inv, c.services) {
 		if finding.Warning {
 			c.warnf("%s", finding.Message)

@@ -12,12 +12,14 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/node"
@@ -40,6 +42,9 @@ The inventory is reloaded when it changes and on SIGHUP. SIGTERM lets calls fini
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			inv, err := r.load(cmd, len(apps) > 0)
+			if loop, ok := errors.AsType[loopError](err); ok && stdio && loop.Start.ID != "" {
+				return loop.report(cmd.Context(), t)
+			}
 			if err != nil {
 				return err
 			}
@@ -155,13 +160,30 @@ func (r *runner) addFlags(cmd *cobra.Command) {
 // or be that of the gateway that runs this program as one of its servers.
 func (r *runner) load(cmd *cobra.Command, optional bool) (*inventory.Inventory, error) {
 	_, err := os.Stat(r.path)
-	switch parents := source.StartedBy(r.path); {
-	case optional && !cmd.Flags().Changed("inventory") && (parents || errors.Is(err, fs.ErrNotExist)):
+	switch loop := source.StartedBy(r.path); {
+	case optional && !cmd.Flags().Changed("inventory") && (loop != nil || errors.Is(err, fs.ErrNotExist)):
 		return inventory.Default(), nil
-	case parents:
-		return nil, fmt.Errorf("%s has a service that serves the same inventory again: remove that service", r.path)
+	case loop != nil:
+		return nil, loopError{loop}
 	}
 	return inventory.Load(r.path)
+}
+
+type loopError struct{ *source.Loop }
+
+func (e loopError) Error() string {
+	return fmt.Sprintf("a loop: %s has a service that serves the same inventory again (%s): remove that service", e.Inventories[0], strings.Join(e.Inventories, " -> "))
+}
+
+// report serves no tools, and names the service that the loop starts at. Were
+// this process only to fail, a gateway in between would hide the loop from that one.
+func (e loopError) report(ctx context.Context, t term.IO) error {
+	fmt.Fprintln(t.Err, "error:", term.Escape(e.Error()))
+	empty := new(snapshot)
+	empty.Publish(&service.Catalog{State: service.Ready, Hops: []service.Hop{e.Start}})
+	door, closeDoor := mcpdoor.Relay(empty)
+	defer closeDoor()
+	return cmp.Or(door.ServeStdio(ctx, t.In, t.Out, mcpdoor.RelayScope, service.Caller{}), term.ErrSilent)
 }
 
 func (r *runner) logger() (*slog.Logger, error) {

@@ -32,6 +32,11 @@ func read(path string, rulesOnly bool) (*Inventory, error) {
 	case err != nil:
 		return nil, err
 	}
+	return inv.parse(path, text, newVariables(dotenvOf(path)), rulesOnly)
+}
+
+// parse fills an inventory that has its defaults.
+func (inv *Inventory) parse(path string, text []byte, vars *variables, rulesOnly bool) (_ *Inventory, err error) {
 	if inv.Path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
@@ -43,7 +48,7 @@ func read(path string, rulesOnly bool) (*Inventory, error) {
 		}
 	}
 	inv.expanded = map[string]bool{}
-	d := &decoder{file: path, dir: dir, vars: newVariables(dotenvOf(path)), expanded: inv.expanded, rulesOnly: rulesOnly}
+	d := &decoder{file: path, dir: dir, vars: vars, expanded: inv.expanded, rulesOnly: rulesOnly}
 	inv.Gateway.Auth.Tokens = rulesOnly
 	if err := d.inventory(text, inv); err != nil {
 		return nil, err

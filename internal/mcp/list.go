@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -75,6 +76,19 @@ func (c *Client) Matching(ctx context.Context, method string, globs []string) (i
 		items = append(items, service.Item{Name: def.Text("name"), Def: raw})
 	}
 	return items, nil
+}
+
+// Hops asks a gateway which services of gateways are behind it. Any other server has none.
+func (c *Client) Hops(ctx context.Context) (hops []service.Hop, err error) {
+	if c.Info().Server.Text("name") != product {
+		return nil, nil
+	}
+	result, err := c.Request(ctx, ListHops, nil)
+	if rpc, ok := errors.AsType[*service.Error](err); ok && rpc.Code == service.CodeMethodNotFound {
+		return nil, nil // an earlier release
+	}
+	_ = json.Unmarshal(result.Get("hops"), &hops) // what is malformed shows no loop
+	return hops, err
 }
 
 // defaultMaxItems leaves room for the built-in tools of a gateway that is full.

@@ -42,6 +42,9 @@ const (
 // has that key too, and holds what matches one of them, whether listed or not.
 const MetaNames = "toolfab/names"
 
+// ListHops asks a gateway for the [service.Hop]s behind its lists, as the member hops.
+const ListHops = "toolfab/hops"
+
 // Methods that stay between the two ends of a connection.
 const (
 	Initialize    = "initialize"

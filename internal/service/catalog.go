@@ -68,6 +68,9 @@ type Catalog struct {
 	Account  *Account `json:"account,omitempty"`
 	Unlisted bool     `json:"unlisted,omitempty"`
 
+	// Hops are the services of gateways that its requests may pass through.
+	Hops []Hop `json:"hops,omitempty"`
+
 	index  sync.Once
 	byName map[string]*Tool
 
@@ -76,6 +79,14 @@ type Catalog struct {
 
 	templateIndex sync.Once
 	patterns      []*regexp.Regexp // of Templates; nil for one that is malformed
+}
+
+// A Hop is a gateway's service that leads, or may lead, to another gateway. A
+// service that finds itself among its server's hops is in a loop.
+type Hop struct {
+	ID string `json:"id"`
+	// Path names the services on the way to it, as in "a -> b".
+	Path string `json:"path,omitempty"`
 }
 
 // An Item is a prompt, a resource or a resource template.

@@ -52,6 +52,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	}
 	vault := credential.NewVault(inv.StateDir, name, spec, server.URL)
 	config := upstream.Config{
+		ID: serviceID(inv.Path, name), Name: name,
 		Client: server.ClientConfig(), Log: log, Secrets: secret.NewSent(secret.Hidden),
 		Account: vault.Account, ListsAsUser: vault.Account != nil && credential.Shared(spec.Auth.Credential) == nil,
 		Isolate: spec.Isolation == "caller" || vault.Account != nil, MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,
@@ -79,7 +80,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 			_, value, _ := strings.Cut(variable, "=")
 			config.Secrets.AddURL(value) // a proxy's may hold a password
 		}
-		command.Env = append(command.Env, ancestryOf(inv.Path))
+		command.Env = append(command.Env, Ancestry(inv.Path, name)...)
 	}
 	config.Secrets.AddURL(server.URL)
 	config.Secrets.AddEnv(server.Env)

@@ -15,12 +15,19 @@ import (
 // UserVariable names the caller to a program that runs for one. It is empty if they did not sign in.
 const UserVariable = "TOOLFAB_USER"
 
+// These list the inventories and the services that a process descends from,
+// nearest first. Every child gets them, so that a loop through any of them is found.
+const (
+	ParentInventories = "TOOLFAB_PARENT_INVENTORIES"
+	ParentServices    = "TOOLFAB_PARENT_SERVICES"
+)
+
 // Env returns a small base environment plus extra, so that a child sees none
 // of this process's secrets unless it is given them.
 func Env(extra map[string]string) []string {
 	env := []string{}
 	for _, name := range []string{
-		"HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
+		"HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER", ParentInventories, ParentServices,
 		// Windows programs need these.
 		"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROCESSOR_ARCHITECTURE",
 		"PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE",

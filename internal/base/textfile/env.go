@@ -55,3 +55,27 @@ func unquote(text string) (value string, size int) {
 	}
 	return "", 0
 }
+
+// AppendEnv adds a variable to the bytes of a .env file, in that file's
+// encoding and with its line ending.
+func AppendEnv(data []byte, name, value string) []byte {
+	text, ending := string(data), "\n"
+	utf16 := UTF16(data)
+	if utf16 != nil {
+		text, _ = utf16.NewDecoder().String(text) // the caller has read it before
+	}
+	if strings.Contains(text, "\r\n") {
+		ending = "\r\n"
+	}
+	if text != "" && !strings.HasSuffix(text, "\n") && !strings.HasSuffix(text, "\r") {
+		text += ending
+	}
+	if strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"'\$#;&|<>()`, r) }) {
+		value = `"` + strings.NewReplacer("\n", `\n`, "\r", `\r`, `"`, `\"`, `\`, `\\`, "$", `\$`).Replace(value) + `"`
+	}
+	text += name + "=" + value + ending
+	if utf16 != nil {
+		text, _ = utf16.NewEncoder().String(text)
+	}
+	return []byte(text)
+}

@@ -26,7 +26,8 @@ import (
 func Commands(t term.IO) []*cobra.Command {
 	return []*cobra.Command{
 		discoverCommand(t), listCommand(t), callCommand(t),
-		loginCommand(t), logoutCommand(t), connectCommand(t), keepAliveCommand(t), initCommand(t),
+		loginCommand(t), logoutCommand(t), connectCommand(t), keepAliveCommand(t),
+		initCommand(t), addCommand(t), removeCommand(t), installCommand(t),
 	}
 }
 

@@ -2,7 +2,6 @@ package client
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,7 +25,7 @@ work as the target of list and call. No server is started.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, in which arguments and queries are not masked")
 	failsInJSON(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		entries, err := scan()
+		entries, err := scan(discover.System())
 		if err != nil {
 			return err
 		}
@@ -39,17 +38,17 @@ work as the target of list and call. No server is started.`,
 }
 
 // sourceFlag adds --source, and returns the scan that it narrows.
-func sourceFlag(t term.IO, cmd *cobra.Command) func() ([]discover.Entry, error) {
+func sourceFlag(t term.IO, cmd *cobra.Command) func(discover.Env) ([]discover.Entry, error) {
 	known := discover.Sources()
 	only := cmd.Flags().StringSlice("source", nil, "read only this `source` (repeatable): "+strings.Join(known, ", "))
 	completeFlag(cmd, "source", known...)
-	return func() ([]discover.Entry, error) {
+	return func(env discover.Env) ([]discover.Entry, error) {
 		for _, name := range *only {
-			if !slices.Contains(known, name) {
-				return nil, fmt.Errorf("unknown source %q: use one of %s", name, strings.Join(known, ", "))
+			if err := discover.CheckSource(name); err != nil {
+				return nil, err
 			}
 		}
-		entries, warnings := discover.Scan(discover.System(), *only...)
+		entries, warnings := discover.Scan(env, *only...)
 		for _, warning := range warnings {
 			t.Warnf("%s", warning)
 		}

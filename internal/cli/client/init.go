@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/cli/term"
+	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/inventory/discover"
 )
 
@@ -22,34 +25,62 @@ func initCommand(t term.IO) *cobra.Command {
 		Use:   "init",
 		Short: "Write an inventory of the servers that discover finds",
 		Long: `Write an inventory of the servers that discover finds. It refers to each by name,
-so commands, addresses and secrets stay in the editors' own files.`,
+so commands, addresses and secrets stay in the editors' own files until install
+moves them. A server that several editors have becomes one service.`,
 		Args: cobra.NoArgs,
 	}
 	scan := sourceFlag(t, cmd)
-	path := cmd.Flags().StringP("inventory", "i", term.DefaultInventory, "the `file` to write")
+	path := inventoryFlag(cmd)
 	force := cmd.Flags().Bool("force", false, "replace the file if it exists")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		entries, err := scan()
+		env := discover.System()
+		env.Dir, _ = filepath.Abs(filepath.Dir(*path)) // where the gateway will look for them
+		entries, err := scan(env)
 		if err != nil {
 			return err
 		}
-		entries = slices.DeleteFunc(entries, isGateway)
+		entries = worthServing(t, entries)
 		if err := create(*path, inventoryText(entries), *force); err != nil {
 			return err
 		}
-		next := []string{"toolfab", "serve"}
+		flag := ""
 		if *path != term.DefaultInventory {
-			next = append(next, "-i", *path)
+			flag = " " + shellquote.Join("-i", *path)
 		}
-		fmt.Fprintf(t.Err, "Wrote %s with %d of your servers. Next: %s\n", *path, len(entries), shellquote.Join(next...))
+		sayf(t.Err, "Wrote %s with %d of your servers. Next: toolfab serve%s, or toolfab install EDITOR%[3]s", *path, len(entries), flag)
+		if inv, err := inventory.Load(*path); err == nil {
+			for _, warning := range inv.Exposures() {
+				t.Warnf("%s", warning)
+			}
+		}
 		return nil
 	}
 	return cmd
 }
 
-// isGateway recognises an entry that runs toolfab serve, which would start itself.
+// worthServing drops the entries that are Toolfab itself, and those that repeat an earlier one.
+func worthServing(t term.IO, entries []discover.Entry) (kept []discover.Entry) {
+	for _, e := range entries {
+		if isGateway(e) {
+			sayf(t.Err, "Skipped %s, which is Toolfab itself", e.QualifiedName())
+		} else if i := slices.IndexFunc(kept, e.Same); i >= 0 {
+			sayf(t.Err, "Merged %s with %s, which is the same server", e.QualifiedName(), kept[i].QualifiedName())
+		} else {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+// isGateway recognises an entry that install wrote, that starts a gateway, or
+// that leads to the address at which the new inventory will listen.
 func isGateway(e discover.Entry) bool {
-	return strings.HasPrefix(filepath.Base(e.Written.Command), "toolfab") && slices.Contains(e.Written.Args, "serve")
+	_, port, _ := net.SplitHostPort(inventory.Default().Gateway.Listen)
+	server, _ := e.Known()
+	return e.Name == discover.GatewayName || e.RunsToolfab() || slices.ContainsFunc(append(server.Args, server.URL), func(address string) bool {
+		u, err := url.Parse(address)
+		return err == nil && isLoopback(u) && u.Port() == port && strings.HasPrefix(u.Path, "/mcp")
+	})
 }
 
 func create(path, text string, force bool) error {
@@ -69,15 +100,6 @@ func create(path, text string, force bool) error {
 
 func inventoryText(entries []discover.Entry) string {
 	var out strings.Builder
-	out.WriteString(`# Editors cut or drop longer tool names.
-gateway:
-  naming: short
-  max_name: 46
-
-# The services that "toolfab serve" publishes. "server" is a name from
-# "toolfab discover": its command, address and secrets stay in that editor's file.
-services:
-`)
 	taken := map[string]bool{"fastmcp": true} // the built-in service
 	for _, e := range entries {
 		name := serviceName(e.Name)
@@ -90,10 +112,7 @@ services:
 		taken[name] = true
 		fmt.Fprintf(&out, "  %s: {server: %s}\n", name, rawjson.Quote(strings.ReplaceAll(e.QualifiedName(), "${", "$${")))
 	}
-	out.WriteString(`  # files: {command: npx, args: [-y, "@modelcontextprotocol/server-filesystem", .]}
-  # docs: {url: "https://docs.example/mcp", headers: {Authorization: "Bearer ${DOCS_TOKEN}"}}
-`)
-	return out.String()
+	return inventory.Starter(out.String())
 }
 
 func serviceName(name string) string {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -112,6 +113,13 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"revoke": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Value(issuerKey{}).(*testserver.Issuer).Revoke(len(args) > 0)
+			},
+			"mode": func(ts *testscript.TestScript, _ bool, args []string) {
+				info, err := os.Stat(ts.MkAbs(args[0]))
+				ts.Check(err)
+				if got := fmt.Sprintf("%o", info.Mode().Perm()); got != args[1] && runtime.GOOS != "windows" {
+					ts.Fatalf("%s has the mode %s", args[0], got)
+				}
 			},
 			"expand": func(ts *testscript.TestScript, _ bool, args []string) {
 				text := strings.NewReplacer("@URL@", ts.Getenv("URL"), "@PRIVATE@", ts.Getenv("PRIVATE"), "@WORK@", filepath.ToSlash(ts.Getenv("WORK"))).Replace(ts.ReadFile(args[0]))

@@ -72,6 +72,17 @@ func Resolve(spec string, o Options) (*Target, error) {
 	return t, nil
 }
 
+// Of makes a target of a server whose settings are known. A program also gets the variables of env.
+func Of(s discover.Server, o Options, env ...string) *Target {
+	t := &Target{id: s.URL + "\x00" + s.Command + "\x00" + strings.Join(s.Args, "\x00"), options: o}
+	e := endpointOf(s)
+	if e.Command != nil {
+		e.Command.Env = append(e.Command.Env, env...)
+	}
+	t.servers = []*server{{id: t.id, target: t, locate: func() (Endpoint, error) { return t.applyToAll(e), nil }}}
+	return t
+}
+
 func (t *Target) addCommand() error {
 	words, err := discover.SplitCommand(t.options.Command, t.options.Env.OS)
 	if err != nil {

@@ -130,6 +130,8 @@ func (d *Door) dispatch(ctx context.Context, x *exchange) (rawjson.Object, error
 		return d.list(x, publish.Resources)
 	case mcp.ListTemplates:
 		return d.list(x, publish.Templates)
+	case mcp.ListHops:
+		return rawjson.Object{{Name: "hops", Value: rawjson.Marshal(d.publisher.Hops(x.scope, x.caller))}}, nil
 	}
 	return nil, service.Errorf(service.CodeMethodNotFound, "method %.100q is not supported", x.Method)
 }

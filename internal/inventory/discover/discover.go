@@ -30,6 +30,14 @@ func Sources() []string {
 	return names
 }
 
+// CheckSource fails for a name that is not among [Sources].
+func CheckSource(name string) error {
+	if slices.Contains(Sources(), name) {
+		return nil
+	}
+	return fmt.Errorf("unknown source %q: use one of %s", name, strings.Join(Sources(), ", "))
+}
+
 // Scan lists the enabled servers of the named sources, or of all if none is
 // named. A bad file or entry costs only itself, and becomes a warning.
 func Scan(env Env, only ...string) (entries []Entry, warnings []string) {

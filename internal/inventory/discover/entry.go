@@ -17,6 +17,7 @@ type Entry struct {
 	env       Env
 	from      source
 	key       []string // of its table in the file
+	scope     scope
 	workspace string
 	inputs    *node
 	envFile   string
@@ -26,6 +27,10 @@ type Entry struct {
 	headerVars map[string]string
 	bearerVar  string
 	helper     bool
+	// restriction is a field by which the editor limits the server.
+	restriction string
+	// layered means that it was merged from several places.
+	layered bool
 }
 
 // QualifiedName is source:name.

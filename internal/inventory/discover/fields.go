@@ -110,6 +110,11 @@ func (e *Entry) fill(n *node) error {
 	}
 	s.Timeout = cmp.Or(duration(f.field("tool_timeout_sec"), time.Second), duration(f.field("timeout"), e.from.timeout))
 	s.StartTimeout = cmp.Or(duration(f.field("startup_timeout_sec"), time.Second), duration(f.field("startup_timeout_ms"), time.Millisecond))
+	for _, name := range []string{"includeTools", "excludeTools", "enabled_tools", "disabled_tools", "tools", "include_tags", "exclude_tags", "sandboxEnabled"} {
+		if n := f.field(name); n.is(true) || len(n.elements()) > 0 && !n.has("*") || len(n.members()) > 0 {
+			e.restriction = name
+		}
+	}
 	s.Env = f.table("env", "envs", "environment")
 	for _, v := range f.field("env_vars", "env_keys").elements() {
 		e.passed = append(e.passed, cmp.Or(v.text(), v.field("name").text()))

@@ -11,7 +11,18 @@ import (
 
 // Masked joins the words of a command line, or gives one URL, with what is
 // plainly a secret hidden. Settings stay, since they tell servers apart.
-func Masked(words ...string) string {
+func Masked(words ...string) string { return strings.Join(maskedWords(words), " ") }
+
+// HaveSecrets tells for each word whether [Masked] would hide some of it.
+func HaveSecrets(words ...string) []bool {
+	have := make([]bool, len(words))
+	for i, word := range maskedWords(words) {
+		have[i] = strings.Contains(word, secret.Hidden)
+	}
+	return have
+}
+
+func maskedWords(words []string) []string {
 	masked := make([]string, len(words))
 	for i, word := range words {
 		before := words[max(i-1, 0)]
@@ -24,7 +35,7 @@ func Masked(words ...string) string {
 			masked[i] = maskedWord(word)
 		}
 	}
-	return strings.Join(masked, " ")
+	return masked
 }
 
 func maskedWord(word string) string {

@@ -18,7 +18,15 @@ import (
 // Resolve expands the entry's variables as its editor would, and reads its
 // envFile. The warnings name variables that are unset but tolerated.
 func (e Entry) Resolve() (s Server, warnings []string, err error) {
-	x := &expander{Entry: &e, syntax: e.from.syntax, lookup: e.env.Lookup, answers: map[string]string{}}
+	return e.expander().resolve()
+}
+
+func (e Entry) expander() *expander {
+	return &expander{Entry: &e, syntax: e.from.syntax, lookup: e.env.Lookup, answers: map[string]string{}}
+}
+
+func (x *expander) resolve() (s Server, warnings []string, err error) {
+	e := x.Entry
 	s = e.Written
 	s.Env = x.environment()
 	if s.Transport == Stdio {
@@ -163,11 +171,14 @@ const maxInserted = 1 << 20
 // An expander fills in one entry's variables, and records the first fault.
 type expander struct {
 	*Entry
-	syntax   syntax
-	lookup   func(string) (string, bool)
-	answers  map[string]string
-	warnings []string
-	err      error
+	syntax  syntax
+	lookup  func(string) (string, bool)
+	answers map[string]string
+	// inserted has what came from files, and usesWorkspace is set by a variable for the project's folder.
+	inserted      []string
+	usesWorkspace bool
+	warnings      []string
+	err           error
 }
 
 func (x *expander) can(form syntax) bool { return x.syntax&form != 0 }
@@ -238,11 +249,13 @@ func (x *expander) named(inner, written string) (string, bool) {
 	case kind == "file" && rest != "" && x.can(fileColon|noDollar):
 		text, err := textfile.Read(x.path(rest, filepath.Dir(x.Path)), maxInserted)
 		x.err = cmp.Or(x.err, err)
+		x.inserted = append(x.inserted, strings.TrimSpace(string(text)))
 		return strings.TrimSpace(string(text)), true
 	case kind == "input" && rest != "" && x.can(editor):
 		return x.input(rest), true
 	}
 	if value, ok := x.predefined(inner); ok && x.can(editor) {
+		x.usesWorkspace = x.usesWorkspace || inner == "cwd" || strings.HasPrefix(inner, "workspace")
 		return value, true
 	}
 	if name, _, _ := strings.Cut(inner, ":-"); name != "" && name == leadingName(name) && x.can(braced) {

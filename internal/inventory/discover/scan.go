@@ -22,6 +22,26 @@ type place struct {
 	except string
 	// workspace is the project's folder, if it is not the working one.
 	workspace string
+	scope     scope
+}
+
+// A scope says whose place it is, for a command that writes there.
+type scope int
+
+const (
+	ofUser scope = iota
+	// ofUserRarely is a place that gets a server only if it has some already.
+	ofUserRarely
+	ofProject
+	ofAdmin
+)
+
+// in gives places a scope.
+func (s scope) in(places ...place) []place {
+	for i := range places {
+		places[i].scope = s
+	}
+	return places
 }
 
 // at makes the places at one dotted key of several files.
@@ -109,7 +129,8 @@ func (s *scanner) scan(wanted func(source) bool) []Entry {
 // A definition is what a source says under one name.
 type definition struct {
 	member
-	place place
+	place   place
+	layered bool
 }
 
 // definitions lists the strongest definition of each name.
@@ -129,9 +150,9 @@ func (s *scanner) definitions(src source, places []place) []definition {
 			case p.except != "" && m.name == p.except, isComment(m):
 			case !seen:
 				index[m.name] = len(found)
-				found = append(found, definition{m, p})
+				found = append(found, definition{member: m, place: p})
 			case src.merges:
-				found[i].node = found[i].over(m.node)
+				found[i].node, found[i].layered = found[i].over(m.node), true
 			}
 		}
 	}
@@ -163,7 +184,7 @@ func (s *scanner) read(src source, places []place) []Entry {
 		}
 		e := Entry{
 			Name: d.name, Source: src.name, Path: d.place.path, Line: d.line,
-			env: s.Env, from: src, key: d.place.key, workspace: cmp.Or(d.place.workspace, s.Dir), inputs: s.doc(d.place.path).field("inputs"),
+			env: s.Env, from: src, key: d.place.key, scope: d.place.scope, layered: d.layered, workspace: cmp.Or(d.place.workspace, s.Dir), inputs: s.doc(d.place.path).field("inputs"),
 		}
 		if err := e.fill(d.node); err != nil {
 			s.warnf(e.Path, e.Line, "server %q: %v", e.Name, err)

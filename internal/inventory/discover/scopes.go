@@ -28,11 +28,11 @@ func projectKey(doc *node, dir string) string {
 func claudeCode(s *scanner) []place {
 	system := s.byOS("/etc/claude-code", "/Library/Application Support/ClaudeCode", `C:\Program Files\ClaudeCode`)
 	if managed := under(system, "managed-mcp.json"); exists(managed) {
-		return at("mcpServers", managed)
+		return ofAdmin.in(at("mcpServers", managed)...)
 	}
 	state := claudeState(s)
 	local := place{path: state, key: []string{"projects", projectKey(s.doc(state), s.Dir), "mcpServers"}}
-	return append([]place{local}, at("mcpServers", under(s.Dir, ".mcp.json"), state)...)
+	return append(ofProject.in(local, at("mcpServers", under(s.Dir, ".mcp.json"))[0]), at("mcpServers", state)...)
 }
 
 func claudeCodeOff(s *scanner, p place, name string) bool {
@@ -57,10 +57,11 @@ func geminiHome(s *scanner) string { return under(cmp.Or(s.get("GEMINI_CLI_HOME"
 
 func gemini(s *scanner) []place {
 	system := s.byOS("/etc/gemini-cli", "/Library/Application Support/GeminiCli", under(s.programData(), "gemini-cli"))
-	return at("mcpServers",
-		cmp.Or(s.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), under(system, "settings.json")),
-		under(s.Dir, ".gemini", "settings.json"), under(geminiHome(s), "settings.json"),
-		s.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"))
+	return slices.Concat(
+		ofAdmin.in(at("mcpServers", cmp.Or(s.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), under(system, "settings.json")))...),
+		ofProject.in(at("mcpServers", under(s.Dir, ".gemini", "settings.json"))...),
+		at("mcpServers", under(geminiHome(s), "settings.json")),
+		ofAdmin.in(at("mcpServers", s.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"))...))
 }
 
 func geminiOff(s *scanner, _ place, name string) bool {
@@ -89,5 +90,5 @@ func codex(s *scanner) []place {
 		}
 	}
 	system := s.byOS("/etc/codex", "/etc/codex", under(s.programData(), "OpenAI", "Codex"))
-	return at("mcp_servers", append(paths, user, under(system, "config.toml"))...)
+	return slices.Concat(ofProject.in(at("mcp_servers", paths...)...), at("mcp_servers", user), ofAdmin.in(at("mcp_servers", under(system, "config.toml"))...))
 }

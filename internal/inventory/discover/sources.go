@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -48,7 +49,7 @@ func sources() []source {
 func projectSource() source {
 	return source{
 		name: "project", timeout: time.Millisecond, syntax: braced | envColon | editor | refuseUnset,
-		places: func(s *scanner) []place { return at("mcpServers", under(s.Dir, "mcp.json")) },
+		places: func(s *scanner) []place { return ofProject.in(at("mcpServers", under(s.Dir, "mcp.json"))...) },
 	}
 }
 
@@ -66,7 +67,7 @@ func cursor(s *scanner) []place {
 	var places []place
 	for _, dir := range s.upwards(false) {
 		if path := under(dir, ".cursor", "mcp.json"); exists(path) {
-			places = []place{{path: path, key: []string{"mcpServers"}, workspace: dir}}
+			places = []place{{path: path, key: []string{"mcpServers"}, workspace: dir, scope: ofProject}}
 			break
 		}
 	}
@@ -84,49 +85,58 @@ func vscodeUserFolders(s *scanner) []string {
 
 func vscode(s *scanner) []place {
 	places := at("servers", under(s.Dir, ".vscode", "mcp.json"))
-	places = append(places, at("settings.mcp.servers", within(s.Dir, "*.code-workspace")...)...)
+	places = ofProject.in(append(places, at("settings.mcp.servers", within(s.Dir, "*.code-workspace")...)...)...)
 	for _, user := range vscodeUserFolders(s) {
 		places = append(places, at("servers", under(user, "mcp.json"))...)
-		places = append(places, at("servers", within(user, "profiles/*/mcp.json")...)...)
-		places = append(places, at("mcp.servers", under(user, "settings.json"))...)
+		rare := append(at("servers", within(user, "profiles/*/mcp.json")...), at("mcp.servers", under(user, "settings.json"))...)
+		places = append(places, ofUserRarely.in(rare...)...)
 	}
 	copilot := cmp.Or(s.get("COPILOT_HOME"), under(s.Home, ".copilot"))
-	return append(places, at("mcpServers", under(copilot, "mcp-config.json"))...)
+	return append(places, ofUserRarely.in(at("mcpServers", under(copilot, "mcp-config.json"))...)...)
 }
 
 func windsurf(s *scanner) []place {
 	const name = "mcp_config.json"
-	return at("mcpServers",
-		under(s.Dir, ".devin", "mcp_config.local.json"), under(s.Dir, ".devin", name),
-		under(s.byOS(s.xdg(), s.xdg(), s.appData()), "devin", name),
-		under(s.Home, ".codeium", "windsurf", name), under(s.Home, ".codeium", name))
+	devin := under(s.byOS(s.xdg(), s.xdg(), s.appData()), "devin")
+	return slices.Concat(
+		ofProject.in(at("mcpServers", under(s.Dir, ".devin", "mcp_config.local.json"), under(s.Dir, ".devin", name))...),
+		ofUserIf(exists(devin)).in(at("mcpServers", under(devin, name))...),
+		at("mcpServers", under(s.Home, ".codeium", "windsurf", name), under(s.Home, ".codeium", name)))
+}
+
+func ofUserIf(inUse bool) scope {
+	if inUse {
+		return ofUser
+	}
+	return ofUserRarely
 }
 
 func zed(s *scanner) []place {
 	user := s.byOS(under(cmp.Or(s.get("FLATPAK_XDG_CONFIG_HOME"), s.xdg()), "zed"),
 		under(s.Home, ".config", "zed"), under(s.appData(), "Zed"))
-	return at("context_servers", under(s.Dir, ".zed", "settings.json"), under(user, "settings.json"))
+	return append(ofProject.in(at("context_servers", under(s.Dir, ".zed", "settings.json"))...), at("context_servers", under(user, "settings.json"))...)
 }
 
 func opencode(s *scanner) []place {
 	var places []place
-	file := func(path string) {
-		places = append(places, at("mcp.servers", path)...)
-		places = append(places, place{path: path, key: []string{"mcp"}, except: "servers"})
+	file := func(of scope, path string) {
+		places = append(places, max(of, ofUserRarely).in(at("mcp.servers", path)...)...)
+		places = append(places, place{path: path, key: []string{"mcp"}, except: "servers", scope: of})
 	}
-	folder := func(dir string) {
-		file(under(dir, "opencode.jsonc"))
-		file(under(dir, "opencode.json"))
+	folder := func(of scope, dir string) {
+		commented := under(dir, "opencode.jsonc")
+		file(max(of, ofUserIf(exists(commented))), commented)
+		file(of, under(dir, "opencode.json"))
 	}
-	folder(s.byOS("/etc/opencode", "/Library/Application Support/opencode", under(s.programData(), "opencode")))
-	folder(s.get("OPENCODE_CONFIG_DIR"))
+	folder(ofAdmin, s.byOS("/etc/opencode", "/Library/Application Support/opencode", under(s.programData(), "opencode")))
+	folder(ofUser, s.get("OPENCODE_CONFIG_DIR"))
 	for _, dir := range s.upwards(true) {
-		folder(under(dir, ".opencode"))
-		folder(dir)
+		folder(ofProject, under(dir, ".opencode"))
+		folder(ofProject, dir)
 	}
-	file(s.get("OPENCODE_CONFIG"))
-	folder(under(s.xdg(), "opencode"))
-	folder(s.byOS("", "", under(s.appData(), "opencode")))
+	file(ofUser, s.get("OPENCODE_CONFIG"))
+	folder(ofUser, under(s.xdg(), "opencode"))
+	folder(ofUser, s.byOS("", "", under(s.appData(), "opencode")))
 	return places
 }
 

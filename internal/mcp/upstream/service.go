@@ -26,6 +26,8 @@ type Config struct {
 	// Capabilities default to every kind of question, and MCP Apps: one
 	// connection and one list serve all callers, so it declares what any may have.
 	Client mcp.ClientConfig
+	// ID, if set, tells a gateway's service from all others, to find loops. Name is what errors call it.
+	ID, Name string
 	// StartTimeout bounds connecting and listing. Zero means two minutes.
 	StartTimeout time.Duration
 
@@ -119,7 +121,7 @@ func Start(config Config) *Service {
 	}}
 	s.Account = config.Account
 	s.lastFailure.Store(new(failure))
-	s.Publish(&service.Catalog{State: service.Starting, Kind: service.MCP})
+	s.Publish(&service.Catalog{State: service.Starting, Kind: service.MCP, Hops: s.ownHop()})
 	s.link.Store(newLink())
 	s.work.Go(func() { s.supervise(ctx) })
 	return s
@@ -272,7 +274,7 @@ func retryAfter(err error) time.Duration {
 func (s *Service) fail(f failure) {
 	s.settle(nil, service.Errorf(service.CodeUnavailable, "the service is down: %s", f.cause))
 	if now := s.Catalog(); now.State != service.Down || now.Error != f.cause {
-		s.Publish(&service.Catalog{State: service.Down, Kind: service.MCP, Error: f.cause, Stderr: f.stderr})
+		s.Publish(&service.Catalog{State: service.Down, Kind: service.MCP, Error: f.cause, Stderr: f.stderr, Hops: s.ownHop()})
 	}
 }
 
@@ -342,7 +344,7 @@ func (s *Service) needsReconnect(client *mcp.Client, err error) bool {
 	if errors.Is(err, errSilent) {
 		return client.Idle() || s.timedOut.Swap(false)
 	}
-	return service.AsError(err).Code == service.CodeUnavailable || (s.config.Client.URL != "" && client.Idle())
+	return errors.Is(err, errLoop) || service.AsError(err).Code == service.CodeUnavailable || (s.config.Client.URL != "" && client.Idle())
 }
 
 func (s *Service) connect(ctx context.Context, output func(string)) (*mcp.Client, *service.Catalog, error) {
@@ -407,6 +409,9 @@ func (s *Service) list(ctx context.Context, client *mcp.Client, masker masker) (
 		return nil, fmt.Errorf("listing tools: %w", err)
 	}
 	catalog.Tools = tools
+	if catalog.Hops, err = s.hops(ctx, client); err != nil {
+		return nil, err
+	}
 	before := s.Catalog()
 	var lists sync.WaitGroup
 	lists.Go(func() { catalog.Prompts = optional("prompts", client.Prompts, before.Prompts) })
