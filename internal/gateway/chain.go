@@ -8,6 +8,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/approval"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
+	"github.com/toolfab/toolfab/internal/gateway/ranking"
 	"github.com/toolfab/toolfab/internal/gateway/router"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
 	"github.com/toolfab/toolfab/internal/service"
@@ -16,6 +17,8 @@ import (
 // ChainParts are what the steps of the chain belong to.
 type ChainParts struct {
 	Guard *guard.Guard
+	// Ranker may be nil.
+	Ranker *ranking.Ranker
 	// Gate, Tasks and Accounts are nil if there is no broker.
 	Gate     *auth.Gate
 	Tasks    *tasks.Tasks
@@ -39,6 +42,7 @@ func NewChain(p ChainParts) service.Handler {
 		p.Accounts.Lend,  // the caller's own credentials, or a link to connect
 		router.PlaceHeld, // where a held call will run
 		g.Approve,        // may answer with a Hold
+		p.Ranker.Learn,   // which tool a search led to
 		g.FilterResults,  // result guardrails, on the way back
 		p.Tasks.Run,      // may answer with a task
 	)

@@ -26,6 +26,7 @@ type Gateway struct {
 	// Search lists search_tools, call_tool and the Pinned tools in place of all.
 	Search  bool      `yaml:"search"`
 	Pinned  Selection `yaml:"pinned"`
+	Ranking Ranking   `yaml:"ranking"`
 	Results Results   `yaml:"results"`
 	Tasks   Tasks     `yaml:"tasks"`
 
@@ -38,6 +39,14 @@ type Gateway struct {
 	Tools    Rules    `yaml:"tools"`
 	Approval Approval `yaml:"approval"`
 	Audit    Audit    `yaml:"audit"`
+}
+
+// Ranking is what search draws on besides the tools' own words.
+type Ranking struct {
+	// Model is the folder of a model2vec model.
+	Model string `yaml:"model" inv:"path,filled"`
+	// Learn remembers which tool a search led to.
+	Learn bool `yaml:"learn"`
 }
 
 // A KeyPair names the files of a server's certificate. It has no ca, since

@@ -19,6 +19,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/peers"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/gateway/ranking"
 	"github.com/toolfab/toolfab/internal/gateway/results"
 	"github.com/toolfab/toolfab/internal/gateway/sso"
 	"github.com/toolfab/toolfab/internal/gateway/tasks"
@@ -38,11 +39,14 @@ func (n *Node) startGateway() error {
 		kept = results.New(n.broker, func() inventory.Results { return n.Inventory().Gateway.Results })
 		keeper = kept.Keep
 	}
+	if err := n.startRanker(); err != nil {
+		return err
+	}
 	if err := n.startGuard(keeper); err != nil {
 		return err
 	}
 	n.metrics = telemetry.NewMetrics(n.services, n.hits, n.health)
-	parts := gateway.ChainParts{Guard: n.guard, Gate: n.auth.Gate, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
+	parts := gateway.ChainParts{Guard: n.guard, Ranker: n.ranker, Gate: n.auth.Gate, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
 	n.metrics.Count("toolfab_audit_lines_dropped_total", n.guard.Audit().Log.Dropped)
 	if n.jobs != nil {
 		parts.Accounts = n.startAccounts()
@@ -55,7 +59,7 @@ func (n *Node) startGateway() error {
 		MaxDepth: inv.Limits.Depth, Key: n.guard.Key,
 		Memory: n.memory, Hits: n.hits, Incomplete: func() bool { return n.router != nil && n.router.Incomplete() },
 	})
-	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Fault: n.fault, Health: n.health}
+	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Ranker: n.ranker, Fault: n.fault, Health: n.health}
 	n.door = mcpdoor.New(n.publisher, inv.Limits.Door())
 	if n.broker != nil {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
@@ -74,6 +78,20 @@ func (n *Node) startGateway() error {
 	n.onShutdown(func(context.Context) { stopLinting() })
 	n.door.UseHits(n.hits)
 	return n.shareSessions()
+}
+
+func (n *Node) startRanker() error {
+	var shared store.Broker
+	if n.broker != nil {
+		shared = n.broker
+	}
+	n.ranker = ranking.New(shared, n.log)
+	settings, err := n.ranker.Load(n.Inventory().Gateway.Ranking)
+	if err == nil {
+		n.ranker.Use(settings)
+		n.onShutdown(func(context.Context) { n.ranker.Close() })
+	}
+	return err
 }
 
 // shareSessions lets any gateway on the broker serve this one's sessions.

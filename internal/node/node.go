@@ -14,6 +14,7 @@ import (
 	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/gateway/ranking"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/node/telemetry"
 	"github.com/toolfab/toolfab/internal/service"
@@ -47,6 +48,7 @@ type Node struct {
 	services         service.Directory // those and the other workers'
 	publisher        *publish.Publisher
 	builtin          *builtin.Service
+	ranker           *ranking.Ranker
 	door             *mcpdoor.Door
 	metrics          *telemetry.Metrics
 	tracer           *telemetry.Tracer

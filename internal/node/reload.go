@@ -105,9 +105,14 @@ func (n *Node) Reload(ctx context.Context) (err error) {
 			n.inventory.Store(inv)
 			return nil
 		}
+		ranking, err := n.ranker.Load(inv.Gateway.Ranking)
+		if err != nil {
+			return err
+		}
 		if err := n.reloadGuard(inv); err != nil {
 			return err
 		}
+		n.ranker.Use(ranking)
 		n.inventory.Store(inv)
 		logGuardChanges(n.log, &old.Gateway, &inv.Gateway)
 		n.publisher.Rename(n.naming())

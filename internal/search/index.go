@@ -1,16 +1,14 @@
-// Package search ranks tools by how well they fit a query, with no model. It
-// is BM25F over names, titles, tags, descriptions and arguments.
+// Package search ranks tools by how well they fit a query. It is BM25F over names,
+// titles, tags, descriptions and arguments, with a reward for a query that says
+// what a tool's name or summary says. An embedding model and past searches may add to that.
 package search
 
 import (
-	"cmp"
-	"errors"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -28,16 +26,28 @@ const (
 	// maxText bounds what is read of any one text, and schemaDepth of a schema.
 	maxText     = 16 << 10
 	schemaDepth = 6
+	// maxEmbedded bounds what a model reads of a description, whose end is mostly detail.
+	maxEmbedded = 400
 )
 
 func weightOf(field int) float32 { return [fields]float32{2, 1, 0.35}[field] }
 
 // An Index is a fixed set of tools. It is safe for concurrent use.
 type Index struct {
-	tools    []*service.Tool
-	numbers  map[string]term
-	postings [][]posting // by term
-	words    []string    // the terms that may have relatives, sorted
+	tools     []*service.Tool
+	numbers   map[string]term
+	spellings []string    // by term
+	postings  [][]posting // by term
+	words     []string    // the terms that may have relatives, sorted
+	labels    []labels    // by tool
+	model     Model       // nil for none
+	vectors   [][]float32 // by tool, if there is a model
+}
+
+// A Model places texts so that those with like meanings lie close.
+type Model interface {
+	// Embed returns a vector of length one, or nil if the text has no known word.
+	Embed(text string) []float32
 }
 
 // A posting is what one term adds to the score of one tool.
@@ -46,10 +56,24 @@ type posting struct {
 	score float32
 }
 
+// NewWithModel is like [New], and also ranks by meaning unless the model is nil.
+func NewWithModel(tools []*service.Tool, model Model) *Index {
+	x := New(tools)
+	if model == nil {
+		return x
+	}
+	x.model, x.vectors = model, make([][]float32, len(tools))
+	for i, t := range tools {
+		description := t.Description()
+		x.vectors[i] = model.Embed(strings.Join(names.Words(t.Name), " ") + " " + description[:min(len(description), maxEmbedded)])
+	}
+	return x
+}
+
 // New indexes tools, in time and memory that grow with their total size.
 func New(tools []*service.Tool) *Index {
 	a := newAnalyzer(len(tools))
-	documents := a.documents(tools)
+	documents, labelled := a.documents(tools), a.labels(tools)
 	var total, count [fields]float64
 	uses := make([]int, len(a.spellings))
 	for _, d := range documents {
@@ -63,7 +87,7 @@ func New(tools []*service.Tool) *Index {
 	}
 
 	// One array holds every list, with a place for each use of its term.
-	x := &Index{tools: tools, numbers: a.numbers, postings: make([][]posting, len(uses))}
+	x := &Index{tools: tools, numbers: a.numbers, spellings: a.spellings, postings: make([][]posting, len(uses)), labels: labelled}
 	size := 0
 	for _, n := range uses {
 		size += n
@@ -93,8 +117,11 @@ func New(tools []*service.Tool) *Index {
 
 // Size is roughly the bytes that it takes, without its tools.
 func (x *Index) Size() int {
-	const pointer, posting, term = 8, 8, 100
-	size := len(x.tools)*pointer + len(x.postings)*term
+	const tool, posting, term, float = 150, 8, 100, 4
+	size := len(x.tools)*tool + len(x.postings)*term
+	for _, vector := range x.vectors {
+		size += len(vector) * float
+	}
 	for _, postings := range x.postings {
 		size += cap(postings) * posting
 	}
@@ -123,144 +150,4 @@ func (x *Index) having(spelling string) []posting {
 // rarity is the inverse document frequency of a term that n tools have.
 func (x *Index) rarity(n int) float32 {
 	return float32(math.Log(1 + (float64(len(x.tools)-n)+0.5)/(float64(n)+0.5)))
-}
-
-const (
-	// maxTerms bounds the work of one query, and maxRelatives that of one term.
-	maxTerms     = 256
-	maxRelatives = 16
-	// A relative of a term, or a stop word, counts for this share of a match.
-	relativeShare = 0.5
-	minorShare    = 0.25
-)
-
-// ErrEmptyQuery means that a query has no word in it.
-var ErrEmptyQuery = errors.New("the query is empty: say in a few words what the tool should do")
-
-// A Hit is a tool that fits a query.
-type Hit struct {
-	Tool *service.Tool
-	// Position is the tool's place in the slice that was indexed.
-	Position int
-	score    float32
-}
-
-// Search returns the tools that fit, best first: at most limit of them if that
-// is positive, and only those whose position allow accepts if it is not nil.
-// Allow is asked in order of rank, and no more often than is needed.
-func (x *Index) Search(query string, limit int, allow func(position int) bool) ([]Hit, error) {
-	terms := termsOf(query)
-	if len(terms) == 0 {
-		return nil, ErrEmptyQuery
-	}
-	var ranked []Hit
-	query = strings.TrimSpace(query)
-	for i, score := range x.score(terms) {
-		if strings.EqualFold(x.tools[i].Name, query) {
-			score += 1e6
-		}
-		if score > 0 {
-			ranked = append(ranked, Hit{x.tools[i], i, score})
-		}
-	}
-	slices.SortFunc(ranked, func(a, b Hit) int { return cmp.Or(cmp.Compare(b.score, a.score), a.Position-b.Position) })
-	var hits []Hit
-	for _, hit := range ranked {
-		if allow == nil || allow(hit.Position) {
-			if hits = append(hits, hit); len(hits) == limit {
-				break
-			}
-		}
-	}
-	return hits, nil
-}
-
-func (x *Index) score(terms []string) []float32 {
-	scores, best := make([]float32, len(x.tools)), make([]float32, len(x.tools))
-	major := slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return strings.HasPrefix(term, minor) })
-	for _, term := range major {
-		// A tool is credited once for a term, by its best match.
-		for _, p := range x.having(term) {
-			best[p.tool] = p.score
-		}
-		for _, relative := range x.relatives(term) {
-			// A rare relative of a common word is no better than that word.
-			postings := x.having(relative)
-			share := relativeShare * min(1, x.rarity(len(x.having(term)))/x.rarity(len(postings)))
-			for _, p := range postings {
-				best[p.tool] = max(best[p.tool], share*p.score)
-			}
-		}
-		for i, score := range best {
-			scores[i], best[i] = scores[i]+score, 0
-		}
-	}
-	for _, term := range terms {
-		if !strings.HasPrefix(term, minor) {
-			continue
-		}
-		for _, p := range x.having(term) {
-			if scores[p.tool] > 0 || len(major) == 0 {
-				scores[p.tool] += minorShare * p.score
-			}
-		}
-	}
-	return scores
-}
-
-// relatives finds the terms that probably mean the same: those that begin
-// with term or that it begins with (repo and repositori), or failing any
-// match, those one typing error away.
-func (x *Index) relatives(term string) (found []string) {
-	const shortest = 4
-	if len(term) < shortest || !inLatin(term) {
-		return nil
-	}
-	for end := len(term) - 1; end >= shortest; end-- {
-		if x.having(term[:end]) != nil {
-			found = append(found, term[:end])
-		}
-	}
-	for _, longer := range x.startingWith(term) {
-		if longer != term && len(found) < maxRelatives {
-			found = append(found, longer)
-		}
-	}
-	if found != nil || x.having(term) != nil || len(term) == shortest {
-		return found
-	}
-	for _, other := range x.startingWith(term[:1]) {
-		if len(found) < maxRelatives && oneTypoApart(term, other) {
-			found = append(found, other)
-		}
-	}
-	return found
-}
-
-func (x *Index) startingWith(prefix string) []string {
-	from, _ := slices.BinarySearch(x.words, prefix)
-	to, _ := slices.BinarySearch(x.words, prefix+"\xff")
-	return x.words[from:to]
-}
-
-// oneTypoApart reports whether a letter was added, dropped, changed or swapped.
-func oneTypoApart(a, b string) bool {
-	if len(a) > len(b)+1 || len(b) > len(a)+1 {
-		return false
-	}
-	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
-		if a[i] != b[i] && a[i] == b[i+1] && a[i+1] == b[i] && a[:i] == b[:i] && a[i+2:] == b[i+2:] {
-			return true
-		}
-	}
-	return levenshtein.ComputeDistance(a, b) == 1
-}
-
-func inLatin(term string) bool { return term != "" && 'a' <= term[0] && term[0] <= 'z' }
-
-// termsOf returns the distinct terms of a query.
-func termsOf(query string) []string {
-	a := newAnalyzer(0)
-	a.terms(nil, query, true)
-	return a.spellings[:min(len(a.spellings), maxTerms)]
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/toolfab/toolfab/internal/gateway/publish"
+	"github.com/toolfab/toolfab/internal/gateway/ranking"
 	"github.com/toolfab/toolfab/internal/gateway/results"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
@@ -35,6 +36,7 @@ type Config struct {
 	Gateway   Gateway
 	Services  service.Directory
 	Inventory func() *inventory.Inventory
+	Ranker    *ranking.Ranker
 	// Fault gives what a caller may know of a service's last failure.
 	Fault func(c service.Caller, service string, catalog *service.Catalog) (cause, stderr string)
 	// Health checks the parts of the process. It may be nil.
@@ -105,6 +107,7 @@ func (s *Service) Menu(settings inventory.Gateway, keeps func(svc string, t *ser
 	kept := func(svc string, t *service.Tool) bool { return s.ReadResult != nil && keeps(svc, t) }
 	return publish.Menu{
 		Portable: settings.Schemas == "portable",
+		Model:    s.Ranker.Settings().Model,
 		List: func(v *publish.View) []*publish.Entry {
 			tools := v.Entries(publish.Tools)
 			listed := slices.Clip(tools)

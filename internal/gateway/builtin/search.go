@@ -86,18 +86,17 @@ func (s *Service) search(_ context.Context, req *service.Request) (*service.Repl
 	if only != "" && !slices.Contains(servicesOf(tools), only) {
 		return service.Refuse(service.BadArguments, "unknown service %.100q%s", only, names.Hint(only, servicesOf(tools))), nil
 	}
-	within := func(i int) bool { return (only == "" || tools[i].Service == only) && tools[i].Tool.ForModel() }
-	named := slices.IndexFunc(tools, func(e *publish.Entry) bool { return e.Name == query })
-	hits, err := view.SearchIndex().Search(query, limit, func(i int) bool { return i != named && within(i) })
+	within := func(e *publish.Entry) bool { return (only == "" || e.Service == only) && e.Tool.ForModel() }
+	hits, err := s.Ranker.Search(view, req.Caller, query, limit, func(e *publish.Entry) bool { return e.Name != query && within(e) })
 	if err != nil {
 		return service.Refuse(service.BadArguments, "%v", err), nil
 	}
-	var found []json.RawMessage
-	if named >= 0 && within(named) {
-		found = append(found, tools[named].Def(false).JSON())
+	if named := slices.IndexFunc(tools, func(e *publish.Entry) bool { return e.Name == query && within(e) }); named >= 0 {
+		hits = slices.Insert(hits, 0, tools[named])
 	}
-	for _, hit := range hits[:min(len(hits), limit-len(found))] {
-		found = append(found, tools[hit.Position].Def(false).JSON())
+	var found []json.RawMessage
+	for _, hit := range hits[:min(len(hits), limit)] {
+		found = append(found, hit.Def(false).JSON())
 	}
 	return service.Structured(rawjson.Object{{Name: "tools", Value: rawjson.Array(found...)}}.JSON()), nil
 }

@@ -94,7 +94,7 @@ func (v *View) newSearchIndex() (*search.Index, int) {
 	for i, e := range entries {
 		tools[i] = &service.Tool{Name: e.ShortName, Def: e.Tool.Def, Tags: append(slices.Clip(e.Tool.Tags), e.Service)}
 	}
-	x := search.New(tools)
+	x := search.NewWithModel(tools, v.index.menu.Model)
 	return x, x.Size() + len(tools)*toolSize
 }
 
@@ -145,6 +145,8 @@ type Menu struct {
 	StandIn func(svc string, t *service.Tool) json.RawMessage
 	// Portable gives input schemas in the form that every model API takes.
 	Portable bool
+	// Model ranks searches by meaning too, unless it is nil.
+	Model search.Model
 }
 
 // Show puts a menu in force.
