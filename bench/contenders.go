@@ -15,6 +15,7 @@ import (
 type contender struct {
 	name, url string
 	prefix    string // of its tools' names
+	bearer    string // its token, if it needs sign-in
 	eras      []era
 	process   *exec.Cmd
 	idle      string // its memory before any load
@@ -27,6 +28,7 @@ type launch struct {
 	contender
 	command func(address, port string) []string
 	worker  []string // a command to start after it, if any
+	token   []string // one that then prints a token, if any
 }
 
 // toolfabs are the ways in which one binary is measured.
@@ -36,19 +38,33 @@ func (l *lab) toolfabs(name, binary string) []launch {
 	hub := freeAddress()
 	far := overHTTP + fmt.Sprintf("name: far\nbroker: {url: \"nats://%s\", token: bench-token-on-loopback}\n", hub)
 	serve := func(name, inventory string, worker ...string) launch {
-		return launch{contender{name: name, eras: []era{stateless, session}, prefix: toolfabPrefix}, l.serve(binary, inventory), worker}
+		return launch{contender{name: name, eras: []era{stateless, session}, prefix: toolfabPrefix}, l.serve(binary, inventory), worker, nil}
 	}
-	return []launch{
+	signedIn := func(name, rules string) launch {
+		c, path := serve(name, ""), l.file("inventory.yaml", overHTTP+"gateway:\n  auth: {tokens: true}\n"+rules)
+		c.command = func(address, _ string) []string { return []string{binary, "serve", "--listen", address, "-i", path} }
+		c.token = []string{binary, "token", "create", "bench", "-i", path}
+		return c
+	}
+	launches := []launch{
 		serve(name, overHTTP),
+		signedIn(name+", guarded", fortyRules()),
 		serve(name+", stdio upstream", overStdio),
 		serve(name+", remote worker", fmt.Sprintf("broker: {listen: %q, token: bench-token-on-loopback}\n", hub), binary, "worker", "-i", l.file("inventory.yaml", far)),
 	}
+	if binary == l.toolfab { // an earlier release may know no conditions
+		launches = append(launches, signedIn(name+", sign-in", ""), signedIn(name+", sign-in and five conditions", fiveConditions))
+	}
+	return launches
 }
 
 // contenders starts the floor first, then the others.
 func (l *lab) contenders(ctx context.Context, s settings) ([]*contender, error) {
 	both, old := []era{stateless, session}, []era{session}
-	launches := append([]launch{{contender: contender{name: "floor", eras: both}, command: l.floor(l.upstream)}}, l.toolfabs("toolfab", l.toolfab)...)
+	launches := append([]launch{
+		{contender: contender{name: "floor", eras: both}, command: l.floor(l.upstream)},
+		{contender: contender{name: "HAProxy", eras: both}, command: l.haproxy},
+	}, l.toolfabs("toolfab", l.toolfab)...)
 	if s.before != "" {
 		launches = append(launches, l.toolfabs("toolfab before", s.before)...)
 	}
@@ -73,22 +89,32 @@ func (l *lab) contenders(ctx context.Context, s settings) ([]*contender, error) 
 		if !installed(command[0]) {
 			continue
 		}
-		var err error
-		if c.process, err = l.start(ctx, address, command[0], command[1:]...); err != nil {
-			return nil, err
-		}
-		if c.worker != nil {
-			if _, err := l.start(ctx, "", c.worker[0], c.worker[1:]...); err != nil {
-				return nil, err
-			}
-		}
-		c.url = "http://" + address + "/mcp"
-		if err := c.warm(ctx); err != nil {
-			return nil, err
+		if err := l.bringUp(ctx, &c, address, command); err != nil {
+			return nil, fmt.Errorf("%s: %w", c.name, err)
 		}
 		started = append(started, &c.contender)
 	}
 	return started, nil
+}
+
+func (l *lab) bringUp(ctx context.Context, c *launch, address string, command []string) (err error) {
+	if c.process, err = l.start(ctx, address, command[0], command[1:]...); err != nil {
+		return err
+	}
+	if c.worker != nil {
+		if _, err := l.start(ctx, "", c.worker[0], c.worker[1:]...); err != nil {
+			return err
+		}
+	}
+	if c.token != nil {
+		token, err := l.command(c.token[0], c.token[1:]...).Output()
+		if err != nil {
+			return err
+		}
+		c.bearer = strings.TrimSpace(string(token))
+	}
+	c.url = "http://" + address + "/mcp"
+	return c.warm(ctx)
 }
 
 // warm waits until a call works, and notes the memory that this took.
@@ -105,6 +131,21 @@ func (l *lab) floor(upstream string) func(address, port string) []string {
 	return func(address, _ string) []string {
 		return []string{l.self, "-role", "floor", address, strings.TrimSuffix(upstream, "/mcp")}
 	}
+}
+
+func (l *lab) haproxy(address, _ string) []string {
+	const config = `defaults
+	mode http
+	http-reuse always
+	timeout connect 5s
+	timeout client 2m
+	timeout server 2m
+listen relay
+	bind %s
+	server up %s
+`
+	upstream := strings.TrimSuffix(strings.TrimPrefix(l.upstream, "http://"), "/mcp")
+	return []string{"haproxy", "-db", "-n", "1000", "-f", l.file("haproxy.cfg", fmt.Sprintf(config, address, upstream))}
 }
 
 func (l *lab) serve(binary, inventory string) func(address, port string) []string {

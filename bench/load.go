@@ -57,6 +57,9 @@ func (c *caller) post(ctx context.Context, method, name, params string) (*http.R
 		return nil, err
 	}
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {string(c.era)}}
+	if c.to.bearer != "" {
+		req.Header["Authorization"] = []string{"Bearer " + c.to.bearer}
+	}
 	if c.session != "" {
 		req.Header["Mcp-Session-Id"] = []string{c.session}
 	}
