@@ -59,7 +59,7 @@ func TestCommandsRun(t *testing.T) {
 			Files: []string{"testdata/" + strings.TrimSuffix(filepath.Base(string(p)), ".md") + ".txtar"},
 			Setup: func(env *testscript.Env) error { r.began = true; return setScene(env) },
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
-				"swap": r.swap, "inventory": r.inventory, "cases": r.cases, "doc": r.doc, "serve": r.serve, "await": await,
+				"swap": r.swap, "inventory": r.inventory, "block": r.block, "doc": r.doc, "serve": r.serve, "start": r.start, "await": await,
 			},
 			RequireExplicitExec: true,
 		})
@@ -84,22 +84,25 @@ func (r *reader) swapped(text string) string { return strings.NewReplacer(r.swap
 // inventory TEXT [FILE] writes inventory.yaml from the page's block that has
 // the text, and then the file.
 func (r *reader) inventory(ts *testscript.TestScript, _ bool, args []string) {
-	blocks := r.page.blocks("yaml")
-	i := slices.IndexFunc(blocks, func(block string) bool { return strings.Contains(block, args[0]) })
-	if i < 0 {
-		ts.Fatalf("%s has no inventory with %q", r.page, args[0])
-	}
-	parts := []string{blocks[i]}
+	parts := []string{r.blockWith(ts, args[0])}
 	for _, file := range args[1:] {
 		parts = append(parts, ts.ReadFile(file))
 	}
 	ts.Check(os.WriteFile(ts.MkAbs("inventory.yaml"), []byte(r.swapped(strings.Join(parts, ""))), 0o600))
 }
 
-// cases FILE writes the page's first block of cases.
-func (r *reader) cases(ts *testscript.TestScript, _ bool, args []string) {
+// block TEXT FILE writes the page's first block of YAML that has the text.
+func (r *reader) block(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(r.swapped(r.blockWith(ts, args[0]))), 0o600))
+}
+
+func (r *reader) blockWith(ts *testscript.TestScript, text string) string {
 	blocks := r.page.blocks("yaml")
-	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(blocks[slices.IndexFunc(blocks, isCases)]), 0o600))
+	i := slices.IndexFunc(blocks, func(block string) bool { return strings.Contains(block, text) })
+	if i < 0 {
+		ts.Fatalf("%s has no block with %q", r.page, text)
+	}
+	return blocks[i]
 }
 
 func (r *reader) take(ts *testscript.TestScript, start string) command {
@@ -117,11 +120,13 @@ func (r *reader) take(ts *testscript.TestScript, start string) command {
 	return c
 }
 
+const withVariables = `touch "$WORK/.variables"; . "$WORK/.variables"; `
+
 // doc START runs the page's next command that starts so, in a shell that keeps
 // its variables. What the page shows under it must be printed.
 func (r *reader) doc(ts *testscript.TestScript, mustFail bool, args []string) {
 	c := r.take(ts, args[0])
-	err := ts.Exec("sh", "-ac", `touch "$WORK/.variables"; . "$WORK/.variables"; trap 'export -p >"$WORK/.variables"' EXIT`+"\n"+c.line)
+	err := ts.Exec("sh", "-ac", withVariables+`trap 'export -p >"$WORK/.variables"' EXIT`+"\n"+c.line)
 	if (err != nil) != mustFail {
 		ts.Fatalf("it ended with the error: %v", err)
 	}
@@ -137,16 +142,7 @@ func (r *reader) serve(ts *testscript.TestScript, _ bool, args []string) {
 	if len(args) > 0 {
 		line = r.take(ts, args[0]).line
 	}
-	cmd := exec.Command("sh", "-c", line+" --listen 127.0.0.1:0")
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = ts.MkAbs("."), environment(ts), &syscall.SysProcAttr{Setpgid: true}
-	log := must(cmd.StderrPipe())
-	ts.Check(cmd.Start())
-	ts.Defer(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) // it may have failed already
-		_, _ = io.Copy(io.Discard, log)                    // until its children have gone too
-		_ = cmd.Wait()
-	})
-	for lines := bufio.NewScanner(log); lines.Scan(); {
+	for lines := bufio.NewScanner(background(ts, line+" --listen 127.0.0.1:0")); lines.Scan(); {
 		ts.Logf("%s", lines.Text())
 		if _, url, ready := strings.Cut(lines.Text(), "Try: toolfab list "); ready {
 			url = strings.TrimSuffix(url, "/mcp")
@@ -156,6 +152,24 @@ func (r *reader) serve(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 	ts.Fatalf("it did not start")
+}
+
+// start START runs the page's next command that starts so, until the script ends.
+func (r *reader) start(ts *testscript.TestScript, _ bool, args []string) {
+	background(ts, withVariables+strings.TrimSuffix(r.take(ts, args[0]).line, "&"))
+}
+
+func background(ts *testscript.TestScript, line string) (log io.Reader) {
+	cmd := exec.Command("sh", "-c", line)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = ts.MkAbs("."), environment(ts), &syscall.SysProcAttr{Setpgid: true}
+	log = must(cmd.StderrPipe())
+	ts.Check(cmd.Start())
+	ts.Defer(func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) // it may have ended already
+		_, _ = io.Copy(io.Discard, log)                    // until its children have gone too
+		_ = cmd.Wait()
+	})
+	return log
 }
 
 func environment(ts *testscript.TestScript) []string {

@@ -31,6 +31,7 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"toolfab": func() { toolfab.Main() },
 		"fastmcp": func() { check(newServer().Run(context.Background(), &mcp.StdioTransport{})) },
+		"npx":     func() { check(newFileServer().Run(context.Background(), &mcp.StdioTransport{})) },
 		"browser": func() { check(testserver.Visit(os.Args[1])) },
 		"curl":    curl,
 	})
@@ -82,14 +83,7 @@ func newServer() *mcp.Server {
 		{"cfg", "Configure a router.", `"host":` + text},
 		{"backup", "Save the routers' configuration.", ""},
 	} {
-		def := &mcp.Tool{Name: t.name, Description: t.description, InputSchema: json.RawMessage(`{"type":"object","properties":{` + t.properties + `}}`)}
-		s.AddTool(def, func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			content := []mcp.Content{&mcp.TextContent{Text: t.name + " " + string(req.Params.Arguments)}}
-			if t.name == "screenshot" {
-				content = append(content, &mcp.ImageContent{MIMEType: "image/png", Data: []byte("pixels")})
-			}
-			return &mcp.CallToolResult{Content: content}, nil
-		})
+		addEcho(s, t.name, t.description, t.properties)
 	}
 	s.AddResource(&mcp.Resource{URI: "resource://docs/readme", Name: "readme"}, func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: req.Params.URI, Text: "Read me."}}}, nil
@@ -98,6 +92,26 @@ func newServer() *mcp.Server {
 		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: "Summarize " + req.Params.Arguments["topic"]}}}}, nil
 	})
 	return s
+}
+
+// newFileServer has those tools of MCP's reference file server that the tutorial names.
+func newFileServer() *mcp.Server {
+	s := mcp.NewServer(&mcp.Implementation{Name: "files"}, nil)
+	for _, name := range []string{"read_text_file", "write_file", "edit_file", "move_file"} {
+		addEcho(s, name, "Use a file.", `"path":{"type":"string"},"content":{"type":"string"}`)
+	}
+	return s
+}
+
+func addEcho(s *mcp.Server, name, description, properties string) {
+	def := &mcp.Tool{Name: name, Description: description, InputSchema: json.RawMessage(`{"type":"object","properties":{` + properties + `}}`)}
+	s.AddTool(def, func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		content := []mcp.Content{&mcp.TextContent{Text: name + " " + string(req.Params.Arguments)}}
+		if name == "screenshot" {
+			content = append(content, &mcp.ImageContent{MIMEType: "image/png", Data: []byte("pixels")})
+		}
+		return &mcp.CallToolResult{Content: content}, nil
+	})
 }
 
 // curl takes a URL, --json and -H, so that the tests need only Go.
