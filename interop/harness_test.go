@@ -33,6 +33,11 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
 		panic(err)
 	}
+	// A login would go into the user's own keyring. With no session bus, looking
+	// for one runs dbus-launch, whose daemon outlives the tests.
+	if err := os.Setenv("TOOLFAB_KEYRING", "off"); err != nil {
+		panic(err)
+	}
 	m.Run()
 }
 
