@@ -48,10 +48,30 @@ function showWaiting(session, link) {
   });
 }
 
+/** Coming back to a page puts the focus on the link that left it, once that has loaded. */
+function refocusLink(main, signal) {
+  const href = history.state?.link;
+  if (!href) return;
+  const look = () => {
+    if (document.activeElement === main) [...main.querySelectorAll("a")].find((link) => link.href === href)?.focus();
+    if (document.activeElement !== main) watcher.disconnect();
+  };
+  const watcher = new MutationObserver(look);
+  watcher.observe(main, { childList: true, subtree: true });
+  signal.addEventListener("abort", () => watcher.disconnect());
+}
+
+/** The second click of a double click must not act again, nor on a button that has moved under the pointer. */
+function dropSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button.primary, button.deny")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 function start(session) {
   if (session.cookie) pages.set("tokens", { title: "Tokens", open: tokensPage });
   const links = new Map([...pages].map(([name, page]) => [name, h("a", { href: `#/${name}` }, icon(name), h("span", page.title))]));
-  const main = h("main", { tabindex: -1 });
+  const main = h("main", { tabindex: -1, onclick: (event) => event.target.closest("a") && history.replaceState({ link: event.target.closest("a").href }, "") });
   const trouble = h("div.trouble", { role: "status" });
   fill(document.body, h("div.frame",
     h("button.skip", { onclick: () => main.focus() }, "Skip to the page"),
@@ -76,8 +96,10 @@ function start(session) {
     fill(main, current.node);
     main.focus();
     scrollTo(0, 0);
+    refocusLink(main, leave.signal);
   };
   addEventListener("hashchange", route);
+  addEventListener("click", dropSecondClick, { capture: true });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, textarea, select")) return;
     event.preventDefault();

@@ -44,18 +44,37 @@ export function poll(signal, every, load) {
 
 const shown = new WeakMap();
 
+/** Says which row an item is, whatever else about it changes. */
+const identity = (item, i) => item.id ?? item.name ?? (item.service ? `${item.service}/${item.task ?? item.scheme}` : i);
+
+const stops = (row) => [row, ...row.querySelectorAll("*")].filter((node) => node.matches("a, button, input, select, textarea, summary, [tabindex]"));
+
+/** Finds in a new row the counterpart of a control in the old one. */
+function counterpart(control, old, row) {
+  const alike = (within) => stops(within).filter((node) => node.tagName === control.tagName);
+  return alike(row).find((node) => node.textContent === control.textContent) ?? alike(row)[alike(old).indexOf(control)];
+}
+
 /**
  * Shows one child for each item. Children whose items are unchanged stay as
- * they are, and so keep their focus and selection.
+ * they are. One that changed passes on its focus and its open details.
  */
 export function sync(parent, items, render) {
+  const focused = parent.contains(document.activeElement) && document.activeElement;
   const before = shown.get(parent) ?? new Map();
+  const earlier = new Map([...before.values()].map(({ id, node }) => [id, node]));
   const after = new Map();
-  for (const item of items) {
-    const key = JSON.stringify(item);
-    after.set(key, before.get(key) ?? render(item));
-  }
-  const kept = new Set(after.values());
+  let heir;
+  items.forEach((item, i) => {
+    const [key, id] = [JSON.stringify(item), identity(item, i)];
+    const [node, old] = [before.get(key)?.node ?? render(item), earlier.get(id)];
+    after.set(key, { id, node });
+    if (!old || before.has(key)) return;
+    const details = old.querySelectorAll("details");
+    node.querySelectorAll("details").forEach((one, j) => (one.open = details[j]?.open ?? one.open));
+    if (focused && old.contains(focused)) heir = counterpart(focused, old, node);
+  });
+  const kept = new Set([...after.values()].map(({ node }) => node));
   for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
   let next = parent.firstChild;
   for (const node of kept) {
@@ -63,4 +82,5 @@ export function sync(parent, items, render) {
     else parent.insertBefore(node, next);
   }
   shown.set(parent, after);
+  if (focused && focused !== document.activeElement) (focused.isConnected ? focused : heir ?? parent.closest("[tabindex]"))?.focus({ preventScroll: true });
 }

@@ -61,7 +61,7 @@ export function table(columns, cells, whenEmpty) {
   const name = (i) => columns[i].replace(">", "");
   const body = h("tbody");
   const grid = h("table", h("thead", h("tr", columns.map((_, i) => h(`th.${kind(i)}`, { scope: "col" }, name(i))))), body);
-  const node = h("div", h("p.loading", "Loading…"));
+  const node = h("div.rows", { tabindex: -1 }, h("p.loading", "Loading…"));
   const show = (rows) => {
     sync(body, rows, (row) => h("tr", cells(row).map((cell, i) => h(`td.${kind(i)}`, { "data-label": name(i) }, h("div", [cell])))));
     if (rows.length === 0) fill(node, whenEmpty());
@@ -70,11 +70,28 @@ export function table(columns, cells, whenEmpty) {
   return { node, show };
 }
 
-/** Copies the text that source returns. Browsers allow that only on HTTPS and loopback. */
+/** Browsers have navigator.clipboard only on HTTPS and loopback. Elsewhere a page may still copy during a click. */
+async function writeClipboard(content) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(content);
+  const focused = document.activeElement;
+  const oncopy = (event) => {
+    event.preventDefault();
+    event.clipboardData.setData("text/plain", content);
+  };
+  const selected = document.body.appendChild(h("textarea.offscreen", { readonly: true, oncopy }, "copy"));
+  selected.focus({ preventScroll: true });
+  selected.select();
+  const copied = document.execCommand("copy");
+  selected.remove();
+  focused.focus({ preventScroll: true });
+  if (!copied) throw new Error("The browser refused to copy.");
+}
+
+/** Copies the text that source returns. */
 export function copyButton(label, source) {
   const copy = async () => {
     try {
-      await navigator.clipboard.writeText(source());
+      await writeClipboard(source());
       fill(button, "Copied");
     } catch {
       fill(button, "Not copied");
@@ -82,7 +99,7 @@ export function copyButton(label, source) {
     setTimeout(() => fill(button, label), 1500);
   };
   const button = h("button.small", { type: "button", onclick: copy, "aria-live": "polite" }, label);
-  return navigator.clipboard && button;
+  return button;
 }
 
 function download(content) {

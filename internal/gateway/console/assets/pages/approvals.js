@@ -2,7 +2,7 @@
 import { get, post } from "../lib/api.js";
 import { fill, h, reveal } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
-import { withDefaults } from "../lib/json.js";
+import { highlight, withDefaults } from "../lib/json.js";
 import { poll } from "../lib/live.js";
 import { badge, code, empty, notice, pageHead, toolName } from "../lib/widgets.js";
 import { lockSection } from "./lock.js";
@@ -68,7 +68,7 @@ function requestCard(request, session) {
   const controls = h("fieldset.actions", reason, deny, !own && approve);
   const values = h("div.stack",
     box("Arguments", withDefaults(request.arguments ?? {}, request.defaults)),
-    request.hosts && box(`Hosts (${request.hosts.length})`, withDefaults(request.hosts)),
+    request.hosts && box(`Hosts (${request.hosts.length})`, request.hosts.map((host) => h("span.host", highlight(JSON.stringify(host)), " "))),
     request.answers && box("Answers sent with the call", withDefaults(request.answers)));
   const longer = h("p.help", { hidden: true }, "There is more than fits: scroll in the box to read it all.");
   const overflows = () => (longer.hidden = [...values.querySelectorAll("pre")].every((pre) => pre.scrollHeight <= pre.clientHeight));
@@ -77,9 +77,10 @@ function requestCard(request, session) {
   const node = h("article.card.request", { tabindex: -1 },
     h("header", h("h2", toolName(request), request.method !== "tools/call" && h("span.muted", ` (${request.method})`)), state),
     h("div.stack.body",
-      h("dl.facts", fact("Asked by", request.user), fact("At", clock(request.created)), fact("Expires", clock(request.expires)),
-        fact("Approvers", request.approvers.join(", ")), fact("Rule", request.rule), fact("Id", request.id),
-        request.workers && fact("Runs on", request.workers.join(", ").replace(", another gateway", " or another gateway"))),
+      h("dl.facts", fact("Asked by", request.user),
+        request.workers && fact("Runs on", request.workers.join(", ").replace(", another gateway", " or another gateway")),
+        fact("At", clock(request.created)), fact("Expires", clock(request.expires)),
+        fact("Approvers", request.approvers.join(", ")), fact("Rule", request.rule), fact("Id", request.id)),
       values, longer,
       values.querySelector(".unusual") && notice("warn", "The marked characters are invisible or can disguise text. Each is shown by its code, and the tool gets the character itself."),
       request.preview && h("div.stack", previewOf(request.preview)),

@@ -1,7 +1,7 @@
 // The user's own accounts and secrets at services.
 import { get, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { poll } from "../lib/live.js";
+import { poll, sync } from "../lib/live.js";
 import { badge, code, empty, notice, pageHead } from "../lib/widgets.js";
 
 const states = {
@@ -35,12 +35,10 @@ function connectionCard(row, changed) {
 
 export function connectionsPage({ session, signal }) {
   const list = h("div.stack", h("p.loading", "Loading…"));
-  let shown;
   const load = async (attempt) => {
     const { connections } = await get("console/connections", attempt);
-    if (JSON.stringify(connections) === shown) return; // a button keeps its focus
-    shown = JSON.stringify(connections);
-    fill(list, connections.map((row) => connectionCard(row, load)), connections.length === 0 &&
+    if (connections.length > 0) return sync(list, connections, (row) => connectionCard(row, load));
+    fill(list,
       h("div.card", empty("connections", "No service takes an account of yours", "One does when its ", code("auth"), " has ", code("type: oauth"), " or ", code("per_user: true"), ".")));
   };
   if (session.user) poll(signal, 3000, load);

@@ -1,7 +1,8 @@
 // Shows an MCP result. A link in one is shown, and never followed.
-import { h, text } from "../lib/dom.js";
-import { parse } from "../lib/json.js";
-import { code, jsonBlock, textBlock } from "../lib/widgets.js";
+import { fill, h, text } from "../lib/dom.js";
+import { highlight, parse } from "../lib/json.js";
+import { indent, isJSON } from "../lib/jsontext.js";
+import { code, jsonBlock, segments, textBlock } from "../lib/widgets.js";
 
 const maxBlocks = 200;
 
@@ -21,9 +22,13 @@ function media(mimeType, data) {
   return kind === "image" ? h("img.media", { src, alt: `An image from the tool (${mimeType})` }) : h("audio", { src, controls: true });
 }
 
+/** Text that is JSON is shown indented, or as it came. */
 function prose(content) {
-  const value = /^\s*[[{]/.test(content) ? valueOf(content) : undefined;
-  return value === undefined ? textBlock(content) : jsonBlock(value);
+  if (!/^\s*[[{]/.test(content) || !isJSON(content)) return textBlock(content);
+  const view = h("div");
+  const show = (original) => fill(view, original ? textBlock(content) : textBlock(indent(content), highlight));
+  show(false);
+  return h("div.either", segments("Show the text", [[false, "Indented"], [true, "Original"]], show), view);
 }
 
 function block(item) {

@@ -3,7 +3,8 @@ import { absolute, callTool, hasToken, taskPath } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { argumentFields } from "../lib/form.js";
 import { duration, shellWord } from "../lib/format.js";
-import { isObject, parse, pretty } from "../lib/json.js";
+import { isObject, parse } from "../lib/json.js";
+import { indent } from "../lib/jsontext.js";
 import { badge, copyButton, notice, segments } from "../lib/widgets.js";
 import { resultView } from "./result.js";
 
@@ -30,39 +31,42 @@ function complain({ control, message }) {
     };
     control.ariaInvalid = true;
     control.after(complaint);
-    control.form.addEventListener("input", withdraw, { once: true });
+    control.closest("form").addEventListener("input", withdraw, { once: true });
   }
-  control.focus();
+  (control.querySelector("input") ?? control).focus();
 }
 
-/** Arguments as fields or as JSON. Read returns their text, or throws. */
+/** Arguments as fields or as JSON, each following the other. Read returns their text, or throws. */
 function argumentEditor(schema) {
   const fields = argumentFields(schema);
-  const form = h("div.fields", fields.nodes.length > 0 ? fields.nodes : h("p.muted", "The tool names no arguments."));
   const raw = h("textarea.mono.tall", { rows: 6, hidden: true, spellcheck: "false", "aria-label": "Arguments as JSON" });
+  const fault = (message) => Object.assign(new Error(message), { control: raw });
+  const readRaw = () => {
+    try {
+      if (!isObject(parse(raw.value))) throw new Error("they must be in braces");
+    } catch (error) {
+      throw fault(`The arguments are not a JSON object: ${error.message}.`);
+    }
+    return raw.value;
+  };
   let written;
   const switchTo = (asJSON) => {
+    if (asJSON !== raw.hidden) return true;
     try {
-      // JSON that was edited by hand stays, until the form changes.
-      const now = asJSON ? pretty(fields.read(false)) : written;
-      if (now !== written) raw.value = written = now;
+      if (asJSON) raw.value = written = indent(fields.read(false));
+      else if (raw.value !== written && !fields.write(raw.value.trim() ? readRaw() : "{}")) throw fault("An argument is given twice: remove one.");
     } catch (error) {
       complain(error);
       return false;
     }
-    [form.hidden, raw.hidden] = [asJSON, !asJSON];
+    [fields.control.hidden, raw.hidden] = [asJSON, !asJSON];
+    raw.dispatchEvent(new Event("input", { bubbles: true })); // withdraws complaints about the other view
     return true;
   };
-  const read = () => {
-    if (raw.hidden) return JSON.stringify(fields.read(true));
-    try {
-      if (!isObject(parse(raw.value))) throw new Error("they must be in braces");
-    } catch (error) {
-      throw Object.assign(new Error(`The arguments are not a JSON object: ${error.message}.`), { control: raw });
-    }
-    return raw.value;
+  return {
+    read: () => (raw.hidden ? fields.read(true) : readRaw()),
+    nodes: [h("div.bar", h("h3", "Arguments"), segments("Edit as", [[false, "Form"], [true, "JSON"]], switchTo)), fields.control, raw],
   };
-  return { read, nodes: [h("div.bar", h("h3", "Arguments"), segments("Edit as", [[false, "Form"], [true, "JSON"]], switchTo)), form, raw] };
 }
 
 const curl = (tool, args) =>
@@ -99,6 +103,7 @@ function newTrial(tool) {
       if (running.signal.aborted) report("", "cancelled", started, h("p.muted", tool.approvers && "A request that still awaited approval is withdrawn. ", "What the tool had already done stays done."));
       else report("bad", error.code?.replaceAll("_", " ") ?? "no answer", started, error.result ? resultView(error.result) : notice("bad", error.message));
     }
+    if (document.activeElement === cancel) submit.focus();
     [running, submit.ariaDisabled, cancel.hidden] = [undefined, null, true];
   }
 
@@ -110,9 +115,16 @@ function newTrial(tool) {
       complain(error);
     }
   };
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && onsubmit(event);
+  const onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    const shortcut = event.ctrlKey || event.metaKey;
+    // A key that is held down calls once.
+    if (event.repeat && (shortcut || !event.target.matches("textarea"))) event.preventDefault();
+    else if (shortcut) onsubmit(event);
+  };
+  const keys = h("p.help.keys", h("kbd", "Ctrl+Enter"), " calls ", h("kbd", "Shift+Enter"), " adds a line");
   const submit = h("button.primary", { title: "Ctrl+Enter" }, tool.approvers ? "Ask for approval" : "Call tool");
   const cancel = h("button", { type: "button", hidden: true, onclick: () => running.abort() }, "Cancel");
   return h("form.trial", { onsubmit, onkeydown },
-    editor.nodes, h("div.actions", submit, cancel, copyButton("Copy as curl", () => curl(tool, read()))), status, outcome);
+    editor.nodes, h("div.actions", submit, cancel, keys, copyButton("Copy as curl", () => curl(tool, read()))), status, outcome);
 }
