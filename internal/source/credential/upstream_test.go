@@ -27,6 +27,19 @@ func upstream(t *testing.T, stateless bool) *st.API {
 	return api
 }
 
+// answerCalls leaves the other requests to a stateless server. A list that failed
+// would end the connection under the call.
+func answerCalls(api *st.API, answer http.HandlerFunc) {
+	server := testserver.Handler(testserver.New(), true)
+	api.Handle(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Method") == "tools/call" {
+			answer(w, r)
+		} else {
+			server.ServeHTTP(w, r)
+		}
+	})
+}
+
 // signatures lists the credentials of the requests whose bodies have a method.
 func signatures(api *st.API, method string) string {
 	var all []string
@@ -112,7 +125,7 @@ func TestARefusalThatRepeatsTheSecretIsMasked(t *testing.T) {
 	if _, err := (credential.File{StateDir: s.Inventory.StateDir}).Set(t.Context(), service.FiledSecret{Service: "s", User: "ann", Value: "hunter2"}); err != nil {
 		t.Fatal(err)
 	}
-	api.Handle(func(w http.ResponseWriter, r *http.Request) {
+	answerCalls(api, func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
 		http.Error(w, "refused "+r.Header.Get("Authorization")+" "+password, http.StatusForbidden)
 	})
@@ -123,7 +136,7 @@ func TestARefusalThatRepeatsTheSecretIsMasked(t *testing.T) {
 func TestNestedAndEscapedSecretsAreMaskedWhole(t *testing.T) {
 	api := upstream(t, true)
 	s := st.Start(t, fmt.Sprintf(`{url: '%s?key=prefix', headers: {X-Key: 'prefix/"tail'}}`, api.URL), nil)
-	api.Handle(func(w http.ResponseWriter, r *http.Request) {
+	answerCalls(api, func(w http.ResponseWriter, r *http.Request) {
 		key := r.Header.Get("X-Key")
 		http.Error(w, fmt.Sprintf("refused %s %q %s", key, key, url.QueryEscape(key)), http.StatusBadRequest)
 	})
@@ -137,7 +150,7 @@ func TestARefusalThatRepeatsTheLoginIsMasked(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := st.Start(t, fmt.Sprintf("{url: %q}", api.URL), nil)
-	api.Handle(func(w http.ResponseWriter, r *http.Request) {
+	answerCalls(api, func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "refused "+r.Header.Get("Authorization"), http.StatusBadRequest)
 	})
 	_, err := s.Do(t.Context(), "echo", hello)

@@ -128,8 +128,15 @@ func killWorker(t *testing.T) {
 		t.Errorf("the fan-out gave %+v", got)
 	}
 	within(t, killed, 15*time.Second, "reporting the death")
-	if _, err := client.Submit(t.Context(), fabric.Job{Service: "lab", Task: "once", Workers: "edge"}); err == nil {
-		t.Error("the dead worker is still listed")
+
+	// The hub declares the worker, so a job for it waits until it is back.
+	later, err := client.Submit(t.Context(), fabric.Job{Service: "lab", Task: "once", Workers: "edge", Kwargs: testapp.Work{Ledger: ledger, Mark: "later"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	work(t, file(t, edgeInventory, address))
+	if got := wait(t, later)["edge"]; got.Failed || timesRun(t, ledger)["later"] != 1 {
+		t.Errorf("the job for the worker that was away gave %+v", got)
 	}
 }
 
