@@ -163,7 +163,7 @@ func (a *Approval) check() error {
 type Audit struct {
 	Output string `yaml:"output" enum:"file,stdout,none"`
 	// File is empty for audit.jsonl in the state folder.
-	File      string `yaml:"file" inv:"path"`
+	File      string `yaml:"file" inv:"path,private"`
 	Arguments bool   `yaml:"arguments"`
 	MaxSize   Size   `yaml:"max_size" inv:"positive"`
 	MaxFiles  int    `yaml:"max_files" inv:"positive"`

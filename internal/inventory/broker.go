@@ -7,7 +7,7 @@ type Broker struct {
 	Listen      string             `yaml:"listen"`
 	URL         []string           `yaml:"url"`
 	Token       string             `yaml:"token" inv:"secret"`
-	Credentials string             `yaml:"credentials" inv:"path"`
+	Credentials string             `yaml:"credentials" inv:"path,private"`
 	TLS         *TLS               `yaml:"tls"`
 	Workers     []WorkerCredential `yaml:"workers"`
 	// Sync makes the embedded broker flush each write to disk before it
@@ -22,7 +22,7 @@ type Broker struct {
 // TLS names the files for one end of a TLS connection.
 type TLS struct {
 	Cert string `yaml:"cert" inv:"path"`
-	Key  string `yaml:"key" inv:"path"`
+	Key  string `yaml:"key" inv:"path,private"`
 	CA   string `yaml:"ca" inv:"path"`
 }
 

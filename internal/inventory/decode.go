@@ -30,6 +30,7 @@ type decoder struct {
 	file, dir  string
 	vars       *variables
 	expanded   map[string]bool
+	private    []string // the files of the keys with that flag
 	rulesOnly  bool
 	conditions condition.Compiler
 }
@@ -57,6 +58,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, at place) error {
 		return d.raw(n, v, at)
 	case v.Type() == reflect.TypeFor[Hints]() && n.Kind != yaml.MappingNode:
 		return d.hintList(n, v.Addr().Interface().(*Hints), at)
+	case v.Type() == reflect.TypeFor[*Sandbox]() && n.Kind == yaml.ScalarNode:
+		return d.toggle(n, v, at)
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		return d.value(n, v.Elem(), at)
@@ -89,6 +92,16 @@ func (d *decoder) raw(n *yaml.Node, v reflect.Value, at place) error {
 	}
 	v.SetBytes(value)
 	return nil
+}
+
+// toggle reads true as a struct with no keys, and false as none.
+func (d *decoder) toggle(n *yaml.Node, v reflect.Value, at place) error {
+	var on bool
+	err := d.scalar(n, reflect.ValueOf(&on).Elem(), at)
+	if on {
+		v.Set(reflect.New(v.Type().Elem()))
+	}
+	return err
 }
 
 // hintList reads hints as a selector has them: those that are listed hold, and the others do not.
@@ -281,6 +294,9 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, at place) error {
 	}
 	if at.has("path") {
 		text = resolvePath(d.dir, text)
+	}
+	if at.has("private") {
+		d.private = append(d.private, text)
 	}
 	err := setScalar(v, text, at.field)
 	switch {

@@ -22,9 +22,9 @@ import (
 type Devices struct {
 	At Position `yaml:"-"`
 
-	Hosts    string `yaml:"hosts" inv:"path,required,filled"`
-	Groups   string `yaml:"groups" inv:"path"`
-	Defaults string `yaml:"defaults" inv:"path"`
+	Hosts    string `yaml:"hosts" inv:"path,private,required,filled"`
+	Groups   string `yaml:"groups" inv:"path,private"`
+	Defaults string `yaml:"defaults" inv:"path,private"`
 	// KnownHosts has the devices' host keys, and Templates is a folder of TextFSM templates.
 	KnownHosts string `yaml:"known_hosts" inv:"path,filled"`
 	Templates  string `yaml:"templates" inv:"path"`
@@ -85,6 +85,14 @@ func (d *Devices) Read() (devices []Device, warnings []string, err error) {
 	}
 	slices.SortFunc(devices, func(a, b Device) int { return strings.Compare(a.Name, b.Name) })
 	return devices, r.warnings, nil
+}
+
+func (d *Devices) keyFiles() (files []string) {
+	devices, _, _ := d.Read() // the service reports a fault
+	for _, device := range devices {
+		files = append(files, device.SSH.KeyFile)
+	}
+	return files
 }
 
 // A hostEntry is a host, a group or the defaults.

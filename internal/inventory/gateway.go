@@ -53,7 +53,7 @@ type Ranking struct {
 // clients sign in with tokens and not with certificates.
 type KeyPair struct {
 	Cert string `yaml:"cert" inv:"path,required,filled"`
-	Key  string `yaml:"key" inv:"path,required,filled"`
+	Key  string `yaml:"key" inv:"path,private,required,filled"`
 }
 
 // Root is the gateway's URL as clients know it, with no /mcp: public_url, or else own.

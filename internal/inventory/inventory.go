@@ -11,6 +11,7 @@
 // and for the key itself:
 //
 //	path      relative to the file, unless it is a URL
+//	private   a path that no sandbox may reach
 //	filled    it may be absent but not empty, as that would widen a rule
 //	required  it must be present
 //	kind      exactly one of the struct's kind keys must be present

@@ -57,6 +57,7 @@ func (inv *Inventory) parse(path string, text []byte, vars *variables, rulesOnly
 		return nil, fmt.Errorf("%s: larger than %d bytes (limits.config)", path, inv.Limits.Config)
 	}
 	inv.markSecrets()
+	inv.completeSandboxes(d.private)
 	for name, s := range inv.Services {
 		s.anchor(dir)
 		inv.Services[name] = s

@@ -23,6 +23,8 @@ func schemaOf(t reflect.Type, f field) *jsonschema.Schema {
 		return &jsonschema.Schema{}
 	case t == reflect.TypeFor[Hints]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{structSchema(t), schemaOf(reflect.TypeFor[[]string](), field{enum: keysWith(fieldsOf(t), "")})}}
+	case t == reflect.TypeFor[Sandbox]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{structSchema(t), {Type: "boolean"}, variable}}
 	case isDuration(t):
 		return &jsonschema.Schema{Types: []string{"string", "number"}, Description: "A time such as 30s, 5m or 7d."}
 	case isSize(t):

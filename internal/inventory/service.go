@@ -39,6 +39,9 @@ type Service struct {
 	// Commands are published as tools. Env and Cwd hold for each of them.
 	Commands map[string]CommandTool `yaml:"tasks" inv:"kind"`
 
+	// Sandbox confines the program of an MCP server, or the commands.
+	Sandbox *Sandbox `yaml:"sandbox" inv:"filled"`
+
 	Devices *Devices `yaml:"devices" inv:"kind"`
 
 	API `yaml:",inline"`
@@ -54,7 +57,7 @@ type Service struct {
 // ClientTLS holds the PEM files with which a service reaches a server over https.
 type ClientTLS struct {
 	Cert string `yaml:"cert" inv:"path,filled"`
-	Key  string `yaml:"key" inv:"path,filled"`
+	Key  string `yaml:"key" inv:"path,private,filled"`
 	// CA replaces the system's authorities.
 	CA string `yaml:"ca" inv:"path,filled"`
 }
@@ -162,7 +165,7 @@ func kindsOf(key string) []string {
 	switch key {
 	case "args":
 		return []string{"command"}
-	case "env", "cwd":
+	case "env", "cwd", "sandbox":
 		return []string{"command", "server", "tasks"}
 	case "transport", "tls":
 		return []string{"url", "server"}

@@ -29,7 +29,11 @@ func open(inv *inventory.Inventory, name string, spec inventory.Service, hits *l
 	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, Hits: hits, Log: log}
 	switch {
 	case spec.Commands != nil:
-		s, err := command.New(spec, vault.Account)
+		launcher, err := confine(inv, name, spec, nil, log)
+		if err != nil {
+			return nil, err
+		}
+		s, err := command.New(spec, vault.Account, launcher)
 		return vault.Wrap(s), err
 	case spec.Devices != nil:
 		return devices.Start(*spec.Devices, int(inv.Limits.Result), log), nil
@@ -65,6 +69,8 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	switch command := config.Client.Command; {
 	case command == nil && spec.Auth != nil && spec.Auth.Env != "":
 		return nil, fmt.Errorf("%s is at a URL, and auth.env is for programs: remove it", spec.Server)
+	case command == nil && spec.Sandbox != nil:
+		return nil, fmt.Errorf("%s is at a URL, and sandbox is for programs: remove it", spec.Server)
 	case command == nil:
 		signIn(&config, spec, server.Entry, vault)
 	case spec.Auth != nil && spec.Auth.Env == "":
@@ -74,6 +80,9 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 			config.SecretEnv = spec.Auth.Env
 			command.Env = append(command.Env, spec.Auth.Env+"="+spec.Auth.Secret)
 			config.Secrets.Add(true, spec.Auth.Secret)
+		}
+		if command.Launcher, err = confine(inv, name, spec, command.Args, log); err != nil {
+			return nil, err
 		}
 		config.Secrets.AddArgs(command.Args)
 		for _, variable := range proc.NetworkEnv(server.Env) {

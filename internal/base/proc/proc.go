@@ -26,6 +26,21 @@ type Command struct {
 	Dir string
 	// Stderr, if set, gets a copy of what the command writes there.
 	Stderr io.Writer `json:"-"`
+	// Launcher, if set, starts the command.
+	Launcher Launcher `json:"-"`
+}
+
+// A Launcher starts commands in its own way, such as in a sandbox.
+type Launcher interface {
+	// Launch starts a command as the leader of a process group. Release must follow its end.
+	Launch(cmd *exec.Cmd) (release func(), err error)
+}
+
+func (c Command) launch(cmd *exec.Cmd) (release func(), err error) {
+	if c.Launcher == nil {
+		return func() {}, cmd.Start()
+	}
+	return c.Launcher.Launch(cmd)
 }
 
 // A Process is a running command and all its descendants.
@@ -66,8 +81,10 @@ func Start(c Command) (*Process, error) {
 	}
 	defer write.Close()
 	p.cmd.Stdout, p.Stdout, p.stdout = write, read, read
-	if err := p.cmd.Start(); err != nil {
+	release, err := c.launch(p.cmd)
+	if err != nil {
 		read.Close()
+		p.Stdin.Close()
 		return nil, fmt.Errorf("cannot start %s: %w", c.Path, err)
 	}
 	p.group = newGroup(p.cmd.Process)
@@ -77,6 +94,7 @@ func Start(c Command) (*Process, error) {
 		_ = p.cmd.Wait() // ProcessState tells the outcome
 		p.group.kill()
 		p.group.release()
+		release()
 		_ = read.SetReadDeadline(time.Now().Add(time.Second)) // for one that left the group
 	}()
 	return p, nil

@@ -83,7 +83,7 @@ func (l *Lock) Drop(svc string) {
 type LockedTools map[string]json.RawMessage
 
 // LockName is the lock's file, and the rule of a verdict that it decides.
-const LockName = "toolfab.lock"
+const LockName = inventory.LockFile
 
 // LockPath is where an inventory's lock is kept, or "" if it has no file.
 func LockPath(inv *inventory.Inventory) string {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
+	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -25,8 +26,8 @@ type Service struct {
 	running sync.RWMutex // each call holds it for reading
 }
 
-// New makes the service of an entry that has the key tasks. The account may be nil.
-func New(spec inventory.Service, account *service.Account) (*Service, error) {
+// New makes the service of an entry that has the key tasks. The account and the launcher may be nil.
+func New(spec inventory.Service, account *service.Account, launcher proc.Launcher) (*Service, error) {
 	s := new(Service)
 	s.Account = account
 	for _, name := range slices.Sorted(maps.Keys(spec.Commands)) {
@@ -34,6 +35,7 @@ func New(spec inventory.Service, account *service.Account) (*Service, error) {
 		if err != nil {
 			return nil, fmt.Errorf("task %s: %w", name, err)
 		}
+		t.launcher = launcher
 		// A command checks its own arguments, as allow_dash is about those that were sent.
 		s.Add(schema.Tool{Tool: describe(name, spec.Commands[name]), Prepare: schema.AsSent, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 			reply, err := s.run(limit.WithClaim(ctx, req.Memory), t, req)

@@ -35,6 +35,7 @@ type tool struct {
 	secrets *secret.Sent
 	// secretEnv is the variable for the caller's own secret, if there is one.
 	secretEnv string
+	launcher  proc.Launcher
 }
 
 func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error) {
@@ -47,7 +48,7 @@ func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error
 	secrets := secret.NewSent(secret.Hidden)
 	secrets.AddEnv(env)
 	secrets.AddArgs(spec.Run)
-	return &tool{spec, input, secrets, cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
+	return &tool{CommandTool: spec, input: input, secrets: secrets, secretEnv: cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
 }
 
 func (t *tool) call(ctx context.Context, req *service.Request) (*service.Reply, error) {
@@ -143,5 +144,5 @@ func (t *tool) prepare(args json.RawMessage) (command proc.Command, stdin string
 		words = append(words, filled...)
 	}
 	env, err := v.env(t.Env)
-	return proc.Command{Path: words[0], Args: words[1:], Env: proc.Env(env), Dir: t.Cwd}, template.Parse(t.Stdin).Fill(v.text), err
+	return proc.Command{Path: words[0], Args: words[1:], Env: proc.Env(env), Dir: t.Cwd, Launcher: t.launcher}, template.Parse(t.Stdin).Fill(v.text), err
 }

@@ -1,0 +1,60 @@
+package inventory
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/toolfab/toolfab/internal/base/hostrule"
+)
+
+// LockFile is the name of the lock, which lies beside the inventory.
+const LockFile = "toolfab.lock"
+
+// A Sandbox confines a service's programs. The value true stands for one that lists nothing.
+type Sandbox struct {
+	Read    []string `yaml:"read" inv:"path,filled"`
+	Write   []string `yaml:"write" inv:"path,filled"`
+	Network []string `yaml:"network"`
+
+	// Private lists the files and folders that no sandbox may reach, and
+	// Untrusted those that any sandbox writes. They are part of the service's
+	// entry, so that a reload which changes them replaces its programs.
+	Private   []string `yaml:"-"`
+	Untrusted []string `yaml:"-"`
+}
+
+func (s *Sandbox) check() error {
+	if _, err := hostrule.Parse(s.Network); err != nil {
+		return fault("network", "%v", err)
+	}
+	return nil
+}
+
+// completeSandboxes tells each sandbox what the rest of the file means for it.
+// The decoder found the files that are given.
+func (inv *Inventory) completeSandboxes(files []string) {
+	var boxes []*Sandbox
+	var untrusted []string
+	for _, s := range inv.Services {
+		if s.Sandbox != nil {
+			boxes, untrusted = append(boxes, s.Sandbox), append(untrusted, s.Sandbox.Write...)
+		}
+	}
+	if boxes == nil {
+		return
+	}
+	dir := filepath.Dir(inv.Path)
+	private := append(files, inv.Path, dotenvOf(inv.Path), filepath.Join(dir, LockFile), inv.StateDir, filepath.Join(dir, stateFolder))
+	for _, s := range inv.Services {
+		if s.Devices != nil {
+			private = append(private, s.Devices.keyFiles()...)
+		}
+	}
+	private = slices.DeleteFunc(private, func(path string) bool { return path == "" })
+	slices.Sort(private)
+	slices.Sort(untrusted)
+	private = slices.Compact(private)
+	for _, box := range boxes {
+		box.Private, box.Untrusted = private, untrusted
+	}
+}
