@@ -21,16 +21,16 @@ services:
     command: npx
     args: [--offline, --no, mcp-server-memory]
     cwd: %[1]s/npm
-    env: {MEMORY_FILE_PATH: %[2]s/notes/memory.jsonl}
+    env: {MEMORY_FILE_PATH: %[2]s/notes/memory.jsonl, npm_config_update_notifier: "false"}
     sandbox: {read: %[1]s/npm, write: notes}
   python: {command: python, args: [server.py], sandbox: {network: "%[3]s"}}
   node:
     sandbox: {read: [greeter, ca.pem], network: "%[3]s"}
-    env: {NODE_EXTRA_CA_CERTS: ca.pem}
+    env: {NODE_EXTRA_CA_CERTS: ca.pem, npm_config_update_notifier: "false"}
     tasks:
       fetch: {args: {url: {type: string}}, run: [node, fetch.mjs, "{url}"]}
       older: {args: {url: {type: string}}, run: [node, older.mjs, "{url}"], env: {NODE_OPTIONS: --no-use-env-proxy}}
-      npx: {run: [npx, --offline, --yes, ./greeter]}
+      npx: {run: [npx, --offline, --yes, --install-links, ./greeter]}
 `
 
 const sandboxedPython = `

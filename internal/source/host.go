@@ -138,7 +138,9 @@ func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Servi
 }
 
 func (h *Host) holdAs(s service.Service, inv *inventory.Inventory, spec inventory.Service) *hosted {
-	return h.hold(s, cmp.Or(spec.Timeout, inv.Limits.CallTime), inv.Limits, rawjson.Marshal(spec))
+	held := h.hold(s, cmp.Or(spec.Timeout, inv.Limits.CallTime), inv.Limits, rawjson.Marshal(spec))
+	held.confined = spec.Sandbox != nil
+	return held
 }
 
 // put swaps a service in, or out if it is nil, and retires its predecessor.
@@ -229,10 +231,11 @@ func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func
 	return nil
 }
 
-// replace swaps a service in. If the old one is ready, it serves until the new one is.
+// replace swaps a service in. If the old one is ready, it serves until the new one is,
+// unless the new one has a sandbox: the old one may reach what that forbids.
 func (h *Host) replace(name string, s *hosted) {
 	switch old, catalog := h.running[name], s.Catalog(); {
-	case old == nil || old.Catalog().State != service.Ready || catalog.State == service.Ready:
+	case old == nil || s.confined || old.Catalog().State != service.Ready || catalog.State == service.Ready:
 		h.put(name, s)
 	case catalog.State == service.Down:
 		h.log.Error("the changed service does not start, so the old one still serves", "service", name, "error", catalog.Error)

@@ -23,6 +23,7 @@ type hosted struct {
 	timeout   time.Duration
 	tooSlow   error
 	maxResult int
+	confined  bool // it has a sandbox
 
 	mu       sync.RWMutex
 	calls    sync.WaitGroup
