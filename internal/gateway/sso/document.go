@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/base/oauth"
 )
 
 const (
@@ -62,7 +64,7 @@ func (d *documents) dialPublic(ctx context.Context, network, address string) (co
 	}
 	addresses, err := d.resolve(ctx, "ip", host)
 	// One answer for both, or anyone could learn which internal names exist.
-	if err != nil || len(addresses) == 0 || slices.ContainsFunc(addresses, isInternal) {
+	if err != nil || len(addresses) == 0 || slices.ContainsFunc(addresses, oauth.IsInternal) {
 		return nil, errInternal
 	}
 	for _, a := range addresses {
@@ -71,17 +73,6 @@ func (d *documents) dialPublic(ctx context.Context, network, address string) (co
 		}
 	}
 	return conn, err
-}
-
-func isInternal(a netip.Addr) bool {
-	a = a.Unmap().WithZone("")
-	special := []string{
-		"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4",
-		"168.63.129.16/32",       // Azure's host agent
-		"2001::/32", "2002::/16", // tunnels to IPv4
-	}
-	return !a.IsGlobalUnicast() || a.IsPrivate() || a.Is6() && !netip.MustParsePrefix("2000::/3").Contains(a) ||
-		slices.ContainsFunc(special, func(p string) bool { return netip.MustParsePrefix(p).Contains(a) })
 }
 
 func isDocumentID(id string) bool { return strings.Contains(id, "://") }

@@ -70,7 +70,7 @@ func fetchMetadata(ctx context.Context, client *http.Client, address string) (se
 	if err != nil {
 		return serverMetadata{}, err
 	}
-	resp, err := guarded(client, originOf(address)).Do(req)
+	resp, err := reach{}.guarded(client).Do(req)
 	if err != nil {
 		return serverMetadata{}, fmt.Errorf("cannot reach the OAuth server: %w", err)
 	}
@@ -81,10 +81,17 @@ func fetchMetadata(ctx context.Context, client *http.Client, address string) (se
 	switch {
 	case resp.StatusCode >= http.StatusInternalServerError:
 		return serverMetadata{}, fmt.Errorf("the OAuth server answered %d at %s", resp.StatusCode, address)
+	case resp.StatusCode/100 == 3:
+		return serverMetadata{}, fmt.Errorf("%w at %s, whose redirect to %.200q is not followed", errNoMetadata, address, resp.Header.Get("Location"))
 	case resp.StatusCode != http.StatusOK || err != nil && !mistyped:
 		return serverMetadata{}, fmt.Errorf("%w at %s", errNoMetadata, address)
 	case mistyped || m.TokenURL == "":
 		return serverMetadata{}, fmt.Errorf("the JSON at %s does not match the format of OAuth metadata", address)
+	}
+	for _, endpoint := range []string{m.TokenURL, m.RegistrationURL, m.RevocationURL} {
+		if err := (reach{}).check(ctx, resp.Request.URL.String(), endpoint, public); err != nil {
+			return serverMetadata{}, err
+		}
 	}
 	return m, nil
 }

@@ -34,7 +34,8 @@ type LoginOptions struct {
 	NoResource bool
 	// Params are added to the authorization request, or to a client's own token request.
 	Params map[string]string
-	// Lenient accepts an issuer whose metadata names another, or omits PKCE.
+	// Lenient accepts an issuer whose metadata names another or omits PKCE, and one
+	// on loopback for a server that is not.
 	Lenient bool
 	// MetadataURL is that of the issuer to use, whichever the server names.
 	MetadataURL string
@@ -77,12 +78,14 @@ func Login(ctx context.Context, address string, refusal *SignInError, o LoginOpt
 		return "", fmt.Errorf("%s does not ask for sign-in", s.key.Name)
 	}
 	f := &flow{LoginOptions: o, client: client, resource: r, challenged: strings.Fields(r.refusal.parameter("scope"))}
+	earlier, _ := s.inUse().load(ctx) // one that cannot be read is replaced
+	f.Lenient = f.Lenient || o.MetadataURL == "" && earlier.Lenient && earlier.Issuer == r.Issuers[0]
 	issuer, err := f.findIssuer(ctx)
 	if err != nil {
 		return "", fmt.Errorf("cannot sign in to %s: %w", s.key.Name, err)
 	}
 	// An earlier login's client and scopes are reused, but never with another issuer.
-	switch earlier, _ := s.inUse().load(ctx); { // one that cannot be read is replaced
+	switch {
 	case earlier.Issuer == issuer:
 		f.inherit(earlier)
 	case earlier.Preset && earlier.ClientID == f.ClientID && !f.hasDocument():
@@ -123,6 +126,10 @@ func (f *flow) findIssuer(ctx context.Context) (issuer string, err error) {
 			issuer = f.metadata.Issuer
 		}
 		return issuer, nil
+	}
+	// A public server may use a company's own issuer. The person sees where they sign in.
+	if err := (reach{}).checkIssuer(ctx, f.resource, private, f.Lenient, "run toolfab login with --lenient"); err != nil {
+		return "", err
 	}
 	f.metadata, err = findMetadata(ctx, f.client, issuer)
 	if f.guessed = errors.Is(err, errNoMetadata); f.guessed { // as MCP had it in 2025-03-26

@@ -1,8 +1,13 @@
 package credential
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
 func TestEntriesOfOneURLHaveALoginEach(t *testing.T) {
@@ -33,6 +38,22 @@ func TestEntriesOfOneURLHaveALoginEach(t *testing.T) {
 		}
 		if strings.Join(got, ",") != step.want {
 			t.Fatalf("after %+v the tokens are %q", step, got)
+		}
+	}
+}
+
+func TestStoredFormatOfAnEntrysLogin(t *testing.T) {
+	setUp(t)
+	const address, entry = "https://mcp.example/mcp", "/work/.cursor/mcp.json#tickets"
+	const name = "b1b747a21dbf8cf489c9454f642df5eb-6d7455d20bc285145697f1a6e81b6735.json" // which is part of the format
+	data, err := os.ReadFile("testdata/login-entry-v1.json")
+	if err := errors.Join(err, textfile.Replace(filepath.Join(filepath.Dir(storeFor(address, "").path), name), data, false)); err != nil {
+		t.Fatal(err)
+	}
+	for asker, want := range map[string]string{entry: "a r c", "": "a r c", entry + "2": "  "} {
+		g, err := storeFor(address, asker).inUse().load(t.Context())
+		if got := g.AccessToken + " " + g.RefreshToken + " " + g.ClientID; err != nil || got != want {
+			t.Errorf("%q gets %q, %v", asker, got, err)
 		}
 	}
 }

@@ -131,6 +131,9 @@ func (p *Provider) metadata(ctx context.Context, client *http.Client, doc *Docum
 			c.Scopes = r.Scopes
 		}
 	}
+	if err := (reach{}).checkIssuer(ctx, r, public, p.settings.Lenient, "give auth lenient: true"); err != nil {
+		return serverMetadata{}, err
+	}
 	m, err := findMetadata(ctx, client, r.Issuers[0])
 	if err != nil || p.settings.Lenient {
 		return m, err

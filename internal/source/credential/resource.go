@@ -46,9 +46,10 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 	}
 	origin := u.Scheme + "://" + u.Host
 	wellKnown := origin + "/.well-known/oauth-protected-resource"
+	client = reach{}.guarded(client)
 	for _, address := range []string{refusal.parameter("resource_metadata"), wellKnown + u.EscapedPath(), wellKnown} {
 		r := resource{foundAt: address}
-		if !mayFetch(origin, address) || !getJSON(ctx, guarded(client, origin), address, &r) || len(r.Issuers) == 0 {
+		if !(reach{}).mayFetch(ctx, origin, address) || !getJSON(ctx, client, address, &r) || len(r.Issuers) == 0 {
 			continue
 		}
 		if !strings.HasPrefix(server+"/", canonical(r.Name)+"/") {
@@ -59,25 +60,6 @@ func describe(ctx context.Context, client *http.Client, server string, refusal *
 		return r, err
 	}
 	return resource{Name: server, Issuers: []string{origin}}, ctx.Err()
-}
-
-// guarded returns a client that follows only the redirects that [mayFetch] allows.
-func guarded(client *http.Client, origin string) *http.Client {
-	const maxRedirects = 5
-	c := *client
-	c.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-		if !mayFetch(origin, req.URL.String()) || len(via) > maxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}
-	return &c
-}
-
-// mayFetch stops a server from steering requests to plain HTTP services that
-// only this machine can reach.
-func mayFetch(origin, address string) bool {
-	return strings.HasPrefix(address, origin+"/") || strings.HasPrefix(address, "https://")
 }
 
 func getJSON(ctx context.Context, client *http.Client, address string, into *resource) bool {
