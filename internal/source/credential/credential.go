@@ -38,8 +38,24 @@ func integration(c inventory.Credential, secret app.Secret) app.Integration {
 		return &app.ClientCredentials{TokenURL: c.TokenURL, ClientID: c.ClientID, ClientSecret: secret, Scopes: c.Scopes, Params: params}
 	case c.Cookie != "":
 		return cookie{c.Cookie, secret}
+	case c.Prefix == BearerPrefix && strings.EqualFold(c.Header, "Authorization"):
+		return bearer{app.APIKey{Key: secret}}
 	}
 	return app.APIKey{Key: secret, Header: c.Header, Prefix: c.Prefix, Query: c.Query}
+}
+
+// BearerPrefix comes before a bearer token in the Authorization header.
+const BearerPrefix = "Bearer "
+
+// A bearer is an API key that is a bearer token, and may be stored with its prefix.
+type bearer struct{ app.APIKey }
+
+func (b bearer) Authorize(req *http.Request) error {
+	err := b.APIKey.Authorize(req)
+	if key := strings.TrimPrefix(req.Header.Get("Authorization"), BearerPrefix); strings.HasPrefix(strings.ToLower(key), "bearer ") {
+		req.Header.Set("Authorization", key)
+	}
+	return err
 }
 
 // A cookie is an API key that travels in the Cookie header.

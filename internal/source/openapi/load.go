@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -45,6 +46,9 @@ type loader struct {
 	security        *security
 	// omitted holds the entries of the key omit that have matched an argument.
 	omitted map[string]bool
+	// tools counts those made, and secretArgs those that require each argument that is named like a credential.
+	tools      int
+	secretArgs map[string]int
 }
 
 func load(ctx context.Context, set *webapi.Toolset) error {
@@ -53,7 +57,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 		return err
 	}
 	defer doc.close()
-	l := &loader{document: doc, inputs: newConverter(doc, false), outputs: newConverter(doc, true), omitted: map[string]bool{}}
+	l := &loader{document: doc, inputs: newConverter(doc, false), outputs: newConverter(doc, true), omitted: map[string]bool{}, secretArgs: map[string]int{}}
 	if l.security, err = newSecurity(doc); err != nil {
 		return err
 	}
@@ -77,7 +81,18 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 			set.Log.Warn("omit has an entry for no parameter or body property that can be left out", "name", name)
 		}
 	}
+	l.suggestOmit()
 	return doc.fatal
+}
+
+// suggestOmit warns of an argument that seems to repeat the credential in auth. It
+// is not dropped unasked, as it may be another one that the API needs too.
+func (l *loader) suggestOmit() {
+	for _, name := range slices.Sorted(maps.Keys(l.secretArgs)) {
+		if n := l.secretArgs[name]; l.set.SignIn().Given() && n > 1 && 2*n > l.tools {
+			l.set.Log.Warn("most tools ask their caller for a credential: if auth makes it needless, set omit: ["+name+"]", "tools", n)
+		}
+	}
 }
 
 // operations lists and names all operations, so that a filter changes no name.

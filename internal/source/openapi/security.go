@@ -47,12 +47,12 @@ func newSecurity(doc *document) (*security, error) {
 		scheme, _ := doc.resolve(entry)
 		s.note(&documented, scheme)
 		if c, given := auth.Schemes[entry.name]; given {
-			if c, _ = s.complete(c, scheme); unfinished(c) != nil {
+			if c, _ = s.complete(c, entry.name, scheme); unfinished(c) != nil {
 				return nil, fmt.Errorf("auth.schemes.%s: %w", entry.name, unfinished(c))
 			}
 			s.named[entry.name] = s.signing(entry.name, c)
 		}
-		if c, suits := s.complete(auth.Credential, scheme); auth.Given() && suits && unfinished(c) == nil {
+		if c, suits := s.complete(auth.Credential, entry.name, scheme); auth.Given() && suits && unfinished(c) == nil {
 			s.addGeneral(entry.name, c, auth.Type == "")
 		}
 	}
@@ -83,12 +83,12 @@ func (s *security) addGeneral(scheme string, c inventory.Credential, untyped boo
 }
 
 // complete fills in what a credential leaves to a scheme, if it is of that kind.
-func (s *security) complete(c inventory.Credential, scheme *node) (_ inventory.Credential, suits bool) {
+func (s *security) complete(c inventory.Credential, name string, scheme *node) (_ inventory.Credential, suits bool) {
 	var own inventory.Credential
-	switch kind, name := scheme.get("type").text(), scheme.get("name").text(); {
-	case kind == "apiKey" && name != "":
+	switch kind, parameter := scheme.get("type").text(), scheme.get("name").text(); {
+	case kind == "apiKey" && parameter != "":
 		own.Type = inventory.APIKey
-		*cmp.Or(map[string]*string{inQuery: &own.Query, inCookie: &own.Cookie}[scheme.get("in").text()], &own.Header) = name
+		*cmp.Or(map[string]*string{inQuery: &own.Query, inCookie: &own.Cookie}[scheme.get("in").text()], &own.Header) = parameter
 	case kind == "basic" || strings.EqualFold(scheme.get("scheme").text(), "basic"):
 		own.Type = inventory.Basic
 	case (kind == "oauth2" || kind == "openIdConnect") && c.Type == inventory.ClientCredentials:
@@ -103,9 +103,19 @@ func (s *security) complete(c inventory.Credential, scheme *node) (_ inventory.C
 	}
 	if c.Header+c.Query+c.Cookie == "" && (c.Prefix == "" || own.Header != "") {
 		c.Header, c.Query, c.Cookie = own.Header, own.Query, own.Cookie
+		if c.Prefix == "" && meansBearer(name, scheme) && !strings.Contains(strings.TrimSpace(c.Secret), " ") {
+			c.Prefix = credential.BearerPrefix
+		}
 	}
 	c.TokenURL = cmp.Or(c.TokenURL, own.TokenURL)
 	return c, own.Type != ""
+}
+
+// meansBearer recognises a bearer token that is declared as an API key. Swagger 2.0
+// has no other way to declare one, and Kubernetes keeps to it.
+func meansBearer(name string, scheme *node) bool {
+	return scheme.get("type").text() == "apiKey" && scheme.get("in").text() == inHeader && strings.EqualFold(scheme.get("name").text(), "Authorization") &&
+		(strings.Contains(strings.ToLower(name), "bearer") || strings.HasPrefix(strings.ToLower(scheme.get("description").text()), "bearer"))
 }
 
 func (s *security) tokenURL(scheme *node) string {

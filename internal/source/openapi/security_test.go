@@ -16,6 +16,10 @@ const schemes = `components:
     head: {type: apiKey, in: header, name: X-Key}
     query: {type: apiKey, in: query, name: key}
     crumb: {type: apiKey, in: cookie, name: sid}
+    BearerToken: {type: apiKey, in: header, name: authorization}
+    described: {type: apiKey, in: header, name: Authorization, description: Bearer token}
+    raw: {type: apiKey, in: header, name: Authorization, description: The key with no Bearer}
+    bearerKey: {type: apiKey, in: header, name: X-Key}
     token: {type: http, scheme: Bearer}
     basic: {type: http, scheme: basic}
     oauth: {type: oauth2, flows: {clientCredentials: {tokenUrl: /token}}}
@@ -32,6 +36,15 @@ func TestSchemesMapToIntegrations(t *testing.T) {
 		{"[{query: []}]", "{secret: s3cret}", "key=s3cret"},
 		{"[{crumb: []}]", "{secret: s3cret}", "sid=s3cret"},
 		{"[{token: []}]", "{secret: s3cret}", "Bearer s3cret"},
+		{"[{BearerToken: []}]", "{secret: s3cret}", "Bearer s3cret"},
+		{"[{BearerToken: []}]", "{secret: Bearer s3cret}", "Bearer s3cret"},
+		{"[{BearerToken: []}]", "{secret: Token s3cret}", "Token s3cret"},
+		{"[{BearerToken: []}]", "{secret: s3cret, prefix: 'Key '}", "Key s3cret"},
+		{"[{BearerToken: []}]", "{secret: s3cret, header: Authorization}", "s3cret"},
+		{"[{BearerToken: []}]", "{schemes: {BearerToken: {secret: s3cret}}}", "Bearer s3cret"},
+		{"[{described: []}]", "{secret: s3cret}", "Bearer s3cret"},
+		{"[{raw: []}]", "{secret: s3cret}", "s3cret"},
+		{"[{bearerKey: []}]", "{secret: s3cret}", "s3cret"},
 		{"[{basic: []}]", "{secret: 'a:b'}", "Basic YTpi"},
 		{"[{head: []}, {basic: []}]", "{username: a, secret: b}", "Basic YTpi"},
 		{"[{oauth: []}]", "{client_id: me, secret: s3cret}", "Bearer issued"},
@@ -119,5 +132,31 @@ func TestOnlyTheAPIsOwnOriginGetsTheSecretForItsDocument(t *testing.T) {
 	st.Contains(t, st.Try(t, t.TempDir(), fmt.Sprintf(entry, docs.URL, api.URL)).Catalog().Error, "401", "own origin")
 	for _, r := range docs.Requests() {
 		st.Equal(t, credentials(r), "")
+	}
+}
+
+func TestAUsersBearerTokenHasOnePrefix(t *testing.T) {
+	s, api := publish(t, schemes+"security: [{BearerToken: []}]\n"+get("/x"), "auth: {per_user: true}")
+	for user, value := range map[string]string{"ann": "the-token", "bob": "Bearer the-token"} {
+		if _, err := (credential.File{StateDir: s.Inventory.StateDir}).Set(t.Context(), service.FiledSecret{Service: "s", User: user, Value: value}); err != nil {
+			t.Fatal(err)
+		}
+		s.User = user
+		api.Answer(200, "text/plain", "you sent "+value)
+		st.Contains(t, s.Call("op", "{}").Text(), "you sent", "!the-token")
+		st.Equal(t, credentials(api.Last()), "Bearer the-token")
+	}
+}
+
+func TestACredentialThatIsAlsoAnArgumentIsPointedOut(t *testing.T) {
+	const needs, plain = "{get: {parameters: [{name: token, in: header, required: true}]}}", "{get: {}}"
+	for _, c := range []struct{ third, settings, want string }{
+		{needs, "auth: {secret: s3cret}", "omit: [token]"},
+		{needs, "auth: {secret: s3cret}, omit: [token]", "!omit"},
+		{needs, "timeout: 1m", "!omit"},
+		{plain, "auth: {secret: s3cret}", "!omit"},
+	} {
+		s, _ := publish(t, fmt.Sprintf("paths: {/a: %s, /b: %s, /c: %s}", needs, plain, c.third), c.settings)
+		st.Contains(t, s.Log(), c.want)
 	}
 }

@@ -46,6 +46,7 @@ func (l *loader) tool(op operation) (t webapi.Tool, err error) {
 		r.body.needs = nil
 	}
 	l.omit(r, &sig)
+	l.countSecretArgs(sig.args)
 	l.describeResponse(op, r, &sig)
 	if err := l.inputs.spend(costOfSchema * len(sig.args)); err != nil {
 		return t, err
@@ -102,6 +103,16 @@ func (l *loader) omit(r *request, sig *signature) {
 			}
 			return named
 		})
+	}
+}
+
+func (l *loader) countSecretArgs(args []argument) {
+	l.tools++
+	for _, a := range args {
+		plain := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(a.name))
+		if a.required && a.in != inPath && slices.Contains([]string{"token", "accesstoken", "authtoken", "apitoken", "apikey", "xapikey"}, plain) {
+			l.secretArgs[a.name]++
+		}
 	}
 }
 
