@@ -33,6 +33,9 @@ const (
 	AnthropicStrict Format = "anthropic-strict"
 	// Gemini gives function declarations with parametersJsonSchema.
 	Gemini Format = "gemini"
+	// Gemini2 is for the models before version 3, which refuse an image in a
+	// result. A line of text takes its place.
+	Gemini2 Format = "gemini-2"
 	// Bedrock is the Converse API.
 	Bedrock Format = "bedrock"
 	// LangChain has the definitions of Chat Completions, as llms.Tool does.

@@ -110,7 +110,7 @@ func TestSpecListInAFormat(t *testing.T) {
 func TestEveryFormatHasAConstant(t *testing.T) {
 	constants := []tool.Format{
 		tool.MCP, tool.OpenAI, tool.OpenAIStrict, tool.OpenAIResponses, tool.OpenAIResponsesStrict,
-		tool.Anthropic, tool.AnthropicStrict, tool.Gemini, tool.Bedrock, tool.LangChain,
+		tool.Anthropic, tool.AnthropicStrict, tool.Gemini, tool.Gemini2, tool.Bedrock, tool.LangChain,
 	}
 	if fmt.Sprint(constants) != fmt.Sprint(modelapi.Names()) {
 		t.Errorf("got %v, want %v", constants, modelapi.Names())

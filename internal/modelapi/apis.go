@@ -74,22 +74,31 @@ func readAnthropic(message rawjson.Object) Call {
 
 func defineGemini(d definition) rawjson.Object { return d.fields("parametersJsonSchema") }
 
-func readGemini(message rawjson.Object) Call {
+func readGemini(message rawjson.Object) Call { return geminiCall(message, true) }
+
+// readGemini2 is for the models before version 3, which refuse an image in a result.
+func readGemini2(message rawjson.Object) Call { return geminiCall(message, false) }
+
+func geminiCall(message rawjson.Object, takesImages bool) Call {
 	call := unwrap(message, "functionCall")
 	if call.Get("type") != nil {
 		return Call{} // another API's call, whose arguments would go unread
 	}
 	return Call{call.Text("name"), call.Get("args"), func(r result) rawjson.Object {
-		outcome := text("output", r.prose(true))
+		outcome, images := text("output", r.prose(takesImages)), r.images()
+		var note rawjson.Member
 		if r.Failed() {
 			outcome.Name = "error"
 		} else if value := r.Result.Get("structuredContent"); value != nil {
 			if outcome.Value = value; strings.Contains(string(value), `"$ref"`) {
 				outcome = text("output", string(value)) // Gemini takes that key for a reference to one of its parts
 			}
+			if len(images) > 0 && !takesImages {
+				note = text("note", "[images left out: they cannot be shown here]")
+			}
 		}
-		response := object(optional("id", call.Text("id")), text("name", call.Text("name")), nested("response", outcome))
-		if images := r.images(); len(images) > 0 {
+		response := object(optional("id", call.Text("id")), text("name", call.Text("name")), nested("response", outcome, note))
+		if len(images) > 0 && takesImages {
 			response = response.With("parts", blocks(images, func(p part) rawjson.Object {
 				return object(nested("inlineData", text("mimeType", p.mimeType), text("data", p.data)))
 			}))

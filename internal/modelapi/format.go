@@ -36,6 +36,7 @@ func formats() []Format {
 		{"anthropic", names, arguments, 0, defineAnthropic, readAnthropic},
 		{"anthropic-strict", names, arguments, Anthropic, defineAnthropic, readAnthropic},
 		{"gemini", NameRule{Extra: "-", LetterFirst: true}, NameRule{LetterFirst: true}, 0, defineGemini, readGemini},
+		{"gemini-2", NameRule{Extra: "-", LetterFirst: true}, NameRule{LetterFirst: true}, 0, defineGemini, readGemini2},
 		{"bedrock", names, arguments, 0, defineBedrock, readBedrock},
 		{"langchain", NameRule{Extra: "-", FoldCase: true}, arguments, 0, defineLangChain, readLangChain},
 	}

@@ -16,3 +16,13 @@ func TestGeminiGetsAResultWithARefAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestGemini2IsToldOfAnImageBesideStructuredContent(t *testing.T) {
+	reply := &service.Reply{Result: rawjson.Object{
+		raw("content", json.RawMessage(`[{"type":"image","data":"AA==","mimeType":"image/png"}]`)), raw("structuredContent", json.RawMessage(`{"a":1}`)),
+	}}
+	const want = `{"functionResponse":{"name":"t","response":{"output":{"a":1},"note":"[images left out: they cannot be shown here]"}}}`
+	if got := readGemini2(rawjson.Object{text("name", "t")}).Answer(reply); string(got) != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -37,7 +37,7 @@ func Read(format string, raw json.RawMessage) (Definition, error) {
 		wrapped = outer["type"] == "function" && outer["strict"] != nil
 	case "anthropic":
 		key = "input_schema"
-	case "gemini":
+	case "gemini", "gemini-2":
 		key = "parametersJsonSchema"
 	case "bedrock":
 		fields, key = child(outer, "toolSpec"), "json"
@@ -57,7 +57,7 @@ func Read(format string, raw json.RawMessage) (Definition, error) {
 // and how many of them are strict. It leaves out limits on the number of tools.
 func Check(format string, definitions []json.RawMessage) (strict int, err error) {
 	names, arguments := regexp.MustCompile(`^[\w-]{1,64}$`), regexp.MustCompile(`^[\w.-]{1,64}$`)
-	if format == "gemini" {
+	if strings.HasPrefix(format, "gemini") {
 		names, arguments = regexp.MustCompile(`^[A-Za-z_][\w-]{0,63}$`), regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
 	}
 	var errs []error
