@@ -65,7 +65,15 @@ func described(req *service.Request) publish.Scope {
 }
 
 func (s *Service) getTools(_ context.Context, req *service.Request, args rawjson.Object) (json.RawMessage, error) {
-	return describe(s.Gateway.Tools(described(req), req.Caller), args), nil
+	return describe(s.offered(req), args), nil
+}
+
+// offered leaves out the tools that are only for an app's page, since a model
+// reads the answer. An operator sees them all.
+func (s *Service) offered(req *service.Request) []service.Published {
+	return slices.DeleteFunc(s.Gateway.Tools(described(req), req.Caller), func(t service.Published) bool {
+		return !req.Caller.Operator && !(&service.Tool{Def: t.Def}).ForModel()
+	})
 }
 
 func (s *Service) getPrompts(_ context.Context, req *service.Request, args rawjson.Object) (json.RawMessage, error) {
@@ -181,6 +189,6 @@ func (s *Service) discover(ctx context.Context, req *service.Request, args rawjs
 	if err := s.Discover(ctx); err != nil {
 		return nil, err
 	}
-	tools := slices.DeleteFunc(s.Gateway.Tools(described(req), req.Caller), func(t service.Published) bool { return !wanted(args, t.Service) })
+	tools := slices.DeleteFunc(s.offered(req), func(t service.Published) bool { return !wanted(args, t.Service) })
 	return rawjson.Marshal(byService(tools)), nil
 }

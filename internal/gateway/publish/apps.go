@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/toolfab/toolfab/internal/service"
@@ -16,6 +17,8 @@ type apps struct {
 	// app in the scope. It includes those that a toolset leaves out, so that a
 	// page's call never falls through to another service's tool.
 	byOwnName map[string][]*Entry
+	// byService has the tools in the scope that are part of an app.
+	byService map[string][]*Entry
 }
 
 // A resource is a URI as its service knows it.
@@ -23,15 +26,15 @@ type resource struct{ service, uri string }
 
 // noteOwnNames must see the tools before a toolset narrows them.
 func (x *index) noteOwnNames() {
-	hasApp := map[string]bool{}
+	x.apps.byService = map[string][]*Entry{}
 	for _, e := range x.entries[Tools] {
-		if !hasApp[e.Service] && e.Tool.InApp() && x.holds(Tools, e) {
-			hasApp[e.Service] = true
+		if e.Tool.InApp() && x.holds(Tools, e) {
+			x.apps.byService[e.Service] = append(x.apps.byService[e.Service], e)
 		}
 	}
 	x.apps.byOwnName = map[string][]*Entry{}
 	for _, e := range x.entries[Tools] {
-		if hasApp[e.Service] && e.Tool.ForPage() {
+		if x.apps.byService[e.Service] != nil && e.Tool.ForPage() {
 			x.apps.byOwnName[e.OwnName] = append(x.apps.byOwnName[e.OwnName], e)
 		}
 	}
@@ -43,6 +46,21 @@ func (x *index) calledByPage(name string) *Entry {
 		return tools[0]
 	}
 	return nil
+}
+
+// calledByPage is for a name that several services have. It passes over those
+// of whose app the caller sees nothing, as the page cannot be theirs.
+func (v *View) calledByPage(name string) (meant *Entry) {
+	for _, e := range v.index.apps.byOwnName[name] {
+		if !slices.ContainsFunc(v.index.apps.byService[e.Service], v.shows) {
+			continue
+		}
+		if meant != nil || e.bit == 0 {
+			return nil
+		}
+		meant = e
+	}
+	return meant
 }
 
 // notePages gives each tool's page a URI that leads to the tool's own service.

@@ -56,7 +56,10 @@ func (p *Publisher) Onward(ctx context.Context, via *service.Request, name strin
 
 // find looks for the name in the route's view.
 func (r *Route) find(ctx context.Context, caller service.Caller) bool {
-	if r.Entry = r.view.index.resolve(r.kind, r.name); r.Entry == nil {
+	if r.Entry = r.view.index.resolve(r.kind, r.name); r.Entry == nil && r.kind == Tools {
+		r.Entry = r.view.calledByPage(r.name)
+	}
+	if r.Entry == nil {
 		r.Entry = r.signedLink(ctx, caller.User)
 	}
 	return r.Entry != nil

@@ -135,6 +135,12 @@ gateway:
 		contains(t, shown(all.at(c[0]).call(c[1], "{}")), c[2])
 	}
 
+	for _, tool := range []string{"fastmcp_get_tools", "fastmcp_discover"} {
+		listed := shown(all.call(tool, "{}"))
+		contains(t, listed, "a_board")
+		lacks(t, listed, "a_turn_a")
+	}
+
 	find := all.at("find")
 	for _, query := range []string{"turn the page", "a_turn_a"} {
 		found := shown(find.call("search_tools", `{"query":"`+query+`"}`))
@@ -143,6 +149,20 @@ gateway:
 	}
 	for name, want := range map[string]string{"a_board": "a ran board", "a_turn_a": "only for its app's page", "turn_a": "unknown tool", "d_turn_d": "unknown tool"} {
 		contains(t, shown(find.call("call_tool", `{"name":"`+name+`"}`)), want)
+	}
+}
+
+func TestAPagesCallPassesOverAppsThatItsUserCannotSee(t *testing.T) {
+	t.Parallel()
+	g := serve(t, fmt.Sprintf(`
+services: {a: %s, b: %s}
+gateway:
+  auth: {tokens: true}
+  tools: {policy: [{service: a, users: [bob], action: reject}, {service: a, task: refresh, users: [cy], action: reject}]}
+`, appEntry(t, "a", true), appEntry(t, "b", true)))
+	// Cy has a's page, which must not run b's tool.
+	for user, want := range map[string]string{"ann": "each have one", "bob": "b ran refresh", "cy": "unknown tool"} {
+		contains(t, shown(g.agent(g.bearer(user)...).call("refresh", "{}")), want)
 	}
 }
 
