@@ -30,7 +30,7 @@ type CallRule struct {
 func CompileCall(name string, g service.Guardrail) (*CallRule, error) {
 	r := &CallRule{Guardrail: g, Name: name, path: keyPath(g.Field)}
 	switch {
-	case slices.Contains(r.path, "") || strings.ContainsAny(g.Field, "[]$"):
+	case slices.Contains(r.path, "") || isJSONPath(g.Field):
 		return nil, fmt.Errorf("the field %q is neither * nor a dotted path such as options.mode", g.Field)
 	case len(g.Match) == 0:
 		return nil, errors.New("a guardrail needs something to match")
@@ -60,6 +60,16 @@ func CompileCall(name string, g service.Guardrail) (*CallRule, error) {
 		}
 	}
 	return r, nil
+}
+
+// isJSONPath tells $.a, a[0] and a["b"] from the names of arguments, such as $filter and page[size].
+func isJSONPath(field string) bool {
+	for _, inside := range strings.Split(field, "[")[1:] {
+		if strings.IndexAny(inside, `0123456789*?-:'"`) == 0 {
+			return true
+		}
+	}
+	return field == "$" || strings.HasPrefix(field, "$.") || strings.HasPrefix(field, "$[")
 }
 
 // Reason is what a rejected caller is told.

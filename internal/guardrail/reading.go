@@ -110,8 +110,15 @@ func CutPlace(name string) (plain, place string) {
 // placeMark stands between a parameter's name and its place.
 const placeMark = "\x00"
 
+// joined drops the marks in which spellings of a name differ, so that page[size]
+// is also the page_size_ that an API's tool makes of it.
 func joined(name string) string {
-	return cmp.Or(strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", ""), name)
+	return cmp.Or(strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == '[' || r == ']' || r == '$' {
+			return -1
+		}
+		return r
+	}, name), name)
 }
 
 // overlap is how many steps a rule's path and a key's have in common, or zero

@@ -16,6 +16,7 @@ func TestNoBadRuleIsSkipped(t *testing.T) {
 		"policy:\n    - {action: approve, approvers: leads}":                    ":4: an approve rule needs sign-in",
 		"rate_limits: [{per: 1m}]":                                              `the key "calls" is missing`,
 		"guardrails:\n    - {field: a, type: regexp, match: b}":                 "Did you mean: regex?",
+		"guardrails:\n    - {field: '$.a', type: regex, match: b}":              "dotted path",
 		"guardrails:\n    - {field: 'a[0]', type: regex, match: b}":             "dotted path",
 		"guardrails:\n    - {field: a, type: regex, match: []}":                 "needs something to match",
 		"guardrails:\n    - field: a\n      type: regex\n      match: 'a(?!b)'": ":6: gateway.tools.guardrails[0].match: the pattern 'a(?!b)' does not compile: RE2 has no lookaround",
