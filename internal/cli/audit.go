@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -20,21 +21,23 @@ import (
 )
 
 type auditQuery struct {
-	user, service, tool, since string
-	outcomes                   []string
-	last                       int
-	json, observed             bool
+	id, user, group, service, tool string
+	since, until, summary          string
+	outcomes                       []string
+	last                           int
+	json, observed                 bool
 
-	from time.Time
+	from, to time.Time
 }
 
 func auditCommand(t term.IO) *cobra.Command {
 	var q auditQuery
 	cmd := &cobra.Command{
-		Use:     "audit",
+		Use:     "audit [ID]",
 		Short:   "Show who called what, which rule decided, and how it ended",
-		Example: "  toolfab audit --user alice --since 2h\n  toolfab audit --outcome rejected,hidden --json",
-		Args:    cobra.NoArgs,
+		Long:    "Show who called what, which rule decided, and how it ended.\n\nID picks one call, by the id in its error or that of its task or approval.",
+		Example: "  toolfab audit k3v7qw2mxa-1f\n  toolfab audit --summary user --since 7d\n  toolfab audit --user alice --since 2h\n  toolfab audit --outcome rejected,hidden --json",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	var path string
 	inventoryFlag(cmd, &path)
@@ -44,10 +47,16 @@ func auditCommand(t term.IO) *cobra.Command {
 	flags.StringVar(&q.tool, "task", "*", "only tools, prompts and resources that match a `glob`")
 	flags.StringSliceVar(&q.outcomes, "outcome", nil, "only these outcomes: "+strings.Join(outcomeNames(), ", "))
 	flags.StringVar(&q.since, "since", "", "only since a `time`: 2h, 7d, 2026-01-31 or RFC 3339")
+	flags.StringVar(&q.until, "until", "", "only before a `time`, written as for --since; a date includes its whole day")
+	flags.StringVar(&q.group, "group", "", "only users in a group that matches a `glob`")
+	flags.StringVar(&q.summary, "summary", "", "count the calls by `key`: user, service or task")
 	flags.IntVar(&q.last, "last", 0, "only the last `N` that match")
 	flags.BoolVar(&q.observed, "observed", false, "only calls that a rule with mode: observe would have acted on")
 	flags.BoolVar(&q.json, "json", false, "print the log's JSON lines, of which a task or a held call may have several")
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			q.id = args[0]
+		}
 		if err := q.prepare(); err != nil {
 			return err
 		}
@@ -76,55 +85,86 @@ func (q *auditQuery) prepare() error {
 			return fmt.Errorf("--outcome %q is not one of %s%s", outcome, strings.Join(outcomeNames(), ", "), names.Hint(outcome, outcomeNames()))
 		}
 	}
-	if q.since == "" {
-		return nil
+	if q.summary != "" && summaryKeys[q.summary] == nil {
+		return fmt.Errorf("--summary %q is not one of user, service, task", q.summary)
 	}
-	if ago, err := inventory.ParseDuration(q.since); err == nil {
-		q.from = time.Now().Add(-ago)
-		return nil
+	var err error
+	if q.from, err = parseMoment("--since", q.since, 0); err != nil {
+		return err
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if from, err := time.ParseInLocation(layout, q.since, time.Local); err == nil {
-			q.from = from
-			return nil
+	if q.to, err = parseMoment("--until", q.until, 1); err == nil && q.until != "" && q.to.Before(q.from) {
+		return fmt.Errorf("--until %s is before --since %s: swap them", q.until, q.since)
+	}
+	return err
+}
+
+// parseMoment reads a time or an age. It adds the days to a bare date.
+func parseMoment(flag, text string, days int) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if ago, err := inventory.ParseDuration(text); err == nil {
+		return time.Now().Add(-ago), nil
+	}
+	if day, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
+		return day.AddDate(0, 0, days), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime} {
+		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return moment, nil
 		}
 	}
-	return fmt.Errorf("--since %q is not a time such as 2h, 7d, 2026-01-31 or 2026-01-31T09:00:00Z", q.since)
+	return time.Time{}, fmt.Errorf("%s %q is not a time such as 2h, 7d, 2026-01-31 or 2026-01-31T09:00:00Z", flag, text)
 }
 
 func (q *auditQuery) picks(e audit.Event) bool {
-	return names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Tool) &&
-		(!q.observed || e.Observed != nil) && !e.Time.Before(q.from) && (q.outcomes == nil || slices.Contains(q.outcomes, string(e.Outcome)))
+	inGroup := q.group == "" || slices.ContainsFunc(e.Groups, func(group string) bool { return names.Match(q.group, group) })
+	inPeriod := !e.Time.Before(q.from) && (q.until == "" || e.Time.Before(q.to))
+	return inGroup && inPeriod && names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Tool) &&
+		(!q.observed || e.Observed != nil) && (q.outcomes == nil || slices.Contains(q.outcomes, string(e.Outcome)))
+}
+
+// calls yields those that the query picks, and warns of lines that cannot be read.
+func (q *auditQuery) calls(t term.IO, files audit.Files) iter.Seq[audit.Event] {
+	events := files.Events()
+	if q.id != "" {
+		events = audit.About(q.id, events)
+	}
+	if !q.json || q.summary != "" {
+		events = audit.Rows(events)
+	}
+	return func(yield func(audit.Event) bool) {
+		var tail []audit.Event
+		for e, err := range events {
+			switch {
+			case err != nil:
+				t.Warnf("%v", err)
+			case !q.picks(e):
+			case q.last > 0:
+				tail = append(tail[max(0, len(tail)-q.last+1):], e)
+			case !yield(e):
+				return
+			}
+		}
+		slices.Values(tail)(yield)
+	}
 }
 
 func (q *auditQuery) run(t term.IO, files audit.Files) error {
+	if q.summary != "" {
+		return q.printSummary(t, summarize(q.calls(t, files), summaryKeys[q.summary]))
+	}
 	out := bufio.NewWriter(t.Out)
-	var tail []audit.Event
 	found := false
-	events := files.Events()
-	if !q.json {
-		events = audit.Rows(events)
-	}
-	for e, err := range events {
-		switch {
-		case err != nil:
-			t.Warnf("%v", err)
-		case !q.picks(e):
-		case q.last > 0:
-			tail, found = append(tail[max(0, len(tail)-q.last+1):], e), true
-		default:
-			if err := q.print(out, e); err != nil {
-				return err
-			}
-			found = true
-		}
-	}
-	for _, e := range tail {
+	for e := range q.calls(t, files) {
 		if err := q.print(out, e); err != nil {
 			return err
 		}
+		found = true
 	}
-	if !found && !q.json {
+	if !found && q.id != "" {
+		return fmt.Errorf("no call in %s has the id %q: it may still run, or be in another gateway's log", files.Path, q.id)
+	} else if !found && !q.json {
 		fmt.Fprintf(t.Err, "No call in %s matches.\n", files.Path)
 	}
 	return out.Flush()
@@ -134,9 +174,9 @@ func (q *auditQuery) run(t term.IO, files audit.Files) error {
 func (q *auditQuery) print(out io.Writer, e audit.Event) error {
 	line := string(rawjson.Marshal(e))
 	if !q.json {
-		notes := e.Rule + approvalNote(e) + observedNote(e)
-		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-12s  %-13s  %8.1fms  %-28s  %s",
-			when(e.Time), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Tool, strings.TrimSpace(notes+" "+string(e.Arguments)))))
+		notes := e.Rule + approvalNote(e) + observedNote(e) + failureNote(e)
+		line = oneLine(strings.TrimSpace(fmt.Sprintf("%s  %-14s  %-14s  %-12s  %-13s  %8.1fms  %-28s  %s",
+			when(e.Time), e.ID, cmp.Or(e.Client, "-"), cmp.Or(e.User, "-"), e.Outcome, e.DurationMS, e.Service+" "+e.Tool, strings.TrimSpace(notes+" "+string(e.Arguments)))))
 	}
 	_, err := fmt.Fprintln(out, line)
 	return err
@@ -165,4 +205,14 @@ func observedNote(e audit.Event) string {
 		fmt.Fprintf(&note, " (%s would %s)", o.Rule, o.Would)
 	}
 	return note.String()
+}
+
+func failureNote(e audit.Event) (note string) {
+	if e.Code != 0 {
+		note = fmt.Sprintf(" code %d", e.Code)
+	}
+	if e.Error != "" {
+		note += " error: " + e.Error
+	}
+	return note
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
+	"github.com/toolfab/toolfab/internal/gateway/audit"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/inventory"
 )
@@ -91,6 +94,10 @@ func (c *tokenCommands) create() *cobra.Command {
 			if !c.inv.Gateway.Auth.Tokens {
 				c.t.Warnf("the gateway ignores tokens until the inventory has gateway.auth.tokens: true")
 			}
+			if !c.gatewayKnown() {
+				c.t.Warnf("no gateway has used the state folder %s yet, and the token works only there: if your gateway keeps its state elsewhere, set %s as it does, or name its inventory with -i",
+					c.inv.StateDir, inventory.StateVariable)
+			}
 			_, err = fmt.Fprintln(c.t.Out, secret)
 			return err
 		}),
@@ -98,6 +105,17 @@ func (c *tokenCommands) create() *cobra.Command {
 	cmd.Flags().StringSliceVar(&groups, "group", nil, "a `group` that the user is in; may be repeated")
 	cmd.Flags().StringVar(&expire, "expire", "", "how long it works, as a `duration` such as 12h or 30d (default: for good)")
 	return cmd
+}
+
+// gatewayKnown reports whether tokens go where a gateway is known to look. An
+// earlier release left no mark but its audit lines.
+func (c *tokenCommands) gatewayKnown() bool {
+	if len(c.inv.Broker.URL) > 0 || inventory.Used(c.inv.StateDir) {
+		return true
+	}
+	log := audit.FilesOf(c.inv).Path
+	info, err := os.Stat(log)
+	return err == nil && info.Size() > 0 && filepath.Dir(log) == c.inv.StateDir
 }
 
 func (c *tokenCommands) list() *cobra.Command {

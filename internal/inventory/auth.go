@@ -165,6 +165,7 @@ type Audit struct {
 	// File is empty for audit.jsonl in the state folder.
 	File      string `yaml:"file" inv:"path,private"`
 	Arguments bool   `yaml:"arguments"`
+	Errors    bool   `yaml:"errors"`
 	MaxSize   Size   `yaml:"max_size" inv:"positive"`
 	MaxFiles  int    `yaml:"max_files" inv:"positive"`
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -35,16 +36,27 @@ type Devices struct {
 	PromptTimeout  time.Duration `yaml:"prompt_timeout" inv:"positive"`
 	Idle           time.Duration `yaml:"idle" inv:"positive"`
 	MaxConnections int           `yaml:"max_connections" inv:"positive"`
+
+	// files are those of ${file:PATH} in the hosts, as last read. Copies share it.
+	files *atomic.Pointer[[]string]
 }
 
 func (d *Devices) setDefaults() {
+	d.files = new(atomic.Pointer[[]string])
 	d.KnownHosts = resolvePath("", "~/.ssh/known_hosts")
 	d.PromptTimeout, d.Idle, d.MaxConnections = 30*time.Second, 5*time.Minute, 256
 }
 
 // Stamp changes when a file that [Devices.Read] reads does.
 func (d *Devices) Stamp() string {
-	return textfile.Stamp(d.Hosts, d.Groups, d.Defaults, dotenvOf(d.At.File))
+	return textfile.Stamp(d.Hosts, d.Groups, d.Defaults, dotenvOf(d.At.File)) + stampLinked(d.secretFiles()...)
+}
+
+func (d *Devices) secretFiles() []string {
+	if d.files == nil || d.files.Load() == nil {
+		return nil
+	}
+	return *d.files.Load()
 }
 
 // A Device is a host, with what its groups and the defaults give it.
@@ -76,6 +88,9 @@ func (d *Devices) Read() (devices []Device, warnings []string, err error) {
 	r.checkKeys(defaults)
 	for _, host := range hostList {
 		devices = append(devices, r.device(append(r.lineage(host, nil, nil), defaults)))
+	}
+	if d.files != nil {
+		d.files.Store(&r.vars.files.paths)
 	}
 	if r.err == nil && len(devices) == 0 {
 		r.fail(Position{d.Hosts, 1}, "it has no host: write one as in R1: {hostname: 192.0.2.1, platform: cisco_ios}")

@@ -42,8 +42,10 @@ type Inventory struct {
 	StateDir string `yaml:"-"`
 	// Warnings are faults that cost only one entry of an mcpServers file.
 	Warnings []string `yaml:"-"`
-	// Stamp is the [Stamp] that its files had just before they were read.
+	// Stamp is the [Inventory.StampNow] that its files had just before they were read.
 	Stamp string `yaml:"-"`
+	// Secrets are the values that ${file:PATH} gave.
+	Secrets []string `yaml:"-"`
 	// Empty means that the file holds nothing, as while an editor saves it.
 	Empty bool `yaml:"-"`
 
@@ -57,6 +59,7 @@ type Inventory struct {
 	Limits    Limits             `yaml:"limits"`
 
 	expanded map[string]bool // the keys whose values came from variables
+	files    []string        // those of ${file:PATH}
 }
 
 // Default is the inventory of an empty file.
@@ -133,5 +136,19 @@ func AddressFile(stateDir string) string { return filepath.Join(stateDir, "broke
 // inventories, or did until it was killed.
 func Served(dir string) bool {
 	_, err := os.Stat(AddressFile(filepath.Join(dir, stateFolder)))
+	return err == nil
+}
+
+// usedFile is empty. It marks a state folder on which a gateway has served.
+const usedFile = "gateway.used"
+
+// MarkUsed notes that a gateway serves on a state folder.
+func MarkUsed(stateDir string) error {
+	return os.WriteFile(filepath.Join(stateDir, usedFile), nil, 0o600)
+}
+
+// Used reports whether [MarkUsed] has been called for a state folder.
+func Used(stateDir string) bool {
+	_, err := os.Stat(filepath.Join(stateDir, usedFile))
 	return err == nil
 }

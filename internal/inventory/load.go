@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"reflect"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/toolfab/toolfab/internal/base/textfile"
 	"github.com/toolfab/toolfab/internal/base/yamljson"
 )
@@ -19,6 +21,28 @@ func Load(path string) (*Inventory, error) { return read(path, false) }
 // LoadRules reads only the keys that verdicts depend on, so it needs no secret.
 // It takes sign-in to be on, and a fixed value whose variable is not set is ***.
 func LoadRules(path string) (*Inventory, error) { return read(path, true) }
+
+// LoadBroker is for a file that does not load: it gives the defaults and, if
+// that key can be read, the broker, so that what runs can still be reached.
+func LoadBroker(path string) (*Inventory, error) {
+	vars := newVariables(dotenvOf(path))
+	inv, err := Default().parse(path, nil, vars, false)
+	if err != nil {
+		return nil, err
+	}
+	text, _ := textfile.Read(path, int64(inv.Limits.Config)) // Load has reported these two errors
+	root, _ := yamljson.Parse(text, inv.Limits.Depth)
+	if root == nil || root.Kind != yaml.MappingNode {
+		return inv, nil
+	}
+	d := &decoder{file: path, dir: filepath.Dir(inv.Path), vars: vars, expanded: inv.expanded}
+	for key, value := range yamljson.Entries(root) {
+		if key.Value == "broker" {
+			err = d.value(value, reflect.ValueOf(&inv.Broker).Elem(), place{path: key.Value, line: key.Line})
+		}
+	}
+	return inv, err
+}
 
 func read(path string, rulesOnly bool) (*Inventory, error) {
 	inv := Default()
@@ -57,6 +81,7 @@ func (inv *Inventory) parse(path string, text []byte, vars *variables, rulesOnly
 		return nil, fmt.Errorf("%s: larger than %d bytes (limits.config)", path, inv.Limits.Config)
 	}
 	inv.markSecrets()
+	inv.noteFiles(vars.files)
 	inv.completeSandboxes(d.private)
 	for name, s := range inv.Services {
 		s.anchor(dir)

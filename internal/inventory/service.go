@@ -19,6 +19,8 @@ const BuiltinService = service.BuiltinName
 // A Service is one entry of services. The key that is present decides its kind.
 type Service struct {
 	At Position `yaml:"-"`
+	// Secrets are the values in it that ${file:PATH} gave.
+	Secrets []string `yaml:"-" json:",omitempty"`
 
 	// An MCP server: a program, a URL, or a name from discover.
 	Command string            `yaml:"command" inv:"kind"`

@@ -16,10 +16,12 @@ import (
 type variables struct {
 	path string
 	file func() (map[string]string, error)
+	// files are those of ${file:PATH}.
+	files secretFiles
 }
 
 func newVariables(path string) *variables {
-	return &variables{path, sync.OnceValues(func() (map[string]string, error) {
+	return &variables{path: path, file: sync.OnceValues(func() (map[string]string, error) {
 		text, err := textfile.Read(path, textfile.Limit)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
@@ -33,8 +35,8 @@ func newVariables(path string) *variables {
 // maxDefaults bounds the nesting of ${A:-${B:-…}}.
 const maxDefaults = 8
 
-// expand replaces ${VAR} and ${VAR:-default}. $${ stands for ${ itself, and
-// a value is never expanded in turn.
+// expand replaces ${VAR}, ${VAR:-default} and ${file:PATH}. $${ stands for ${
+// itself, and a value is never expanded in turn.
 func (v *variables) expand(text string, depth int) (string, error) {
 	var out strings.Builder
 	for {
@@ -78,9 +80,12 @@ func closingBrace(text string) int {
 }
 
 func (v *variables) resolve(reference string, depth int) (string, error) {
+	if path, ok := strings.CutPrefix(reference, "file:"); ok && !strings.HasPrefix(path, "-") {
+		return v.fromFile(path, depth)
+	}
 	name, fallback, hasFallback := strings.Cut(reference, ":-")
 	if !isVariable(name) {
-		return "", errors.New("write a variable as ${VAR} or ${VAR:-default}, or $${ for the characters themselves")
+		return "", errors.New("write a variable as ${VAR} or ${VAR:-default}, a file's text as ${file:PATH}, or $${ for the characters themselves")
 	}
 	if value := os.Getenv(name); value != "" {
 		return value, nil

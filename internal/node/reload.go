@@ -22,8 +22,8 @@ const (
 	firstRetry, longestRetry = 500 * time.Millisecond, 30 * time.Second
 )
 
-// Follow reloads the inventory, until Shutdown, whenever its file or its .env
-// has changed and then been still, and at each value from now.
+// Follow reloads the inventory, until Shutdown, whenever a file that it was read
+// from has changed and then been still, and at each value from now.
 func (n *Node) Follow(now <-chan os.Signal) {
 	n.lifecycle.Lock()
 	defer n.lifecycle.Unlock()
@@ -40,7 +40,7 @@ func (n *Node) Follow(now <-chan os.Signal) {
 }
 
 func (n *Node) follow(ctx context.Context, now <-chan os.Signal) {
-	path, loaded := n.Inventory().Path, n.Inventory().Stamp
+	loaded := n.Inventory().Stamp
 	seen, since := loaded, time.Now()
 	backoff := service.Backoff{First: firstRetry, Longest: longestRetry}
 	var retry <-chan time.Time
@@ -52,11 +52,11 @@ func (n *Node) follow(ctx context.Context, now <-chan os.Signal) {
 		case <-now:
 			logged = ""
 		case <-retry:
-			if inventory.Stamp(path) != loaded {
+			if n.Inventory().StampNow() != loaded {
 				continue // it may be half written
 			}
 		case <-ticks:
-			if state := inventory.Stamp(path); state != seen {
+			if state := n.Inventory().StampNow(); state != seen {
 				seen, since = state, time.Now()
 			}
 			if seen == loaded || time.Since(since) < stillFor {
@@ -65,9 +65,10 @@ func (n *Node) follow(ctx context.Context, now <-chan os.Signal) {
 			logged = ""
 			backoff.Reset()
 		}
-		loaded, retry = inventory.Stamp(path), nil
+		loaded, retry = n.Inventory().StampNow(), nil
 		err := n.Reload(ctx)
 		if err == nil {
+			loaded = n.Inventory().Stamp // it may name other files now
 			n.log.Info("reloaded the inventory")
 			continue
 		}

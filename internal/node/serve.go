@@ -40,6 +40,7 @@ func (n *Node) Listen(address string) (string, error) {
 		return "", err
 	}
 	n.routes(g)
+	n.markUsed()
 	n.url.Store(new(g.URL()))
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -72,7 +73,15 @@ func (n *Node) serveStdio(ctx context.Context, in io.Reader, out io.Writer, scop
 	if err != nil {
 		return err
 	}
+	n.markUsed()
 	return n.door.ServeStdio(ctx, in, out, scope, caller)
+}
+
+// markUsed lets token create tell this state folder from one that was named by mistake.
+func (n *Node) markUsed() {
+	if !n.standalone() {
+		_ = inventory.MarkUsed(n.Inventory().StateDir) // without the mark, that command only warns
+	}
 }
 
 // routes lists every HTTP route but the probes. Door requires sign-in, and Public does not.

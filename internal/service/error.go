@@ -86,6 +86,9 @@ func AsError(err error) *Error {
 	if rpc, ok := errors.AsType[*Error](err); ok {
 		return &Error{Code: rpc.Code, Message: err.Error(), Data: rpc.Data}
 	}
+	if e, ok := errors.AsType[identified](err); ok {
+		return &Error{Code: AsError(e.cause).Code, Message: err.Error()}
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return Errorf(CodeTimeout, "the call ran out of time: raise the service's timeout or limits.call_time if it needs longer")
 	}

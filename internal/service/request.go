@@ -73,6 +73,8 @@ type Door struct {
 	TakesTask bool
 	// Attended means that a person waits: a held call is withdrawn when they leave, and not before.
 	Attended bool
+	// Agent is the first word of a REST call's User-Agent. Only the audit log reads it.
+	Agent string
 }
 
 // A Caller is who a request is for. With no sign-in, User is empty.

@@ -91,6 +91,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 		}
 		command.Env = append(command.Env, Ancestry(inv.Path, name)...)
 	}
+	config.Secrets.Add(true, spec.Secrets...)
 	config.Secrets.AddURL(server.URL)
 	config.Secrets.AddEnv(server.Env)
 	for name, value := range server.Headers {

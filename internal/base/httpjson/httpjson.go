@@ -22,6 +22,8 @@ type Failure struct {
 	Description string `json:"error_description"`
 	// Result is what a failed tool returned besides text.
 	Result json.RawMessage `json:"result,omitempty"`
+	// CallID finds a call that failed in the audit log.
+	CallID string `json:"call_id,omitempty"`
 
 	Status int `json:"-"`
 	// Allow lists the methods that would work, if the request had another.

@@ -113,8 +113,10 @@ type Event struct {
 	// Hosts are the devices that it selected, unless there are over maxHosts.
 	Hosts   []string        `json:"hosts,omitempty"`
 	Outcome service.Outcome `json:"outcome,omitempty"`
-	// Code is that of a protocol error. Its text may hold secrets, and is left out.
+	// Code is that of a protocol error. Error is the redacted text of any
+	// failure, if the inventory asks for it.
 	Code       int     `json:"code,omitempty"`
+	Error      string  `json:"error,omitempty"`
 	DurationMS float64 `json:"duration_ms"`
 	// Rule is the rule that decided, if any did.
 	Rule     string                `json:"rule,omitempty"`
@@ -165,6 +167,7 @@ func (e *Event) appendLine(dst []byte) []byte {
 	if e.Code != 0 {
 		dst = strconv.AppendInt(append(dst, `,"code":`...), int64(e.Code), 10)
 	}
+	text(`,"error":`, e.Error)
 	dst = strconv.AppendFloat(append(dst, `,"duration_ms":`...), e.DurationMS, 'f', -1, 64)
 	text(`,"rule":`, e.Rule)
 	list(`,"redacted":[`, e.Redacted)

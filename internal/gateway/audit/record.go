@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -18,9 +19,10 @@ import (
 )
 
 const (
-	maxName  = 1024
-	maxOpen  = 10_000
-	maxHosts = 1000
+	maxName   = 1024
+	maxClient = 256
+	maxOpen   = 10_000
+	maxHosts  = 1000
 )
 
 // A Recorder gives each call an identity and one event at its end, however
@@ -29,6 +31,8 @@ type Recorder struct {
 	Log *Log
 	// Arguments returns what may be recorded of a request's arguments, or nil.
 	Arguments func(*service.Request) json.RawMessage
+	// Error returns what may be recorded of a failure's text, or "". It may be nil.
+	Error func(*service.Request, *service.Reply, error) string
 	// AnswerTime is how long a question waits before its call is unanswered.
 	AnswerTime time.Duration
 	// Resumed tells the other gateways that a call of theirs went on here, for
@@ -88,6 +92,9 @@ func (r *Recorder) End(ctx context.Context, req *service.Request, reply *service
 		return
 	}
 	e.Outcome, e.Code = outcome(ctx, c, reply, err)
+	if e.Outcome != service.OK && r.Error != nil {
+		e.Error = r.Error(req, reply, err)
+	}
 	if c.Repeat {
 		e.Elsewhere = true
 		r.tell(e)
@@ -118,12 +125,12 @@ func describe(req *service.Request) Event {
 	if req.Method != service.CallTool {
 		name = secret.Text(name)
 	}
-	hosts := c.Hosts
+	client, hosts := cmp.Or(req.Caller.Client, req.Door.Agent), c.Hosts
 	if len(hosts) > maxHosts { // a part would pass for all
 		hosts = nil
 	}
 	return Event{
-		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups, Client: req.Caller.Client,
+		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups, Client: client[:min(len(client), maxClient)],
 		Method: req.Method, Service: req.Service, Tool: name[:min(len(name), maxName)], Hosts: hosts,
 		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Observed: c.Observed, Approval: c.Approval, Approver: c.Approver, Job: c.Job,
 		Decision: c.Decision, WithdrawnBy: c.WithdrawnBy, Preview: c.Preview,

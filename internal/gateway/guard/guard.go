@@ -73,6 +73,7 @@ func New(config Config) (*Guard, error) {
 	g := &Guard{config: config}
 	g.sealer.Key, g.sealer.Lifetime, g.sealer.Resumed = stateKey(config.Broker), answerTime, g.recorder.Answered
 	g.recorder.Log, g.recorder.AnswerTime, g.recorder.Arguments = audit.NewLog(config.Log), answerTime, loggedArguments
+	g.recorder.Error = loggedError
 	path := LockPath(config.Inventory)
 	seen := textfile.Stamp(path)
 	locked, err := ReadLock(path)

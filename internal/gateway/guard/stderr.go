@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,7 +21,7 @@ func (r *Rules) Redact(svc, text string) string {
 		return ""
 	}
 	concerns := func(services []string) bool { return services == nil || names.MatchAny(services, svc) }
-	var fixed []string
+	fixed := slices.Clone(r.inventory.Secrets)
 	for _, o := range r.Overrides {
 		for _, arg := range o.Args {
 			if arg.Secret && concerns(o.Service) {

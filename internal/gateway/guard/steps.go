@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -249,4 +250,26 @@ func loggedArguments(req *service.Request) json.RawMessage {
 		return json.RawMessage(line)
 	}
 	return rawjson.Quote(secret.Hidden)
+}
+
+// loggedError is what the caller was told, less what any other caller's rules
+// would hide. It is cut only after that.
+func loggedError(req *service.Request, reply *service.Reply, err error) (text string) {
+	const part = 1 << 10
+	p := planOf(req)
+	switch {
+	case !p.rules.inventory.Gateway.Audit.Errors:
+		return ""
+	case err != nil:
+		text = service.AsError(err).Message
+	case reply != nil && reply.Failed():
+		text = reply.Text()
+	}
+	if text != "" && p.Tool != nil && p.Tool.Secret {
+		return secret.Hidden
+	}
+	if text = secret.Text(p.rules.Redact(req.Service, text)); len(text) > 2*part {
+		text = text[:part] + " … " + text[len(text)-part:]
+	}
+	return strings.ToValidUTF8(text, "")
 }

@@ -151,7 +151,10 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 	case req.Door.MCP:
 		reply = r.withLinks(ctx, req, e.wrap(reply, req.Door.Stateless))
 	}
-	return reply, err
+	if r.hidden() { // an id would tell it from a missing name
+		return reply, err
+	}
+	return service.Identify(routed.record.ID, reply, err)
 }
 
 // hidden is worded as the error that it wraps, and matches [service.ErrHidden].

@@ -69,6 +69,7 @@ func (d *Door) call(r *http.Request, req *service.Request) (*service.Reply, *htt
 	}
 	caller := req.Caller
 	req.Door.Attended = r.Header.Get(attendedHeader) == "true"
+	req.Door.Agent, _, _ = strings.Cut(r.UserAgent(), " ")
 	if parent := r.Header.Get("Traceparent"); parent != "" {
 		req.Meta = req.Meta.With("traceparent", rawjson.Quote(parent))
 	}
@@ -221,7 +222,7 @@ func failureOf(err error) *httpjson.Failure {
 		return httpjson.Fail(http.StatusUnprocessableEntity, "needs_client", "the task asked for something that only an MCP client can give: call it at /mcp")
 	}
 	rpc := service.AsError(err)
-	f := &httpjson.Failure{Status: http.StatusBadGateway, Code: "service_error", Description: rpc.Message}
+	f := &httpjson.Failure{Status: http.StatusBadGateway, Code: "service_error", Description: rpc.Message, CallID: service.CallIDOf(err)}
 	switch rpc.Code {
 	case service.CodeInvalidParams:
 		f.Status, f.Code = http.StatusBadRequest, string(service.BadArguments)
@@ -244,7 +245,7 @@ func writeReply(w http.ResponseWriter, r *http.Request, reply *service.Reply) {
 	switch {
 	case reply.Failed():
 		f := httpjson.Fail(refusalStatus(reply.Refusal), cmp.Or(string(reply.Refusal), "tool_error"), "%s", reply.Text())
-		f.Result = richValue(reply)
+		f.Result, f.CallID = richValue(reply), reply.CallID()
 		if whole {
 			f.Result = reply.Result.JSON()
 		}

@@ -216,6 +216,7 @@ func (t *Tasks) filter(ctx context.Context, req *service.Request, id string, n n
 
 func (d delivery) outcome(ctx context.Context) rawjson.Object {
 	reply, err := d.guarded(ctx, outcomeOf(d.job))
+	reply, err = service.Identify(d.job.ID, reply, err) // the audit log knows a task by its job too
 	if err != nil {
 		failure := service.AsError(err)
 		return d.describe(d.job, mcp.TaskFailed, failure.Message).With("error", rawjson.Marshal(failure))

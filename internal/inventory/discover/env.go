@@ -13,6 +13,8 @@ type Env struct {
 	OS, Home, Dir string
 	// Lookup reads an environment variable.
 	Lookup func(name string) (value string, ok bool)
+	// File gives the text of ${file:PATH}, which no editor knows. It may be nil.
+	File func(path string) (string, error)
 	// Ask gets the value of a VS Code ${input:id} from a person. It may be nil.
 	Ask func(prompt string, secret bool) (string, error)
 }

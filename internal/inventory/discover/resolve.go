@@ -209,6 +209,10 @@ func (x *expander) reference(text string) (value string, size int) {
 	text = text[:min(len(text), maxReference)]
 	end := strings.IndexByte(text, '}') + 1
 	switch name := leadingName(text[1:]); {
+	case end > 0 && strings.HasPrefix(text, "${file:") && x.env.File != nil:
+		value, err := x.env.File(text[len("${file:") : end-1])
+		x.err = cmp.Or(x.err, err)
+		return value, end
 	case end > 0 && strings.HasPrefix(text, "${") && !x.can(noDollar):
 		if value, ok := x.named(text[2:end-1], text[:end]); ok {
 			return value, end

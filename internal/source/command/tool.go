@@ -46,6 +46,7 @@ func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error
 	spec.MaxOutput = cmp.Or(spec.MaxOutput, defaultMaxOutput)
 	input, err := schema.Compile(spec.InputSchema())
 	secrets := secret.NewSent(secret.Hidden)
+	secrets.Add(true, shared.Secrets...)
 	secrets.AddEnv(env)
 	secrets.AddArgs(spec.Run)
 	return &tool{CommandTool: spec, input: input, secrets: secrets, secretEnv: cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
