@@ -94,6 +94,7 @@ func Root(name string, t term.IO, apps []tool.App) *cobra.Command {
 	})
 	addGroup(root, "Use MCP servers:", client.Commands(t)...)
 	addGroup(root, "Run services:", serveCommand(t, apps), workerCommand(t, apps), jobCommand(t, apps), shellCommand(t, apps), backupCommand(t), restoreCommand(t))
+	addGroup(root, "Look after them:", statusCommand(t), logsCommand(t), restartCommand(t))
 	addGroup(root, "Guard them:", tokenCommand(t), userCommand(t), approvalCommand(t), lockCommand(t, apps), checkCommand(t, apps), auditCommand(t), credentialCommand(t, apps))
 	explainMisuse(root)
 	return root

@@ -49,7 +49,7 @@ func (v *variables) fromFile(reference string, depth int) (string, error) {
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	return "", fmt.Errorf("cannot read a value from %s (%w): put it there as text, or correct ${file:%s}", path, err, written)
+	return "", fmt.Errorf("cannot read a value from %s (%v): put it there as text, or correct ${file:%s}", path, err, written) //nolint:errorlint // a missing inventory is what matches fs.ErrNotExist
 }
 
 // cutDefault cuts at the first :- that is not inside a variable.

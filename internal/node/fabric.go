@@ -48,6 +48,7 @@ func (n *Node) openFabric(ctx context.Context) (err error) {
 		return err
 	}
 	n.worker.UseLimits(n.memory, n.hits)
+	n.worker.Control = n.process().Handle
 	if n.worker.Confined() && n.workerOnly {
 		return nil
 	} else if n.worker.Confined() {

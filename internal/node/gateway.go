@@ -59,7 +59,7 @@ func (n *Node) startGateway() error {
 		MaxDepth: inv.Limits.Depth, Key: n.guard.Key,
 		Memory: n.memory, Hits: n.hits, Incomplete: func() bool { return n.router != nil && n.router.Incomplete() },
 	})
-	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Ranker: n.ranker, Fault: n.fault, Health: n.health}
+	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Ranker: n.ranker, Control: n.control(), Fault: n.fault, Health: n.health}
 	n.door = mcpdoor.New(n.publisher, inv.Limits.Door())
 	if n.broker != nil {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
@@ -109,12 +109,12 @@ func (n *Node) shareSessions() error {
 }
 
 // fault gives a service's stderr only to operators and admins, as it may quote any call.
-func (n *Node) fault(c service.Caller, svc string, catalog *service.Catalog) (cause, stderr string) {
+func (n *Node) fault(c service.Caller, svc, failure string, catalog *service.Catalog) (cause, stderr string) {
 	rules := n.guard.Current()
 	if c.Operator || n.auth.IsAdmin(c) {
 		stderr = strings.TrimSpace(rules.Stderr(svc, catalog))
 	}
-	return rules.Redact(svc, catalog.Error), stderr
+	return rules.Redact(svc, failure), stderr
 }
 
 // mayRead reports whether a request may read what a tool's call has left behind.

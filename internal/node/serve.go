@@ -117,7 +117,7 @@ func (n *Node) routes(g *gateway.Gateway) {
 	g.Door(rest.CallPattern, door.Call)
 	g.Door(rest.OpenAPIPattern, door.OpenAPI)
 
-	c := console.New(console.Config{Publisher: n.publisher, Services: n.services, Guard: n.guard, Auth: n.auth, Jobs: n.jobs})
+	c := console.New(console.Config{Publisher: n.publisher, Services: n.services, Guard: n.guard, Auth: n.auth, Control: n.control(), Jobs: n.jobs})
 	n.onShutdown(func(context.Context) { c.Close() })
 	g.Public(console.PagePattern, c)
 	g.Public(console.DataPattern, c)

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -122,19 +123,25 @@ func (h *Host) Add(inv *inventory.Inventory, name string, s service.Service) {
 }
 
 func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Service) *hosted {
-	log := h.log.With("service", name)
+	view := insight{journal: journal.New()}
+	if old := h.running[name]; old != nil {
+		view.journal = old.journal
+	}
+	log := h.logOf(name, view.journal)
 	var s service.Service
 	var err error
 	if spec.App {
 		s, err = h.openApp(inv, h.apps[name], spec)
 	} else {
-		s, err = open(inv, name, spec, h.hits, log)
+		s, err = open(inv, name, spec, &view, h.hits, log)
 	}
 	if err != nil {
 		log.Warn("service failed", "error", err)
 		s = broken(err)
 	}
-	return h.holdAs(s, inv, spec)
+	held := h.holdAs(s, inv, spec)
+	held.insight = view
+	return held
 }
 
 func (h *Host) holdAs(s service.Service, inv *inventory.Inventory, spec inventory.Service) *hosted {
@@ -225,6 +232,11 @@ func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func
 		h.put(name, nil)
 	}
 	h.dropLate(specs)
+	for name, s := range h.running {
+		if s.describedBy(specs[name]) { // an edit may have been undone
+			s.outdated.Store(nil)
+		}
+	}
 	for name, s := range fresh {
 		h.replace(name, s)
 	}
@@ -238,20 +250,27 @@ func (h *Host) replace(name string, s *hosted) {
 	case old == nil || s.confined || old.Catalog().State != service.Ready || catalog.State == service.Ready:
 		h.put(name, s)
 	case catalog.State == service.Down:
-		h.log.Error("the changed service does not start, so the old one still serves", "service", name, "error", catalog.Error)
+		h.logOf(name, s.journal).Error("the changed service does not start, so the old one still serves", "error", catalog.Error)
+		old.fallBehind(s, "its changed entry does not start, so the old one still serves: "+catalog.Error)
 		h.retiring.Go(func() { s.retire(h.draining) })
 	default:
 		h.log.Info("the changed service is still starting, and the old one serves meanwhile", "service", name)
+		old.fallBehind(s, "its changed entry is still starting, and the old one serves meanwhile")
 		h.late[name] = s
 		h.awaiting.Go(func() {
 			_ = service.Started(s.retiring, s) // it fails only for one that was dropped
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			if h.late[name] == s {
-				delete(h.late, name)
-				h.replace(name, s)
-			}
+			h.promote(name, s)
 		})
+	}
+}
+
+// promote deals with a late service that has had its first try at starting.
+func (h *Host) promote(name string, s *hosted) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.late[name] == s {
+		delete(h.late, name)
+		h.replace(name, s)
 	}
 }
 

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
@@ -16,6 +18,9 @@ import (
 // hosted is a service with its limits applied. It counts its calls, so that it can be drained.
 type hosted struct {
 	service.Service
+	insight
+	// outdated says why it serves although the inventory describes another.
+	outdated atomic.Pointer[string]
 
 	spec      json.RawMessage // nil if no inventory describes it
 	handle    service.Handler
@@ -36,6 +41,7 @@ func (h *Host) hold(s service.Service, timeout time.Duration, limits inventory.L
 		Service: s, spec: spec, handle: h.wrap(s.Handle), successor: service.Route(h), timeout: timeout, maxResult: int(limits.Result),
 		tooSlow: service.Exceeded("limits.call_time", service.CodeTimeout, "the call took longer than %v (the service's timeout, or limits.call_time)", timeout),
 	}
+	held.journal = journal.New()
 	held.retiring, held.begin = context.WithCancel(context.Background())
 	return held
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/secret"
@@ -24,7 +25,7 @@ import (
 
 // open makes the service that an entry describes. It returns at once: a kind
 // that is slow to start does so in the background.
-func open(inv *inventory.Inventory, name string, spec inventory.Service, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
+func open(inv *inventory.Inventory, name string, spec inventory.Service, view *insight, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
 	vault := credential.NewVault(inv.StateDir, name, spec, cmp.Or(spec.BaseURL, spec.OpenAPI, spec.GraphQL))
 	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, Hits: hits, Log: log}
 	switch {
@@ -34,19 +35,27 @@ func open(inv *inventory.Inventory, name string, spec inventory.Service, hits *l
 			return nil, err
 		}
 		s, err := command.New(spec, vault.Account, launcher)
-		return vault.Wrap(s), err
+		if err != nil {
+			return nil, err
+		}
+		s.Journal, view.probe = view.journal, s.Probe
+		return vault.Wrap(s), nil
 	case spec.Devices != nil:
 		return devices.Start(*spec.Devices, int(inv.Limits.Result), log), nil
 	case spec.OpenAPI != "":
-		return vault.Wrap(openapi.Start(api)), nil
+		s := openapi.Start(api)
+		view.probe = s.Probe
+		return vault.Wrap(s), nil
 	case spec.GraphQL != "":
-		return vault.Wrap(graphql.Start(api)), nil
+		s := graphql.Start(api)
+		view.probe = s.Probe
+		return vault.Wrap(s), nil
 	}
-	return openUpstream(inv, name, spec, hits, log)
+	return openUpstream(inv, name, spec, view.journal, hits, log)
 }
 
 // openUpstream makes the service of an MCP server.
-func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
+func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service, stderr *journal.Journal, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
 	server, warnings, err := spec.Locate(filepath.Dir(inv.Path))
 	if err != nil {
 		return nil, err
@@ -56,7 +65,7 @@ func openUpstream(inv *inventory.Inventory, name string, spec inventory.Service,
 	}
 	vault := credential.NewVault(inv.StateDir, name, spec, server.URL)
 	config := upstream.Config{
-		ID: serviceID(inv.Path, name), Name: name,
+		ID: serviceID(inv.Path, name), Name: name, Journal: stderr,
 		Client: server.ClientConfig(), Log: log, Secrets: secret.NewSent(secret.Hidden),
 		Account: vault.Account, ListsAsUser: vault.Account != nil && credential.Shared(spec.Auth.Credential) == nil,
 		Isolate: spec.Isolation == "caller" || vault.Account != nil, MaxSessions: spec.MaxSessions, SessionIdle: spec.SessionIdle,

@@ -59,6 +59,12 @@ func NetworkEnv(own map[string]string) (env []string) {
 	return env
 }
 
+// Check says why a command's program cannot be found now, if it cannot.
+func (c Command) Check() error {
+	_, err := lookPath(c)
+	return err
+}
+
 // lookPath finds a program as the child would: in its folder if the name has
 // a path, else on its own PATH and then on this process's.
 func lookPath(c Command) (string, error) {

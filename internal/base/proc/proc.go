@@ -24,7 +24,8 @@ type Command struct {
 	// Env is the whole environment as KEY=value; nil inherits this process's.
 	Env []string
 	Dir string
-	// Stderr, if set, gets a copy of what the command writes there.
+	// Stderr, if set, gets a copy of what the command writes there. If it has a
+	// method Flush, that follows the last write.
 	Stderr io.Writer `json:"-"`
 	// Launcher, if set, starts the command.
 	Launcher Launcher `json:"-"`
@@ -92,6 +93,9 @@ func Start(c Command) (*Process, error) {
 		defer close(p.done)
 		defer p.group.guard()()
 		_ = p.cmd.Wait() // ProcessState tells the outcome
+		if lines, ok := c.Stderr.(interface{ Flush() }); ok {
+			lines.Flush()
+		}
 		p.group.kill()
 		p.group.release()
 		release()

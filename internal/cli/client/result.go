@@ -50,6 +50,9 @@ func (o output) toolResult(reply *service.Reply) error {
 		}
 	case reply.Failed():
 		err = errors.New(cmp.Or(strings.Join(lines, "\n"), string(structured), "the tool failed, and did not say why"))
+		if id := reply.CallID(); id != "" {
+			err = fmt.Errorf("%w\n(call %s)", err, id)
+		}
 	case !rawjson.IsNull(structured):
 		for i, block := range blocks {
 			if block.Text("type") != "text" {

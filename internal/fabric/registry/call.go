@@ -98,7 +98,7 @@ func (r *Registry) begin(ctx context.Context, w *Worker, e *wire.Envelope) *call
 	c := &call{worker: w, limit: r.opts.MaxResult, memory: e.Memory, givenUp: ctx.Done(), done: make(chan struct{})}
 	// An earlier request may have started a durable call, or an earlier round.
 	c.held = e.Confirm == wire.Always && e.Key == "" && e.State == "" && w.Info().confirms
-	if e.Method == wire.GetCatalog {
+	if e.Method == wire.GetCatalog || e.Method == wire.Control {
 		c.limit = r.opts.MaxCatalog
 	}
 	if e.Listens {

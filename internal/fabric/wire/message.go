@@ -20,6 +20,9 @@ const HeadRoom = 1 << 20
 // encoded, as the only member of its result.
 const GetCatalog service.Method = "toolfab/catalog"
 
+// Control is the method of an operator's requests, which package control makes and answers.
+const Control service.Method = "toolfab/control"
+
 // An Envelope is a request as it crosses the broker.
 type Envelope struct {
 	service.Request

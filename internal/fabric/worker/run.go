@@ -36,6 +36,8 @@ func (w *Worker) run(ctx context.Context, e *wire.Envelope, confirm func(context
 	switch {
 	case e.Method == wire.GetCatalog:
 		return w.describe(ctx, &e.Request)
+	case e.Method == wire.Control && w.Control != nil: // it takes no slot, as hung calls may hold them all
+		return w.Control(ctx, &e.Request)
 	case e.State != "" && e.Answers.Get(service.AnswerAbandoned) != nil:
 		return service.Route(w.services)(ctx, &e.Request) // it only ends a call, so it needs no slot
 	case !e.Memory.CoverRequest(len(e.Args)):

@@ -22,6 +22,9 @@ import (
 
 // A Worker announces a directory's services, and answers calls to them.
 type Worker struct {
+	// Control, if set before Join, answers [wire.Control].
+	Control service.Handler
+
 	conn     *nats.Conn
 	services service.Directory
 	inv      *inventory.Inventory

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/toolfab/toolfab/internal/fabric/control"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/gateway/ranking"
 	"github.com/toolfab/toolfab/internal/gateway/results"
@@ -37,8 +38,10 @@ type Config struct {
 	Services  service.Directory
 	Inventory func() *inventory.Inventory
 	Ranker    *ranking.Ranker
+	// Control finds out how the services are doing. With none, their catalogs say.
+	Control *control.Client
 	// Fault gives what a caller may know of a service's last failure.
-	Fault func(c service.Caller, service string, catalog *service.Catalog) (cause, stderr string)
+	Fault func(c service.Caller, service, failure string, catalog *service.Catalog) (cause, stderr string)
 	// Health checks the parts of the process. It may be nil.
 	Health func() []service.Check
 	// Workers names those that host a service.

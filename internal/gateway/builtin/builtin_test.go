@@ -48,7 +48,7 @@ func TestSpecTasks(t *testing.T) {
 	inv.Broker.Token = "sesame"
 	svc := builtin.New(builtin.Config{
 		Gateway: gateway{}, Services: services, Inventory: func() *inventory.Inventory { return inv },
-		Fault:   func(_ service.Caller, _ string, c *service.Catalog) (string, string) { return c.Error, "" },
+		Fault:   func(_ service.Caller, _, failure string, _ *service.Catalog) (string, string) { return failure, "" },
 		Workers: func(string) []string { return []string{"w"} }, Discover: func(context.Context) error { return nil },
 	})
 	for _, c := range []struct {

@@ -129,11 +129,11 @@ type serviceStatus struct {
 	Stderr  string        `json:"stderr,omitempty"`
 }
 
-func (s *Service) getStatus(_ context.Context, req *service.Request, _ rawjson.Object) (json.RawMessage, error) {
+func (s *Service) getStatus(ctx context.Context, req *service.Request, _ rawjson.Object) (json.RawMessage, error) {
 	scope, caller := described(req), req.Caller
 	tools := s.Gateway.Tools(scope, caller)
 	report := status{len(tools), len(s.Gateway.Prompts(scope, caller)), map[string]serviceStatus{}, s.problems(caller)}
-	visible := byService(tools)
+	visible, survey := byService(tools), s.Control.Survey(ctx)
 	for _, name := range s.Services.Names() {
 		svc := s.Services.Get(name)
 		if svc == nil || !s.Gateway.Uses(scope, name) {
@@ -142,8 +142,9 @@ func (s *Service) getStatus(_ context.Context, req *service.Request, _ rawjson.O
 		catalog := svc.Catalog()
 		offers := slices.ContainsFunc(catalog.Tools, func(t *service.Tool) bool { return !t.Private })
 		if caller.Operator || len(visible[name]) > 0 || (!offers && s.Gateway.Sees(caller, name)) {
-			cause, stderr := s.Fault(caller, name, catalog)
-			report.Services[name] = serviceStatus{catalog.State, catalog.Kind, len(visible[name]), s.Workers(name), cause, stderr}
+			found := survey.Service(name, catalog)
+			cause, stderr := s.Fault(caller, name, found.Error, catalog)
+			report.Services[name] = serviceStatus{found.State, catalog.Kind, len(visible[name]), s.Workers(name), cause, stderr}
 		}
 	}
 	return rawjson.Marshal(report), nil

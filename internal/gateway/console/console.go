@@ -13,6 +13,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/httpjson"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/version"
+	"github.com/toolfab/toolfab/internal/fabric/control"
 	"github.com/toolfab/toolfab/internal/fabric/jobs"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
@@ -36,6 +37,7 @@ type Config struct {
 	Services  service.Directory
 	Guard     *guard.Guard
 	Auth      *auth.Authenticator
+	Control   *control.Client
 	// Jobs is nil if there is no broker.
 	Jobs *jobs.Client
 }
@@ -67,7 +69,7 @@ func New(config Config) *Console {
 	c.mux.HandleFunc("GET /console/signin", c.serveSignIn)
 	for name, answer := range map[string]answer{
 		"session": c.session, "overview": c.overview, "tools": c.tools, "tool": c.tool,
-		"calls": forAdmins(c.calls), "jobs": forAdmins(c.jobs), "lock": forAdmins(c.lock),
+		"calls": forAdmins(c.calls), "jobs": forAdmins(c.jobs), "lock": forAdmins(c.lock), "logs": forAdmins(c.logs),
 	} {
 		c.mux.HandleFunc("GET /console/"+name, func(w http.ResponseWriter, r *http.Request) { c.serveData(w, r, answer) })
 	}

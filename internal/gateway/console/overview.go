@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/httpjson"
+	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/fabric/control"
 	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/service"
@@ -20,6 +22,7 @@ type overview struct {
 	Workers  []workerRow  `json:"workers,omitempty"`
 	Traffic  *Series      `json:"traffic,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
+	Problems []string     `json:"problems,omitempty"`
 }
 
 type serviceRow struct {
@@ -48,16 +51,17 @@ type hostedCell struct {
 }
 
 func (c *Console) overview(r *http.Request, v viewer) (json.RawMessage, *httpjson.Failure) {
-	o := overview{Services: c.serviceRows(v)}
+	survey := c.config.Control.Survey(r.Context())
+	o := overview{Services: c.serviceRows(v, survey)}
 	if v.admin {
 		period, _ := time.ParseDuration(r.URL.Query().Get("period")) // the shortest, if there is none
-		o.Workers, o.Traffic = c.workerRows(), new(c.history.Series(time.Now(), period))
-		o.Warnings = c.config.Publisher.LongNames()
+		o.Workers, o.Traffic = c.workerRows(survey), new(c.history.Series(time.Now(), period))
+		o.Warnings, o.Problems = c.config.Publisher.LongNames(), survey.Problems()
 	}
 	return rawjson.Marshal(o), nil
 }
 
-func (c *Console) serviceRows(v viewer) []serviceRow {
+func (c *Console) serviceRows(v viewer, survey control.Survey) []serviceRow {
 	visible := map[string]int{}
 	for _, e := range c.config.Publisher.View(publish.Merged, v.Caller).Entries(publish.Tools) {
 		visible[e.Service]++
@@ -69,10 +73,11 @@ func (c *Console) serviceRows(v viewer) []serviceRow {
 			continue
 		}
 		catalog := svc.Catalog()
-		row := serviceRow{Name: name, Kind: catalog.Kind, State: catalog.State, Tools: visible[name]}
+		found := survey.Service(name, catalog)
+		row := serviceRow{Name: name, Kind: catalog.Kind, State: found.State, Tools: visible[name]}
 		if v.admin {
 			rules := c.config.Guard.Current()
-			row.Error = rules.Redact(name, catalog.Error) + rules.Stderr(name, catalog)
+			row.Error = rules.Redact(name, found.Error) + rules.Stderr(name, catalog)
 			if sites, ok := svc.(interface{ Differences() []string }); ok {
 				row.Differences = sites.Differences()
 			}
@@ -87,29 +92,29 @@ func (c *Console) serviceRows(v viewer) []serviceRow {
 	return rows
 }
 
-func (c *Console) workerRows() (rows []workerRow) {
+func (c *Console) workerRows(survey control.Survey) (rows []workerRow) {
 	if c.config.Jobs == nil {
 		return nil
 	}
-	for _, w := range c.config.Jobs.Registry().Workers() {
-		info := w.Info()
-		row := workerRow{Name: w.Name, State: "ready", Version: info.Version, Started: info.Started, Services: []hostedCell{}}
-		if info.Draining {
-			row.State = "stopping"
-		} else if !w.Available() {
-			row.State = "unavailable"
+	workers := c.config.Jobs.Registry().Workers()
+	for _, r := range survey {
+		row := workerRow{Name: r.Worker, State: r.State, Services: []hostedCell{}}
+		if i := slices.IndexFunc(workers, func(w *registry.Worker) bool { return w.Name == r.Worker }); i >= 0 {
+			row.Version, row.Started = workers[i].Info().Version, workers[i].Info().Started
 		}
-		for _, name := range slices.Sorted(maps.Keys(info.Services)) {
-			row.Services = append(row.Services, hostedCell{name, info.Services[name].State, c.config.Guard.Current().Redact(name, info.Services[name].Error)})
-		}
-		rows = append(rows, row)
-	}
-	for _, absent := range c.config.Jobs.Registry().Absent() {
-		row := workerRow{Name: absent.Name, State: "away", Services: []hostedCell{}}
-		for _, name := range absent.Services {
-			row.Services = append(row.Services, hostedCell{Name: name, State: service.Down})
+		for _, name := range slices.Sorted(maps.Keys(r.Services)) {
+			row.Services = append(row.Services, hostedCell{name, r.Services[name].State, c.config.Guard.Current().Redact(name, r.Services[name].Error)})
 		}
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+// logs gives the end of what a service has printed on each of its workers.
+func (c *Console) logs(r *http.Request, _ viewer) (json.RawMessage, *httpjson.Failure) {
+	logs, err := c.config.Control.Logs(r.Context(), r.URL.Query().Get("service"), map[string]journal.Cursor{}, c.config.Guard.Current().Redact)
+	if err != nil {
+		return nil, httpjson.Fail(http.StatusNotFound, "not_found", "%.300s", err)
+	}
+	return rawjson.Object{{Name: "logs", Value: rawjson.Marshal(logs)}}.JSON(), nil
 }

@@ -21,7 +21,7 @@ const (
 
 	failureResponse = `{"Failure":{"description":"The call was refused or failed.","content":{"application/json":{"schema":{` +
 		`"type":"object","required":["error","error_description"],` +
-		`"properties":{"error":{"type":"string"},"error_description":{"type":"string"},"result":{}}}}}}}`
+		`"properties":{"error":{"type":"string"},"error_description":{"type":"string"},"call_id":{"type":"string"},"result":{}}}}}}}`
 )
 
 type document struct {

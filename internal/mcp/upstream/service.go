@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
 	"github.com/toolfab/toolfab/internal/mcp"
@@ -51,11 +52,24 @@ type Config struct {
 	// QuoteStderr puts a process's last lines in errors, for a server whose only
 	// caller is its operator. Otherwise they are in the catalog's Stderr.
 	QuoteStderr bool
+	// Journal, if set, gets what each process writes to stderr.
+	Journal *journal.Journal
 	// ToolsOnly leaves prompts and resources unlisted.
 	ToolsOnly bool
 	// Failed, if set, is told why a connection was lost or not made, unless that is as last time.
 	Failed func(error)
 	Log    *slog.Logger
+}
+
+// clientFor returns the settings of one connection, which has its own Command.
+func (c *Config) clientFor(m masker) mcp.ClientConfig {
+	config := c.Client
+	if config.Command != nil {
+		if config.Command = new(*config.Command); c.Journal != nil {
+			config.Command.Stderr = c.Journal.Stream(m.sent)
+		}
+	}
+	return config
 }
 
 // A Service relays requests to an upstream server.
@@ -348,7 +362,7 @@ func (s *Service) needsReconnect(client *mcp.Client, err error) bool {
 }
 
 func (s *Service) connect(ctx context.Context, output func(string)) (*mcp.Client, *service.Catalog, error) {
-	config := s.config.Client
+	config := s.config.clientFor(s.masker)
 	config.Shared = true
 	config.Changed, config.Transport = s.requestCheck, s.masker.noting(config.Transport)
 	if !s.config.QuoteStderr {

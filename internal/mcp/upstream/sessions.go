@@ -188,9 +188,8 @@ func (p *sessions) start(req *service.Request, account, protocol string) *sessio
 }
 
 func (p *sessions) connect(ctx context.Context, s *session, user, protocol string, output func(string)) (*mcp.Client, error) {
-	config, m := p.config.Client, s.masker
+	config, m := p.config.clientFor(s.masker), s.masker
 	if config.Command != nil {
-		config.Command = new(*config.Command)
 		config.Command.Env = append(slices.Clip(config.Command.Env), proc.UserVariable+"="+user)
 		if p.config.SecretEnv != "" {
 			config.Command.Env = append(config.Command.Env, p.config.SecretEnv+"="+s.account)

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/proc"
+	"github.com/toolfab/toolfab/internal/base/template"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -21,9 +23,13 @@ type Service struct {
 	service.Offer
 	schema.Toolbox
 
-	life    context.Context
-	stop    context.CancelCauseFunc
-	running sync.RWMutex // each call holds it for reading
+	// Journal, if set before the first call, gets the stderr of each command that has ended.
+	Journal *journal.Journal
+
+	commands []*tool
+	life     context.Context
+	stop     context.CancelCauseFunc
+	running  sync.RWMutex // each call holds it for reading
 }
 
 // New makes the service of an entry that has the key tasks. The account and the launcher may be nil.
@@ -36,6 +42,7 @@ func New(spec inventory.Service, account *service.Account, launcher proc.Launche
 			return nil, fmt.Errorf("task %s: %w", name, err)
 		}
 		t.launcher = launcher
+		t.name, s.commands = name, append(s.commands, t)
 		// A command checks its own arguments, as allow_dash is about those that were sent.
 		s.Add(schema.Tool{Tool: describe(name, spec.Commands[name]), Prepare: schema.AsSent, Handle: func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 			reply, err := s.run(limit.WithClaim(ctx, req.Memory), t, req)
@@ -69,7 +76,22 @@ func (s *Service) run(ctx context.Context, t *tool, req *service.Request) (*serv
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })()
-	return t.call(ctx, req)
+	return t.call(ctx, req, s.Journal)
+}
+
+// Probe looks for each task's program, and runs none.
+func (s *Service) Probe(context.Context) service.Finding {
+	var faults []string
+	for _, t := range s.commands {
+		program := template.Parse(t.Run[0])
+		if program.Names() != nil {
+			continue
+		}
+		if err := (proc.Command{Path: program.Fill(nil), Env: proc.Env(t.Env), Dir: t.Cwd}).Check(); err != nil {
+			faults = append(faults, t.secrets.InErrors().Text(fmt.Sprintf("task %s: %v", t.name, err)))
+		}
+	}
+	return service.Failing(faults, len(s.commands))
 }
 
 // Close ends the commands that are running, and waits for them.

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
+	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/proc"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/base/secret"
@@ -30,6 +32,7 @@ const (
 // A tool is one command of the inventory.
 type tool struct {
 	inventory.CommandTool
+	name  string
 	input *schema.Schema
 	// secrets are in its environment, which the program may repeat.
 	secrets *secret.Sent
@@ -52,7 +55,7 @@ func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error
 	return &tool{CommandTool: spec, input: input, secrets: secrets, secretEnv: cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
 }
 
-func (t *tool) call(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t *tool) call(ctx context.Context, req *service.Request, log *journal.Journal) (*service.Reply, error) {
 	command, stdin, err := t.prepare(req.Args)
 	if err != nil {
 		return service.Refuse(service.BadArguments, "invalid arguments: %v", err), nil
@@ -70,6 +73,10 @@ func (t *tool) call(ctx context.Context, req *service.Request) (*service.Reply, 
 		defer cancel()
 	}
 	outcome, err := proc.Run(ctx, command, stdin, int(t.MaxOutput))
+	if outcome.Stderr != "" {
+		fmt.Fprintf(log, "%s task %s ended (%v), and its stderr was:\n%s\n",
+			time.Now().UTC().Format(time.RFC3339), t.name, outcome.State, strings.TrimSuffix(t.secrets.InErrors().Text(outcome.Stderr), "\n"))
+	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, err

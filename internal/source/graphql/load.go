@@ -45,6 +45,7 @@ func load(ctx context.Context, set *webapi.Toolset) error {
 	} else if operations, err = readOperations(ctx, set, schema); err != nil {
 		return err
 	}
+	set.Calls(set.Spec.GraphQL)
 	client := &app.GraphQL{API: set.Client(set.Spec.GraphQL, set.Vault.Integration("", set.SignIn().Credential))}
 	names := make([]string, len(operations))
 	for i, op := range operations {

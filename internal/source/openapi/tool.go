@@ -74,6 +74,7 @@ func (l *loader) describeRequest(op operation, r *request, sig *signature) error
 	if err := l.locateAPI(op, r); err != nil {
 		return err
 	}
+	l.set.Calls(r.base)
 	sign := l.security.of(op)
 	r.api = l.set.Client(r.base+"?"+r.fixedQuery.Encode(), sign.integration)
 	if !safe(op.method) {

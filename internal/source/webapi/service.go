@@ -60,7 +60,8 @@ type Loader func(ctx context.Context, set *Toolset) error
 // A Service offers the tools that a [Loader] finds.
 type Service struct {
 	service.Offer
-	tools schema.Toolbox // complete before the catalog is ready
+	tools  schema.Toolbox // complete before the catalog is ready
+	prober prober         // likewise its addresses
 
 	loans   chan *service.Loan // each for one attempt at loading
 	stop    context.CancelFunc
@@ -115,7 +116,7 @@ func (s *Service) attempt(life context.Context, kind service.Kind, config Config
 		return false
 	}
 	set.report(nil)
-	s.tools = set.tools
+	s.tools, s.prober.addresses = set.tools, set.addresses
 	s.Publish(&service.Catalog{State: service.Ready, Kind: kind, Instructions: set.Instructions, Tools: set.tools.Tools()})
 	return true
 }

@@ -79,12 +79,13 @@ type Toolset struct {
 	Config
 	Instructions string
 
-	tools   schema.Toolbox
-	skips   []skip
-	renamed []string
-	size    int // of the definitions
-	read    int // of the documents
-	fetched int
+	tools     schema.Toolbox
+	skips     []skip
+	renamed   []string
+	addresses []string // of its servers
+	size      int      // of the definitions
+	read      int      // of the documents
+	fetched   int
 }
 
 type skip struct{ operation, reason string }

@@ -7,6 +7,7 @@ import { logo, notice } from "./lib/widgets.js";
 import { activityPage } from "./pages/activity.js";
 import { approvalsPage } from "./pages/approvals.js";
 import { connectionsPage } from "./pages/connections.js";
+import { logsPage } from "./pages/logs.js";
 import { overviewPage } from "./pages/overview.js";
 import { signInPage } from "./pages/signin.js";
 import { tokensPage } from "./pages/tokens.js";
@@ -20,6 +21,7 @@ const pages = new Map([
   ["activity", { title: "Activity", open: activityPage }],
   ["approvals", { title: "Approvals", open: approvalsPage }],
   ["connections", { title: "Connections", open: connectionsPage }],
+  ["logs", { title: "Log", open: logsPage, unlisted: true }],
 ]);
 
 function themeButton() {
@@ -70,8 +72,8 @@ function dropSecondClick(event) {
 
 function start(session) {
   if (session.cookie) pages.set("tokens", { title: "Tokens", open: tokensPage });
-  const links = new Map([...pages].map(([name, page]) => [name, h("a", { href: `#/${name}` }, icon(name), h("span", page.title))]));
   const main = h("main", { tabindex: -1, onclick: (event) => event.target.closest("a") && history.replaceState({ link: event.target.closest("a").href }, "") });
+  const links = new Map([...pages].filter(([, page]) => !page.unlisted).map(([name, page]) => [name, h("a", { href: `#/${name}` }, icon(name), h("span", page.title))]));
   const trouble = h("div.trouble", { role: "status" });
   fill(document.body, h("div.frame",
     h("button.skip", { onclick: () => main.focus() }, "Skip to the page"),

@@ -47,8 +47,9 @@ function callCells(call) {
   const [tone, meaning] = outcomes[outcomeOf(call)] ?? [""];
   return [
     h("time", { datetime: call.time, title: call.id }, clock(call.time)),
-    call.user ?? muted("anonymous"),
+    [call.user ?? muted("anonymous"), call.client && h("p.help", call.client)],
     [call.method === "tools/call" ? toolLink(call) : [toolName(call), h("p.help", call.method)],
+      call.error && h("p.last-error", call.error),
       call.preview && h("p.help", "Preview for an approver"),
       Object.keys(call.arguments ?? {}).length > 0 && h("details", h("summary", "Arguments"), jsonBlock(call.arguments))],
     badge(`dot.${tone}`, outcomeOf(call).replace("_", " "), meaning),

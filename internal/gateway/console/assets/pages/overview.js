@@ -7,18 +7,20 @@ import { poll, sync } from "../lib/live.js";
 import { badge, card, code, empty, pageHead, segments, table } from "../lib/widgets.js";
 import { connectCard } from "./connect.js";
 
-const tones = { ready: "good", starting: "info", stopping: "warn", unavailable: "bad", down: "bad", away: "bad" };
+const tones = { ready: "good", starting: "info", stopping: "warn", degraded: "warn", unavailable: "bad", down: "bad", away: "bad" };
 const kinds = { app: "Go app", mcp: "MCP server", openapi: "OpenAPI", graphql: "GraphQL", command: "Commands", devices: "Devices", builtin: "Built in" };
 
 const health = (state) => badge(`dot.${tones[state] ?? ""}`, state);
 
 const lastError = (prefix, error) => error && h("p.last-error", prefix, error);
 
+const logLink = (s) => s.kind !== "builtin" && h("a", { href: `#/logs?${query({ service: s.name })}`, "aria-label": `Log of ${s.name}` }, "Show");
+
 function serviceTable(admin) {
-  return table(["Service", "Health", "Kind", ...(admin ? ["Workers"] : []), ">Tools"], (s) => [
+  return table(["Service", "Health", "Kind", ...(admin ? ["Workers", "Log"] : []), ">Tools"], (s) => [
     [h("a.strong", { href: `#/tools?${query({ service: s.name })}` }, s.name), lastError("Last error: ", s.error),
       s.differences?.map((difference) => lastError("Workers differ: ", difference))],
-    health(s.state), kinds[s.kind] ?? s.kind, ...(admin ? [s.workers?.join(", ")] : []), count(s.tools),
+    health(s.state), kinds[s.kind] ?? s.kind, ...(admin ? [s.workers?.join(", "), logLink(s)] : []), count(s.tools),
   ], () => empty("tools", "No services for you", "The gateway's policy lets you use none of them."));
 }
 
@@ -26,7 +28,7 @@ function workerTable() {
   return table(["Worker", "Health", "Services", "Version", ">Up since"], (w) => [
     [h("span.strong", w.name), w.services.map((s) => lastError(`${s.name}: `, s.error))],
     health(w.state),
-    h("span.badges", w.services.map((s) => badge(s.state === "down" ? "bad" : "", s.name, s.state))),
+    h("span.badges", w.services.map((s) => badge(s.state === "ready" ? "" : tones[s.state] ?? "", s.name, s.state))),
     w.version, w.started ? clock(w.started) : "",
   ], () => empty("activity", "No workers", "This program serves its own apps. Give it an inventory to join a broker."));
 }
@@ -54,11 +56,12 @@ function charts({ points, step_seconds: step }) {
 
 export function overviewPage({ session, signal }) {
   let period = "5m";
-  const [stats, warnings, traffic, advice] = [h("div.stats"), h("div.slot"), h("div.slot"), h("div.slot")];
+  const [stats, problems, warnings, traffic, advice] = [h("div.stats"), h("div.slot"), h("div.slot"), h("div.slot"), h("div.slot")];
   const [services, workers] = [serviceTable(session.admin), workerTable()];
   const refresh = poll(signal, 2000, async (attempt) => {
     const data = await get(`console/overview?period=${period}`, attempt);
     sync(stats, figures(data), ([label, value, detail]) => h("div.card.stat", h("span", label), h("strong", value), h("span.muted", detail)));
+    sync(problems, data.problems ?? [], (text) => h("p.notice.bad", text));
     sync(warnings, data.warnings ?? [], (text) => h("p.notice.warn", text));
     sync(traffic, data.traffic ? [data.traffic] : [], charts);
     services.show(data.services);
@@ -74,7 +77,7 @@ export function overviewPage({ session, signal }) {
     node: h("div.page",
       pageHead("Overview", "What agents can reach through this gateway.",
         session.admin && segments("Period", [["5m", "5 min"], ["15m", "15 min"], ["1h", "1 hour"]], choose)),
-      warnings, stats, traffic,
+      problems, warnings, stats, traffic,
       card("Services", !session.admin && h("span.muted", "Admins also see workers, errors and traffic"), services.node, advice),
       session.admin && card("Workers", null, workers.node),
       connectCard(session)),
