@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -104,6 +105,13 @@ func same(t *testing.T, got, want string) {
 	if got != want {
 		t.Errorf("got  %.600s\nwant %.600s", got, want)
 	}
+}
+
+// sameAnswer is same for the answers to two calls, whose ids differ.
+func sameAnswer(t *testing.T, got, want string) {
+	t.Helper()
+	id := regexp.MustCompile(`("toolfab/callId":")[^"]+`)
+	same(t, id.ReplaceAllString(got, "${1}ID"), id.ReplaceAllString(want, "${1}ID"))
 }
 
 // audited stops the gateways and sums up their audit logs, in sorted order.

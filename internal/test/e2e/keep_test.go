@@ -64,8 +64,8 @@ func TestKeptResultIsReadByItsOwnerOnAnyGateway(t *testing.T) {
 
 	unknown := shown(bob.read("res_"+strings.Repeat("0", 32), ""))
 	contains(t, unknown, "unknown handle")
-	same(t, shown(bob.read(handle, "")), unknown)
-	same(t, shown(bob.read("../*", "")), unknown)
+	sameAnswer(t, shown(bob.read(handle, "")), unknown)
+	sameAnswer(t, shown(bob.read("../*", "")), unknown)
 	second.expect("POST /api/depot/read_result", `{"handle":"`+handle+`","path":"[7].id"}`, http.StatusOK, `"text":"7"`, token...)
 }
 

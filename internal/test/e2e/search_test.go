@@ -48,7 +48,7 @@ func TestCallToolIsADirectCall(t *testing.T) {
 	g := serve(t, searching, d)
 	ann, bob := g.agent(g.bearer("ann")...), g.agent(g.bearer("bob")...)
 	for _, args := range []string{`{"count":1,"note":"hunter2"}`, `{"note":"a bomb"}`, `{"count":"x"}`} {
-		same(t, shown(ann.call("call_tool", `{"name":"depot_crates","arguments":`+args+`}`)), shown(ann.call("depot_crates", args)))
+		sameAnswer(t, shown(ann.call("call_tool", `{"name":"depot_crates","arguments":`+args+`}`)), shown(ann.call("depot_crates", args)))
 	}
 	contains(t, shown(ann.call("depot_crates", `{"note":"a bomb"}`)), "Not here.")
 	for args, want := range map[string]string{

@@ -118,7 +118,8 @@ func TestWhichCallsBecomeTasks(t *testing.T) {
 		t.Errorf("plain calls left %d jobs: %v", len(stored), err)
 	}
 	d.finish <- "crash"
-	contains(t, shown(ann.until(ann.begin("depot_load", "{}"), `"failed"`)), `"error":{"code":-32000,"message":"the crane fell on password ***"}`)
+	crashed := ann.begin("depot_load", "{}")
+	contains(t, shown(ann.until(crashed, `"failed"`)), `"error":{"code":-32000,"message":"the crane fell on password *** (call `+crashed+`)"}`)
 }
 
 func TestTasksQuestionsPassTheGuards(t *testing.T) {
