@@ -104,7 +104,7 @@ func stampLinked(paths ...string) string {
 func (inv *Inventory) noteFiles(files secretFiles) {
 	inv.files, inv.Stamp = files.paths, inv.Stamp+files.stamp
 	for _, path := range files.paths {
-		if text, ok := files.texts[path]; ok {
+		if text := strings.TrimSpace(files.texts[path]); text != "" { // a program may trim it before it repeats it
 			inv.Secrets = append(inv.Secrets, text)
 		}
 	}
