@@ -45,10 +45,17 @@ func (inv *Inventory) completeSandboxes(files []string) {
 	}
 	dir := filepath.Dir(inv.Path)
 	private := append(files, inv.Path, dotenvOf(inv.Path), filepath.Join(dir, LockFile), inv.StateDir, filepath.Join(dir, stateFolder))
+	secrets := slices.Clone(inv.files)
 	for _, s := range inv.Services {
 		if s.Devices != nil {
 			private = append(private, s.Devices.keyFiles()...)
+			secrets = append(secrets, s.Devices.secretFiles()...)
 		}
+	}
+	for _, path := range secrets {
+		// With its target, so that a swapped link changes the entry, and the sandbox is made anew.
+		target, _ := filepath.EvalSymlinks(path)
+		private = append(private, path, target)
 	}
 	private = slices.DeleteFunc(private, func(path string) bool { return path == "" })
 	slices.Sort(private)

@@ -18,7 +18,7 @@ func TestSandboxKeys(t *testing.T) {
 		return Load(path)
 	}
 	inv, err := read(`a: {command: x, sandbox: true}, b: {command: x, sandbox: false}, c: {command: x, sandbox: {write: out}},
-  d: {url: "https://d.example", tls: {cert: me.pem, key: me.key}}`)
+  d: {url: "https://d.example", headers: {K: "${file:mounted:-x}"}, tls: {cert: me.pem, key: me.key}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func TestSandboxKeys(t *testing.T) {
 	if inv.Services["b"].Sandbox != nil || !slices.Equal(box.Untrusted, []string{filepath.Join(dir, "out")}) {
 		t.Errorf("got %+v", inv.Services)
 	}
-	for _, name := range []string{"inventory.yaml", ".env", "toolfab.lock", ".toolfab", "me.key"} {
+	for _, name := range []string{"inventory.yaml", ".env", "toolfab.lock", ".toolfab", "me.key", "mounted"} {
 		if !slices.Contains(box.Private, filepath.Join(dir, name)) {
 			t.Errorf("%s is not among %q", name, box.Private)
 		}

@@ -3,6 +3,7 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -244,10 +245,10 @@ func (h *Host) Reload(ctx context.Context, inv *inventory.Inventory, commit func
 }
 
 // replace swaps a service in. If the old one is ready, it serves until the new one is,
-// unless the new one has a sandbox: the old one may reach what that forbids.
+// unless a changed entry has a sandbox: the old one may reach what that forbids.
 func (h *Host) replace(name string, s *hosted) {
 	switch old, catalog := h.running[name], s.Catalog(); {
-	case old == nil || s.confined || old.Catalog().State != service.Ready || catalog.State == service.Ready:
+	case old == nil || s.confined && !bytes.Equal(old.spec, s.spec) || old.Catalog().State != service.Ready || catalog.State == service.Ready:
 		h.put(name, s)
 	case catalog.State == service.Down:
 		h.logOf(name, s.journal).Error("the changed service does not start, so the old one still serves", "error", catalog.Error)

@@ -93,12 +93,12 @@ func Start(c Command) (*Process, error) {
 		defer close(p.done)
 		defer p.group.guard()()
 		_ = p.cmd.Wait() // ProcessState tells the outcome
-		if lines, ok := c.Stderr.(interface{ Flush() }); ok {
-			lines.Flush()
-		}
 		p.group.kill()
 		p.group.release()
 		release()
+		if lines, ok := c.Stderr.(interface{ Flush() }); ok {
+			lines.Flush()
+		}
 		_ = read.SetReadDeadline(time.Now().Add(time.Second)) // for one that left the group
 	}()
 	return p, nil
