@@ -3,37 +3,24 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"unsafe"
 
-	"github.com/landlock-lsm/go-landlock/landlock"
-	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
-// The versions of Landlock that first let files move between folders, and first guard Unix sockets.
-const landlockNeeded, landlockSockets = 2, 9
-
 // restrict takes from this thread, and so from the program, all that the sandbox does not allow.
 func restrict(mounts []mount) error {
-	version, err := ll.LandlockGetABIVersion()
-	if err != nil || version < landlockNeeded {
+	version := landlockVersion()
+	if version < landlockNeeded {
 		return errors.New("it needs Linux 5.19 or later with Landlock on: add landlock to the kernel's lsm= setting, or remove the key")
 	}
-	rules := []landlock.Rule{landlock.RODirs("/")}
-	for _, m := range mounts {
-		switch info, err := os.Stat(m.Path); {
-		case err != nil || !m.Write && m.Kind != device:
-		case info.IsDir():
-			rules = append(rules, landlock.RWDirs(m.Path).WithRefer())
-		default:
-			rules = append(rules, landlock.RWFiles(m.Path))
-		}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
 	}
 	// What an older Landlock lacks, the read-only mounts and the filter make up for.
-	if err := landlock.V9.BestEffort().RestrictPaths(rules...); err != nil {
-		return err
+	if err := restrictPaths(version, mounts); err != nil {
+		return fmt.Errorf("cannot apply Landlock: %w", err)
 	}
 	if err := filterCalls(version >= landlockSockets); err != nil {
 		return fmt.Errorf("cannot filter system calls: %w", err)
@@ -105,9 +92,6 @@ func filterCalls(unixSockets bool) error {
 		when(unix.AF_UNIX, allow)
 	}
 	answer(refuse)
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return err
-	}
 	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
 		return errno

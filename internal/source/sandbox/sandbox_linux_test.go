@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
 	"github.com/toolfab/toolfab/internal/inventory"
@@ -50,7 +49,7 @@ func enforced(t *testing.T, spec inventory.Sandbox) *Sandbox {
 	trial := exec.Command("/bin/sh", "-c", "mount -t proc proc /proc")
 	trial.SysProcAttr = namespaces()
 	trial.SysProcAttr.UidMappings[0].ContainerID = 0
-	if version, _ := ll.LandlockGetABIVersion(); version >= landlockNeeded && trial.Run() == nil {
+	if landlockVersion() >= landlockNeeded && trial.Run() == nil {
 		t.Fatal(err)
 	}
 	if text := err.Error(); !strings.Contains(text, "it needs") && !strings.Contains(text, "forbids") {
@@ -148,7 +147,7 @@ func TestNoWayToOtherProcesses(t *testing.T) {
 	p.cannot(ways...)
 	p.cannot("trace 1", "trace 2", "read /proc/1/environ", "read $GATEWAY_SECRET", "read /dev/tty", "keyring", "get "+gateway.URL, "get http://"+byName)
 	p.can("get " + listed.URL)
-	if version, _ := ll.LandlockGetABIVersion(); version >= landlockSockets {
+	if landlockVersion() >= landlockSockets {
 		p.can("listen /tmp/own", "unix /tmp/own")
 	}
 	for _, want := range []string{"refused a connection to " + gateway.Listener.Addr().String(), byName + ", which leads to a local or private address"} {
