@@ -25,6 +25,9 @@ func (inv *Inventory) Exposures() (warnings []string) {
 // Exposure is the warning of [Inventory.Exposures] for one service, or "".
 func (inv *Inventory) Exposure(name string) string {
 	s := inv.Services[name]
+	if s.Sandbox != nil { // which hides those files
+		return ""
+	}
 	server, _, _ := s.Locate(filepath.Dir(inv.Path)) // one that cannot be found exposes nothing
 	for i, arg := range server.Args {
 		if isLaunched(server, i) {
@@ -36,7 +39,7 @@ func (inv *Inventory) Exposure(name string) string {
 				path = "~/"
 			}
 			if path != "" && inv.isWithin(resolvePath(server.Cwd, path)) {
-				return fmt.Sprintf("%s: the argument %q of %s covers the inventory, so a caller may be able to read .env and change the rules: give it another folder, or move the inventory",
+				return fmt.Sprintf("%s: the argument %q of %s covers the inventory, so a caller may be able to read .env and change the rules: give it another folder or a sandbox, or move the inventory",
 					s.At, path, name)
 			}
 		}
