@@ -60,7 +60,7 @@ func TestWhatMiddlewareReturns(t *testing.T) {
 		"must pass on the tool.Call": func(ctx context.Context, _ tool.Call, next tool.Handler) (*tool.Result, error) {
 			return next(ctx, tool.Call{})
 		},
-		"error: refused": func(context.Context, tool.Call, tool.Handler) (*tool.Result, error) {
+		"error: refused": func(context.Context, tool.Call, tool.Handler) (*tool.Result, error) { //nolint:unparam // the table's type
 			return nil, &tool.ProtocolError{Code: -32099, Message: "refused"}
 		},
 		"edited in place": func(ctx context.Context, c tool.Call, next tool.Handler) (*tool.Result, error) {

@@ -38,7 +38,7 @@ const (
 	MetaProgress     = "progressToken"
 )
 
-// MetaNames, in a list request to a gateway, is a list of globs. The result then
+// MetaNames is a list of globs in a list request to a gateway. The result then
 // has that key too, and holds what matches one of them, whether listed or not.
 const MetaNames = "toolfab/names"
 

@@ -95,7 +95,7 @@ func findTimes(t reflect.Type, seen map[reflect.Type]*Times) *Times {
 // reads them. Any other fault it leaves for the schema to find.
 func (t *Times) Read(args json.RawMessage) (json.RawMessage, error) {
 	if t == nil || rawjson.Check(args, maxDepth) != nil {
-		return args, nil
+		return args, nil //nolint:nilerr // the schema reports it
 	}
 	read, mismatch := t.read(args)
 	if mismatch != nil {

@@ -1,6 +1,9 @@
 package confedit
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // braces is where the parts of an object stand, in JSON or in YAML's flow style.
 type braces struct {
@@ -78,8 +81,8 @@ func (b braces) remove(text, name string) (splices []splice) {
 }
 
 func (b braces) index(name string) int {
-	for i := len(b.members) - 1; i >= 0; i-- {
-		if b.members[i].name == name {
+	for i, m := range slices.Backward(b.members) {
+		if m.name == name {
 			return i
 		}
 	}

@@ -265,7 +265,7 @@ func (r *Registry) storeOffer(w *Worker, svc string) error {
 	defer cancel()
 	catalog, err := r.Catalog(ctx, w, svc)
 	if err != nil || catalog.State != service.Ready {
-		return nil //nolint:nilerr // its next announcement brings another try
+		return nil // its next announcement brings another try
 	}
 	site := storedSite{Version: siteVersion, Worker: w.Name, Service: svc, Declared: declared, Digest: offer.Digest, Catalog: catalog}
 	if old == nil || old.Digest != site.Digest {

@@ -76,8 +76,8 @@ func (r *Registry) Sites(ctx context.Context, svc string) Sites {
 	return r.WithExpected(svc, live)
 }
 
-// AnotherGateway, in a list of the workers that may run a call, stands for any
-// gateway with its own copy of the service. No worker can have this name.
+// AnotherGateway stands for any gateway with its own copy of the service, in a list
+// of the workers that may run a call. No worker can have this name.
 const AnotherGateway = "another gateway"
 
 // gatewayService is the service that each gateway hosts, and no other worker.

@@ -64,7 +64,7 @@ func (c *splitCall) redivide(shares []service.Share, outcomes []registry.Outcome
 
 // join leaves out the shares that have given all their hosts away, and counts those that never ran.
 func (c *splitCall) join(shares []service.Share, outcomes []registry.Outcome) *service.Reply {
-	for i := len(shares) - 1; i >= 0; i-- {
+	for i := range slices.Backward(shares) {
 		if failure := outcomes[i].Err; len(shares[i].Hosts) == 0 && shares[i].Away == "" {
 			shares, outcomes = slices.Delete(shares, i, i+1), slices.Delete(outcomes, i, i+1)
 		} else if failure != nil && registry.NotRun(failure) {

@@ -81,12 +81,12 @@ func TestSamples(t *testing.T) {
 		must(t, os.CopyFS(root, os.DirFS(sample)))
 		env := editorIn(t, root, "").Env
 		entries, _ := discover.Scan(env)
-		text := "services:\n"
+		text := []byte("services:\n")
 		for i, e := range entries {
-			text += fmt.Sprintf("  s%d: {server: %q}\n", i, e.QualifiedName())
+			text = fmt.Appendf(text, "  s%d: {server: %q}\n", i, e.QualifiedName())
 		}
 		path := filepath.Join(env.Dir, "inventory.yaml")
-		write(t, path, text)
+		write(t, path, string(text))
 		servers := make([]discover.Server, len(entries))
 		for i, e := range entries {
 			servers[i], _ = e.Known()
@@ -95,17 +95,7 @@ func TestSamples(t *testing.T) {
 			if !slices.ContainsFunc(entries, func(e discover.Entry) bool { return e.Source == name }) {
 				continue
 			}
-			e, before := editorIn(t, root, name), tree(env.Home)
-			draft, err := inventory.OpenDraft(path)
-			must(t, err)
-			if _, err := e.Install(gateway, draft); err == nil {
-				must(t, e.Undo())
-			} else if !strings.Contains(sample, "broken-files") {
-				t.Errorf("%s, %s: %v", sample, name, err)
-			}
-			if diff := cmp.Diff(before, tree(env.Home)); diff != "" {
-				t.Errorf("%s, %s: %s", sample, name, diff)
-			}
+			installAndUndo(t, sample, root, name, path)
 		}
 		inv, err := inventory.Load(path)
 		must(t, err)
@@ -121,6 +111,21 @@ func TestSamples(t *testing.T) {
 	}
 	if taken < 30 {
 		t.Errorf("only %d entries were taken over", taken)
+	}
+}
+
+func installAndUndo(t *testing.T, sample, root, name, path string) {
+	e := editorIn(t, root, name)
+	before := tree(e.Env.Home)
+	draft, err := inventory.OpenDraft(path)
+	must(t, err)
+	if _, err := e.Install(gateway, draft); err == nil {
+		must(t, e.Undo())
+	} else if !strings.Contains(sample, "broken-files") {
+		t.Errorf("%s, %s: %v", sample, name, err)
+	}
+	if diff := cmp.Diff(before, tree(e.Env.Home)); diff != "" {
+		t.Errorf("%s, %s: %s", sample, name, diff)
 	}
 }
 

@@ -91,7 +91,7 @@ func (s *Service) configure(ctx context.Context, t *target, lines []string, dryR
 
 func isCommit(line string) bool {
 	word := strings.ToLower(strings.Fields(line)[0])
-	return len(word) >= len("com") && strings.HasPrefix("commit", word)
+	return len(word) >= len("com") && strings.HasPrefix("commit", word) //nolint:gocritic // the word is an abbreviation
 }
 
 func (c *change) run(ctx context.Context) error {

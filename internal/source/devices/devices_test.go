@@ -275,7 +275,7 @@ func TestSigningIn(t *testing.T) {
 }
 
 func startAgent(t *testing.T, key ed25519.PrivateKey) {
-	dir := must(os.MkdirTemp("", "agent")) // a socket's path must be short
+	dir := must(os.MkdirTemp("", "agent")) //nolint:usetesting // a socket's path must be short
 	listener, keys := must(net.Listen("unix", filepath.Join(dir, "s"))), agent.NewKeyring()
 	must(0, keys.Add(agent.AddedKey{PrivateKey: key}))
 	go func() {

@@ -110,7 +110,7 @@ gateway:
 `, appEntry(t, "a", false), appEntry(t, "b", true), appEntry(t, "c", true), appEntry(t, "d", false)))
 	all := g.agent()
 	for scope, services := range map[string]string{"": "abcd", "one": "c", "unlisted": "ad"} {
-		for _, svc := range strings.Split(services, "") {
+		for svc := range strings.SplitSeq(services, "") {
 			all.at(scope).wantPage(all.at(scope).pageOf(svc+"_board"), svc+" has ui://board/main")
 		}
 	}
