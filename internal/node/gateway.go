@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -113,6 +114,8 @@ func (n *Node) fault(c service.Caller, svc, failure string, catalog *service.Cat
 	rules := n.guard.Current()
 	if c.Operator || n.auth.IsAdmin(c) {
 		stderr = strings.TrimSpace(rules.Stderr(svc, catalog))
+	} else if n.auth.Enabled() && failure != catalog.Error { // it may concern a tool that is hidden from the caller
+		failure = cmp.Or(catalog.Error, "an admin can see why, in the console or with toolfab status")
 	}
 	return rules.Redact(svc, failure), stderr
 }

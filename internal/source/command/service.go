@@ -88,10 +88,12 @@ func (s *Service) Probe(context.Context) service.Finding {
 			continue
 		}
 		if err := (proc.Command{Path: program.Fill(nil), Env: proc.Env(t.Env), Dir: t.Cwd}).Check(); err != nil {
-			faults = append(faults, t.secrets.InErrors().Text(fmt.Sprintf("task %s: %v", t.name, err)))
+			faults = append(faults, t.secrets.InErrors().Text(err.Error()))
 		}
 	}
-	return service.Failing(faults, len(s.commands))
+	slices.Sort(faults)
+	distinct := slices.Compact(slices.Clone(faults)) // tasks may share a program
+	return service.Failing(distinct, len(s.commands)-len(faults)+len(distinct))
 }
 
 // Close ends the commands that are running, and waits for them.

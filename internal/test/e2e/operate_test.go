@@ -102,3 +102,14 @@ func TestStatusTellsTheTruth(t *testing.T) {
 	awaitText(t, "true", func() string { return fmt.Sprint(c.call("pid") != before) })
 	contains(t, c.call("env"), "SETTING=***")
 }
+
+func TestCausesAndLogsAreForAdmins(t *testing.T) {
+	t.Parallel()
+	g := serve(t, "services: {cmd: {tasks: {t: {run: [no-such-program]}}}}\ngateway: {auth: {tokens: true}}")
+	ann := g.bearer("ann")
+	if code, text, _ := g.send(http.MethodGet, "/console/logs?service=cmd", "", ann...); code != http.StatusForbidden {
+		t.Errorf("a user got %d: %s", code, text)
+	}
+	_, text, _ := g.send(http.MethodGet, "/api/fastmcp/get_status", "", ann...)
+	contains(t, text, `"cmd":{"state":"down"`, "an admin can see why")
+}

@@ -14,13 +14,13 @@ const health = (state) => badge(`dot.${tones[state] ?? ""}`, state);
 
 const lastError = (prefix, error) => error && h("p.last-error", prefix, error);
 
-const logLink = (s) => s.kind !== "builtin" && h("a", { href: `#/logs?${query({ service: s.name })}`, "aria-label": `Log of ${s.name}` }, "Show");
+const logLink = (s) => s.kind !== "builtin" && h("span.muted", " · ", h("a", { href: `#/logs?${query({ service: s.name })}`, "aria-label": `Log of ${s.name}` }, "Log"));
 
 function serviceTable(admin) {
-  return table(["Service", "Health", "Kind", ...(admin ? ["Workers", "Log"] : []), ">Tools"], (s) => [
-    [h("a.strong", { href: `#/tools?${query({ service: s.name })}` }, s.name), lastError("Last error: ", s.error),
+  return table(["Service", "Health", "Kind", ...(admin ? ["Workers"] : []), ">Tools"], (s) => [
+    [h("a.strong", { href: `#/tools?${query({ service: s.name })}` }, s.name), admin && logLink(s), lastError("Last error: ", s.error),
       s.differences?.map((difference) => lastError("Workers differ: ", difference))],
-    health(s.state), kinds[s.kind] ?? s.kind, ...(admin ? [s.workers?.join(", "), logLink(s)] : []), count(s.tools),
+    health(s.state), kinds[s.kind] ?? s.kind, ...(admin ? [s.workers?.join(", ")] : []), count(s.tools),
   ], () => empty("tools", "No services for you", "The gateway's policy lets you use none of them."));
 }
 
