@@ -70,6 +70,7 @@ func statusCommand(t term.IO) *cobra.Command {
 			}
 			return o.reach(cmd.Context(), inv, func(c *control.Client) error {
 				report := takeStatus(cmd.Context(), c, guard.NewRules(inv, nil), whole)
+				report.addMissing(inv)
 				if asJSON {
 					return t.PrintJSON(rawjson.Marshal(report))
 				}
@@ -112,7 +113,17 @@ func takeStatus(ctx context.Context, c *control.Client, rules *guard.Rules, with
 	return report
 }
 
-func (r statusReport) print(t term.IO) error {
+// addMissing lists the inventory's services that no worker has.
+func (r *statusReport) addMissing(inv *inventory.Inventory) {
+	for name := range inv.Services {
+		if _, hosted := r.Services[name]; !hosted {
+			missing := service.Finding{State: service.Down, Error: "it is in the inventory, but no worker runs it"}
+			r.Services[name], r.OK = serviceReport{Hosted: control.Hosted{Finding: missing}, Workers: []string{}}, false
+		}
+	}
+}
+
+func (r *statusReport) print(t term.IO) error {
 	rows := [][]string{{"SERVICE", "STATE", "KIND", "TOOLS", "WORKERS"}}
 	var notes strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(r.Services)) {
