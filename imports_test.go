@@ -17,7 +17,7 @@ func layers() [][]string {
 		{"internal/base"},
 		{"internal/service"},
 		{"internal/schema"},
-		{"internal/mcp", "internal/condition", "internal/guardrail", "internal/modelapi", "internal/search"},
+		{"internal/mcp", "internal/condition", "internal/guardrail", "internal/modelapi", "internal/script", "internal/search"},
 		{"internal/inventory", "tool"},
 		{"app"},
 		{"internal/fabric"},
@@ -76,12 +76,12 @@ func TestImportsPointFromDoorsToServices(t *testing.T) {
 }
 
 func TestHeavyLibrariesStayOut(t *testing.T) {
-	light := []string{"nats-io", "spf13/cobra", "openapi", "gqlparser", "scrapligo", "cel-go", "internal/gateway"}
+	light := []string{"nats-io", "spf13/cobra", "openapi", "gqlparser", "scrapligo", "cel-go", "modernc.org", "internal/gateway"}
 	for pattern, unwanted := range map[string][]string{
 		"./tool":        light,
 		"./app":         light,
-		"./server":      {"nats-io", "spf13/cobra", "cel-go", "protobuf", "yaml", "opentelemetry", "internal/inventory", "internal/source", "internal/fabric"},
-		"./fabric":      {"nats-server", "spf13/cobra", "internal/gateway"},
+		"./server":      {"nats-io", "spf13/cobra", "cel-go", "modernc.org", "protobuf", "yaml", "opentelemetry", "internal/inventory", "internal/source", "internal/fabric"},
+		"./fabric":      {"nats-server", "spf13/cobra", "modernc.org", "internal/gateway"},
 		"./cmd/toolfab": {"santhosh-tekuri", "google.golang.org/grpc", "chromedp", "testserver", "testscript"},
 	} {
 		for path := range importsOf(t, pattern) {

@@ -90,7 +90,15 @@ func (p ChainParts) awaitApproval(chain service.Handler) service.Handler {
 		if r.Status != approval.Pending { // there is nothing to wait for, however slow the broker is
 			deadline = time.Time{}
 		}
-		return desk.Wait(ctx, req, r.ID, deadline, chain)
+		if req.Door.Script == nil || r.Status != approval.Pending {
+			return desk.Wait(ctx, req, r.ID, deadline, chain)
+		}
+		resume := req.Door.Script.Held()
+		defer resume()
+		return desk.Wait(ctx, req, r.ID, deadline, func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+			resume()
+			return chain(ctx, req)
+		})
 	}
 	return func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		reply, err := chain(ctx, req)

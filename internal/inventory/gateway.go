@@ -30,6 +30,9 @@ type Gateway struct {
 	Results Results   `yaml:"results"`
 	Tasks   Tasks     `yaml:"tasks"`
 
+	// Scripts adds run_script, under [ScriptLimits].
+	Scripts bool `yaml:"scripts"`
+
 	Toolsets map[string]Toolset `yaml:"toolsets"`
 	// CredentialKeys encrypt users' credentials in the broker: the first encrypts,
 	// and any decrypts. With none, the state folder of an embedded broker has one.

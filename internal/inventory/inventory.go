@@ -79,6 +79,7 @@ func Default() *Inventory {
 			Request: Size(door.Request), Result: Size(door.Result), Depth: door.Depth, Config: 128 << 20,
 			Document: 128 << 20, Tools: 50_000, CallTime: door.CallTime,
 			Calls: door.Calls, Sessions: door.Sessions, SessionIdle: door.SessionIdle,
+			Scripts: ScriptLimits{Memory: 64 << 20, CPU: 5 * time.Second, Time: 10 * time.Minute, Calls: 1000, Output: 1 << 20, AtOnce: 32},
 		},
 	}
 }
@@ -109,7 +110,31 @@ type Limits struct {
 	Sessions    int           `yaml:"sessions" inv:"positive"`
 	SessionIdle time.Duration `yaml:"session_idle" inv:"positive"`
 	// Memory is zero if the file leaves it to the system.
-	Memory Size `yaml:"memory" inv:"positive"`
+	Memory  Size         `yaml:"memory" inv:"positive"`
+	Scripts ScriptLimits `yaml:"scripts"`
+}
+
+// ScriptLimits bound each call of run_script, and how many run.
+type ScriptLimits struct {
+	Memory Size          `yaml:"memory" inv:"positive"`
+	CPU    time.Duration `yaml:"cpu" inv:"positive"`
+	// Time leaves out the waits for an approval or an answer.
+	Time   time.Duration `yaml:"time" inv:"positive"`
+	Calls  int           `yaml:"calls" inv:"positive"`
+	Output Size          `yaml:"output" inv:"positive"`
+	AtOnce int           `yaml:"at_once" inv:"positive"`
+}
+
+func (l *ScriptLimits) check() error {
+	if l.Memory < 1<<20 {
+		return fault("memory", "must be at least 1MiB")
+	}
+	return nil
+}
+
+// ScriptLifetime is the longest that a script lasts, with all its waits.
+func (inv *Inventory) ScriptLifetime() time.Duration {
+	return inv.Limits.Scripts.Time + inv.Gateway.Approval.Expire
 }
 
 // Door returns those that an MCP endpoint applies.

@@ -22,6 +22,7 @@ type Toolset struct {
 	Naming  string `yaml:"naming" enum:"norfab,short"`
 	MaxName int    `yaml:"max_name" inv:"positive"`
 	Search  *bool  `yaml:"search"`
+	Scripts *bool  `yaml:"scripts"`
 }
 
 func (t *Toolset) check() error {

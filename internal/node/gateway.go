@@ -40,6 +40,9 @@ func (n *Node) startGateway() error {
 		kept = results.New(n.broker, func() inventory.Results { return n.Inventory().Gateway.Results })
 		keeper = kept.Keep
 	}
+	if err := builtin.CheckScripts(&inv.Gateway); err != nil {
+		return err
+	}
 	if err := n.startRanker(); err != nil {
 		return err
 	}
@@ -61,10 +64,12 @@ func (n *Node) startGateway() error {
 		Memory: n.memory, Hits: n.hits, Incomplete: func() bool { return n.router != nil && n.router.Incomplete() },
 	})
 	own := builtin.Config{Gateway: n.publisher, Services: n.services, Inventory: n.Inventory, Ranker: n.ranker, Control: n.control(), Fault: n.fault, Health: n.health}
+	own.Scripts = builtin.ScriptConfig{Memory: n.memory, CanSignIn: n.auth.CanSignIn}
 	n.door = mcpdoor.New(n.publisher, inv.Limits.Door())
 	if n.broker != nil {
 		own.Workers = func(name string) []string { return registry.Names(n.jobs.Registry().Hosts(name)) }
 		own.Discover, own.Private, own.ReadResult = n.router.Refresh, n.tokens.Tools(), new(kept.Tool(n.mayRead))
+		own.Scripts.Run = n.router.RunOwn
 		n.door.UseTasks(parts.Tasks)
 		n.auth.Gate.Disabled, n.door.Outlived = n.door.EndSessions, n.auth.Gate.DisabledSince
 	}

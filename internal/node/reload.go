@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
@@ -105,6 +106,9 @@ func (n *Node) Reload(ctx context.Context) (err error) {
 		if n.publisher == nil {
 			n.inventory.Store(inv)
 			return nil
+		}
+		if err := builtin.CheckScripts(&inv.Gateway); err != nil {
+			return err
 		}
 		ranking, err := n.ranker.Load(inv.Gateway.Ranking)
 		if err != nil {

@@ -71,6 +71,9 @@ type Call struct {
 
 	Target `json:"-"`
 
+	// Parent is the id of the script's call that made this one, or "".
+	Parent string `json:"-"`
+
 	// Hosts are those that a call to a devices service acts on. The judge selects
 	// them once, and an approval keeps them.
 	Hosts []string `json:"-"`

@@ -37,6 +37,9 @@ const (
 // BuiltinName is the name of the service that every gateway has.
 const BuiltinName = "fastmcp"
 
+// RunScript is the one tool of the gateway's own whose call may become a task.
+const RunScript = "run_script"
+
 // A Catalog is what a service offers at one moment. It never changes once
 // published, so its address identifies it. It crosses the broker as JSON.
 type Catalog struct {

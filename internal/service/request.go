@@ -75,6 +75,16 @@ type Door struct {
 	Attended bool
 	// Agent is the first word of a REST call's User-Agent. Only the audit log reads it.
 	Agent string
+	// Script is set if a script makes the request.
+	Script *Script
+}
+
+// A Script is a running call of run_script, as the calls that it makes see it.
+type Script struct {
+	// ID is that of its own call.
+	ID string
+	// Held tells it that a call waits for approval, until resume. That may be called twice.
+	Held func() (resume func())
 }
 
 // A Caller is who a request is for. With no sign-in, User is empty.

@@ -47,6 +47,8 @@ type Order struct {
 	Personal bool
 	// Begun are the workers that run the call already, under [FirstKeys].
 	Begun []service.Share
+	// Unlisted is the tool, if no catalog has it. Only Begun can then run it.
+	Unlisted *service.Tool
 	// Allowed, if set, are the only workers that may run a job for any: those that
 	// its approver was told of, as [registry.Worker.Among] reads them.
 	Allowed []string
@@ -120,6 +122,9 @@ func (c *Client) Run(ctx context.Context, order Order, f *Follower) (*Job, error
 func (c *Client) check(ctx context.Context, order *Order) (*registry.Target, error) {
 	if order.Timeout < 0 {
 		return nil, service.Errorf(service.CodeInvalidParams, "a job's timeout cannot be negative")
+	}
+	if order.Unlisted != nil {
+		return &registry.Target{Tool: order.Unlisted}, nil
 	}
 	target, err := c.checkNow(ctx, order)
 	// A site that takes the arguments may not have been heard from yet.

@@ -100,7 +100,7 @@ func (d *Desk) dryRun(ctx context.Context, req *service.Request, r *Request) (*s
 	if err = cmp.Or(guardrail.Declared(schema.NewOutline(tool.InputSchema()), r.Preview.Arguments), err); err != nil {
 		return nil, fmt.Errorf("it was not run: %w", err)
 	}
-	c := &service.Call{Target: req.Call.Target, Approval: r.ID, Preview: true, Hosts: r.Hosts, Workers: r.Workers}
+	c := &service.Call{Target: req.Call.Target, Parent: req.Call.Parent, Approval: r.ID, Preview: true, Hosts: r.Hosts, Workers: r.Workers}
 	c.Exact = true
 	return d.Chain(ctx, &service.Request{Method: req.Method, Service: req.Service, Name: req.Name, Args: args, Caller: req.Caller, Call: c})
 }

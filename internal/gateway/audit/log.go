@@ -127,6 +127,8 @@ type Event struct {
 	// Decision is what became of the approval. Only a start has it as pending.
 	Decision    service.Decision `json:"decision,omitempty"`
 	WithdrawnBy string           `json:"withdrawn_by,omitempty"`
+	// Parent is the id of the call of run_script that made this one.
+	Parent string `json:"parent,omitempty"`
 	// Preview marks the dry run of the call that Approval holds.
 	Preview bool `json:"preview,omitempty"`
 	// Elsewhere is for listeners: the call has ended or gone on at another gateway.
@@ -178,6 +180,7 @@ func (e *Event) appendLine(dst []byte) []byte {
 	text(`,"approver":`, e.Approver)
 	text(`,"decision":`, string(e.Decision))
 	text(`,"withdrawn_by":`, e.WithdrawnBy)
+	text(`,"parent":`, e.Parent)
 	if e.Preview {
 		dst = append(dst, `,"preview":true`...)
 	}

@@ -133,7 +133,7 @@ func describe(req *service.Request) Event {
 		Version: version, Time: c.Started.Truncate(time.Microsecond), ID: c.ID, User: req.Caller.User, Groups: req.Caller.Groups, Client: client[:min(len(client), maxClient)],
 		Method: req.Method, Service: req.Service, Tool: name[:min(len(name), maxName)], Hosts: hosts,
 		Rule: c.Rule, Redacted: slices.Compact(c.Redacted), Observed: c.Observed, Approval: c.Approval, Approver: c.Approver, Job: c.Job,
-		Decision: c.Decision, WithdrawnBy: c.WithdrawnBy, Preview: c.Preview,
+		Decision: c.Decision, WithdrawnBy: c.WithdrawnBy, Parent: c.Parent, Preview: c.Preview,
 	}
 }
 

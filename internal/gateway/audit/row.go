@@ -41,7 +41,7 @@ func Merge(first, last Event) Event {
 		last.DurationMS += float64(last.Time.Sub(first.Time)) / float64(time.Millisecond)
 		last.Time = first.Time
 	}
-	last.Rule, last.Job = cmp.Or(last.Rule, first.Rule), cmp.Or(last.Job, first.Job)
+	last.Rule, last.Job, last.Parent = cmp.Or(last.Rule, first.Rule), cmp.Or(last.Job, first.Job), cmp.Or(last.Parent, first.Parent)
 	if last.Decision == "" && last.Approver == "" {
 		last.Decision, last.Approver = first.Decision, first.Approver
 	}

@@ -30,6 +30,9 @@ type Gateway interface {
 	Sees(c service.Caller, service string) bool
 	View(publish.Scope, service.Caller) *publish.View
 	Onward(ctx context.Context, via *service.Request, name string) (publish.Route, error)
+	OwnRoute(via *service.Request, own *publish.Entry) publish.Route
+	Enter(service.Caller) (publish.Open, error)
+	Crashed(cause any) *service.Error
 }
 
 // A Config is what the service describes.
@@ -53,6 +56,7 @@ type Config struct {
 	Private []schema.Tool
 	// ReadResult is nil if there is no broker to keep results in.
 	ReadResult *schema.Tool
+	Scripts    ScriptConfig
 }
 
 // A Service has in its catalog the tools that are published as any service's are.
@@ -63,6 +67,7 @@ type Service struct {
 	published, own schema.Toolbox
 	callTool       *publish.Entry
 	indexes        indexBuilder
+	scripts        *scripts
 }
 
 // New makes the service. Close must follow if its menu is shown.
@@ -81,6 +86,8 @@ func New(config Config) *Service {
 		config.ReadResult.Own = true
 		s.own.Add(*config.ReadResult)
 	}
+	s.scripts = newScripts(s)
+	s.own.Add(schema.Tool{Tool: s.scripts.entry.Tool, Handle: s.scripts.handle})
 	s.Publish(&service.Catalog{State: service.Ready, Kind: service.Builtin, Tools: s.published.Tools()})
 	return s
 }
@@ -94,12 +101,15 @@ func (s *Service) Handle(ctx context.Context, req *service.Request) (*service.Re
 		return s.published.Handle(ctx, req)
 	case t == nil && req.Call != nil: // through a door, so not as a job
 		return s.own.Handle(ctx, req)
+	case req.Name == service.RunScript:
+		return s.scripts.resume(ctx, req)
 	}
 	return nil, service.Unknown("tool", req.Name, nil)
 }
 
-// Close waits for the search index that is being built, if any.
+// Close ends the scripts, and waits for the search index that is being built, if any.
 func (s *Service) Close() error {
+	s.scripts.close()
 	s.indexes.close()
 	return nil
 }
@@ -116,6 +126,9 @@ func (s *Service) Menu(settings inventory.Gateway, keeps func(svc string, t *ser
 			listed := slices.Clip(tools)
 			if searches(v, &settings) {
 				listed = s.searchMenu(v, settings.Pinned)
+			}
+			if runsScripts(v.Scope(), &settings) {
+				listed = append(listed, s.scripts.entry)
 			}
 			if slices.ContainsFunc(tools, func(e *publish.Entry) bool { return kept(e.Service, e.Tool) }) {
 				listed = append(listed, publish.Own(s, s.ReadResult.Tool))

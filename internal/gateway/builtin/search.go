@@ -14,6 +14,7 @@ import (
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/publish"
 	"github.com/toolfab/toolfab/internal/inventory"
+	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -26,7 +27,8 @@ const (
 const searchInput = `{"type":"object","properties":{` +
 	`"query":{"type":"string","maxLength":4000,"description":"What the tool should do, in a few words, or its name."},` +
 	`"limit":{"type":"integer","minimum":1,"maximum":100,"default":5,"description":"How many tools to return at most."},` +
-	`"service":{"type":"string","description":"Search only this service."}` +
+	`"service":{"type":"string","description":"Search only this service."},` +
+	`"format":{"type":"string","enum":["json","typescript"],"description":"typescript gives compact signatures in place of schemas."}` +
 	`},"required":["query"],"additionalProperties":false}`
 
 const searchOutput = `{"type":"object","properties":{"tools":{"type":"array","items":{"type":"object"}}},"required":["tools"]}`
@@ -96,9 +98,27 @@ func (s *Service) search(_ context.Context, req *service.Request) (*service.Repl
 	}
 	var found []json.RawMessage
 	for _, hit := range hits[:min(len(hits), limit)] {
-		found = append(found, hit.Def(false).JSON())
+		if args.Text("format") == "typescript" {
+			found = append(found, signatureOf(hit))
+		} else {
+			found = append(found, hit.Def(false).JSON())
+		}
 	}
 	return service.Structured(rawjson.Object{{Name: "tools", Value: rawjson.Array(found...)}}.JSON()), nil
+}
+
+// signatureOf describes a tool as a script calls it, so its value is not wrapped.
+func signatureOf(e *publish.Entry) json.RawMessage {
+	value := "unknown"
+	if output := e.Tool.OutputSchema(); output != nil {
+		value = schema.TypeScript(output, false)
+	}
+	signature := fmt.Sprintf("call_tool(%s, args: %s): Promise<%s>", rawjson.Quote(e.Name), schema.TypeScript(e.InputSchema(), true), value)
+	return rawjson.Object{
+		{Name: "name", Value: rawjson.Quote(e.Name)},
+		{Name: "description", Value: rawjson.Quote(schema.FirstSentence(e.Tool.Description()))},
+		{Name: "signature", Value: rawjson.Quote(signature)},
+	}.JSON()
 }
 
 // An indexBuilder builds indexes before they are asked for, so that an agent's first

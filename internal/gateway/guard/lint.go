@@ -232,7 +232,7 @@ func (l *linter) selector(s *inventory.Selector, what string) {
 		if pattern == "*" || len(l.covered(&inventory.Selector{Service: s.Service, Task: []string{pattern}})) > 0 {
 			continue
 		}
-		own := (&inventory.Selector{Service: s.Service, Task: []string{pattern}}).Names(inventory.BuiltinService, "search_tools", "read_result")
+		own := (&inventory.Selector{Service: s.Service, Task: []string{pattern}}).Names(inventory.BuiltinService, "search_tools", "read_result", service.RunScript)
 		if own && l.isRateLimit(s) {
 			continue
 		}

@@ -134,6 +134,8 @@ func (r *Rules) Plan(c service.Caller, catalog *service.Catalog, method service.
 		p.devices = catalog
 	}
 	switch t := p.Tool; {
+	case t == nil && svc == service.BuiltinName && name == service.RunScript && method == service.CallTool:
+		p.Tool = &service.Tool{Name: name, Own: true} // which no catalog has, though a task may name it
 	case t == nil:
 		p.gone = method == service.CallTool && name != ""
 		p.withheld = p.gone && r.lock != nil
@@ -196,8 +198,10 @@ func (r *Rules) Keeps(svc string, t *service.Tool) bool {
 // overrules an author, except to allow what a tool forbids.
 func (r *Rules) TaskSupport(svc string, t *service.Tool) service.TaskSupport {
 	switch marks := &r.inventory.Gateway.Tasks; {
-	case t == nil || t.Own || t.Secret || t.Tasks == service.TasksForbidden || marks.Forbidden.Covers(svc, t):
+	case t == nil || t.Own && t.Name != service.RunScript || t.Secret || t.Tasks == service.TasksForbidden || marks.Forbidden.Covers(svc, t):
 		return service.TasksForbidden
+	case t.Own: // a script starts where it was called, whatever it becomes
+		return ""
 	case marks.Required.Covers(svc, t):
 		return service.TasksRequired
 	case marks.Optional.Covers(svc, t):

@@ -37,7 +37,7 @@ func (g *Guard) Resolve(req *service.Request) *Plan {
 	t, rules := &req.Call.Target, g.rules.Load()
 	if t.Tool != nil && t.Tool.Own {
 		p := &Plan{target: target{Service: req.Service, Names: []string{req.Name}, Tool: t.Tool}, rules: rules, caller: req.Caller}
-		t.Catalog, t.Rules, t.Tasks = t.Service.Catalog(), p, service.TasksForbidden
+		t.Catalog, t.Rules, t.Tasks = t.Service.Catalog(), p, rules.TaskSupport(req.Service, t.Tool)
 		return p
 	}
 	t.Service, t.Catalog = g.lookUp(req.Service)
@@ -158,6 +158,9 @@ func (g *Guard) FilterResults(next service.Handler) service.Handler {
 		if p.gone && (!p.rules.DisableBuiltinGuardrails || len(p.rules.Overrides) > 0) {
 			return nil, notOnOffer(req) // its author's rules went with it, as did its overrides
 		}
+		if req.Call.Parent != "" { // keeping spares a model's context, which a script's results never enter
+			return p.filter(ctx, req, passWhole, next)
+		}
 		return p.filter(ctx, req, g.config.Keeper, next)
 	}
 }
@@ -180,11 +183,13 @@ func (g *Guard) FilterStored(ctx context.Context, req *service.Request, was *ser
 	}
 	p.decided = p.forResults(req, time.Now())
 	if !keep {
-		keeper = func(_ context.Context, _ *service.Request, result *service.Reply, _ int) (*service.Reply, error) {
-			return result, nil
-		}
+		keeper = passWhole
 	}
 	return p.filter(ctx, req, keeper, stored)
+}
+
+func passWhole(_ context.Context, _ *service.Request, result *service.Reply, _ int) (*service.Reply, error) {
+	return result, nil
 }
 
 func notOnOffer(req *service.Request) error {

@@ -192,8 +192,9 @@ func (d *Door) tooLarge() *service.Error {
 
 // Tasks answers the methods of the Tasks extension, for a task's owner only.
 type Tasks interface {
-	// Within fails as for an unknown task, unless reaches accepts the task's tool.
-	Within(ctx context.Context, c service.Caller, id string, reaches func(svc, tool string) bool) error
+	// Within fails as for an unknown task, unless reaches accepts the task's tool,
+	// or the task is a script that runs in the scope.
+	Within(ctx context.Context, c service.Caller, id string, scope publish.Scope, reaches func(svc, tool string) bool) error
 	Get(ctx context.Context, c service.Caller, id string) (rawjson.Object, error)
 	Update(ctx context.Context, c service.Caller, id string, answers rawjson.Object) error
 	Cancel(ctx context.Context, c service.Caller, id string) error
@@ -217,7 +218,7 @@ func (d *Door) task(ctx context.Context, x *exchange) (rawjson.Object, error) {
 		return nil, service.Errorf(service.CodeInvalidParams, "%s needs a taskId", x.Method)
 	}
 	if _, narrow := x.scope.Toolset(); narrow {
-		if err := d.tasks.Within(ctx, x.caller, id, func(svc, tool string) bool { return d.publisher.Reaches(x.scope, svc, tool) }); err != nil {
+		if err := d.tasks.Within(ctx, x.caller, id, x.scope, func(svc, tool string) bool { return d.publisher.Reaches(x.scope, svc, tool) }); err != nil {
 			return nil, err
 		}
 	}
@@ -239,7 +240,7 @@ func (d *Door) task(ctx context.Context, x *exchange) (rawjson.Object, error) {
 func (d *Door) withLinks(ctx context.Context, x *exchange, id string, task rawjson.Object) rawjson.Object {
 	result := task.Object("result")
 	linked := d.publisher.TaskLinks(ctx, x.scope, x.caller, result, func() (svc, tool string) {
-		_ = d.tasks.Within(ctx, x.caller, id, func(s, t string) bool { // if it has just expired, its links stay as they are
+		_ = d.tasks.Within(ctx, x.caller, id, x.scope, func(s, t string) bool { // if it has just expired, its links stay as they are
 			svc, tool = s, t
 			return true
 		})

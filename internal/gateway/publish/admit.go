@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"errors"
 	"runtime/debug"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
@@ -21,7 +22,7 @@ type Open struct {
 func (p *Publisher) Enter(caller service.Caller) (Open, error) {
 	owner := caller.Owner()
 	if !p.calls.Enter(owner) {
-		return Open{}, p.Busy(caller)
+		return Open{}, busy{p.Busy(caller)}
 	}
 	return Open{p.config.Memory.Claim(owner), p.calls, owner}, nil
 }
@@ -33,6 +34,14 @@ func (o Open) Leave() {
 		o.calls.Leave(o.owner)
 	}
 }
+
+// ErrBusy matches the error of a request that found no place, and so met no guard.
+var ErrBusy = errors.New("too many open requests")
+
+// busy is worded as the error that it wraps, and matches [ErrBusy].
+type busy struct{ error }
+
+func (b busy) Unwrap() []error { return []error{b.error, ErrBusy} }
 
 // Busy reports one request too many, and returns its error.
 func (p *Publisher) Busy(caller service.Caller) *service.Error {

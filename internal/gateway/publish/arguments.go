@@ -33,7 +33,7 @@ func withPortableInput(def rawjson.Object) rawjson.Object {
 // before the chain, so rules, approvers and the audit log all see what will run.
 func (e *Entry) ownArguments(req *service.Request, depth int) (args json.RawMessage, err error) {
 	args = req.Args
-	if e.portable && req.Door.MCP && len(args) > 0 {
+	if e.portable && (req.Door.MCP || req.Door.Script != nil) && len(args) > 0 {
 		if args, err = e.converted().OwnNames(args); err != nil {
 			return nil, err
 		}

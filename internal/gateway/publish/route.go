@@ -54,6 +54,11 @@ func (p *Publisher) Onward(ctx context.Context, via *service.Request, name strin
 	return r, nil
 }
 
+// OwnRoute leads to one of the gateway's own tools, whether or not the caller's list has it.
+func (p *Publisher) OwnRoute(via *service.Request, own *Entry) Route {
+	return Route{Entry: own, publisher: p, view: p.View(Scope(via.Door.Scope), via.Caller), kind: Tools, name: own.Name}
+}
+
 // find looks for the name in the route's view.
 func (r *Route) find(ctx context.Context, caller service.Caller) bool {
 	if r.Entry = r.view.index.resolve(r.kind, r.name); r.Entry == nil && r.kind == Tools {
@@ -116,6 +121,9 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 		record service.Call
 	}{Request: *req}
 	routed.Service, routed.Name, routed.Door.Scope, routed.Call = e.Service, e.OwnName, string(r.view.index.scope), &routed.record
+	if req.Door.Script != nil {
+		routed.record.Parent = req.Door.Script.ID
+	}
 	if req.Method == service.CallTool && !r.publisher.config.Verbatim {
 		if args, err := e.ownArguments(req, r.publisher.config.MaxDepth); err == nil {
 			routed.Args = args
@@ -134,7 +142,7 @@ func (r Route) Handle(ctx context.Context, req *service.Request) (*service.Reply
 	// subscriptions come many to a request.
 	if req.Method != service.Subscribe && req.Answers.Get(service.AnswerAbandoned) == nil && !r.hidden() {
 		if !p.calls.Assign(owner, e.Service) {
-			return nil, p.Busy(req.Caller)
+			return nil, busy{p.Busy(req.Caller)}
 		}
 		defer p.calls.Unassign(owner, e.Service)
 	}

@@ -41,8 +41,21 @@ func handOver(ctx context.Context, h *service.Handover, req *service.Request, sh
 	return <-stored
 }
 
+// RunOwn runs a round of one of the gateway's own tools: here, unless another
+// gateway asked its question. Closing hurry makes a task of it without more waiting.
+func (r *Router) RunOwn(ctx context.Context, req *service.Request, hurry <-chan struct{}, handle service.Handler) (*service.Reply, error) {
+	c := req.Call
+	if c.Worker != "" && c.Worker != r.self.Name() {
+		return r.resume(ctx, req)
+	}
+	if c.Worker = r.self.Name(); c.Handover == nil {
+		return handle(ctx, req)
+	}
+	return r.handOverLocal(ctx, req, hurry, handle)
+}
+
 // handOverLocal runs a round in this process, whose worker learns of it only if it is slow.
-func (r *Router) handOverLocal(ctx context.Context, req *service.Request, handle service.Handler) (*service.Reply, error) {
+func (r *Router) handOverLocal(ctx context.Context, req *service.Request, hurry <-chan struct{}, handle service.Handler) (*service.Reply, error) {
 	h := req.Call.Handover
 	call := detach(ctx, req, handle)
 	slow := time.NewTimer(h.After)
@@ -56,7 +69,10 @@ func (r *Router) handOverLocal(ctx context.Context, req *service.Request, handle
 			call.cancel()
 			return nil, context.Cause(ctx)
 		case <-slow.C:
+		case <-hurry:
+			slow.Stop()
 		}
+		hurry = nil
 		notify, finish := r.self.Adopt(h.Key(0), call.cancel)
 		go func() { // ends with the call, which its service's timeout bounds
 			<-call.done
@@ -71,7 +87,7 @@ func (r *Router) handOverLocal(ctx context.Context, req *service.Request, handle
 			call.sink.Store(&notify)
 			return task, nil
 		}
-		defer r.registry.Forget(r.self.Name(), r.self.Instance(), h.Key(0)) // the timer fires once
+		defer r.registry.Forget(r.self.Name(), r.self.Instance(), h.Key(0)) // it gets here once
 	}
 }
 

@@ -287,7 +287,7 @@ func (r *Router) resume(ctx context.Context, req *service.Request) (*service.Rep
 func (r *Router) callLocal(ctx context.Context, req *service.Request, handle service.Handler) (*service.Reply, error) {
 	req.Call.Worker = r.self.Name()
 	if req.Call.Handover != nil {
-		return r.handOverLocal(ctx, req, handle)
+		return r.handOverLocal(ctx, req, nil, handle)
 	}
 	return handle(ctx, req)
 }

@@ -60,6 +60,9 @@ func (t *Tasks) Run(next service.Handler) service.Handler {
 
 // order gives a task the time that a call has.
 func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
+	if req.Call.Tool.Own {
+		n.Scope = new(req.Door.Scope)
+	}
 	order := jobs.Order{
 		ID: id, Request: *req, Owner: req.Caller.User, Note: rawjson.Marshal(n), Checked: true, Personal: req.Call.Personal,
 		Timeout: registry.Timeout(req.Service, t.Jobs.Registry().Workers()...), Allowed: req.Call.Workers,
@@ -67,6 +70,9 @@ func (t *Tasks) order(id string, req *service.Request, n note) jobs.Order {
 	order.Request.Hosts = req.Call.Hosts
 	if req.Call.Exact {
 		order.Exact = req.Call.Tool
+	}
+	if req.Call.Tool.Own {
+		order.Unlisted, order.Timeout = req.Call.Tool, t.Inventory().ScriptLifetime()+storeTime
 	}
 	return order
 }

@@ -84,6 +84,8 @@ type note struct {
 	Rule *string `json:"rule,omitempty"`
 	// Progress is the last that the tool reported before its call became a job.
 	Progress rawjson.Object `json:"progress,omitempty"`
+	// Scope is set for a script: it is the one that its calls are made in.
+	Scope *string `json:"scope,omitempty"`
 	// Call is the record of a call that awaits approval, and Waiting says for whom.
 	Call    service.Call `json:"call,omitzero"`
 	Waiting string       `json:"waiting,omitempty"`
@@ -121,9 +123,13 @@ func (t *Tasks) own(ctx context.Context, c service.Caller, id string) (*jobs.Job
 	return job, n, err
 }
 
-// Within fails as for an unknown task, unless reaches accepts the task's tool.
-func (t *Tasks) Within(ctx context.Context, c service.Caller, id string, reaches func(svc, tool string) bool) error {
-	job, _, err := t.own(ctx, c, id)
+// Within fails as for an unknown task, unless reaches accepts the task's tool,
+// or the task is a script that runs in the scope.
+func (t *Tasks) Within(ctx context.Context, c service.Caller, id string, scope publish.Scope, reaches func(svc, tool string) bool) error {
+	job, n, err := t.own(ctx, c, id)
+	if err == nil && n.Scope != nil && *n.Scope == string(scope) {
+		return nil
+	}
 	if err == nil && !reaches(job.Service, job.Tool) {
 		return errUnknown
 	}
