@@ -52,19 +52,35 @@ func Dial(ctx context.Context, url string, options ...nats.Option) (*nats.Conn, 
 	}
 }
 
-// Flush waits until the broker has read all that was published.
+// Flush waits until the broker answers, and so has read all that was published,
+// unless the connection was made anew meanwhile.
 func Flush(ctx context.Context, conn *nats.Conn) error {
+	return confirm(ctx, conn, func() error { return nil })
+}
+
+// confirm sends until the broker has read it. A process that starts may well
+// have joined the broker of one that is just ending.
+func confirm(ctx context.Context, conn *nats.Conn, send func() error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, Silence, nats.ErrTimeout)
 	defer cancel()
-	if err := conn.FlushWithContext(ctx); err != nil {
-		return fmt.Errorf("the broker does not answer: %w", cmp.Or(context.Cause(ctx), err))
+	for {
+		if err := send(); err != nil {
+			return err
+		}
+		err := conn.FlushWithContext(ctx)
+		if err == nil {
+			return nil
+		}
+		// A flush that a reconnection cuts short fails as if the connection were closed.
+		if !errors.Is(err, nats.ErrConnectionClosed) || conn.IsClosed() || ctx.Err() != nil {
+			return fmt.Errorf("the broker does not answer: %w", cmp.Or(context.Cause(ctx), err))
+		}
 	}
-	return nil
 }
 
 // Denied publishes a message and reports whether the broker refused it.
 func Denied(ctx context.Context, conn *nats.Conn, subject string, data []byte) (bool, error) {
-	if err := errors.Join(conn.Publish(subject, data), Flush(ctx, conn)); err != nil {
+	if err := confirm(ctx, conn, func() error { return conn.Publish(subject, data) }); err != nil {
 		return false, err
 	}
 	err := conn.LastError()
