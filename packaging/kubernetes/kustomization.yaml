@@ -1,5 +1,5 @@
 # Two gateways on a NATS cluster of three. These manifests have been rendered,
-# and never run on a cluster. See "Several gateways" in docs/operating.md.
+# and never run on a cluster. See "Several gateways" in docs/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: tools

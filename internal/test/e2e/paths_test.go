@@ -92,7 +92,7 @@ var pathCalls = []pathCall{
 		answer: "tool error: invalid arguments: n: must be an integer, not a string (if the API's document is wrong, set validate: false on the service)",
 		rest:   "400 bad_arguments", audited: "bad_arguments",
 	},
-	// An API's integer may come as a string of digits (docs/sources.md).
+	// An API's integer may come as a string of digits (docs/openapi.md).
 	{service: "api", tool: "digits", args: `{"n":"5"}`, received: `{"n":5}`, answer: echoed(`{"n":5}`), audited: "ok"},
 	// An MCP server judges its own arguments.
 	{service: "up", tool: "digits", args: `{"n":"5"}`, received: `{"n":"5"}`, answer: echoed(`{"n":"5"}`), audited: "ok"},
