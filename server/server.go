@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
+	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/gateway/front"
 	"github.com/toolfab/toolfab/internal/gateway/mcpdoor"
@@ -101,7 +102,8 @@ type Server struct {
 }
 
 // New makes a server of apps; [tool.Manager.App] makes an app of a manager. It
-// fails if a tool, prompt or resource cannot work, or two apps have one name.
+// fails if a tool, prompt or resource cannot work, two apps have one name, or
+// an entry of Hosts or Origins could match no request.
 //
 // Tools and prompts have their own names, or <app>_<name> where two apps share
 // one. A private tool is left out, and guardrails apply as in a manager.
@@ -109,6 +111,12 @@ func New(options Options, apps ...tool.App) (*Server, error) {
 	limits, err := options.Limits.door()
 	if err != nil {
 		return nil, err
+	}
+	if err := names.CheckHosts(options.Hosts); err != nil {
+		return nil, fmt.Errorf("server.Options.Hosts: %w", err)
+	}
+	if err := names.CheckOrigins(options.Origins); err != nil {
+		return nil, fmt.Errorf("server.Options.Origins: %w", err)
 	}
 	if len(apps) == 0 {
 		return nil, errors.New("a server needs an app: tool.NewApp makes one of tools")

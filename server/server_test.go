@@ -221,6 +221,16 @@ func post(h http.Handler, local, host, body string, header ...string) *httptest.
 	return w
 }
 
+func TestHostsAndOriginsThatCouldNeverMatchAreRefused(t *testing.T) {
+	for _, bad := range []string{"*", "", "https://*.example", "https://app.example/page"} {
+		for field, options := range map[string]server.Options{"Hosts": {Hosts: []string{bad}}, "Origins": {Origins: []string{bad}}} {
+			if _, err := server.New(options, greeter()); err == nil || !strings.Contains(err.Error(), "Options."+field) {
+				t.Errorf("%s %q: got %v", field, bad, err)
+			}
+		}
+	}
+}
+
 func TestWhoIsLetIn(t *testing.T) {
 	plain := open(t, server.Options{Caller: byHeader, Limits: server.Limits{Request: 200}}, greeter())
 	listed := open(t, server.Options{Caller: byHeader, Hosts: []string{"App.example"}, Origins: []string{"https://ui.example/"}}, greeter())

@@ -3,10 +3,11 @@ package inventory
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/toolfab/toolfab/internal/base/names"
 )
 
 // Gateway says how services are published.
@@ -92,16 +93,11 @@ func (g *Gateway) check() error {
 	if g.MaxName < minName {
 		return fault("max_name", "must be at least %d", minName)
 	}
-	for _, host := range g.Hosts {
-		if u, err := url.Parse("//" + host); err != nil || u.Hostname() == "" || u.Host != host || strings.Contains(host, "*") {
-			return fault("hosts", "each is a name with no scheme, path or wildcard, such as toolfab.tools.svc")
-		}
+	if err := names.CheckHosts(g.Hosts); err != nil {
+		return fault("hosts", "%v", err)
 	}
-	for _, origin := range g.Origins {
-		// A browser extension's origin has a scheme of its own.
-		if u, err := url.Parse(origin); err != nil || u.Host == "" || strings.Contains(origin, "*") || !strings.EqualFold(u.Scheme+"://"+u.Host, strings.TrimSuffix(origin, "/")) {
-			return fault("origins", "each is a scheme and a host with no path or wildcard, such as https://app.example")
-		}
+	if err := names.CheckOrigins(g.Origins); err != nil {
+		return fault("origins", "%v", err)
 	}
 	return cmp.Or(checkAddress("listen", g.Listen), checkURL("public_url", g.PublicURL))
 }
