@@ -60,9 +60,9 @@ func TestTypesThatDescribeThemselves(t *testing.T) {
 		`{"wait":2000000000,"steps":[{},{"pause":"2m"}]}`:                "ran 2s [{0001-01-01 00:00:00 +0000 UTC 1µs} {0001-01-01 00:00:00 +0000 UTC 2m0s}]",
 		`{"levels":["low","bogus"]}`:                                     `levels[1]: must be one of ["low","high"]`,
 		`{"maybe":"bogus"}`:                                              "maybe: must be one of",
-		`{"by_level":{"bogus":1}}`:                                       "bogus",
+		`{"by_level":{"bogus":1}}`:                                       `by_level: the key "bogus" must be one of ["low","high"]`,
 		`{"pair":[1,10]}`:                                                "10",
-		`{"wait":"2h"}`:                                                  "wait: must be at most",
+		`{"wait":"2h"}`:                                                  "wait: must be at most 1h0m0s",
 		`{"steps":[{"at":"2026-13-01"}]}`:                                "steps[0].at: must be a time in RFC 3339 form",
 		`{"day":"soon"}`:                                                 `day: must be a time such as "2026-01-31"`,
 	} {

@@ -108,6 +108,9 @@ func (c checker) array(n *node, value json.RawMessage) (json.RawMessage, *Error)
 
 func (c checker) object(n *node, value json.RawMessage) (json.RawMessage, *Error) {
 	members, _ := rawjson.Parse(value)
+	if err := checkKeys(n, members); err != nil {
+		return nil, err
+	}
 	edited := false
 	for i, m := range members {
 		child, known := n.properties[m.Name]
@@ -139,6 +142,19 @@ func (c checker) object(n *node, value json.RawMessage) (json.RawMessage, *Error
 		return members.JSON(), nil
 	}
 	return nil, nil
+}
+
+func checkKeys(n *node, members rawjson.Object) *Error {
+	if len(n.keys) == 0 {
+		return nil
+	}
+	for _, m := range members {
+		key := rawjson.Quote(m.Name)
+		if !slices.ContainsFunc(n.keys, func(choice json.RawMessage) bool { return equal(choice, key) }) {
+			return problem("the key %q must be one of %s", shorten(m.Name, 100), shorten(string(rawjson.Array(n.keys...)), 500))
+		}
+	}
+	return nil
 }
 
 // respells reports whether an undeclared name is a declared one in another

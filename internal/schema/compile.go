@@ -34,6 +34,7 @@ type node struct {
 	properties map[string]*node
 	required   []string
 	additional *node
+	keys       []json.RawMessage // the enum of propertyNames, or nil
 }
 
 type span struct{ least, most int }
@@ -102,6 +103,9 @@ func (c *compiler) keyword(n *node, k rawjson.Member, all rawjson.Object) (err e
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
 		var b bound
 		b, err = newBound(k)
+		if strings.HasSuffix(all.Text("description"), durationHelp) {
+			b.text = spellDuration(b.text)
+		}
 		n.bounds = append(n.bounds, b)
 	case "pattern":
 		n.pattern, err = regexp.Compile(all.Text("pattern"))
@@ -127,8 +131,11 @@ func (c *compiler) keyword(n *node, k rawjson.Member, all rawjson.Object) (err e
 		if all.Get("patternProperties") == nil {
 			n.additional, err = c.compile(k.Value)
 		}
+	case "propertyNames":
+		c.partial = true
+		n.keys, _ = rawjson.Elements(all.Object("propertyNames").Get("enum")) // the full validator judges the rest
 	case "allOf", "anyOf", "oneOf", "not", "if", "$dynamicRef", "prefixItems", "contains", "uniqueItems",
-		"unevaluatedItems", "unevaluatedProperties", "patternProperties", "propertyNames", "minProperties",
+		"unevaluatedItems", "unevaluatedProperties", "patternProperties", "minProperties",
 		"maxProperties", "dependencies", "dependentRequired", "dependentSchemas":
 		c.partial = true
 	}

@@ -3,7 +3,6 @@ package schema
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"math/big"
 	"strconv"
@@ -63,7 +62,7 @@ func (n number) compare(m number) int {
 // A bound is one numeric keyword.
 type bound struct {
 	keyword string
-	text    json.RawMessage
+	text    string
 	value   number
 }
 
@@ -72,7 +71,7 @@ func newBound(k rawjson.Member) (bound, error) {
 	if err == nil && k.Name == "multipleOf" && value.compare(number{}) <= 0 {
 		err = errors.New("must be more than 0")
 	}
-	return bound{k.Name, k.Value, value}, err
+	return bound{k.Name, string(k.Value), value}, err
 }
 
 func (b bound) check(n number) *Error {

@@ -14,6 +14,7 @@ import (
 const (
 	timeForm     = "time in RFC 3339 form, such as 2026-01-31T09:30:00Z"
 	durationForm = "duration such as 90s, 15m or 1h30m"
+	durationHelp = "A " + durationForm + ". A bare number is nanoseconds."
 )
 
 func described(s rawjson.Object, text string) rawjson.Object {
@@ -33,7 +34,7 @@ func (in *inferrer) duration() rawjson.Object {
 	if in.use != Input {
 		return described(typed("integer"), "In nanoseconds.")
 	}
-	return described(rawjson.Object{{Name: "type", Value: json.RawMessage(`["integer","string"]`)}}, "A "+durationForm+". A bare number is nanoseconds.")
+	return described(rawjson.Object{{Name: "type", Value: json.RawMessage(`["integer","string"]`)}}, durationHelp)
 }
 
 // tagValue lets a duration's tags say 30s.
@@ -45,6 +46,16 @@ func tagValue(t reflect.Type, text string) string {
 		return strconv.FormatInt(int64(d), 10)
 	}
 	return text
+}
+
+// spellDuration words a duration's bound as its tag and a model would. A number
+// of nanoseconds is hard to read.
+func spellDuration(nanoseconds string) string {
+	n, err := strconv.ParseInt(nanoseconds, 10, 64)
+	if err != nil {
+		return nanoseconds
+	}
+	return time.Duration(n).String()
 }
 
 // Times knows where a Go type has times and durations. Nil knows of none.
