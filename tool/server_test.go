@@ -62,6 +62,47 @@ func TestToolsOfAnMCPServer(t *testing.T) {
 	}
 }
 
+func TestManagerKeepsAPagesToolFromTheModel(t *testing.T) {
+	peer := mcp.NewServer(&mcp.Implementation{Name: "peer"}, nil)
+	for name, visibility := range map[string][]string{"chart_show": {"model", "app"}, "chart_refresh": {"app"}} {
+		peer.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`), Meta: mcp.Meta{"ui": map[string]any{"visibility": visibility}}},
+			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "it ran"}}}, nil
+			})
+	}
+	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return peer }, nil))
+	defer web.Close()
+	connection, err := tool.Connect(t.Context(), tool.Server{Name: "p", URL: web.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer connection.Close()
+	m := withApps(t, connection)
+
+	for _, format := range []tool.Format{tool.MCP, tool.Anthropic} {
+		if listed, err := m.ListTools(format); err != nil || len(listed) != 1 || !strings.Contains(string(listed[0]), "p_chart_show") {
+			t.Errorf("%s: listed %s, %v", format, listed, err)
+		}
+	}
+	if found, err := m.Search("chart refresh", 0); err != nil || names(found) != "p_chart_show" {
+		t.Errorf("found %s, %v", names(found), err)
+	}
+	if listed := m.LangChainTools(); len(listed) != 1 || listed[0].Name() != "p_chart_show" {
+		t.Errorf("LangChain got %v", listed)
+	}
+	for name, want := range map[string]string{"p_chart_show": "it ran", "p_chart_refresh": "unknown tool", "p_chart_refres": "unknown tool"} {
+		answer, err := m.Respond(t.Context(), tool.Anthropic, json.RawMessage(`{"type":"tool_use","id":"1","name":"`+name+`","input":{}}`))
+		_, suggested, _ := strings.Cut(string(answer), "Did you mean")
+		if err != nil || !strings.Contains(string(answer), want) || strings.Contains(suggested, "refresh") {
+			t.Errorf("%s: got %s, %v", name, answer, err)
+		}
+	}
+	// The program itself, which may host the page, still reaches it.
+	if got := call(t.Context(), t, m, "p_chart_refresh", "{}"); got.Text() != "it ran" || len(m.Tools()) != 2 {
+		t.Errorf("got %+v, and the tools %s", got, names(m.Tools()))
+	}
+}
+
 func TestConnectSaysWhatIsWrong(t *testing.T) {
 	for want, server := range map[string]tool.Server{
 		"either a URL or a Command": {Name: "a"},
