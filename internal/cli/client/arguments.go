@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -225,7 +226,9 @@ func (f file) value(s schema.Outline) (json.RawMessage, error) {
 		return rawjson.Quote(text), nil
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), f.data)
-	if err != nil || !utf8.Valid(text) {
+	// The UTF-16 decoder replaces what it cannot read, and reports no error.
+	damaged := !utf8.Valid(f.data) && bytes.ContainsRune(text, utf8.RuneError)
+	if err != nil || damaged || !utf8.Valid(text) {
 		return nil, errors.New("the file is not UTF-8 text, and the argument's schema does not ask for base64: convert the file, or pipe it through base64")
 	}
 	return s.Value(string(text))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/toolfab/toolfab/internal/base/names"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
@@ -55,6 +56,12 @@ Each key=value takes the type that the tool's schema gives it. With a NAME,
 	flags.StringVar(&c.name, "target", "", "give `NAME` as a flag, as FastMCP does")
 	cmd.ValidArgsFunction = c.complete
 	failsInJSON(cmd)
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			err = fmt.Errorf("%w (a tool's argument is key=value, with no dashes)", err)
+		}
+		return cmd.Root().FlagErrorFunc()(cmd, err)
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch spec, name, _ := c.positions(args); {
 		case !bool(c.help):
@@ -179,10 +186,14 @@ func findPrompt(ctx context.Context, server *target.Target, name string) (servic
 }
 
 func notFound(kind, name string, known []string, lister string) error {
-	if hint := cmp.Or(names.Hint(name, known), ownNameHint(name, known)); hint != "" {
+	if hint := nameHint(name, known); hint != "" {
 		return fmt.Errorf("%s %q not found%s", kind, name, hint)
 	}
 	return fmt.Errorf("%s %q not found: `%s` shows the names", kind, name, lister)
+}
+
+func nameHint(name string, known []string) string {
+	return cmp.Or(names.Hint(name, known), ownNameHint(name, known))
 }
 
 // ownNameHint is for a name that is both mistyped and without its service's prefix.

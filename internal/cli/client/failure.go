@@ -30,7 +30,12 @@ func PrintFailure(t term.IO, cmd *cobra.Command, args []string, err error) {
 	if asked, _ := cmd.Flags().GetBool("json"); !asked && !slices.Contains(args, "--json") {
 		return
 	}
-	block := rawjson.Object{}.With("type", rawjson.Quote("text")).With("text", rawjson.Quote(err.Error()))
-	result := rawjson.Object{}.With("content", rawjson.Array(block.JSON())).With("is_error", rawjson.Marshal(true))
-	_ = t.PrintJSON(result.JSON()) // the error goes to stderr too
+	_ = t.PrintJSON(asFailure(nil, err, nil).JSON()) // the error goes to stderr too
+}
+
+// asFailure sets a result's is_error, and makes its content the error's text
+// followed by the blocks.
+func asFailure(result rawjson.Object, err error, blocks []rawjson.Object) rawjson.Object {
+	reason := rawjson.Object{}.With("type", rawjson.Quote("text")).With("text", rawjson.Quote(err.Error()))
+	return result.With("content", arrayOf(append([]rawjson.Object{reason}, blocks...), same)).With("is_error", rawjson.Marshal(true))
 }

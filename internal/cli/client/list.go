@@ -34,6 +34,8 @@ type listing struct {
 	resources, templates, prompts []service.Item
 	// ranked means that the server has done the search.
 	ranked bool
+	// hints suggest tools for a --name that found nothing.
+	hints []string
 }
 
 func listCommand(t term.IO) *cobra.Command {
@@ -73,6 +75,9 @@ func listCommand(t term.IO) *cobra.Command {
 		if o.limit < 0 {
 			return errors.New("--limit must be a number of tools, or 0 for all")
 		}
+		if cmd.Flags().Changed("limit") && o.search == "" {
+			t.Warnf("--limit applies only to --search: use that or --name for a shorter list")
+		}
 		return o.run(cmd.Context(), r, first(args))
 	}
 	return cmd
@@ -101,6 +106,9 @@ func (o listOptions) run(ctx context.Context, r *targetFlags, spec string) error
 		err = printBrief(newPage(r.t.Out), l)
 	default:
 		err = o.print(newPage(r.t.Out), l)
+	}
+	for _, hint := range l.hints {
+		fmt.Fprintln(r.t.Err, "hint:", term.Escape(hint))
 	}
 	if err == nil && len(l.tools) > longList && !o.brief && o.search == "" && o.format == "" {
 		fmt.Fprintf(r.t.Err, "hint: that was %d tools. --brief prints a line for each, and --search WORDS only those that fit.\n", len(l.tools))
@@ -139,7 +147,8 @@ func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listin
 
 // narrow applies --name.
 func (o listOptions) narrow(ctx context.Context, server *target.Target, l *listing) (err error) {
-	if l.tools, err = matchingTools(ctx, server, l.tools, o.names, o.search == ""); err != nil {
+	listed := l.tools
+	if l.tools, err = matchingTools(ctx, server, listed, o.names, o.search == ""); err != nil {
 		return err
 	}
 	keep := func(method service.Method, items, matched []service.Item) []service.Item {
@@ -152,6 +161,14 @@ func (o listOptions) narrow(ctx context.Context, server *target.Target, l *listi
 		var matched []service.Item
 		matched, _, err = server.Matching(ctx, service.GetPrompt, o.names)
 		l.prompts = keep(service.GetPrompt, l.prompts, matched)
+	}
+	if o.search == "" && len(l.tools)+len(l.resources)+len(l.templates)+len(l.prompts) == 0 {
+		known := toolNames(ctx, server, listed)
+		for _, glob := range o.names {
+			if hint := nameHint(strings.Trim(glob, "*"), known); hint != "" {
+				l.hints = append(l.hints, fmt.Sprintf("no name matches %q%s", glob, hint))
+			}
+		}
 	}
 	return err
 }

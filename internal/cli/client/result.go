@@ -42,6 +42,7 @@ func (o output) toolResult(reply *service.Reply) error {
 	switch {
 	case o.json:
 		out := rawjson.Object{}.With("content", arrayOf(blocks, same)).With("is_error", rawjson.Marshal(reply.Failed()))
+		out = o.withSaveFailure(out, blocks)
 		if !rawjson.IsNull(structured) {
 			out = out.With("structured_content", structured)
 		}
@@ -66,6 +67,16 @@ func (o output) toolResult(reply *service.Reply) error {
 	return cmp.Or(o.saver.failure(), err)
 }
 
+// withSaveFailure makes a result a failure if --save failed. The blocks stay
+// in it, after the reason, since the call may not be one to repeat.
+func (o output) withSaveFailure(result rawjson.Object, blocks []rawjson.Object) rawjson.Object {
+	err := o.saver.failure()
+	if err == nil {
+		return result
+	}
+	return asFailure(result, fmt.Errorf("%w; the server did answer, and what was not saved is in this result", err), blocks)
+}
+
 func same(o rawjson.Object) rawjson.Object { return o }
 
 func (o output) print(texts []string) error {
@@ -84,10 +95,16 @@ func (o output) resourceResult(reply *service.Reply) error {
 		contents[i] = append(pick(content, "uri", "mimeType"), content.Without("uri", "mimeType")...)
 		lines = append(lines, contentText(content))
 	}
-	if o.json {
-		return cmp.Or(o.t.PrintJSON(arrayOf(contents, same)), o.saver.failure())
+	switch {
+	case !o.json:
+		return cmp.Or(o.print(lines), o.saver.failure())
+	case o.saver.failure() == nil:
+		return o.t.PrintJSON(arrayOf(contents, same))
 	}
-	return cmp.Or(o.print(lines), o.saver.failure())
+	for i, content := range contents { // a list has no place for is_error
+		contents[i] = rawjson.Object{}.With("type", rawjson.Quote("resource")).With("resource", content.JSON())
+	}
+	return cmp.Or(o.t.PrintJSON(o.withSaveFailure(nil, contents).JSON()), o.saver.failure())
 }
 
 func (o output) promptResult(reply *service.Reply) error {
@@ -100,7 +117,8 @@ func (o output) promptResult(reply *service.Reply) error {
 		if reply.Result.Text("description") != "" {
 			out = pick(reply.Result, "description")
 		}
-		return cmp.Or(o.t.PrintJSON(out.With("messages", arrayOf(messages, same)).JSON()), o.saver.failure())
+		out = o.withSaveFailure(out.With("messages", arrayOf(messages, same)), nil)
+		return cmp.Or(o.t.PrintJSON(out.JSON()), o.saver.failure())
 	}
 	p := newPage(o.t.Out)
 	for _, message := range messages {

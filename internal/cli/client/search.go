@@ -158,15 +158,20 @@ func findTool(ctx context.Context, server *target.Target, name string) (*service
 	if prompts, _ := server.Prompts(ctx, name); slices.ContainsFunc(prompts, func(p service.Item) bool { return p.Name == name }) {
 		return nil, nil, fmt.Errorf("tool %q not found, but a prompt has that name: add --prompt", name)
 	}
-	var all []string
+	return nil, nil, notFound("tool", name, toolNames(ctx, server, known), lister)
+}
+
+// toolNames returns the names from which to suggest one. In search mode it asks
+// for the unlisted too, since a search may find nothing for a mistyped word.
+func toolNames(ctx context.Context, server *target.Target, known []*service.Tool) (all []string) {
 	for _, tool := range known {
 		all = append(all, tool.Name)
 	}
-	if len(finders) > 0 { // a search finds nothing for a mistyped word
+	if len(findersIn(known)) > 0 {
 		unlisted, _, _ := server.Matching(ctx, service.CallTool, []string{"*"})
 		for _, item := range unlisted {
 			all = append(all, item.Name)
 		}
 	}
-	return nil, nil, notFound("tool", name, slices.Compact(slices.Sorted(slices.Values(all))), lister)
+	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
