@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -21,15 +22,22 @@ func TestServerConformanceOfLocalService(t *testing.T) {
 	conform(t, serve(t, folder(t, referenceServers)))
 }
 
-// conform fails unless every required scenario of both revisions passes.
+// conform fails unless every required scenario of both revisions passes. The
+// suite spends much of its time waiting, so the revisions run side by side.
 func conform(t *testing.T, url string) {
 	t.Helper()
+	var runs sync.WaitGroup
+	defer runs.Wait()
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
-		out := run(t, t.TempDir(), "conformance", "server", "--url", url+"/"+revision, "--requirements", revision)
-		_, summary, _ := strings.Cut(out, "=== SUMMARY ===")
-		if !strings.Contains(summary, "✓ tools-call-with-progress") {
-			t.Errorf("%s: the suite ran no scenarios:\n%s", revision, out)
-		}
+		runs.Go(func() {
+			t.Run(revision, func(t *testing.T) {
+				out := run(t, t.TempDir(), "conformance", "server", "--url", url+"/"+revision, "--requirements", revision)
+				_, summary, _ := strings.Cut(out, "=== SUMMARY ===")
+				if !strings.Contains(summary, "✓ tools-call-with-progress") {
+					t.Errorf("the suite ran no scenarios:\n%s", out)
+				}
+			})
+		})
 	}
 }
 

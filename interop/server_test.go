@@ -15,6 +15,7 @@ import (
 
 // As for the gateway, the reference server supplies the tools that the scenarios call.
 func TestServerConformanceOfPackageServer(t *testing.T) {
+	t.Parallel()
 	mux := http.NewServeMux()
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		reference, err := tool.Connect(t.Context(), tool.Server{Name: "reference", Command: []string{"everything-server"}, Protocol: revision, Relay: true})
@@ -36,6 +37,7 @@ func TestServerConformanceOfPackageServer(t *testing.T) {
 }
 
 func TestOneToolServerIsAboutAsSmallAsTheSDKs(t *testing.T) {
+	t.Parallel() // it links while other checks wait
 	dir := t.TempDir()
 	run(t, ".", "go", "build", "-o", dir, "../examples/compare/...")
 	size := func(name string) float64 {
