@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -291,6 +293,10 @@ func (r *hostReader) device(lineage []hostEntry) Device {
 		if d.SSH.Port = int(n); err != nil || n == 0 {
 			r.fail(at, "%s: the port must be a number from 1 to 65535", d.Name)
 		}
+	}
+	d.Address = net.JoinHostPort(d.SSH.Hostname, strconv.Itoa(d.SSH.Port))
+	if _, err := netip.ParseAddr(d.SSH.Hostname); err != nil && strings.ContainsAny(d.SSH.Hostname, "/:@ ") {
+		r.warnings = append(r.warnings, fmt.Sprintf("%v: %s: the hostname cannot be dialled: give only a name or an IP address, with no user, port or prefix length", d.At, d.Name))
 	}
 	return d
 }

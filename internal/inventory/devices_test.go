@@ -62,15 +62,15 @@ func TestDevicesInherit(t *testing.T) {
 		at := func(line int) Position { return Position{filepath.Join(dir, "hosts.yaml"), line} }
 		if diff := cmp.Diff([]Device{
 			{
-				hosts.Host{Name: "R1", Hostname: "R1", Platform: "junos", Groups: []string{"junos"}}, at(7),
+				hosts.Host{Name: "R1", Hostname: "R1", Platform: "junos", Groups: []string{"junos"}, Address: "R1:2022"}, at(7),
 				SSH{Hostname: "R1", Platform: "junos", Username: "junos", Port: 2022, Password: "${x}", KeyFile: filepath.Join(dir, "keys", "id"), Agent: true},
 			},
 			{
-				hosts.Host{Name: "R2", Hostname: "192.0.2.2", Platform: "eos", Groups: []string{"east", "global", "junos"}}, at(2),
+				hosts.Host{Name: "R2", Hostname: "192.0.2.2", Platform: "eos", Groups: []string{"east", "global", "junos"}, Address: "192.0.2.2:830"}, at(2),
 				SSH{Hostname: "192.0.2.2", Platform: "eos", Username: "east", Port: 830, Password: "0123", EnableSecret: "up"},
 			},
 			{
-				hosts.Host{Name: "sw3.example", Hostname: "sw3.example", Platform: "ios"}, at(14),
+				hosts.Host{Name: "sw3.example", Hostname: "sw3.example", Platform: "ios", Address: "sw3.example:22"}, at(14),
 				SSH{Hostname: "sw3.example", Platform: "ios", Username: "all", Port: 22, Password: "${x}"},
 			},
 		}, got); diff != "" {

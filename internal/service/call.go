@@ -198,15 +198,22 @@ type Hold struct {
 	Preview json.RawMessage
 	// Workers are where it will run.
 	Workers []string
+	// Devices say what the names of its hosts stand for.
+	Devices []string
 }
 
-// Shown is a digest of the arguments that approvers see, defaults included. It
-// is empty for a call that has no schema to fill them from.
+// Shown is a digest of the arguments that approvers see, defaults included, and
+// after a slash one of the devices, if there are any. It is empty for a call that
+// has no schema to fill them from.
 func (h *Hold) Shown() string {
 	if h.Filled == nil {
 		return ""
 	}
-	return hex.EncodeToString(Digest(nil, h.Filled))
+	shown := hex.EncodeToString(Digest(nil, h.Filled))
+	if h.Devices != nil {
+		shown += "/" + hex.EncodeToString(Digest(h.Devices))
+	}
+	return shown
 }
 
 // A Handover lets a call that turns out slow become a job, without starting

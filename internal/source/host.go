@@ -21,6 +21,7 @@ import (
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/credential"
+	"github.com/toolfab/toolfab/internal/source/devices"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -33,6 +34,8 @@ type Host struct {
 	wrap service.Middleware
 	hits *limit.Hits // may be nil
 	log  *slog.Logger
+
+	deviceLocks devices.Locks
 
 	mu      sync.Mutex
 	running map[string]*hosted
@@ -134,7 +137,7 @@ func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Servi
 	if spec.App {
 		s, err = h.openApp(inv, h.apps[name], spec)
 	} else {
-		s, err = open(inv, name, spec, &view, h.hits, log)
+		s, err = open(inv, name, spec, &view, &h.deviceLocks, h.hits, log)
 	}
 	if err != nil {
 		log.Warn("service failed", "error", err)

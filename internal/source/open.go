@@ -25,7 +25,7 @@ import (
 
 // open makes the service that an entry describes. It returns at once: a kind
 // that is slow to start does so in the background.
-func open(inv *inventory.Inventory, name string, spec inventory.Service, view *insight, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
+func open(inv *inventory.Inventory, name string, spec inventory.Service, view *insight, locks *devices.Locks, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
 	vault := credential.NewVault(inv.StateDir, name, spec, cmp.Or(spec.BaseURL, spec.OpenAPI, spec.GraphQL))
 	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, Hits: hits, Log: log}
 	switch {
@@ -41,7 +41,7 @@ func open(inv *inventory.Inventory, name string, spec inventory.Service, view *i
 		s.Journal, view.probe = view.journal, s.Probe
 		return vault.Wrap(s), nil
 	case spec.Devices != nil:
-		return devices.Start(*spec.Devices, int(inv.Limits.Result), log), nil
+		return devices.Start(name, *spec.Devices, locks, int(inv.Limits.Result), log), nil
 	case spec.OpenAPI != "":
 		s := openapi.Start(api)
 		view.probe = s.Probe

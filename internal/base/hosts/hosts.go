@@ -3,9 +3,11 @@
 package hosts
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -22,6 +24,8 @@ type Host struct {
 	Platform string `json:"platform,omitempty"`
 	// Groups are its own groups, and theirs in turn.
 	Groups []string `json:"groups,omitempty"`
+	// Address is the host and port that are dialled. It tells devices of one name apart.
+	Address string `json:"address,omitempty"`
 }
 
 // A Filter selects the hosts that pass all of its tests. The zero value selects every host.
@@ -29,7 +33,11 @@ type Filter struct {
 	tests  []func(Host) bool
 	negate bool
 	given  []string // as the caller wrote them, for messages
+	named  []mention
 }
+
+// A mention is a host or a group that a filter names outright.
+type mention struct{ param, name string }
 
 // A Param is one of the arguments that make a filter, other than FN. It takes a
 // string or a list of strings, and a host passes if it matches any of them.
@@ -103,11 +111,9 @@ func ParseFilter(args json.RawMessage) (Filter, error) {
 		if rawjson.IsNull(value) {
 			continue
 		}
-		test, err := param.test(value)
-		if err != nil {
+		if err := f.add(param, value); err != nil {
 			return Filter{}, fmt.Errorf("%s: %w", param.Name, err)
 		}
-		f.tests, f.given = append(f.tests, test), append(f.given, param.Name+"="+string(value))
 	}
 	switch value := given.Get("FN"); {
 	case string(value) == "true":
@@ -143,20 +149,25 @@ func (p Param) patterns(value json.RawMessage) (patterns []string, err error) {
 	return patterns, nil
 }
 
-func (p Param) test(value json.RawMessage) (func(Host) bool, error) {
+func (f *Filter) add(p Param, value json.RawMessage) error {
 	patterns, err := p.patterns(value)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	matches := make([]func(Host) bool, len(patterns))
 	for i, pattern := range patterns {
 		if matches[i], err = p.compile(pattern); err != nil {
-			return nil, err
+			return err
+		}
+		if p.Name == "FL" && pattern != "_all_" || p.Name == "FG" || p.Name == "FX" && !strings.ContainsAny(pattern, "*?[") {
+			f.named = append(f.named, mention{p.Name, pattern})
 		}
 	}
-	return func(h Host) bool {
+	f.given = append(f.given, p.Name+"="+string(value))
+	f.tests = append(f.tests, func(h Host) bool {
 		return slices.ContainsFunc(matches, func(match func(Host) bool) bool { return match(h) }) != (p.Name == "FX")
-	}, nil
+	})
+	return nil
 }
 
 // Empty reports whether the caller gave no filter, other than FN.
@@ -168,7 +179,7 @@ func (f Filter) Match(h Host) bool {
 }
 
 // Select returns the names of the hosts that match, sorted, each once. To
-// select none is an error.
+// select none is an error, and so is to name a host or a group that is not there.
 func (f Filter) Select(hosts []Host) ([]string, error) {
 	var selected []string
 	for _, h := range hosts {
@@ -179,9 +190,67 @@ func (f Filter) Select(hosts []Host) ([]string, error) {
 	if len(hosts) == 0 {
 		return nil, errors.New("the service has no hosts: add them to its hosts file")
 	}
+	if err := f.checkNames(hosts); err != nil {
+		return nil, err
+	}
 	if selected == nil {
 		return nil, fmt.Errorf("no host matches %s: get_nornir_hosts lists the hosts", strings.Join(f.given, " "))
 	}
 	slices.Sort(selected)
 	return slices.Compact(selected), nil
+}
+
+// checkNames catches a mistyped name, which would leave a device out of a change
+// or, with FX or FN, bring in the one that was to be spared.
+func (f Filter) checkNames(hosts []Host) error {
+	const shown = 10
+	if f.named == nil {
+		return nil
+	}
+	hostNames, groups := map[string]bool{}, map[string]bool{}
+	for _, h := range hosts {
+		hostNames[h.Name] = true
+		for _, group := range h.Groups {
+			groups[group] = true
+		}
+	}
+	var unknown []string
+	hint := ""
+	for _, m := range f.named {
+		known := hostNames
+		if m.param == "FG" {
+			known = groups
+		}
+		if known[m.name] {
+			continue
+		}
+		if unknown == nil {
+			hint = names.Hint(m.name, slices.Sorted(maps.Keys(known)))
+		}
+		unknown = append(unknown, fmt.Sprintf("%s=%q", m.param, m.name))
+	}
+	if unknown == nil {
+		return nil
+	}
+	if more := len(unknown) - shown; more > 0 {
+		unknown = append(unknown[:shown], fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Errorf("no host matches %s%s", strings.Join(unknown, ", "), cmp.Or(hint, ": get_nornir_hosts lists the hosts"))
+}
+
+// Identify describes the devices that some names stand for. The result changes if
+// a name comes to mean another device, or none.
+func Identify(hosts []Host, names []string) []string {
+	wanted := make(map[string]bool, len(names))
+	for _, name := range names {
+		wanted[name] = true
+	}
+	var devices []string
+	for _, h := range hosts {
+		if wanted[h.Name] {
+			devices = append(devices, fmt.Sprintf("%q %q %q", h.Name, h.Address, h.Platform))
+		}
+	}
+	slices.Sort(devices)
+	return slices.Compact(devices)
 }

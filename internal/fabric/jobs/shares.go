@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,6 +38,9 @@ func selectHosts(order *Order, target *registry.Target) error {
 	filter, err := hosts.ParseFilter(order.Request.Args)
 	if err == nil {
 		order.Request.Hosts, err = filter.Select(target.Hosts)
+		if err != nil && target.Each {
+			err = fmt.Errorf("on %s, %w", strings.Join(target.Sites.Names(), ", "), err)
+		}
 	}
 	return err
 }

@@ -303,9 +303,9 @@ func (r *Registry) obsolete(e *expectation, id siteID) bool {
 	for _, w := range r.Hosts(id.service) {
 		if other := e.stored[siteID{w.Name, id.service}]; other != nil && w.Available() {
 			for _, h := range other.Catalog.Hosts {
-				held[h.Name+" "+h.Hostname] = true
+				held[h.Name+" "+h.Address] = true
 			}
 		}
 	}
-	return !slices.ContainsFunc(e.stored[id].Catalog.Hosts, func(h hosts.Host) bool { return !held[h.Name+" "+h.Hostname] })
+	return !slices.ContainsFunc(e.stored[id].Catalog.Hosts, func(h hosts.Host) bool { return !held[h.Name+" "+h.Address] })
 }

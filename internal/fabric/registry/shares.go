@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,25 +19,32 @@ import (
 // A call to a devices service is divided, counted and joined here, be it a plain
 // call or a job.
 
+// A Holder is a site that has a host.
+type Holder struct {
+	// Site is its index.
+	Site    int
+	address string
+}
+
 // Holders lists, for each of the hosts, the sites that have it. Sites may give
 // one name to different devices, so those whose entry the filter selects come
 // before all others, and then stand alone.
-func (sites Sites) Holders(args json.RawMessage, names []string) map[string][]int {
+func (sites Sites) Holders(args json.RawMessage, names []string) map[string][]Holder {
 	filter, _ := hosts.ParseFilter(args) // the hosts have been selected already
-	matching, other := map[string][]int{}, map[string][]int{}
+	matching, other := map[string][]Holder{}, map[string][]Holder{}
 	for i, s := range sites {
 		if s.Catalog == nil {
 			continue
 		}
 		for _, h := range s.Catalog.Hosts {
 			if filter.Match(h) {
-				matching[h.Name] = append(matching[h.Name], i)
+				matching[h.Name] = append(matching[h.Name], Holder{i, h.Address})
 			} else {
-				other[h.Name] = append(other[h.Name], i)
+				other[h.Name] = append(other[h.Name], Holder{i, h.Address})
 			}
 		}
 	}
-	holders := make(map[string][]int, len(names))
+	holders := make(map[string][]Holder, len(names))
 	for _, name := range names {
 		if holders[name] = matching[name]; holders[name] == nil {
 			holders[name] = other[name]
@@ -47,6 +55,7 @@ func (sites Sites) Holders(args json.RawMessage, names []string) map[string][]in
 
 // Divide gives each host to exactly one site: the first that has it and can take
 // a call. Every caller chooses alike, so a device's connection is used again.
+// A name that stands for different devices goes to none, as either may be the wrong one.
 func (sites Sites) Divide(args json.RawMessage, names []string) []service.Share {
 	rank := func(i int) int {
 		switch s := sites[i]; {
@@ -63,15 +72,20 @@ func (sites Sites) Divide(args json.RawMessage, names []string) []service.Share 
 			shares[i].Instance = s.Worker.Instance
 		}
 	}
-	shares[len(sites)].Away = "no worker that may run the call has this host now"
-	holders := sites.Holders(args, names)
+	holders, reasons := sites.Holders(args, names), map[string]bool{}
 	for _, name := range names {
 		i := len(sites)
-		if holders[name] != nil {
-			i = slices.MinFunc(holders[name], func(a, b int) int { return rank(a) - rank(b) })
+		switch held := holders[name]; {
+		case held == nil:
+			reasons["no worker that may run the call has this host now"] = true
+		case slices.ContainsFunc(held, func(h Holder) bool { return h.address != held[0].address }):
+			reasons["one worker has another address for this name than the next, so nothing was sent: rename one of the hosts, or add a filter that only one passes"] = true
+		default:
+			i = slices.MinFunc(held, func(a, b Holder) int { return rank(a.Site) - rank(b.Site) }).Site
 		}
 		shares[i].Hosts = append(shares[i].Hosts, name)
 	}
+	shares[len(sites)].Away = strings.Join(slices.Sorted(maps.Keys(reasons)), ", or ")
 	return slices.DeleteFunc(shares, func(s service.Share) bool { return s.Hosts == nil })
 }
 

@@ -173,6 +173,7 @@ func (sites Sites) Union(first *service.Catalog) Union {
 	if len(all) > len(first.Hosts) {
 		slices.SortFunc(all, compareHosts)
 		all = slices.CompactFunc(all, func(a, b hosts.Host) bool { return compareHosts(a, b) == 0 })
+		u.Differences = append(u.Differences, namesakes(all)...)
 	}
 	if len(all) != len(first.Hosts) || !slices.Equal(tools, first.Tools) {
 		u.Catalog = first.With(tools, all)
@@ -180,8 +181,18 @@ func (sites Sites) Union(first *service.Catalog) Union {
 	return u
 }
 
+// namesakes describes the names that sorted hosts give to different devices.
+func namesakes(all []hosts.Host) (differences []string) {
+	for i := 1; i < len(all); i++ {
+		if a, b := all[i-1], all[i]; a.Name == b.Name && a.Address != b.Address {
+			differences = append(differences, fmt.Sprintf("the host %s is %s on one worker and %s on another", a.Name, a.Address, b.Address))
+		}
+	}
+	return differences
+}
+
 func compareHosts(a, b hosts.Host) int {
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.Platform, b.Platform), slices.Compare(a.Groups, b.Groups))
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.Platform, b.Platform), slices.Compare(a.Groups, b.Groups))
 }
 
 // add widens tools, which are in the order of the union's first catalog, by a site's.

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/toolfab/toolfab/internal/base/hosts"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
@@ -44,7 +46,7 @@ func (g *Guard) Approve(next service.Handler) service.Handler {
 func (g *Guard) hold(req *service.Request) *service.Reply {
 	p := planOf(req)
 	v, settings := req.Call.Verdict, p.rules.inventory.Gateway.Approval
-	hold := &service.Hold{Rule: v.Rule, Approvers: v.Approvers, Preview: v.Preview, Expire: settings.Expire, Webhook: settings.Webhook, Wait: settings.Wait, Filled: filledArgs(req)}
+	hold := &service.Hold{Rule: v.Rule, Approvers: v.Approvers, Preview: v.Preview, Expire: settings.Expire, Webhook: settings.Webhook, Wait: settings.Wait, Filled: filledArgs(req), Devices: devicesOf(req)}
 	if tool := req.Call.Tool; tool != nil && req.Method == service.CallTool {
 		if err := g.inputs.ValidateLoosely(tool, req.Args); err != nil {
 			fault := err.Error()
@@ -66,7 +68,28 @@ func filledArgs(req *service.Request) json.RawMessage {
 	return planOf(req).ShownArgs(schema.NewOutline(tool.InputSchema()).FillLoosely(service.Canonical(req.Args)))
 }
 
-// runApproved judges the caller, the approver and the defaults at the moment of running.
+// devicesOf says what the names of a call's hosts stand for now.
+func devicesOf(req *service.Request) []string {
+	if c := req.Call; c.Hosts != nil && c.Catalog != nil {
+		return hosts.Identify(c.Catalog.Hosts, c.Hosts)
+	}
+	return nil
+}
+
+// changedSince says what is no longer as the approver was shown it, or is empty.
+func changedSince(req *service.Request, shown string) string {
+	now := (&service.Hold{Filled: filledArgs(req), Devices: devicesOf(req)}).Shown()
+	args, _, _ := strings.Cut(shown, "/")
+	switch {
+	case now == "" || shown == "" || now == shown:
+		return ""
+	case strings.HasPrefix(now, args):
+		return "one of its hosts has gone, or has another address or platform,"
+	}
+	return "the defaults or fixed values of its arguments have changed"
+}
+
+// runApproved judges the caller, the approver, the defaults and the devices at the moment of running.
 func (g *Guard) runApproved(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	c := req.Call
 	lapsed := func(format string, args ...any) (*service.Reply, error) {
@@ -76,8 +99,8 @@ func (g *Guard) runApproved(ctx context.Context, req *service.Request, next serv
 	if now := c.Verdict.Approvers; now != nil && !slices.Equal(now, c.Consent.Approvers) && !inventory.Among(c.Consent.By, now, now) {
 		return lapsed("%s is no longer among its approvers", c.Approver)
 	}
-	if now := (&service.Hold{Filled: filledArgs(req)}).Shown(); now != "" && c.Consent.Shown != "" && now != c.Consent.Shown {
-		return lapsed("the defaults or fixed values of its arguments have changed since it was asked for")
+	if change := changedSince(req, c.Consent.Shown); change != "" {
+		return lapsed("%s since it was asked for", change)
 	}
 	for _, person := range []service.Caller{req.Caller, c.Consent.By} {
 		if person.User == "" || g.config.CanSignIn == nil { // an earlier release stored only the approver's name

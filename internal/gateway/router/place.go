@@ -60,8 +60,8 @@ func (s routed) place(ctx context.Context, req *service.Request) (workers []stri
 func (s routed) holders(ctx context.Context, req *service.Request) []string {
 	sites, names := s.router.registry.Sites(ctx, req.Service), []string{}
 	for _, holders := range sites.Holders(req.Args, req.Hosts) {
-		for _, i := range holders {
-			names = append(names, sites[i].Name)
+		for _, h := range holders {
+			names = append(names, sites[h.Site].Name)
 		}
 	}
 	slices.Sort(names)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 )
@@ -16,6 +17,10 @@ type change struct {
 	*session
 	lines  []string
 	dryRun bool
+	// enter is the command that starts it, and pending means that the device may
+	// hold a candidate that was neither committed nor discarded.
+	enter   string
+	pending bool
 
 	// accepted counts the lines that the device took, and applied those that are in effect.
 	accepted, applied int
@@ -74,7 +79,11 @@ func (s *Service) configure(ctx context.Context, t *target, lines []string, dryR
 	}
 	return s.pool.use(ctx, t, func(device *session) error {
 		c := &change{session: device, lines: lines, dryRun: dryRun}
+		c.enter = strings.ReplaceAll(p.enter, sessionName, "toolfab-"+strings.ToLower(rand.Text()[:10]))
 		err := c.run(ctx)
+		if c.pending && strings.Contains(p.enter, sessionName) {
+			s.aborting.Go(func() { s.abort(context.WithoutCancel(ctx), t, c.enter) })
+		}
 		if !dryRun {
 			t.set("applied", rawjson.Marshal(c.applied))
 			s.log.Info("sent configuration", "host", t.Name, "applied", c.applied, "lines", len(lines), "failed", err != nil)
@@ -89,21 +98,48 @@ func (s *Service) configure(ctx context.Context, t *target, lines []string, dryR
 	})
 }
 
+// abort discards a named session, which outlasts its connection and of which a
+// device holds only a few. The call may have ended, so it does not wait for this.
+func (s *Service) abort(ctx context.Context, t *target, enter string) {
+	const patience = 15 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := s.pool.use(ctx, &target{Device: t.Device, platform: t.platform, meter: unasked()}, func(device *session) error {
+		c := &change{session: device, enter: enter}
+		if err := c.begin(ctx); err != nil {
+			return err
+		}
+		if c.discard(ctx); c.pending {
+			return errors.New("it did not leave configuration mode")
+		}
+		return nil
+	})
+	if err != nil {
+		s.log.Warn("a configuration session may be left pending: abort it on the device", "host", t.Name, "session", enter, "error", t.scrubber().Text(err.Error()))
+	}
+}
+
 func isCommit(line string) bool {
 	word := strings.ToLower(strings.Fields(line)[0])
 	return len(word) >= len("com") && strings.HasPrefix("commit", word) //nolint:gocritic // the word is an abbreviation
 }
 
+func (c *change) begin(ctx context.Context) error {
+	output, err := c.send(ctx, c.enter, c.anyPrompt)
+	if c.pending = err != nil || c.configuring(); err != nil {
+		return fmt.Errorf("%q: %w. No line was sent", c.enter, err)
+	} else if !c.configuring() {
+		return fmt.Errorf("%q was rejected, so no line was sent: check the user's rights and the enable secret. %s", c.enter, lastLine(output))
+	}
+	return nil
+}
+
 func (c *change) run(ctx context.Context) error {
 	p := c.platform
-	enter := strings.ReplaceAll(p.enter, sessionName, "toolfab-"+strings.ToLower(rand.Text()[:10]))
-	output, err := c.send(ctx, enter, c.anyPrompt)
-	if err != nil {
-		return fmt.Errorf("%q: %w. No line was sent", enter, err)
-	} else if !c.configuring() {
-		return fmt.Errorf("%q was rejected, so no line was sent: check the user's rights and the enable secret. %s", enter, lastLine(output))
+	if err := c.begin(ctx); err != nil {
+		return err
 	}
-	err = c.sendLines(ctx)
+	err := c.sendLines(ctx)
 	if p.commit != "" {
 		return c.conclude(ctx, err)
 	}
@@ -154,7 +190,7 @@ func (c *change) conclude(ctx context.Context, err error) error {
 			return c.commit(ctx)
 		}
 	}
-	c.exit(ctx, c.platform.discard)
+	c.discard(ctx)
 	if err != nil {
 		return fmt.Errorf("%w. Nothing was committed", err)
 	}
@@ -185,12 +221,19 @@ func (c *change) commit(ctx context.Context) error {
 		c.output = append(c.output, output)
 	}
 	if reason := c.rejection(output); reason != "" {
-		c.exit(ctx, c.platform.discard)
+		c.discard(ctx)
 		return fmt.Errorf("the commit was rejected: %s. Nothing was committed", reason)
 	}
-	c.applied = c.accepted
+	c.applied, c.pending = c.accepted, false
 	c.exit(ctx, c.platform.leave)
 	return nil
+}
+
+func (c *change) discard(ctx context.Context) {
+	if c.configuring() {
+		c.exit(ctx, c.platform.discard)
+		c.pending = c.prompt == "" || c.configuring()
+	}
 }
 
 // exit leaves configuration mode. If it cannot, the pool closes the connection.

@@ -1,6 +1,7 @@
 package devices_test
 
 import (
+	"context"
 	"crypto/ed25519"
 	"encoding/json"
 	"encoding/pem"
@@ -331,4 +332,55 @@ func TestTemplates(t *testing.T) {
 
 	st.Contains(t, st.Start(t, entry("templates: u"), files).Fails("parse_textfsm", `{"commands":"show hostname"}`, "add cisco_ios_show_hostname.textfsm").Value(), `[{"name":"R2"}]`)
 	st.Start(t, entry(""), files).Fails("parse_textfsm", `{"commands":"show hostname"}`, "set devices.templates")
+}
+
+func TestAnInterruptedChangeLeavesNoSession(t *testing.T) {
+	t.Parallel()
+	_, eos, _ := vendors()
+	s := st.Start(t, entry(""), td.Start(t, eos))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var call sync.WaitGroup
+	call.Go(func() { _, _ = s.Do(ctx, "cfg", `{"config":"ntp a\nshow hang\nntp b","FL":"R2"}`) })
+	eventually(t, "the change to hang", func() bool { return slices.Contains(eos.Received(), "show hang") })
+	st.Equal(t, fmt.Sprint(eos.Pending()), "1")
+	cancel()
+	call.Wait()
+	eventually(t, "the cancelled session to be aborted", func() bool { return eos.Pending() == 0 })
+
+	// A service that stops waits for that.
+	s.Fails("cfg", `{"config":"ntp a\nexit\nntp b","FL":"R2"}`, "line 2 left configuration mode")
+	s.Host.Shutdown(t.Context())
+	st.Equal(t, fmt.Sprint(eos.Pending(), "|", eos.Running()), "0|")
+}
+
+func TestAHostnameThatCannotBeDialledIsReported(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t, entry(""), st.Files{"hosts.yaml": "a: {hostname: 127.0.0.1/8}\nb: {hostname: '127.0.0.1:22'}\nc: {hostname: '::1'}"})
+	st.Contains(t, s.Log(), "hosts.yaml:1: a: the hostname cannot", "hosts.yaml:2: b: the hostname cannot", "!c: the hostname")
+}
+
+func TestADeviceHasOneUserAcrossAReload(t *testing.T) {
+	t.Parallel()
+	r1 := &td.Device{Name: "R1"}
+	s := st.Start(t, entry("prompt_timeout: 5m"), td.Start(t, r1))
+	ctx, cancel := context.WithCancel(t.Context())
+	var call sync.WaitGroup
+	defer call.Wait()
+	defer cancel()
+	call.Go(func() { _, _ = s.Do(ctx, "cli", `{"commands":"show hang"}`) })
+	eventually(t, "the call to hang", func() bool { return slices.Contains(r1.Received(), "show hang") })
+
+	edited := must(st.Load(t, filepath.Dir(s.Inventory.Path), entry("idle: 1m")))
+	must(0, s.Host.Reload(t.Context(), edited, func() error { return nil }))
+	replacement := s.Host.Get(s.Host.Names()[0])
+	show := func(ctx context.Context) (*service.Reply, error) {
+		return replacement.Handle(ctx, &service.Request{Method: service.CallTool, Name: "cli", Args: []byte(`{"commands":"show hostname"}`)})
+	}
+	soon, stop := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer stop()
+	_, _ = show(soon) // it waits for the device until its time is up
+	st.Equal(t, fmt.Sprint(r1.Logins()), "1")
+	cancel()
+	st.Contains(t, must(show(t.Context())).Value(), "Hostname: R1")
 }

@@ -102,6 +102,10 @@ func redactions() []service.ResultGuardrail {
 			`(\b(?:standby|vrrp|nhrp)(?: [0-9]+)?(?: peer)? authentication`+gap+kinds+`(?:key-string`+gap+kinds+`)?)`+value,
 			`(<`+keyword+`>)[^<]+`,
 			`("`+keyword+`" ?: ?")[^"\n]+`),
+		{
+			Type: "replace", Match: []string{`(://[^ \t\n:/@"]*:)[^ \t\n/"]+@`}, Replace: `\1REDACTED@`,
+			Description: "Redacts passwords in URLs",
+		},
 		rule("SNMP communities",
 			`(\bsnmp(?:-server|-agent)?`+gap+`community`+gap+`(?:(?:read|write)`+gap+`)?`+kinds+`)`+value,
 			`(\bsnmp-server host`+gap+`[^ \n]+`+gap+`(?:(?:traps|informs|version (?:1|2c|3)|(?:use-)?vrf [^ \n]+|noauth|auth|priv|clear|encrypted)`+gap+`)*)`+value,

@@ -61,6 +61,7 @@ func TestRedactions(t *testing.T) {
 		"snmp-agent community read cipher X7x", " local-user ann password irreversible-cipher X7x", "Community name: X7x",
 		"set snmp community X7x authorization read-only", "set system ntp authentication-key 1 value X7x", "set security ike policy p pre-shared-key ascii-text X7x",
 		"<encrypted-password>X7x</encrypted-password>", "<community>\n  <name>X7x</name>", `"authentication-key" : "X7x",`, "hash is X7x",
+		" path ftp://ann:X7x@192.0.2.1/$h", `archive-sites "scp://ann:X7x@backup.example:22/x";`,
 	} {
 		secret := "s3cret"
 		if strings.HasPrefix(line, "hash") {
@@ -82,7 +83,7 @@ func TestRedactions(t *testing.T) {
 	}
 	for _, text := range []string{
 		"service password-encryption\nkey chain main\n key 1\n set community 65000:1 additive\nip community-list standard a permit 1:1\n    community add blue;\nlast",
-		"R1: its host key has changed, so nothing was sent", "it refused the enable secret: check it", "check the user's rights and the enable secret. % No",
+		"url https://192.0.2.1:8443/a@b and scp://ann@192.0.2.1:22", "R1: its host key has changed, so nothing was sent", "it refused the enable secret: check it", "check the user's rights and the enable secret. % No",
 	} {
 		if got := redact(text); got != text {
 			t.Errorf("got %q, want %q", got, text)

@@ -13,6 +13,8 @@ import (
 // A pool lends each device's session to one caller at a time, and bounds the
 // number of connections. It is safe for concurrent use.
 type pool struct {
+	service string
+	locks   *Locks
 	dialer  dialer
 	timeout time.Duration
 	idleFor time.Duration
@@ -20,7 +22,6 @@ type pool struct {
 	room chan struct{}
 
 	mu     sync.Mutex
-	inUse  map[string]chan struct{} // each is closed when its device is free
 	idle   map[string]*idleSession
 	closed bool
 }
@@ -31,20 +32,22 @@ type idleSession struct {
 	timer *time.Timer
 }
 
-func newPool(spec inventory.Devices) *pool {
+func newPool(name string, spec inventory.Devices, locks *Locks) *pool {
 	return &pool{
+		service: name, locks: locks,
 		dialer:  dialer{knownHosts: spec.KnownHosts, keys: map[string]unlockedKey{}},
 		timeout: spec.PromptTimeout, idleFor: spec.Idle, room: make(chan struct{}, spec.MaxConnections),
-		inUse: map[string]chan struct{}{}, idle: map[string]*idleSession{},
+		idle: map[string]*idleSession{},
 	}
 }
 
 // use calls work once, with a session that has just answered, unless there is none to be had.
 func (p *pool) use(ctx context.Context, t *target, work func(*session) error) error {
-	if err := p.lock(ctx, t.Name); err != nil {
+	device := lockKey{p.service, t.Name}
+	if err := p.locks.lock(ctx, device); err != nil {
 		return fmt.Errorf("another call had the device, so nothing was sent: %w", err)
 	}
-	defer p.unlock(t.Name)
+	defer p.locks.unlock(device)
 	select {
 	case p.room <- struct{}{}:
 		defer func() { <-p.room }()
@@ -66,32 +69,6 @@ func (p *pool) use(ctx context.Context, t *target, work func(*session) error) er
 	s.link.setMeter(t.meter)
 	defer s.link.setMeter(unasked())
 	return work(s)
-}
-
-func (p *pool) lock(ctx context.Context, name string) error {
-	for {
-		p.mu.Lock()
-		free, taken := p.inUse[name]
-		if !taken {
-			p.inUse[name] = make(chan struct{})
-		}
-		p.mu.Unlock()
-		if !taken {
-			return nil
-		}
-		select {
-		case <-free:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (p *pool) unlock(name string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	close(p.inUse[name])
-	delete(p.inUse, name)
 }
 
 // take returns a device's idle session. If it has none, take makes room for a new one.

@@ -33,7 +33,8 @@ type Service struct {
 	life     context.Context
 	stop     context.CancelCauseFunc
 	watching sync.WaitGroup
-	running  sync.RWMutex // each call holds it for reading
+	aborting sync.WaitGroup // the configuration sessions that calls left behind
+	running  sync.RWMutex   // each call holds it for reading
 }
 
 // A site is what the host files said at one moment.
@@ -44,8 +45,8 @@ type site struct {
 
 // Start reads the host files, and follows them until Close. While they have
 // never been right, the service is down. It connects to nothing until a call.
-func Start(spec inventory.Devices, maxResult int, log *slog.Logger) *Service {
-	s := &Service{spec: spec, maxResult: maxResult, log: log, platforms: newPlatformTable(), pool: newPool(spec), redact: newRedactor()}
+func Start(name string, spec inventory.Devices, locks *Locks, maxResult int, log *slog.Logger) *Service {
+	s := &Service{spec: spec, maxResult: maxResult, log: log, platforms: newPlatformTable(), pool: newPool(name, spec, locks), redact: newRedactor()}
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.addTools()
 	stamp := spec.Stamp()
@@ -118,6 +119,7 @@ func (s *Service) Close() error {
 	s.watching.Wait()
 	s.running.Lock()
 	defer s.running.Unlock()
+	s.aborting.Wait()
 	s.pool.close()
 	return nil
 }

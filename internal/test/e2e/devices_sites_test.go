@@ -109,3 +109,45 @@ func TestDevicesAtSeveralSites(t *testing.T) {
 	c.waitFor("two sites to return", func() bool { return len(c.Jobs().Registry().Hosts("net")) == 2 })
 	contains(t, c.job("net", "get_nornir_hosts", `{}`), `"result":["both","core1","e1"],"failed":false`)
 }
+
+func TestANameMeansOneDevice(t *testing.T) {
+	t.Parallel()
+	e1, eastern, western, moved := &testdevice.Device{Name: "e1"}, &testdevice.Device{Name: "sw"}, &testdevice.Device{Name: "sw", Platform: testdevice.Arista}, &testdevice.Device{Name: "e1"}
+	all := []*testdevice.Device{e1, eastern, western, moved}
+	testdevice.Start(t, all...)
+	c := newNetwork(t, `{task: cfg, action: approve, approvers: [lee]}`)
+	east := c.devicesAt("east", e1, eastern)
+	c.devicesAt("west", western)
+	token := c.bearer("ann")
+	ann, plain := c.agent(token...), c.agent(token...)
+	plain.capabilities = "{}"
+
+	// A mistyped name stops the whole change, before anyone is asked.
+	const typo = `{"config":"ntp server 192.0.2.1","FL":"e1,e11"}`
+	contains(t, shown(plain.call("net_cfg", typo)), `"isError":true`, `no host matches FL=\"e11\"`)
+	contains(t, c.job("net", "cfg", typo), "error: ", `no host matches FL="e11"`)
+
+	// Neither device of a shared name stands in for the other.
+	clash := []string{`"e1":{"show hostname"`, `"sw":{"error":"one worker has another address for this name`}
+	contains(t, shown(plain.call("net_cli", `{"commands":"show hostname"}`)), clash...)
+	contains(t, c.job("net", "cli", `{"commands":"show hostname"}`), clash...)
+	plain.call("net_cli", `{"commands":"show hostname","FM":"arista*"}`)
+	same(t, timesSent("show hostname", all...), "[2 0 1 0]")
+
+	// An approval lapses when its host comes to mean another device.
+	first := `{"config":"ntp server 192.0.2.1","FL":"e1"}`
+	task := ann.begin("net_cfg", `{"config":"ntp server 192.0.2.2","FL":"e1"}`)
+	ids := []string{approvalIn(plain.call("net_cfg", first)), ann.approvalOf(task)}
+	c.stop(east)
+	contains(t, shown(plain.call("net_cli", `{"commands":"show hostname","FL":"sw"}`)), clash[1])
+	c.devicesAt("east", moved)
+	c.waitFor("the new hosts to be published", func() bool {
+		return strings.Contains(shown(plain.call("net_get_nornir_hosts", `{"FL":"sw","FM":"cisco*"}`)), "no host matches")
+	})
+	for _, id := range ids {
+		c.decide(id, "approve", http.StatusOK)
+	}
+	contains(t, shown(plain.call("net_cfg", first)), "no longer stands", "has another address")
+	ann.until(task, "has another address")
+	same(t, e1.Running()+moved.Running(), "")
+}

@@ -57,6 +57,7 @@ type Device struct {
 	logins   int
 	received []string
 	running  []string
+	sessions map[string]bool
 }
 
 // Start runs devices until the test ends. It returns their hosts.yaml and known_hosts.
@@ -73,6 +74,7 @@ func Start(t testing.TB, devices ...*Device) (files map[string]string) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		d.sessions = map[string]bool{}
 		if d.conns = map[net.Conn]bool{}; d.Platform == "" {
 			d.Platform = Cisco
 		}
@@ -146,6 +148,13 @@ func (d *Device) Running() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return strings.Join(d.running, "\n")
+}
+
+// Pending counts the named configuration sessions that were neither committed nor aborted.
+func (d *Device) Pending() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.sessions)
 }
 
 func (d *Device) accept() {

@@ -25,6 +25,7 @@ type terminal struct {
 	mode      mode
 	section   bool
 	candidate []string
+	session   string // the command that opened the latest named one
 }
 
 func (t *terminal) print(text string) bool {
@@ -116,8 +117,13 @@ func (t *terminal) answer(line string) string {
 		t.mode = askingSecret
 	case line == "configure terminal" && t.mode == privileged:
 		t.mode = configuring
-	case line == "configure private" && t.Platform == Juniper, strings.HasPrefix(line, "configure session ") && t.Platform == Arista:
+	case line == "configure private" && t.Platform == Juniper:
 		t.mode = staging
+	case strings.HasPrefix(line, "configure session ") && t.Platform == Arista:
+		t.mode, t.session = staging, line
+		t.mu.Lock()
+		t.sessions[line] = true
+		t.mu.Unlock()
 	default:
 		return t.show(line)
 	}
@@ -152,7 +158,10 @@ func (t *terminal) configure(line string) string {
 	case line == "top":
 	case line == "exit" && t.section:
 		t.section = false
-	case line == "end", line == "exit", line == "abort", line == "exit configuration-mode":
+	case line == "abort":
+		t.endSession()
+		fallthrough
+	case line == "end", line == "exit", line == "exit configuration-mode":
 		t.mode, t.section, t.candidate = privileged, false, nil
 	default:
 		t.section = t.section || strings.HasPrefix(line, "interface ")
@@ -169,11 +178,18 @@ func (t *terminal) commit() string {
 		return "error: configuration check-out failed"
 	}
 	t.apply()
+	t.endSession()
 	if t.Platform == Juniper {
 		return "commit complete"
 	}
 	t.mode, t.section = privileged, false
 	return ""
+}
+
+func (t *terminal) endSession() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.sessions, t.session)
 }
 
 func (t *terminal) apply() {
