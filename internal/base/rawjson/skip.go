@@ -6,76 +6,106 @@ import (
 )
 
 // This file finds the end of a valid value, which is most of what relaying a
-// large result costs, in little more than half of jsontext's time. It only
-// accepts or declines: whatever it declines goes to jsontext, which has the last
-// word and explains the fault. FuzzGrammar holds it to encoding/json's grammar.
+// large result costs, in well under half of jsontext's time. It only accepts
+// or declines: whatever it declines goes to jsontext, which has the last word
+// and explains the fault. FuzzGrammar holds it to encoding/json's grammar.
 
+// declined stands for an offset. No byte is there, so each later step declines too.
 const declined = -1
 
+// at returns data[i], or outside data a zero byte, which JSON allows nowhere.
+func at(data []byte, i int) byte {
+	if uint(i) < uint(len(data)) {
+		return data[i]
+	}
+	return 0
+}
+
+func is(data []byte, i int, c byte) bool { return uint(i) < uint(len(data)) && data[i] == c }
+
 // skipValue returns the offset after the value that starts at data[i]. It
-// allows duplicate names and invalid UTF-8, and declines deep nesting.
+// allows duplicate names and invalid UTF-8, and declines deep nesting. Common
+// tokens are read with no call that is not inlined, which saves a third of the time.
 func skipValue(data []byte, i int) int {
 	// Each open container is a bit above a leading 1: set for an object.
-	for open := uint64(1); i >= 0 && i < len(data); {
-		switch c := data[i]; c {
-		case '"':
-			i = skipString(data, i+1)
-		case '{', '[':
-			if i = skipSpace(data, i+1); i < len(data) && data[i] == closing(c) {
+	for open, named := uint64(1), false; ; {
+		if named {
+			if !is(data, i, '"') {
+				if i = skipSpace(data, i); !is(data, i, '"') {
+					return declined
+				}
+			}
+			if i = skipPlain(data, i+1); is(data, i, '"') && is(data, i+1, ':') {
+				i += 2
+			} else {
+				i = skipColon(data, skipString(data, i))
+			}
+		}
+		switch c := at(data, i); {
+		case c == '"':
+			if i = skipPlain(data, i+1); is(data, i, '"') {
+				i++
+			} else {
+				i = skipString(data, i)
+			}
+		case '1' <= c && c <= '9':
+			if i = skipDigits(data, i); is(data, i, '.') || at(data, i)|0x20 == 'e' {
+				i = skipFraction(data, i)
+			}
+		case c == '{' || c == '[':
+			if i = skipSpace(data, i+1); is(data, i, closing(c)) {
 				i++
 				break
 			}
 			if open >= 1<<63 {
 				return declined
 			}
-			if open <<= 1; c == '{' {
-				open, i = open|1, skipName(data, i)
+			if open, named = open<<1, c == '{'; named {
+				open |= 1
 			}
 			continue
-		case 't':
+		case c == 't':
 			i = skipWord(data, i, "true")
-		case 'f':
+		case c == 'f':
 			i = skipWord(data, i, "false")
-		case 'n':
+		case c == 'n':
 			i = skipWord(data, i, "null")
+		case c == '0':
+			i = skipFraction(data, i+1)
+		case c == '-' && is(data, i+1, '0'):
+			i = skipFraction(data, i+2)
+		case c == '-':
+			i = skipFraction(data, skipDigits(data, i+1))
+		case isSpace(c):
+			i, named = skipSpace(data, i+1), false
+			continue
 		default:
-			i = skipNumber(data, i)
+			return declined
 		}
-		if i, open = nextValue(data, i, open); open == 1 {
+		for ; open != 1 && !is(data, i, ','); i++ {
+			if c := at(data, i); c == "]}"[open&1] {
+				open >>= 1
+			} else if !isSpace(c) {
+				return declined
+			}
+		}
+		if open == 1 {
 			return i
 		}
+		i, named = i+1, open&1 == 1
 	}
-	return declined
-}
-
-// nextValue goes from the end of a value to the start of the next, closing
-// containers on the way.
-func nextValue(data []byte, i int, open uint64) (int, uint64) {
-	for open != 1 && i >= 0 && i < len(data) {
-		switch c := data[i]; {
-		case c == ',' && open&1 == 1:
-			return skipName(data, skipSpace(data, i+1)), open
-		case c == ',':
-			return skipSpace(data, i+1), open
-		case c == "]}"[open&1]:
-			open >>= 1
-		case !isSpace(c):
-			return declined, open
-		}
-		i++
-	}
-	return i, open
 }
 
 // skipName goes from a member's name to the start of its value.
 func skipName(data []byte, i int) int {
-	if i >= len(data) || data[i] != '"' {
+	if !is(data, i, '"') {
 		return declined
 	}
-	if i = skipString(data, i+1); i < 0 {
-		return declined
-	}
-	if i = skipSpace(data, i); i >= len(data) || data[i] != ':' {
+	return skipColon(data, skipString(data, i+1))
+}
+
+func skipColon(data []byte, i int) int {
+	if i = skipSpace(data, i); !is(data, i, ':') {
 		return declined
 	}
 	return skipSpace(data, i+1)
@@ -83,53 +113,56 @@ func skipName(data []byte, i int) int {
 
 func closing(opening byte) byte { return opening + 2 } // true of both { and [ in ASCII
 
-func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r') }
+func isSpace(c byte) bool { return c == ' ' || (c < ' ' && (c == '\n' || c == '\t' || c == '\r')) }
 
 func skipSpace(data []byte, i int) int {
-	for i < len(data) && isSpace(data[i]) {
+	for uint(i) < uint(len(data)) && isSpace(data[i]) {
 		i++
 	}
 	return i
 }
 
-// skipString starts after the opening quote, and looks at eight bytes at a time.
-func skipString(data []byte, i int) int {
+// skipPlain goes eight bytes at a time to the next quote, backslash or control
+// character. It may stop short within the last eight bytes of data.
+func skipPlain(data []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for i >= 0 && i < len(data) {
-		if i+8 <= len(data) {
-			// The lowest high bit marks the first quote, backslash or control character.
-			word := binary.LittleEndian.Uint64(data[i:])
-			special := ((word ^ '"'*ones - ones) | (word ^ '\\'*ones - ones) | (word - ' '*ones)) &^ word & highs
-			if special == 0 {
-				i += 8
-				continue
-			}
-			i += bits.TrailingZeros64(special) / 8
+	for ; i+8 <= len(data); i += 8 {
+		// Flipping bit 1 puts the quote next to the control characters, below '!'.
+		word := binary.LittleEndian.Uint64(data[i : i+8 : len(data)])
+		if special := ((word ^ 2*ones - '!'*ones) | (word ^ '\\'*ones - ones)) &^ word & highs; special != 0 {
+			return i + bits.TrailingZeros64(special)/8
 		}
-		switch c := data[i]; {
+	}
+	return i
+}
+
+// skipString starts anywhere after the opening quote, but not within an escape.
+func skipString(data []byte, i int) int {
+	for ; ; i = skipPlain(data, i) {
+		switch c := at(data, i); {
 		case c == '"':
 			return i + 1
+		case c == '\\' && (is(data, i+1, '"') || is(data, i+1, 'n')):
+			i += 2
 		case c == '\\':
-			i = skipEscape(data, i+1)
+			if i = skipEscape(data, i+1); i < 0 {
+				return declined
+			}
 		case c < ' ':
 			return declined
 		default:
 			i++
 		}
 	}
-	return declined
 }
 
 func skipEscape(data []byte, i int) int {
-	if i >= len(data) {
-		return declined
-	}
-	switch data[i] {
+	switch at(data, i) {
 	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
 		return i + 1
 	case 'u':
 		for n := 1; n <= 4; n++ {
-			if i+n >= len(data) || (data[i+n]-'0' > 9 && data[i+n]|0x20-'a' > 5) {
+			if c := at(data, i+n); c-'0' > 9 && c|0x20-'a' > 5 {
 				return declined
 			}
 		}
@@ -145,22 +178,13 @@ func skipWord(data []byte, i int, word string) int {
 	return declined
 }
 
-func skipNumber(data []byte, i int) int {
-	if data[i] == '-' {
-		i++
+// skipFraction skips whatever follows a number's whole part.
+func skipFraction(data []byte, i int) int {
+	if is(data, i, '.') {
+		i = skipDigits(data, i+1)
 	}
-	if i < len(data) && data[i] == '0' {
-		i++
-	} else if i = skipDigits(data, i); i < 0 {
-		return declined
-	}
-	if i < len(data) && data[i] == '.' {
-		if i = skipDigits(data, i+1); i < 0 {
-			return declined
-		}
-	}
-	if i < len(data) && data[i]|0x20 == 'e' {
-		if i++; i < len(data) && (data[i] == '+' || data[i] == '-') {
+	if at(data, i)|0x20 == 'e' {
+		if i++; is(data, i, '+') || is(data, i, '-') {
 			i++
 		}
 		return skipDigits(data, i)
@@ -170,7 +194,7 @@ func skipNumber(data []byte, i int) int {
 
 func skipDigits(data []byte, start int) int {
 	i := start
-	for i < len(data) && data[i]-'0' <= 9 {
+	for uint(i) < uint(len(data)) && data[i]-'0' <= 9 {
 		i++
 	}
 	if i == start {
