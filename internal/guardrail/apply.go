@@ -27,6 +27,7 @@ type part struct {
 	framed, exempt bool
 	encoded        bool // it may hold base64
 	latest, spare  []byte
+	sieve          *sieve // may be nil
 }
 
 func (p *part) load(m rawjson.Member) {
@@ -38,7 +39,11 @@ func (p *part) load(m rawjson.Member) {
 	case "content", "contents", "messages", "completion", "requestedSchema":
 		p.framed, p.encoded = true, bytes.Contains(m.Value, []byte(`"blob"`)) || bytes.Contains(m.Value, []byte(`"data"`))
 	}
-	p.text.resetJSON(m.Value)
+	if p.sieve != nil {
+		p.text = p.sieve.digest(m.Value)
+	} else {
+		p.text.resetJSON(m.Value)
+	}
 }
 
 // apply runs the rules in order over a result, or the params of a notice or question.
@@ -64,6 +69,9 @@ func (f *Filter) apply(message rawjson.Object) (v verdict, err error) {
 		if parts == nil {
 			parts = make([]part, len(message))
 			for i, m := range message {
+				if len(m.Value) >= sieveFrom {
+					parts[i].sieve = newSieve(f.Rules)
+				}
 				parts[i].load(m)
 			}
 		}

@@ -250,6 +250,9 @@ type scannedText struct {
 	opaque       bool // nothing can be ruled out
 }
 
+// These are the only other characters that match an ASCII letter in any case.
+const longS, kelvin = '\u017f', '\u212a'
+
 // newScannedText prepares a string.
 func newScannedText(value string) scannedText {
 	both := append(make([]byte, 0, 2*len(value)), value...)
@@ -268,8 +271,7 @@ func (t *scannedText) Reset(value []byte) {
 		}
 	}
 	*t = scannedText{value: value, lower: lower, aligned: true}
-	// The long s and the Kelvin sign are the only others that match an ASCII letter.
-	for _, pair := range [][2]string{{"\u017f", "s"}, {"\u212a", "k"}} {
+	for _, pair := range [][2]string{{string(longS), "s"}, {string(kelvin), "k"}} {
 		if bytes.Contains(t.lower, []byte(pair[0])) {
 			t.lower, t.aligned = bytes.ReplaceAll(t.lower, []byte(pair[0]), []byte(pair[1])), false
 		}
@@ -280,13 +282,22 @@ func (t *scannedText) Reset(value []byte) {
 // every string inside it.
 func (t *scannedText) resetJSON(data []byte) {
 	t.Reset(data)
-	for rest, found := t.lower, true; found && !t.opaque; {
+	t.opaque = escapesLetters(data)
+}
+
+// escapesLetters reports whether JSON spells as \uXXXX a character that a
+// needed word could have, so that a search of its bytes would miss the word.
+func escapesLetters(data []byte) bool {
+	for rest, found := data, true; found; {
 		if _, rest, found = bytes.Cut(rest, []byte(`\u`)); len(rest) >= 4 {
-			code := string(rest[:4])
+			code := strings.ToLower(string(rest[:4]))
 			printable := code >= "0020" && code < "007f" && !slices.Contains([]string{"0022", "0026", "0027", "003c", "003e"}, code)
-			t.opaque = printable || code == "017f" || code == "212a"
+			if printable || code == "017f" || code == "212a" {
+				return true
+			}
 		}
 	}
+	return false
 }
 
 // reuse empties a buffer, or replaces it if it cannot hold so many bytes. A new
