@@ -131,12 +131,12 @@ func (w *Worker) assemble(id callID, c *call, f wire.Frame) {
 		w.refuse(id, c, errTooMany)
 	case whole:
 		c.started = true
-		go func() {
+		w.runners.start(w.ctx, func() {
 			w.serve(c, body)
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.end(id, c)
-		}()
+		})
 	}
 }
 

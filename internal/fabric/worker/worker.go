@@ -50,6 +50,7 @@ type Worker struct {
 	changed  service.Signal // what is announced
 	idle     service.Signal // while draining, a call ended
 	stopLoop func()
+	runners  runners
 
 	mu      sync.Mutex
 	calls   map[callID]*call
@@ -71,6 +72,7 @@ func New(ctx context.Context, conn *nats.Conn, inv *inventory.Inventory, service
 		},
 		admitted: limit.NewCalls(inv.Worker.MaxCalls + maxWaiting), slots: limit.NewCalls(inv.Worker.MaxCalls), started: time.Now(),
 		calls: map[callID]*call{}, peers: map[string]*peer{}, asked: map[callID]question{}, stopLoop: func() {},
+		runners: runners{next: make(chan func())},
 	}
 	w.ctx, w.cancel = context.WithCancelCause(context.Background())
 	var turnAway context.CancelFunc
