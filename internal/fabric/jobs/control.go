@@ -186,9 +186,9 @@ func (c *Client) forget(r *record) {
 }
 
 // Release lets a held job run. Releasing it again does nothing, and one that
-// was cancelled or rejected stays so. Exact is as in an [Order]. Args, unless
-// nil, replace those that it was submitted with.
-func (c *Client) Release(ctx context.Context, id string, exact *service.Tool, args json.RawMessage) error {
+// was cancelled or rejected stays so. Exact and personal are as in an [Order].
+// Args, unless nil, replace those that it was submitted with.
+func (c *Client) Release(ctx context.Context, id string, exact *service.Tool, args json.RawMessage, personal bool) error {
 	s, err := c.loadSpec(ctx, id)
 	if err != nil || !s.Deadline.IsZero() {
 		return err
@@ -205,6 +205,9 @@ func (c *Client) Release(ctx context.Context, id string, exact *service.Tool, ar
 	}
 	if args != nil {
 		req = req.With("args", args)
+	}
+	if personal {
+		s.markPersonal()
 	}
 	if err := c.settleRoute(ctx, s, req, exact); err != nil {
 		return err

@@ -158,7 +158,7 @@ func (d *driver) step(ctx context.Context, run runRecord, key string) error {
 	if err != nil {
 		return err
 	}
-	if err := d.borrow(ctx, &req); ctx.Err() != nil {
+	if err := d.borrow(ctx, w, &req); ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil {
 		return d.conclude(ctx, run, key, registry.NewOutcome(nil, err))

@@ -112,9 +112,9 @@ func TestHeldJobs(t *testing.T) {
 	}
 	check(t, l.Reject(ctx, denied, service.Failure("denied"), nil), nil)
 	check(t, l.Cancel(ctx, dropped), nil)
-	check(t, l.Release(ctx, denied, nil, nil), jobs.ErrEnded)
-	check(t, l.Release(ctx, dropped, nil, nil), jobs.ErrEnded)
-	check(t, errors.Join(l.Release(ctx, approved, nil, nil), l.Release(ctx, approved, nil, nil)), nil)
+	check(t, l.Release(ctx, denied, nil, nil, false), jobs.ErrEnded)
+	check(t, l.Release(ctx, dropped, nil, nil, false), jobs.ErrEnded)
+	check(t, errors.Join(l.Release(ctx, approved, nil, nil, false), l.Release(ctx, approved, nil, nil, false)), nil)
 	if job := must(l.Wait(ctx, approved, nil)); job.Runs[0].Reply.Text() != "did approved" {
 		t.Errorf("got %+v", job)
 	}
@@ -200,7 +200,7 @@ func TestStoredFormats(t *testing.T) {
 	store := func(subject string, data []byte) { must(l.broker.JetStream().Publish(ctx, subject, data)) }
 
 	store("toolfab.jobs.held."+id, must(os.ReadFile("testdata/spec-1.json")))
-	check(t, l.Release(ctx, id, nil, nil), nil)
+	check(t, l.Release(ctx, id, nil, nil, false), nil)
 	if job := must(l.Wait(ctx, id, nil)); job.Runs[0].Reply.Text() != "kept" {
 		t.Errorf("got %+v", job)
 	}

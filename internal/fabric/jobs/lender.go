@@ -56,14 +56,25 @@ func passOn(m jetstream.Msg) {
 
 // borrow fails only for a call that certainly has not begun. Any other is sent
 // regardless, since its worker may hold the outcome.
-func (d *driver) borrow(ctx context.Context, req *service.Request) error {
-	if !d.spec.personal() || d.lender == nil {
+func (d *driver) borrow(ctx context.Context, w *registry.Worker, req *service.Request) error {
+	if d.lender == nil || !d.spec.personal() && !d.becamePersonal(ctx, w, req.Caller) {
 		return nil
 	}
 	if err := d.lender.Borrow(ctx, req); d.unsent {
 		return err
 	}
 	return nil
+}
+
+// becamePersonal reports whether a job needs a loan though it is not marked so. It
+// was then stored while its owner's secret was in a worker's file, as in the first
+// release, and the secret may since have moved to the broker.
+func (d *driver) becamePersonal(ctx context.Context, w *registry.Worker, caller service.Caller) bool {
+	if caller.User == "" || caller.Operator {
+		return false
+	}
+	catalog, err := d.client.registry.Catalog(ctx, w, d.spec.Service)
+	return err == nil && catalog.Account != nil && d.lender.CanLend()
 }
 
 // retryRefused runs a job again with a new token, once.

@@ -52,7 +52,7 @@ func TestAJobOfALaterReleaseKeepsItsAdditions(t *testing.T) {
 	record := `{"format":1,"id":"` + id + `","status":"held","novel":{},` + more + `,"runs":[{"novel":1}]}`
 	must(l.broker.JetStream().Publish(ctx, "toolfab.jobs.held."+id, []byte(spec)))
 	must(l.broker.JetStream().Publish(ctx, "toolfab.jobs.record."+id, []byte(record)))
-	check(t, l.Release(ctx, id, nil, nil), nil)
+	check(t, l.Release(ctx, id, nil, nil, false), nil)
 	if job := must(l.Wait(ctx, id, nil)); job.Runs[0].Reply.Text() != "kept" {
 		t.Errorf("got %+v", job)
 	}

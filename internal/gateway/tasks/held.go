@@ -246,7 +246,7 @@ func (t *Tasks) applyDecision(ctx context.Context, id string, n note, decided *a
 	case err != nil || job.Status != jobs.Held:
 		return err
 	case refused == nil:
-		return t.Jobs.Release(ctx, id, c.Tool, c.Verdict.Args) // as the guards have just judged it
+		return t.Jobs.Release(ctx, id, c.Tool, c.Verdict.Args, c.Personal) // as the guards have just judged it
 	case c.Decision == service.DecisionWithdrawn:
 		return t.Jobs.Cancel(ctx, id)
 	default:
