@@ -119,6 +119,11 @@ func folder(t *testing.T, inventory string) string {
 // serve runs toolfab serve in a folder and returns the URL of its /mcp.
 func serve(t *testing.T, dir string) string {
 	t.Helper()
-	line := start(t, dir, "Try: toolfab list ", "toolfab", "serve", "--listen", "127.0.0.1:0")
+	return serveWith(t, dir, "toolfab")
+}
+
+func serveWith(t *testing.T, dir, program string) string {
+	t.Helper()
+	line := start(t, dir, "Try: toolfab list ", program, "serve", "--listen", "127.0.0.1:0")
 	return line[strings.LastIndex(line, " ")+1:]
 }
