@@ -22,6 +22,7 @@ import (
 	"github.com/toolfab/toolfab/internal/service"
 	"github.com/toolfab/toolfab/internal/source/credential"
 	"github.com/toolfab/toolfab/internal/source/devices"
+	"github.com/toolfab/toolfab/internal/source/webapi"
 	"github.com/toolfab/toolfab/tool"
 )
 
@@ -32,6 +33,7 @@ type Host struct {
 	set  service.Set
 	apps map[string]tool.App
 	wrap service.Middleware
+	yaml webapi.YAMLBudget
 	hits *limit.Hits // may be nil
 	log  *slog.Logger
 
@@ -54,7 +56,7 @@ type Host struct {
 // that cannot start is listed as down; only a fault in the program is an error.
 func Start(inv *inventory.Inventory, apps []tool.App, wrap service.Middleware, hits *limit.Hits, log *slog.Logger) (*Host, error) {
 	h := &Host{apps: map[string]tool.App{}, wrap: wrap, hits: hits, log: log, running: map[string]*hosted{}, late: map[string]*hosted{}}
-	h.Directory = &h.set
+	h.Directory, h.yaml = &h.set, webapi.NewYAMLBudget(inv.Limits.Memory)
 	h.draining, h.stopDraining = context.WithCancel(context.Background())
 	if err := h.startApps(inv, apps); err != nil {
 		h.Shutdown(context.Background())
@@ -137,7 +139,7 @@ func (h *Host) start(inv *inventory.Inventory, name string, spec inventory.Servi
 	if spec.App {
 		s, err = h.openApp(inv, h.apps[name], spec)
 	} else {
-		s, err = open(inv, name, spec, &view, &h.deviceLocks, h.hits, log)
+		s, err = open(inv, name, spec, &view, &h.deviceLocks, h.yaml, h.hits, log)
 	}
 	if err != nil {
 		log.Warn("service failed", "error", err)

@@ -25,9 +25,9 @@ import (
 
 // open makes the service that an entry describes. It returns at once: a kind
 // that is slow to start does so in the background.
-func open(inv *inventory.Inventory, name string, spec inventory.Service, view *insight, locks *devices.Locks, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
+func open(inv *inventory.Inventory, name string, spec inventory.Service, view *insight, locks *devices.Locks, yaml webapi.YAMLBudget, hits *limit.Hits, log *slog.Logger) (service.Service, error) {
 	vault := credential.NewVault(inv.StateDir, name, spec, cmp.Or(spec.BaseURL, spec.OpenAPI, spec.GraphQL))
-	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, Hits: hits, Log: log}
+	api := webapi.Config{Spec: spec, Limits: inv.Limits, Vault: vault, YAML: yaml, Hits: hits, Log: log}
 	switch {
 	case spec.Commands != nil:
 		launcher, err := confine(inv, name, spec, nil, log)

@@ -15,14 +15,20 @@ import (
 // Convert turns UTF-8 YAML into JSON. Text that is JSON already comes back as
 // it is. Its errors are of type [*Error].
 func Convert(text []byte, maxDepth int) (json.RawMessage, error) {
-	if trimmed := bytes.TrimSpace(text); len(trimmed) > 0 && rawjson.Check(trimmed, maxDepth) == nil {
-		return trimmed, nil
+	if raw, ok := AsJSON(text, maxDepth); ok {
+		return raw, nil
 	}
 	root, err := Parse(text, maxDepth)
 	if err != nil {
 		return nil, err
 	}
 	return Encode(root), nil
+}
+
+// AsJSON returns text that is JSON already, which needs no tree to be read.
+func AsJSON(text []byte, maxDepth int) (_ json.RawMessage, ok bool) {
+	text = bytes.TrimSpace(text)
+	return text, len(text) > 0 && rawjson.Check(text, maxDepth) == nil
 }
 
 // Encode writes a node from [Parse] as JSON. Scalars are typed as in YAML 1.2,

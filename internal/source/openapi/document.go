@@ -49,7 +49,9 @@ func openDocument(ctx context.Context, set *webapi.Toolset) (*document, error) {
 		return nil, err
 	}
 	d, main := &document{ctx: ctx, set: set}, &file{location: location}
-	if err := d.parse(main, text); err != nil {
+	if err := d.parse(main, text); d.fatal != nil {
+		return nil, d.fatal
+	} else if err != nil {
 		return nil, fmt.Errorf("%s is no OpenAPI document: %w", webapi.Shown(location), err)
 	}
 	d.root = main.root
@@ -78,7 +80,10 @@ func (d *document) close() {
 }
 
 func (d *document) parse(f *file, text []byte) error {
-	raw, err := yamljson.Convert(text, d.set.Limits.Depth)
+	raw, err := d.set.ToJSON(d.ctx, f.location, text)
+	if _, inText := errors.AsType[*yamljson.Error](err); err != nil && !inText {
+		d.fatal = err
+	}
 	f.root = &node{file: f, raw: raw, name: strings.TrimSuffix(filepath.Base(webapi.Shown(f.location)), filepath.Ext(f.location))}
 	return err
 }

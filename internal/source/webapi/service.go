@@ -32,6 +32,7 @@ type Config struct {
 	Spec   inventory.Service
 	Limits inventory.Limits
 	Vault  credential.Vault
+	YAML   YAMLBudget
 	Hits   *limit.Hits // may be nil
 	Log    *slog.Logger
 }
