@@ -75,3 +75,19 @@ func TestAFrameOfALaterKindIsPassedOver(t *testing.T) {
 		t.Errorf("got %q, %v", body, err)
 	}
 }
+
+func TestFieldsAddedToVersionOne(t *testing.T) {
+	var stored struct {
+		Heartbeat, Announcement json.RawMessage
+		Envelope                string
+	}
+	if data, err := os.ReadFile("testdata/v1-full.json"); err != nil || json.Unmarshal(data, &stored) != nil {
+		t.Fatal("the fixture is unreadable:", err)
+	}
+	writesBack[Heartbeat](t, stored.Heartbeat)
+	writesBack[Announcement](t, stored.Announcement)
+	want := &service.Loan{User: "u", Secrets: map[string]string{"key": "s"}, Grant: "g", Link: "l"}
+	if got, err := ParseEnvelope([]byte(stored.Envelope)); err != nil || got.Confirm != AfterPause || !reflect.DeepEqual(got.Loan, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

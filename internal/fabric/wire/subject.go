@@ -19,7 +19,7 @@ const (
 	Roster = "toolfab.roster"
 	// Expected asks an embedded broker for the services of each worker that
 	// broker.workers declares. ExpectedNews says that what is expected has changed.
-	Expected     = "toolfab.expected"
+	Expected     = "toolfab.expected.v1"
 	ExpectedNews = "toolfab.expected.news"
 	// Bounce, then a caller and a call, is where the broker says that a
 	// worker is not connected.

@@ -53,6 +53,21 @@ func TestVersionOneReadsAndWritesBack(t *testing.T) {
 	}
 }
 
+func TestDetailsAndHostsReadAndWriteBack(t *testing.T) {
+	locked, err := ReadLock("testdata/v1-full.lock")
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "toolfab.lock")
+	if err := locked.Updated(new(service.Set)).Write(path); err != nil {
+		t.Fatal(err)
+	}
+	got, _ := os.ReadFile(path)
+	if want, _ := os.ReadFile("testdata/v1-full.lock"); !bytes.Equal(got, bytes.ReplaceAll(want, []byte("\r"), nil)) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestWriteKeepsPermissions(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "toolfab.lock")
 	for _, want := range []fs.FileMode{0o644, 0o640} {

@@ -12,8 +12,8 @@ import (
 
 func TestSessionOfVersionOneOpens(t *testing.T) {
 	var stored struct {
-		ID     string
-		Record json.RawMessage
+		ID           string
+		Record, Note json.RawMessage
 	}
 	data, _ := os.ReadFile("testdata/session-v1.json")
 	if err := json.Unmarshal(data, &stored); err != nil {
@@ -30,6 +30,11 @@ func TestSessionOfVersionOneOpens(t *testing.T) {
 	}
 	if r := parseRecord(stored.Record); r.Ended || r.LogLevel != "info" || !slices.Equal(r.Follows, []string{"file:///notes"}) {
 		t.Errorf("got %+v", r)
+	}
+	var n note
+	err := json.Unmarshal(stored.Note, &n)
+	if again, _ := json.Marshal(n); err != nil || string(again) != string(stored.Note) || n.Version != sharedVersion {
+		t.Errorf("the note came back as %s: %v", again, err)
 	}
 	if !parseRecord([]byte(`{"v":2}`)).Ended {
 		t.Error("a later version was taken for this one")

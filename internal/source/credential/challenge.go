@@ -51,7 +51,7 @@ func refusalPath(server string) string {
 	if err != nil || server == "" {
 		return ""
 	}
-	return filepath.Join(dir, "toolfab", "challenges", fmt.Sprintf("%.16x", sha256.Sum256([]byte(server))))
+	return filepath.Join(dir, "toolfab", "challenges", "v1", fmt.Sprintf("%.16x", sha256.Sum256([]byte(server))))
 }
 
 func rememberRefusal(server string, refusal *SignInError) {
