@@ -4,6 +4,7 @@ package script
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -251,7 +252,7 @@ func (r *run) body(in *bufio.Reader, h header) ([]byte, error) {
 		return nil, r.lost()
 	}
 	if !isJSON {
-		return body, nil
+		return bytes.ToValidUTF8(body, []byte("\uFFFD")), nil // JavaScript may have cut it inside a character
 	}
 	err = rawjson.Check(body, r.Limits.Depth)
 	if _, deep := errors.AsType[*rawjson.DepthError](err); deep {

@@ -56,7 +56,7 @@ func (p *idp) set(claims, fault string) {
 	p.claims, p.fault = claims, fault
 }
 
-func newIDP(t *testing.T) *idp {
+func newIDP(t testing.TB) *idp {
 	public, private, _ := ed25519.GenerateKey(nil)
 	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil))
 	p := &idp{claims: `"groups":["leads"],"team":"net"`}
@@ -86,7 +86,7 @@ func newIDP(t *testing.T) *idp {
 
 // A world is a provider, an upstream, and gateways on one broker.
 type world struct {
-	t        *testing.T
+	t        testing.TB
 	idp      *idp
 	path     string
 	upstream string
@@ -94,6 +94,10 @@ type world struct {
 
 func newWorld(t *testing.T, settings string) *world {
 	t.Parallel()
+	return buildWorld(t, settings)
+}
+
+func buildWorld(t testing.TB, settings string) *world {
 	upstream := httptest.NewServer(testserver.Handler(testserver.New(), true))
 	t.Cleanup(upstream.Close)
 	w := &world{t, newIDP(t), filepath.Join(t.TempDir(), "inventory.yaml"), upstream.URL}
@@ -117,7 +121,7 @@ gateway:
 
 type gateway struct {
 	*node.Node
-	t   *testing.T
+	t   testing.TB
 	url string
 }
 

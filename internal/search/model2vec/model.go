@@ -77,9 +77,9 @@ func (m *Model) Embed(text string) []float32 {
 	if squares == 0 || math.IsNaN(squares) || math.IsInf(squares, 0) {
 		return nil
 	}
-	scale := float32(1 / math.Sqrt(squares))
+	scale := 1 / math.Sqrt(squares) // which may be too large for a float32
 	for i := range sum {
-		sum[i] *= scale
+		sum[i] = float32(float64(sum[i]) * scale)
 	}
 	return sum
 }
