@@ -1,10 +1,12 @@
 // Command search measures the ranking of tools, and fails if it misses a target.
 //
-//	go run ./bench/search [-model DIR] [-tools FILE] DIR
+//	go run ./bench/search [-model DIR] [-tools FILE [-queries CSV]] DIR
 //
 // DIR holds MetaTool (Huang et al., 2023): metatool-tools.json, an object from name
 // to description, and metatool-queries.csv and metatool-history.csv, with the
 // columns Query and Tool. FILE is the output of toolfab list --json for an API.
+// CSV has queries for that API, each with a pattern for the right tool's summary.
+// Those in github.csv were written and labelled by a language model.
 package main
 
 import (
@@ -15,6 +17,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,16 +31,17 @@ import (
 func main() {
 	model := flag.String("model", "", "a model2vec `folder`")
 	list := flag.String("tools", "", "a `file` of tools, each of which is searched for by its summary")
+	typed := flag.String("queries", "", "with -tools, a CSV `file` of queries and patterns of summaries")
 	flag.Parse()
-	if err := run(flag.Args(), *model, *list); err != nil {
+	if err := run(flag.Args(), *model, *list, *typed); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(args []string, modelDir, list string) error {
+func run(args []string, modelDir, list, typed string) error {
 	if len(args) != 1 {
-		return errors.New("usage: search [-model DIR] [-tools FILE] DIR, where DIR holds MetaTool")
+		return errors.New("usage: search [-model DIR] [-tools FILE [-queries CSV]] DIR, where DIR holds MetaTool")
 	}
 	tools, err := readTools(filepath.Join(args[0], "metatool-tools.json"))
 	queries, queriesErr := readQueries(filepath.Join(args[0], "metatool-queries.csv"))
@@ -57,7 +61,15 @@ func run(args []string, modelDir, list string) error {
 		misses = append(misses, withModel(model, tools, queries, history))
 	}
 	if list != "" {
-		misses = append(misses, bySummary(list, model))
+		api, err := readList(list)
+		if err != nil {
+			return err
+		}
+		index := search.NewWithModel(api, model)
+		misses = append(misses, bySummary(index, api))
+		if typed != "" {
+			misses = append(misses, byQueries(index, typed))
+		}
 	}
 	return errors.Join(misses...)
 }
@@ -115,21 +127,7 @@ func recall(index *search.Index, past *search.Recall, queries [][]string) float6
 
 // bySummary searches for each tool by the first line of its description, and by that
 // line less its short words, as people type. Tools with equal summaries count as one.
-func bySummary(path string, model search.Model) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	var list struct{ Tools []rawjson.Object }
-	if err := json.Unmarshal(data, &list); err != nil || len(list.Tools) == 0 {
-		return errors.Join(fmt.Errorf("%s is not a list of tools", path), err)
-	}
-	var tools []*service.Tool
-	for _, def := range list.Tools {
-		tools = append(tools, &service.Tool{Name: def.Text("name"), Def: def})
-	}
-	summary := func(t *service.Tool) string { return strings.SplitN(t.Description(), "\n", 2)[0] }
-	index := search.NewWithModel(tools, model)
+func bySummary(index *search.Index, tools []*service.Tool) error {
 	first := func(typed func(summary string) string) (share float64) {
 		for _, t := range tools {
 			if hits, _ := index.Search(typed(summary(t)), 1, nil); len(hits) > 0 && summary(hits[0].Tool) == summary(t) {
@@ -149,6 +147,51 @@ func bySummary(path string, model search.Model) error {
 		report("first for its own summary", first(strings.TrimSpace), 0.95),
 		report("first for its main words, backwards", first(terse), 0),
 	)
+}
+
+func summary(t *service.Tool) string { return strings.SplitN(t.Description(), "\n", 2)[0] }
+
+// byQueries searches in an agent's own words.
+func byQueries(index *search.Index, path string) error {
+	queries, err := readQueries(path)
+	if err != nil {
+		return err
+	}
+	var first, found float64
+	for _, row := range queries {
+		right, err := regexp.Compile(row[1])
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		hits, _ := index.Search(row[0], 5, nil) // a query without words is a miss
+		place := slices.IndexFunc(hits, func(h search.Hit) bool { return right.MatchString(summary(h.Tool)) })
+		if place == 0 {
+			first++
+		}
+		if place >= 0 {
+			found++
+		}
+	}
+	return errors.Join(
+		report("first for a query in other words", first/float64(len(queries)), 0),
+		report("among the first five for it", found/float64(len(queries)), 0),
+	)
+}
+
+func readList(path string) ([]*service.Tool, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var list struct{ Tools []rawjson.Object }
+	if err := json.Unmarshal(data, &list); err != nil || len(list.Tools) == 0 {
+		return nil, errors.Join(fmt.Errorf("%s is not a list of tools", path), err)
+	}
+	var tools []*service.Tool
+	for _, def := range list.Tools {
+		tools = append(tools, &service.Tool{Name: def.Text("name"), Def: def})
+	}
+	return tools, nil
 }
 
 func readTools(path string) ([]*service.Tool, error) {

@@ -129,6 +129,7 @@ func (r *Recall) add(x *Index, q query, m match) {
 		for j, term := range q.terms {
 			if uses := max(t.shared.uses[term], own.uses[term]); uses > 0 {
 				found[j] = append(found[j], posting{int32(i), uses / (uses + saturation)})
+				m.risky[i] = false // this word has meant this tool before
 			}
 		}
 		if m.meaning != nil {

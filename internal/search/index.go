@@ -26,7 +26,7 @@ const (
 	// maxText bounds what is read of any one text, and schemaDepth of a schema.
 	maxText     = 16 << 10
 	schemaDepth = 6
-	// maxEmbedded bounds what a model reads of a description, whose end is mostly detail.
+	// maxEmbedded bounds what a model reads of a description's first paragraph. The rest is mostly detail.
 	maxEmbedded = 400
 )
 
@@ -64,7 +64,7 @@ func NewWithModel(tools []*service.Tool, model Model) *Index {
 	}
 	x.model, x.vectors = model, make([][]float32, len(tools))
 	for i, t := range tools {
-		description := t.Description()
+		description, _, _ := strings.Cut(strings.TrimSpace(t.Description()), "\n\n")
 		x.vectors[i] = model.Embed(strings.Join(names.Words(t.Name), " ") + " " + description[:min(len(description), maxEmbedded)])
 	}
 	return x

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ const (
 type labels struct {
 	terms    [3][]term // of each, distinct and in order
 	readOnly bool
+	// destructive is true only if the tool says so, as most say nothing.
+	destructive bool
 }
 
 func (a *analyzer) labels(tools []*service.Tool) []labels {
@@ -28,8 +31,10 @@ func (a *analyzer) labels(tools []*service.Tool) []labels {
 	for i, t := range tools {
 		all[i].readOnly = t.ReadOnly()
 		title := t.Def.Text("title")
-		if title == "" && t.Def.Get("annotations") != nil {
-			title = t.Def.Object("annotations").Text("title")
+		if t.Def.Get("annotations") != nil {
+			hints := t.Def.Object("annotations")
+			title = cmp.Or(title, hints.Text("title"))
+			all[i].destructive = !all[i].readOnly && string(hints.Get("destructiveHint")) == "true"
 		}
 		for j, text := range [...]string{t.Name, title, summary(t.Description())} {
 			if len(text) <= longestSummary {
@@ -116,4 +121,11 @@ func (c *cover) score(l *labels) float32 {
 		best += readOnlyWeight
 	}
 	return best
+}
+
+// risky reports whether a tool is destructive and the query lacks its verb, which
+// is taken to be the first word of its summary.
+func (c *cover) risky(l *labels) bool {
+	summary := l.terms[2]
+	return l.destructive && len(summary) > 0 && c.said[summary[0]] == 0
 }

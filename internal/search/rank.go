@@ -27,6 +27,8 @@ const (
 	coverWeight = 3
 	// readOnlyWeight settles a near tie in favour of the tool that changes nothing.
 	readOnlyWeight = 0.08
+	// riskMargin is the lead that a risky tool needs over a read-only one to come first.
+	riskMargin = 1
 	// meaningWeight is for a cosine of one. Under leastCosine, meaning alone is no match.
 	meaningWeight = 5
 	leastCosine   = 0.2
@@ -113,13 +115,17 @@ func interleave(learned, plain []Hit) []Hit {
 // A match is how each tool fits a query.
 type match struct {
 	words, labels []float32
+	// risky marks the destructive tools whose action the query does not ask for.
+	risky []bool
 	// meaning is the query's vector and cosines are the tools', if a model knows its words.
 	meaning, cosines []float32
 }
 
 func (x *Index) match(q query) match {
 	m, cover := match{words: x.matchWords(q.terms), labels: make([]float32, len(x.tools))}, x.newCover(q)
+	m.risky = make([]bool, len(x.tools))
 	for i, score := range m.words {
+		m.risky[i] = cover.risky(&x.labels[i])
 		if score > 0 {
 			m.labels[i] = cover.score(&x.labels[i])
 		}
@@ -151,7 +157,30 @@ func (x *Index) score(q query, m match) []float32 {
 			scores[i] += named
 		}
 	}
+	x.preferReadOnly(scores, m.risky)
 	return scores
+}
+
+// preferReadOnly gives the first place to the best read-only tool if that is
+// close behind a risky one, so that "run logs" does not lead with deleting them.
+// A penalty would also push "Delete a tag" out of the results for "remove a tag".
+func (x *Index) preferReadOnly(scores []float32, risky []bool) {
+	if len(scores) == 0 {
+		return
+	}
+	top := slices.Max(scores)
+	if !risky[slices.Index(scores, top)] {
+		return
+	}
+	best, least := -1, max(top-riskMargin, 0)
+	for i, score := range scores {
+		if x.labels[i].readOnly && score > least {
+			best, least = i, score
+		}
+	}
+	if best >= 0 {
+		scores[best] = top + readOnlyWeight
+	}
 }
 
 // dot takes nil for zero.

@@ -44,6 +44,20 @@ func TestAQueryThatCoversASummaryFindsItsTool(t *testing.T) {
 	}
 }
 
+func TestADestructiveToolLeadsOnlyIfItIsAskedFor(t *testing.T) {
+	tools := []*service.Tool{
+		service.NewTool(service.Definition{Name: "a", Description: "Delete build logs", Hints: service.Hints{Destructive: new(true)}}),
+		service.NewTool(service.Definition{Name: "b", Description: "Download the build logs", Hints: service.Hints{ReadOnly: new(true)}}),
+	}
+	past := &search.Recall{History: search.NewHistory(nil), User: "ann", Tool: func(i int) string { return tools[i].Name }}
+	past.History.Set("a", "ann", [][]string{search.Lesson("purge")})
+	for query, want := range map[string]string{"build logs": "ba", "delete logs": "ab", "purge build logs": "ab"} {
+		if hits, _ := search.New(tools).SearchWith(past, query, 5, nil); strings.Join(names(hits), "") != want {
+			t.Errorf("%q: got %v, want %s", query, names(hits), want)
+		}
+	}
+}
+
 func TestAModelFindsOtherWordsForTheSameThing(t *testing.T) {
 	model, err := model2vec.Load(testmodel.Write(t, "I8", "weather forecast umbrella", "books finance invoice"))
 	if err != nil {
