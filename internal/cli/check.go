@@ -15,7 +15,9 @@ import (
 	"github.com/toolfab/toolfab/internal/cli/term"
 	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
+	"github.com/toolfab/toolfab/internal/gateway/builtin"
 	"github.com/toolfab/toolfab/internal/gateway/guard"
+	"github.com/toolfab/toolfab/internal/gateway/ranking"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -221,7 +223,10 @@ func (c *check) checkHostFiles() []string {
 
 func (c *check) validate(ctx context.Context) error {
 	faults := c.checkHostFiles()
-	for _, err := range []error{broker.Check(c.inv.Broker), auth.CheckExposure(c.inv.Gateway.Listen, c.inv.Gateway.Auth)} {
+	for _, err := range []error{
+		broker.Check(c.inv.Broker), auth.CheckExposure(c.inv.Gateway.Listen, c.inv.Gateway.Auth),
+		ranking.Check(c.inv.Gateway.Ranking), builtin.CheckScripts(&c.inv.Gateway),
+	} {
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("%s: %v", c.path, err))
 		}

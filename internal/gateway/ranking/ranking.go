@@ -59,6 +59,12 @@ func (r *Ranker) Load(config inventory.Ranking) (Settings, error) {
 	return next, nil
 }
 
+// Check returns the error with which a gateway would refuse these settings.
+func Check(config inventory.Ranking) error {
+	_, err := new(Ranker).Load(config)
+	return err
+}
+
 // Settings are those in force.
 func (r *Ranker) Settings() Settings {
 	r.mu.Lock()
