@@ -35,7 +35,7 @@ func auditCommand(t term.IO) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "audit [ID]",
 		Short:   "Show who called what, which rule decided, and how it ended",
-		Long:    "Show who called what, which rule decided, and how it ended.\n\nID picks one call, by the id in its error or that of its task or approval.",
+		Long:    "Show who called what, which rule decided, and how it ended.\n\nID picks one call, by the id in its error or that of its task or approval.\nFor a script, it also shows the calls that the script made.",
 		Example: "  toolfab audit k3v7qw2mxa-1f\n  toolfab audit --summary user --since 7d\n  toolfab audit --user alice --since 2h\n  toolfab audit --outcome rejected,hidden --json",
 		Args:    cobra.MaximumNArgs(1),
 	}

@@ -83,18 +83,19 @@ func Rows(lines iter.Seq2[Event, error]) iter.Seq2[Event, error] {
 }
 
 // About gives the lines of the call that an id names, be it that of the call, of
-// its job or of its approval. It reads the lines twice.
+// its job or of its approval. For a script, it also gives those of its calls. It
+// reads the lines twice.
 func About(id string, lines iter.Seq2[Event, error]) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		named := func(e Event) bool { return e.ID == id || e.Job == id || e.Approval == id }
-		rows := map[string]bool{}
+		rows, parents := map[string]bool{}, map[string]bool{id: true}
 		for e := range lines {
 			if named(e) && e.Row() != "" {
-				rows[e.Row()] = true
+				rows[e.Row()], parents[e.ID] = true, true
 			}
 		}
 		for e, err := range lines {
-			if (err != nil || named(e) || rows[e.Row()]) && !yield(e, err) {
+			if (err != nil || named(e) || rows[e.Row()] || e.Parent != "" && parents[e.Parent]) && !yield(e, err) {
 				return
 			}
 		}
