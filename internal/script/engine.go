@@ -22,7 +22,11 @@ const hasEngine = true
 // script that has used all of it.
 const reserve = 1 << 20
 
-// maxStack bounds the Go stack that QuickJS runs on. Its own check comes long before.
+// maxFrames bounds nested calls. They are on the Go stack, which the limit on
+// memory does not count.
+const maxFrames = 1000
+
+// maxStack bounds the Go stack, in case QuickJS recurses without counting frames.
 const maxStack = 128 << 20
 
 //go:embed prelude.js
@@ -67,6 +71,7 @@ func runEngine() error {
 		e.vm, err = quickjs.NewVM()
 	}
 	if err == nil {
+		e.vm.SetMaxStackSize(maxFrames)
 		err = e.vm.RegisterHostFunc("send", e.send)
 	}
 	if err == nil {
@@ -118,7 +123,7 @@ func (e *engine) send(args []any) (any, error) {
 
 // loop is the event loop. It returns what was thrown outside the script's own promise.
 func (e *engine) loop(s setup) error {
-	wait, err := e.turn("start", s.Code, s.Input)
+	wait, err := e.turn("start", s.Code, s.Input, hasLongInteger(s.Input))
 	for err == nil {
 		var timer <-chan time.Time
 		if wait >= 0 {
@@ -126,7 +131,9 @@ func (e *engine) loop(s setup) error {
 		}
 		select {
 		case a := <-e.answers:
-			wait, err = e.turn("answer", a.ID, a.Kind == kindValue, a.body)
+			if _, err = e.vm.Call("__engine.answer", a.ID, a.Kind == kindValue, a.body, hasLongInteger(a.body)); err == nil {
+				wait, err = e.turn("resume")
+			}
 		case <-timer:
 			wait, err = e.turn("tick")
 		}
@@ -149,4 +156,20 @@ func (e *engine) turn(event string, args ...any) (time.Duration, error) {
 	next, err := e.vm.Call("__engine.idle")
 	milliseconds, _ := next.(int)
 	return time.Duration(milliseconds) * time.Millisecond, err
+}
+
+// hasLongInteger reports whether JSON may hold an integer beyond 2^53, and so
+// needs the slow parse. A regular expression in QuickJS would cost more than the fast one.
+func hasLongInteger(text string) bool {
+	const digits = 16
+	start := 0 // of the present run of digits
+	for i := range len(text) {
+		switch {
+		case text[i] < '0' || text[i] > '9':
+			start = i + 1
+		case i+1-start == digits && (start == 0 || text[start-1] != '.' && text[start-1] != '"'):
+			return true
+		}
+	}
+	return false
 }

@@ -7,10 +7,17 @@
 
   const calls = [], queue = [], timers = new Map();
   let running = 0, logged = 0, lastTimer = 0;
-  // ended is how the script's own promise settled. A script may leave calls
-  // behind without a mistake once one has failed, or lost a race.
-  let ended, mayLeaveCalls = false;
+  // ended is how the script's own promise settled.
+  let ended;
   const thrown = { error: null };
+  // Leaving a call behind is a forgotten await, unless the script has raced its
+  // calls, or one has failed beside others, as in Promise.all.
+  let mayLeaveCalls = false;
+  // settle resolves or rejects the call that was answered last.
+  let settle;
+
+  class ToolError extends Error {}
+  ToolError.prototype.name = "ToolError";
 
   // Only the script's code is in the file <input>.
   const lineOf = (error) => Number(/<input>:(\d+)/.exec(error?.stack)?.[1] ?? 0);
@@ -18,11 +25,13 @@
   // Integers beyond 2^53 are BigInts, so that an id passes through unchanged.
   const exact = (_, value, { source }) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
-  const fromJSON = (text) => (/[^\d."]\d{16}|^\d{16}/.test(text) ? parse(text, exact) : parse(text));
+  const fromJSON = (text, hasLongInteger) => (hasLongInteger ? parse(text, exact) : parse(text));
+  BigInt.prototype.toJSON = function () {
+    return rawJSON(String(this));
+  };
 
   // plain spares a value from becoming {}.
   function plain(key, value) {
-    if (typeof value === "bigint") return rawJSON(String(value));
     if (typeof value === "string") return value.toWellFormed(); // it may have been cut inside a character
     if (typeof value !== "object") return value;
     if (value instanceof Promise) throw new TypeError(`${key ? `"${key}"` : "the value"} is a promise: put await before it, or use await Promise.all(...)`);
@@ -52,7 +61,7 @@
     if (typeof name !== "string") throw new TypeError("call_tool takes a tool's name, and then an object of arguments");
     const body = toJSON(args ?? {});
     if (body?.[0] !== "{") throw new TypeError(`the arguments of ${name} must be an object`);
-    const error = new Error(); // made here, to have the caller's line
+    const error = new ToolError(); // made here, to have the caller's line
     const call = { id: calls.length, name: name.slice(0, 256), line: lineOf(error), body, error };
     calls.push(call);
     queue.push(call);
@@ -85,21 +94,26 @@
     send("log", 0, "", 0, line);
   }
 
+  // QuickJS throws null when it has no room for an error either.
+  const outOfMemory = ["out of memory", "string too long", "invalid string length"];
+  const isOutOfMemory = (error) => error === null || (error instanceof Error && outOfMemory.includes(error.message));
+
   function fail(error, line = lineOf(error)) {
-    // QuickJS throws null when it has no room for an error either.
-    if (error === null || (error instanceof Error && /^(out of memory|string too long|invalid string length)$/.test(error.message))) {
+    if (isOutOfMemory(error)) {
       send("limit", 0, "memory", line, "");
     } else {
       send("error", 0, "", line, show(error).slice(0, maxLog));
     }
   }
 
+  const isOpen = (call) => !call.awaited || !call.done;
+
   function finish(value) {
-    const left = calls.find((call) => !call.awaited || !call.done);
+    const left = calls.find(isOpen);
     if (left && !mayLeaveCalls) {
       return fail(`the script ended without waiting for ${left.name}: put await before the call, and before any async function around it`, left.line);
     }
-    if (left && !left.awaited) log(`Nothing waited for the call of ${left.name} on line ${left.line}: is an await missing?`);
+    if (left) log(`The script ended without waiting for ${left.name} on line ${left.line}. Calls that it left behind may or may not have run.`);
     let body;
     try {
       body = toJSON(value) ?? "";
@@ -122,7 +136,18 @@
   Object.assign(globalThis, {
     call_tool: callTool,
     search_tools: (query, options) => callTool("search_tools", typeof query === "string" ? { query, ...options } : query),
-    console: { log, info: log, warn: log, error: log, debug: log },
+    ToolError,
+    console: { log, info: log, warn: log, error: log, debug: log, dir: log, table: log },
+    atob(text) {
+      const bytes = Uint8Array.fromBase64(String(text));
+      let decoded = "";
+      for (let at = 0; at < bytes.length; at += 4096) decoded += String.fromCharCode(...bytes.subarray(at, at + 4096));
+      return decoded;
+    },
+    btoa(text) {
+      if (/[^\x00-\xff]/.test(text)) throw new RangeError("btoa takes only Latin-1: for other text, use btoa(unescape(encodeURIComponent(text)))");
+      return Uint8Array.from(String(text), (character) => character.charCodeAt(0)).toBase64();
+    },
     setTimeout(run, delay, ...args) {
       timers.set(++lastTimer, { at: Date.now() + (Number(delay) || 0), run, args });
       return lastTimer;
@@ -132,16 +157,23 @@
 
   const firstTimer = () => timers.entries().reduce((first, next) => (next[1].at < first[1].at ? next : first));
 
+  function compile(code) {
+    if (code.trimStart().startsWith("```")) throw "SyntaxError: send the code alone, with no Markdown fence"; // it would parse, as a template
+    try {
+      return (0, eval)(`(async function () { try {${code}\n} catch (error) { __engine.caught(error) } })`);
+    } catch {
+      return (0, eval)(`(async function () {${code}\n})`); // for an error that does not speak of the catch
+    }
+  }
+
   const engine = {
-    start(code, input) {
-      let lines = 0;
+    start(code, input, hasLongInteger) {
       try {
-        globalThis.input = input ? fromJSON(input) : undefined;
-        lines = code.split("\n").length;
-        const body = (0, eval)(`(async function () { try {${code}\n} catch (error) { __engine.caught(error) } })`);
-        body().then((value) => (ended ??= { value }), (error) => (ended ??= { error }));
+        globalThis.input = input ? fromJSON(input, hasLongInteger) : undefined;
+        compile(code)().then((value) => (ended ??= { value }), (error) => (ended ??= { error }));
       } catch (error) {
-        ended = { error, line: Math.min(lineOf(error), lines) }; // an unclosed bracket is found past the end
+        const lines = code.split("\n").length;
+        ended = lineOf(error) > lines ? { error: "SyntaxError: the code ends too early, or its brackets do not match", line: lines } : { error };
       }
     },
 
@@ -151,18 +183,25 @@
       ended ??= thrown;
     },
 
-    answer(id, ok, text) {
+    // answer only parses. While the text takes up memory too, there may be no
+    // room to settle a promise, and QuickJS would drop that without an error.
+    answer(id, ok, text, hasLongInteger) {
       const call = calls[id], { resolve, reject, error } = call;
-      calls[id] = Object.assign(call, { done: true, resolve: null, reject: null, error: null }); // lets go of the value
+      Object.assign(call, { done: true, resolve: null, reject: null, error: null }); // lets go of the value
+      try {
+        if (ok) return void (settle = resolve.bind(null, fromJSON(text, hasLongInteger)));
+      } catch (unreadable) {
+        text = `it ran, but its result ${isOutOfMemory(unreadable) ? "does not fit in limits.scripts.memory: ask for less" : `cannot be read: ${unreadable}`}`;
+      }
+      mayLeaveCalls ||= calls.some((other) => other !== call && isOpen(other));
+      settle = reject.bind(null, Object.assign(error, { message: `${call.name}: ${text}`, tool: call.name }));
+    },
+
+    resume() {
       running--;
       startQueued();
-      try {
-        if (ok) return resolve(fromJSON(text));
-      } catch (unreadable) {
-        return reject(unreadable);
-      }
-      mayLeaveCalls = true;
-      reject(Object.assign(error, { name: "ToolError", message: `${call.name}: ${text}`, tool: call.name }));
+      settle();
+      settle = undefined;
     },
 
     tick() {

@@ -68,7 +68,7 @@ func (r *scriptRun) run(ctx context.Context, req *service.Request, ask service.A
 		return service.Failure("The script has not run: the gateway is stopping."), nil
 	}
 	if !r.places().Take(req.Caller.Owner(), 1) {
-		refusal := service.Refuse(service.RateLimited, "The script has not run: the gateway runs %d at once (limits.scripts.at_once, or fewer as limits.memory allows), and your share is used. Try again when one has ended.", r.places().Size())
+		refusal := service.Refuse(service.RateLimited, "The script has not run: the gateway runs at most %d at once (limits.scripts.at_once, or fewer as limits.memory allows), and has no place left for you. Try again when one has ended.", r.places().Size())
 		refusal.Limit = "limits.scripts.at_once"
 		return refusal, nil
 	}

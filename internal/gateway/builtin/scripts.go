@@ -23,8 +23,8 @@ The code is the body of an async function. It has:
 - await call_tool(name, args): the tool's structured content (with no {result} wrapper around a list or a single value), else its text. Use Promise.all for parallel calls.
 - await search_tools(query, {format: "typescript"}): {tools: [...]}, with compact signatures.
 - input: the value that you passed.
-- console.log (up to 8 KiB) and setTimeout.
-There is no import, fetch, file or environment, and nothing lasts between scripts. Integers beyond 2^53 are BigInts.
+- console.log (up to 8 KiB), setTimeout, atob and btoa.
+There is no TypeScript, import, fetch, URL, Buffer, file or environment, and nothing lasts between scripts. Integers beyond 2^53 are BigInts.
 
 Example:
 const pages = await Promise.all([1, 2].map(page => call_tool("list_orders", {page})));
@@ -142,8 +142,8 @@ func (s *scripts) resume(ctx context.Context, req *service.Request) (*service.Re
 func answer(result script.Result) *service.Reply {
 	text, isText := rawjson.Unquote(result.Value)
 	switch {
-	case result.Value == nil:
-		text, result.Value = "The script returned nothing. To get a value, end it with return.", json.RawMessage("null")
+	case result.Value == nil: // an agent would send it again, and repeat its calls
+		text, result.Value = "The script returned nothing. To get a value, end it with return.\n\n"+listCalls(result.Calls), json.RawMessage("null")
 	case !isText:
 		text = string(result.Value)
 	}
@@ -171,8 +171,8 @@ func failure(result script.Result, err error) *service.Reply {
 	return reply
 }
 
-// maxListed bounds the numbers that one line of listCalls gives.
-const maxListed = 20
+// maxListed bounds the numbers that one line of listCalls gives, and maxLines its lines.
+const maxListed, maxLines = 20, 100
 
 // listCalls has a line for each tool, line and status, with the calls' numbers.
 func listCalls(calls []*script.Call) string {
@@ -191,8 +191,12 @@ func listCalls(calls []*script.Call) string {
 			spans[*call] = append(known, [2]int{i + 1, i + 1})
 		}
 	}
-	lines := []string{"Its calls, numbered in order. Those that ran are not undone:"}
-	for _, call := range order {
+	lines := []string{"Its calls, numbered in order. Those that ran are not undone, so leave them out of the next script:"}
+	for i, call := range order {
+		if i == maxLines {
+			lines = append(lines, fmt.Sprintf("The list is cut here. The script made %d calls in all.", len(calls)))
+			break
+		}
 		lines = append(lines, fmt.Sprintf("%s. %s (line %d) %s", numbers(spans[call]), call.Name, call.Line, call.Status))
 	}
 	return strings.Join(lines, "\n")

@@ -3,6 +3,8 @@ package builtin
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/toolfab/toolfab/internal/script"
 )
@@ -21,4 +23,27 @@ func TestListOfCallsIsBounded(t *testing.T) {
 	if got := listCalls(calls); len(got) > 400 || !strings.HasSuffix(got, "38, 40, …, 1000. put (line 2) ran") {
 		t.Error(got)
 	}
+	for i, call := range calls {
+		call.Line = i
+	}
+	if got := listCalls(calls); len(got) > 4000 || !strings.HasSuffix(got, "made 1000 calls in all.") {
+		t.Error(got)
+	}
+}
+
+func TestWaitsDoNotCountAsAScriptsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, fired := time.Now(), make(chan struct{})
+		clock := newPausingTimer(time.Minute, func() { close(fired) })
+		time.Sleep(time.Second)
+		first, second := clock.pause(), clock.pause()
+		first()
+		first()
+		time.Sleep(time.Hour)
+		second()
+		<-fired
+		if took := time.Since(began); took != time.Hour+time.Minute {
+			t.Errorf("it fired after %v", took)
+		}
+	})
 }

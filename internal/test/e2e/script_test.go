@@ -47,7 +47,7 @@ gateway:
 		for (const count of [1, 2, 13]) await call_tool("depot_crates", {count, note: "inner"})`),
 		`The script failed: line 2: ToolError: depot_crates: Unlucky.
 
-Its calls, numbered in order. Those that ran are not undone:
+Its calls, numbered in order. Those that ran are not undone, so leave them out of the next script:
 1. run_script (line 1) did not run
 2. call_tool (line 1) did not run
 3. depot_load (line 1) did not run
@@ -116,6 +116,13 @@ func TestScriptThatWaitsIsATaskAndRunsOnce(t *testing.T) {
 	ann.approvalOf(stopped)
 	first.Close()
 	contains(t, shown(elsewhere.until(stopped, `"completed"`)), "1. depot_crates (line 1) ran", "2. depot_load (line 1) did not run")
+	var called []string
+	for e, err := range audit.About(stopped, audit.FilesOf(first.Inventory()).Events()) {
+		if check(t, err); e.Parent != "" {
+			called = append(called, e.Tool)
+		}
+	}
+	same(t, strings.Join(called, " "), "crates load")
 	if d.runs.Load() != 2 {
 		t.Errorf("there were %d runs", d.runs.Load())
 	}
@@ -138,7 +145,7 @@ func TestScriptsShareTheGatewayFairly(t *testing.T) {
 	receive(t, d.started)
 	ann.capabilities, bob.capabilities = "{}", "{}"
 	contains(t, ann.script(""), "has not run", "limits.scripts.at_once")
-	contains(t, bob.script(""), "returned nothing")
+	contains(t, bob.script(`await call_tool("depot_crates")`), "returned nothing", "1. depot_crates (line 1) ran")
 	now, cancel := context.WithCancel(t.Context())
 	cancel()
 	g.Shutdown(now)
