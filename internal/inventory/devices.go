@@ -104,12 +104,13 @@ func (d *Devices) Read() (devices []Device, warnings []string, err error) {
 	return devices, r.warnings, nil
 }
 
-func (d *Devices) keyFiles() (files []string) {
-	devices, _, _ := d.Read() // the service reports a fault
+// keyFiles returns the hosts' SSH keys.
+func (d *Devices) keyFiles() (files []string, err error) {
+	devices, _, err := d.Read()
 	for _, device := range devices {
 		files = append(files, device.SSH.KeyFile)
 	}
-	return files
+	return files, err
 }
 
 // A hostEntry is a host, a group or the defaults.

@@ -59,7 +59,7 @@ type Inventory struct {
 	Limits    Limits             `yaml:"limits"`
 
 	expanded map[string]bool // the keys whose values came from variables
-	files    []string        // those of ${file:PATH}
+	files    []string        // those of ${file:PATH}, and the host files if there is a sandbox
 }
 
 // Default is the inventory of an empty file.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -21,6 +22,9 @@ type Sandbox struct {
 	// entry, so that a reload which changes them replaces its programs.
 	Private   []string `yaml:"-"`
 	Untrusted []string `yaml:"-"`
+	// HostsFault is why the host files of a devices service cannot be read.
+	// Private then lacks the secrets that they name.
+	HostsFault string `yaml:"-"`
 }
 
 func (s *Sandbox) check() error {
@@ -46,10 +50,16 @@ func (inv *Inventory) completeSandboxes(files []string) {
 	dir := filepath.Dir(inv.Path)
 	private := append(files, inv.Path, dotenvOf(inv.Path), filepath.Join(dir, LockFile), inv.StateDir, filepath.Join(dir, stateFolder))
 	secrets := slices.Clone(inv.files)
-	for _, s := range inv.Services {
-		if s.Devices != nil {
-			private = append(private, s.Devices.keyFiles()...)
-			secrets = append(secrets, s.Devices.secretFiles()...)
+	var hostsFault string
+	for _, name := range slices.Sorted(maps.Keys(inv.Services)) {
+		if d := inv.Services[name].Devices; d != nil {
+			inv.follow(d.Hosts, d.Groups, d.Defaults) // they may come to name other secrets
+			keys, err := d.keyFiles()
+			if err != nil {
+				hostsFault = err.Error()
+			}
+			inv.follow(d.secretFiles()...)
+			private, secrets = append(private, keys...), append(secrets, d.secretFiles()...)
 		}
 	}
 	for _, path := range secrets {
@@ -62,6 +72,28 @@ func (inv *Inventory) completeSandboxes(files []string) {
 	slices.Sort(untrusted)
 	private = slices.Compact(private)
 	for _, box := range boxes {
-		box.Private, box.Untrusted = private, untrusted
+		box.Private, box.Untrusted, box.HostsFault = private, untrusted, hostsFault
+	}
+}
+
+// follow makes a change to the files count as one to the inventory.
+func (inv *Inventory) follow(paths ...string) {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "" })
+	inv.files, inv.Stamp = slices.Concat(inv.files, paths), inv.Stamp+stampLinked(paths...)
+}
+
+// KeepPrivate lets the sandboxes run on while a host file has a fault: they hide
+// all that the last inventory hid, since the last hosts stay in use.
+func (inv *Inventory) KeepPrivate(last *Inventory) {
+	var hidden []string
+	for _, s := range last.Services {
+		if box := s.Sandbox; box != nil && box.HostsFault == "" {
+			hidden = box.Private // all have the same
+		}
+	}
+	for _, s := range inv.Services {
+		if box := s.Sandbox; box != nil && box.HostsFault != "" && hidden != nil {
+			box.Private, box.HostsFault = slices.Compact(slices.Sorted(slices.Values(slices.Concat(box.Private, hidden)))), ""
+		}
 	}
 }

@@ -40,3 +40,46 @@ func TestSandboxKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestSandboxHidesWhatHostFilesName(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, text string) {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	load := func() (*Inventory, *Sandbox) {
+		inv, err := Load(filepath.Join(dir, "inventory.yaml"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return inv, inv.Services["a"].Sandbox
+	}
+	write("inventory.yaml", "services: {a: {command: x, sandbox: {read: .}}, net: {devices: {hosts: hosts.yaml}}}")
+	write("hosts.yaml", "r1: {hostname: 192.0.2.1, platform: cisco_ios, username: u}")
+	write("password", "a-secret")
+	first, _ := load()
+	if first.StampNow() != first.Stamp {
+		t.Error("the inventory counts as changed at once")
+	}
+
+	write("hosts.yaml", `r1: {hostname: 192.0.2.1, platform: cisco_ios, username: u, password: "${file:password}"}`)
+	if first.StampNow() == first.Stamp {
+		t.Error("a host file's new secret causes no reload")
+	}
+	good, hiding := load()
+	if hiding.HostsFault != "" || !slices.Contains(hiding.Private, filepath.Join(dir, "password")) {
+		t.Errorf("got %+v", hiding)
+	}
+
+	write("hosts.yaml", "r1: {")
+	faulty, box := load()
+	faulty.KeepPrivate(faulty)
+	if !strings.Contains(box.HostsFault, "hosts.yaml") {
+		t.Errorf("with no good reading to go by, got %+v", box)
+	}
+	faulty.KeepPrivate(good)
+	if box.HostsFault != "" || !slices.Equal(box.Private, hiding.Private) {
+		t.Errorf("got %+v, want %+v", box, hiding)
+	}
+}

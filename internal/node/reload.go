@@ -102,6 +102,7 @@ func (n *Node) Reload(ctx context.Context) (err error) {
 		n.log.Warn(warning)
 	}
 	n.carryFixed(old, inv)
+	inv.KeepPrivate(old)
 	return n.host.Reload(ctx, inv, func() error {
 		if n.publisher == nil {
 			n.inventory.Store(inv)

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"fmt"
 	"log/slog"
 	"slices"
 
@@ -15,6 +16,9 @@ func confine(inv *inventory.Inventory, name string, spec inventory.Service, args
 	if spec.Sandbox == nil {
 		return nil, nil
 	}
+	if box := spec.Sandbox; box.HostsFault != "" && len(box.Read)+len(box.Write) > 0 {
+		return nil, fmt.Errorf("sandbox: it cannot tell which secret files to hide until a host file is fixed: %s", box.HostsFault)
+	}
 	for _, task := range spec.Commands {
 		args = slices.Concat(args, task.Run)
 	}
@@ -23,7 +27,7 @@ func confine(inv *inventory.Inventory, name string, spec inventory.Service, args
 		return nil, err
 	}
 	for _, dir := range box.Frozen {
-		log.Warn("the sandbox cannot add or remove files directly in a folder that leads to the gateway's own: list a folder inside it", "folder", dir)
+		log.Warn("this folder holds the inventory or a secret, so the sandboxed program cannot add or remove files directly in it: list a subfolder instead", "folder", dir)
 	}
 	return box, nil
 }

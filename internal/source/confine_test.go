@@ -29,3 +29,10 @@ func TestASandboxThatFailsLeavesNoUnconfinedService(t *testing.T) {
 		t.Errorf("the service is %v: %s", c.State, c.Error)
 	}
 }
+
+func TestASandboxThatCannotKnowItsSecretsDoesNotStart(t *testing.T) {
+	spec := inventory.Service{Sandbox: &inventory.Sandbox{Read: []string{t.TempDir()}, HostsFault: "hosts.yaml:1: broken"}}
+	if _, err := confine(inventory.Default(), "s", spec, nil, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "hosts.yaml:1: broken") {
+		t.Errorf("got %v", err)
+	}
+}
