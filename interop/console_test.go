@@ -22,6 +22,7 @@ services:
           number: {type: integer}
         run: [printf, '{{"repeated": %s}}', "{number}"]
         read_only: true
+      refuse: {run: ["false"]}
       pay:
         description: Pay someone.
         args:
@@ -87,6 +88,11 @@ func findAndCall(b tab) {
 	b.see("[role=alert]", "number is required")
 	b.do(chromedp.KeyEvent(unsafeInteger + "\r"))
 	b.see(".outcome", `"repeated": `+unsafeInteger)
+
+	b.do(chromedp.Click("#search"), chromedp.Blur("#search"), chromedp.KeyEvent("/"), chromedp.KeyEvent("lab refuse\r"))
+	b.see(".tool-head", "refuse")
+	b.press("Call tool")
+	b.see(".outcome", "Call id: ")
 
 	b.do(chromedp.Click("#search"), chromedp.Blur("#search"), chromedp.KeyEvent("/"), chromedp.KeyEvent("tiny image\r"))
 	b.see(".tool-head", "get-tiny-image")

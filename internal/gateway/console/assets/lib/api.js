@@ -21,7 +21,7 @@ export function onSignedOut(callback) {
   signedOut = callback;
 }
 
-/** Returns the JSON answer, or throws an error with a status, a code and a result. */
+/** Returns the JSON answer, or throws an error with a status, a code, a result and the id of its call. */
 async function request(path, { headers = {}, ...options }) {
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(tokenKey)}`;
   else headers["Toolfab-Console"] = "1"; // lets the cookie of single sign-on count
@@ -37,7 +37,7 @@ async function request(path, { headers = {}, ...options }) {
   const body = response.headers.get("Content-Type") === "application/json" ? parse(text) : {};
   const message = body.error_description ?? text.slice(0, 300);
   throw Object.assign(new Error(message || `The gateway answered ${response.status}.`), {
-    status: response.status, code: body.error, result: body.result,
+    status: response.status, code: body.error, result: body.result, callId: body.call_id,
   });
 }
 

@@ -19,7 +19,7 @@ const logLink = (s) => s.kind !== "builtin" && h("span.muted", " · ", h("a", { 
 function serviceTable(admin) {
   return table(["Service", "Health", "Kind", ...(admin ? ["Workers"] : []), ">Tools"], (s) => [
     [h("a.strong", { href: `#/tools?${query({ service: s.name })}` }, s.name), admin && logLink(s), lastError("Last error: ", s.error),
-      s.differences?.map((difference) => lastError("Workers differ: ", difference))],
+      lastError("Workers differ:\n", s.differences?.join("\n"))],
     health(s.state), kinds[s.kind] ?? s.kind, ...(admin ? [s.workers?.join(", ")] : []), count(s.tools),
   ], () => empty("tools", "No services for you", "The gateway's policy lets you use none of them."));
 }

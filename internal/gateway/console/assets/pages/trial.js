@@ -101,7 +101,8 @@ function newTrial(tool) {
       report("good", "ok", started, resultView(await callTool(tool, args, running.signal)));
     } catch (error) {
       if (running.signal.aborted) report("", "cancelled", started, h("p.muted", tool.approvers && "A request that still awaited approval is withdrawn. ", "What the tool had already done stays done."));
-      else report("bad", error.code?.replaceAll("_", " ") ?? "no answer", started, error.result ? resultView(error.result) : notice("bad", error.message));
+      else report("bad", error.code?.replaceAll("_", " ") ?? "no answer", started, error.result ? resultView(error.result) : notice("bad", error.message),
+        error.callId && h("p.help", "Call id: ", h("code", error.callId)));
     }
     if (document.activeElement === cancel) submit.focus();
     [running, submit.ariaDisabled, cancel.hidden] = [undefined, null, true];
