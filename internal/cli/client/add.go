@@ -42,6 +42,9 @@ Headers, variables and whatever looks like a secret go to .env beside it.`,
 	flags.StringVar(&a.auth, "auth", "", "send this bearer `token`, or oauth to sign in with no terminal")
 	flags.StringVar(&a.timeout, "timeout", "", "give the server this many `seconds` for the try")
 	flags.BoolVar(&a.noCheck, "no-check", false, "add it without trying it")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: if it is the server's, put -- before the server's command; see %s --help", err, cmd.CommandPath())
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		o, err := a.options(cmd.Context())
 		if err != nil {
