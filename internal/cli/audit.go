@@ -22,6 +22,7 @@ import (
 
 type auditQuery struct {
 	id, user, group, service, tool string
+	errorText                      string
 	since, until, summary          string
 	outcomes                       []string
 	last                           int
@@ -36,11 +37,11 @@ func auditCommand(t term.IO) *cobra.Command {
 		Use:     "audit [ID]",
 		Short:   "Show who called what, which rule decided, and how it ended",
 		Long:    "Show who called what, which rule decided, and how it ended.\n\nID picks one call, by the id in its error or that of its task or approval.\nFor a script, it also shows the calls that the script made.",
-		Example: "  toolfab audit k3v7qw2mxa-1f\n  toolfab audit --summary user --since 7d\n  toolfab audit --user alice --since 2h\n  toolfab audit --outcome rejected,hidden --json",
+		Example: "  toolfab audit k3v7qw2mxa-1f\n  toolfab audit --error \"does not exist\"\n  toolfab audit --summary user --since 7d\n  toolfab audit --user alice --since 2h\n  toolfab audit --outcome rejected,hidden --json",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	var path string
-	inventoryFlag(cmd, &path)
+	o := &operator{t: t}
+	inventoryFlag(cmd, &o.path)
 	flags := cmd.Flags()
 	flags.StringVar(&q.user, "user", "*", "only users that match a `glob`")
 	flags.StringVar(&q.service, "service", "*", "only services that match a `glob`")
@@ -49,6 +50,7 @@ func auditCommand(t term.IO) *cobra.Command {
 	flags.StringVar(&q.since, "since", "", "only since a `time`: 2h, 7d, 2026-01-31 or RFC 3339")
 	flags.StringVar(&q.until, "until", "", "only before a `time`, written as for --since; a date includes its whole day")
 	flags.StringVar(&q.group, "group", "", "only users in a group that matches a `glob`")
+	flags.StringVar(&q.errorText, "error", "", "only calls whose recorded error contains this `text`, ignoring case")
 	flags.StringVar(&q.summary, "summary", "", "count the calls by `key`: user, service or task")
 	flags.IntVar(&q.last, "last", 0, "only the last `N` that match")
 	flags.BoolVar(&q.observed, "observed", false, "only calls that a rule with mode: observe would have acted on")
@@ -60,9 +62,14 @@ func auditCommand(t term.IO) *cobra.Command {
 		if err := q.prepare(); err != nil {
 			return err
 		}
-		inv, err := inventory.Load(path)
+		inv, whole, err := o.loadRunning()
 		if err != nil {
 			return err
+		}
+		if !whole {
+			t.Warnf("until the inventory is fixed, gateway.audit.file is ignored and this reads %s", audit.FilesOf(inv).Path)
+		} else if q.errorText != "" && !inv.Gateway.Audit.Errors {
+			t.Warnf("error texts are not being recorded: set gateway.audit.errors to true")
 		}
 		if output := inv.Gateway.Audit.Output; output != "file" {
 			t.Warnf("gateway.audit.output is %s, so new calls are in no file", output)
@@ -120,7 +127,8 @@ func parseMoment(flag, text string, days int) (time.Time, error) {
 func (q *auditQuery) picks(e audit.Event) bool {
 	inGroup := q.group == "" || slices.ContainsFunc(e.Groups, func(group string) bool { return names.Match(q.group, group) })
 	inPeriod := !e.Time.Before(q.from) && (q.until == "" || e.Time.Before(q.to))
-	return inGroup && inPeriod && names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Tool) &&
+	hasText := strings.Contains(strings.ToLower(e.Error), strings.ToLower(q.errorText))
+	return inGroup && inPeriod && hasText && names.Match(q.user, e.User) && names.Match(q.service, e.Service) && names.Match(q.tool, e.Tool) &&
 		(!q.observed || e.Observed != nil) && (q.outcomes == nil || slices.Contains(q.outcomes, string(e.Outcome)))
 }
 
@@ -163,7 +171,7 @@ func (q *auditQuery) run(t term.IO, files audit.Files) error {
 		found = true
 	}
 	if !found && q.id != "" {
-		return fmt.Errorf("no call in %s has the id %q: it may still run, or be in another gateway's log", files.Path, q.id)
+		return fmt.Errorf("no call in %s has the id %q: it may still run, or be in another gateway's log. To search by an error's words, use --error", files.Path, q.id)
 	} else if !found && !q.json {
 		fmt.Fprintf(t.Err, "No call in %s matches.\n", files.Path)
 	}

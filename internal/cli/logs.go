@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 	"time"
@@ -46,8 +47,10 @@ func logsCommand(t term.IO) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			inv, err := inventory.Load(o.path)
-			if err != nil {
+			if errors.Is(err, fs.ErrNotExist) {
 				return err
+			} else if err != nil {
+				return fmt.Errorf("%w\nthe inventory's rules are needed to redact the log: fix the file, or read the log in the console", err)
 			}
 			return o.reach(cmd.Context(), inv, func(c *control.Client) error {
 				r := logReader{t: t, client: c, service: args[0], inv: inv, cursors: map[string]journal.Cursor{}, faults: map[string]string{}}

@@ -105,12 +105,29 @@ func takeStatus(ctx context.Context, c *control.Client, rules *guard.Rules, with
 		if withLogs && s.State != service.Ready && s.Kind == service.MCP {
 			logs, _ := c.Logs(ctx, name, map[string]journal.Cursor{}, rules.Redact) // its state says if no worker has it
 			for _, log := range logs {
-				s.Log += proc.LastLines(log.Text)
+				s.Log += proc.LastLines(withoutRepeats(log.Text))
 			}
 		}
 		report.Services[name] = s
 	}
 	return report
+}
+
+// withoutRepeats keeps the last copy of each line, as a server that does not
+// start prints the same at every try.
+func withoutRepeats(log string) string {
+	lines := strings.Split(log, "\n")
+	last := map[string]int{}
+	for i, line := range lines {
+		last[line] = i
+	}
+	var kept []string
+	for i, line := range lines {
+		if last[line] == i {
+			kept = append(kept, line)
+		}
+	}
+	return strings.Join(kept, "\n")
 }
 
 // addMissing lists the inventory's services that no worker has.
@@ -150,6 +167,7 @@ func (r *statusReport) print(t term.IO) error {
 
 func restartCommand(t term.IO) *cobra.Command {
 	o := &operator{t: t}
+	var stopFirst bool
 	cmd := &cobra.Command{
 		Use:   "restart SERVICE",
 		Short: "Replace a service on each worker that hosts it, and let its calls finish",
@@ -159,16 +177,19 @@ func restartCommand(t term.IO) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return o.reach(cmd.Context(), inv, func(c *control.Client) error { return restart(cmd.Context(), t, c, args[0], guard.NewRules(inv, nil)) })
+			return o.reach(cmd.Context(), inv, func(c *control.Client) error {
+				return restart(cmd.Context(), t, c, args[0], stopFirst, guard.NewRules(inv, nil))
+			})
 		},
 	}
 	inventoryFlag(cmd, &o.path)
+	cmd.Flags().BoolVar(&stopFirst, "stop-first", false, "stop the old one before the new one starts, for a server that holds a lock or a port")
 	return cmd
 }
 
-func restart(ctx context.Context, t term.IO, c *control.Client, name string, rules *guard.Rules) error {
+func restart(ctx context.Context, t term.IO, c *control.Client, name string, stopFirst bool, rules *guard.Rules) error {
 	var failures error
-	err := c.Restart(ctx, name, func(worker string, err error) {
+	err := c.Restart(ctx, name, stopFirst, func(worker string, err error) {
 		if err == nil {
 			fmt.Fprintln(t.Out, oneLine("Restarted "+name+" on "+worker+"."))
 		} else {

@@ -10,7 +10,9 @@ import (
 func (n *Node) process() *control.Process {
 	return &control.Process{
 		Services: n.host, Health: n.health, Examine: n.host.Examine, ReadLog: n.host.ReadLog,
-		Restart: func(ctx context.Context, name string) error { return n.host.Restart(ctx, name, n.Inventory) },
+		Restart: func(ctx context.Context, name string, stopFirst bool) error {
+			return n.host.Restart(ctx, name, stopFirst, n.Inventory)
+		},
 	}
 }
 

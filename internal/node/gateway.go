@@ -49,7 +49,7 @@ func (n *Node) startGateway() error {
 	if err := n.startGuard(keeper); err != nil {
 		return err
 	}
-	n.metrics = telemetry.NewMetrics(n.services, n.hits, n.health)
+	n.metrics = telemetry.NewMetrics(n.services, n.hits, n.health, n.control().Survey)
 	parts := gateway.ChainParts{Guard: n.guard, Ranker: n.ranker, Gate: n.auth.Gate, Telemetry: []service.Middleware{n.tracer.Gateway, n.metrics.Wrap}}
 	n.metrics.Count("toolfab_audit_lines_dropped_total", n.guard.Audit().Log.Dropped)
 	if n.jobs != nil {

@@ -34,6 +34,7 @@ type hosted struct {
 	calls    sync.WaitGroup
 	retiring context.Context
 	begin    context.CancelFunc
+	closing  sync.Once
 }
 
 func (h *Host) hold(s service.Service, timeout time.Duration, limits inventory.Limits, spec json.RawMessage) *hosted {
@@ -88,7 +89,8 @@ func (h *hosted) enter() bool {
 	return true
 }
 
-// retire closes the service once it is idle or the context has ended.
+// retire closes the service once it is idle or the context has ended. A second
+// call waits for the same closing.
 func (h *hosted) retire(ctx context.Context) {
 	h.mu.Lock()
 	h.begin()
@@ -103,7 +105,7 @@ func (h *hosted) retire(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	if closer, ok := h.Service.(io.Closer); ok {
-		closer.Close()
+		h.closing.Do(func() { closer.Close() })
 	}
 }
 

@@ -3,12 +3,9 @@ package source
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/toolfab/toolfab/internal/base/journal"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -71,45 +68,4 @@ func (h *Host) ReadLog(ctx context.Context, name string, from journal.Cursor) (j
 		return journal.Excerpt{}, err
 	}
 	return s.journal.Read(ctx, from)
-}
-
-// Restart replaces a service as a reload would, from the inventory in force, and
-// waits until the new one is ready. The old one finishes its calls.
-func (h *Host) Restart(ctx context.Context, name string, inForce func() *inventory.Inventory) error {
-	s, err := h.startAgain(name, inForce)
-	if err != nil {
-		return err
-	}
-	if service.Started(ctx, s) != nil {
-		return errors.New("it is still starting: toolfab status says when it is ready")
-	}
-	h.promote(name, s)
-	now, _ := h.current(name)
-	switch catalog := s.Catalog(); {
-	case catalog.State == service.Ready:
-		return nil
-	case now != s:
-		return fmt.Errorf("the new one does not start, so the old one still serves: %s", catalog.Error)
-	default:
-		return fmt.Errorf("it does not start: %s", catalog.Error)
-	}
-}
-
-func (h *Host) startAgain(name string, inForce func() *inventory.Inventory) (*hosted, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	inv := inForce() // a reload changes it under this mutex
-	spec, listed := inv.Services[name]
-	switch {
-	case h.running[name] == nil:
-		return nil, service.NotRunning(name)
-	case !listed || spec.App:
-		return nil, errors.New("it is part of the program: restart the process instead")
-	case h.late[name] != nil:
-		return h.late[name], nil
-	}
-	h.logOf(name, h.running[name].journal).Warn("an operator restarts the service")
-	s := h.start(inv, name, spec)
-	h.replace(name, s)
-	return s, nil
 }

@@ -21,8 +21,9 @@ const (
 )
 
 type arguments struct {
-	Service string         `json:"service,omitempty"`
-	From    journal.Cursor `json:"from,omitzero"`
+	Service   string         `json:"service,omitempty"`
+	From      journal.Cursor `json:"from,omitzero"`
+	StopFirst bool           `json:"stop_first,omitempty"`
 }
 
 // A Process answers for the services that it hosts.
@@ -31,7 +32,7 @@ type Process struct {
 	Health   func() []service.Check
 	Examine  func(ctx context.Context, service string) service.Finding
 	ReadLog  func(ctx context.Context, service string, from journal.Cursor) (journal.Excerpt, error)
-	Restart  func(ctx context.Context, service string) error
+	Restart  func(ctx context.Context, service string, stopFirst bool) error
 }
 
 // An Inspection is how one process is doing. Its texts have met no guardrail.
@@ -64,7 +65,7 @@ func (p Process) Handle(ctx context.Context, req *service.Request) (*service.Rep
 		excerpt, err = p.ReadLog(ctx, args.Service, args.From)
 		value = rawjson.Marshal(excerpt)
 	case restart:
-		value, err = json.RawMessage("true"), p.Restart(ctx, args.Service)
+		value, err = json.RawMessage("true"), p.Restart(ctx, args.Service, args.StopFirst)
 	default:
 		err = service.Errorf(service.CodeMethodNotFound, "this worker cannot do that: upgrade its toolfab")
 	}

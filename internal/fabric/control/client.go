@@ -112,7 +112,7 @@ func (c *Client) Logs(ctx context.Context, svc string, cursors map[string]journa
 	for i, p := range places {
 		next[i] = cursors[p.name]
 		reading.Go(func() {
-			excerpt, err := ask[journal.Excerpt](ctx, c, p, readLog, arguments{svc, next[i]})
+			excerpt, err := ask[journal.Excerpt](ctx, c, p, readLog, arguments{Service: svc, From: next[i]})
 			if err != nil {
 				logs[i] = Log{Worker: p.name, Error: err.Error()}
 				return
@@ -129,10 +129,11 @@ func (c *Client) Logs(ctx context.Context, svc string, cursors map[string]journa
 }
 
 // Restart replaces a service on one worker after another, and tells of each.
-func (c *Client) Restart(ctx context.Context, svc string, done func(worker string, err error)) error {
+// With stopFirst, a worker stops the old one before it starts the new one.
+func (c *Client) Restart(ctx context.Context, svc string, stopFirst bool, done func(worker string, err error)) error {
 	places, err := c.hosts(svc)
 	for _, p := range places {
-		_, err := ask[bool](ctx, c, p, restart, arguments{Service: svc})
+		_, err := ask[bool](ctx, c, p, restart, arguments{Service: svc, StopFirst: stopFirst})
 		done(p.name, err)
 	}
 	return err

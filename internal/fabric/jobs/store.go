@@ -69,7 +69,7 @@ func Attach(ctx context.Context, js jetstream.JetStream, size int) (*Client, err
 	if confined, err := wire.Denied(ctx, conn, wire.Operator, nil); err != nil {
 		return nil, err
 	} else if confined {
-		return nil, errors.New("this broker credential may only host services: jobs need the broker's own token")
+		return nil, errors.New("this broker credential may only host services: this command needs the broker's own token, so run it with the gateway's inventory")
 	}
 	registry, err := registry.Open(conn, registry.Options{MaxResult: size, MaxCatalog: size, Stores: js})
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/toolfab/toolfab/internal/base/limit"
+	"github.com/toolfab/toolfab/internal/fabric/control"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -24,6 +25,7 @@ type Metrics struct {
 	services service.Directory
 	hits     *limit.Hits
 	health   func() []service.Check
+	survey   func(context.Context) control.Survey
 	set      *metrics.Set
 	open     atomic.Int64
 
@@ -39,8 +41,8 @@ type labels struct {
 }
 
 // NewMetrics makes the metrics of a gateway to the given services.
-func NewMetrics(services service.Directory, hits *limit.Hits, health func() []service.Check) *Metrics {
-	return &Metrics{services: services, hits: hits, health: health, set: metrics.NewSet(), series: map[labels]*metrics.PrometheusHistogram{}}
+func NewMetrics(services service.Directory, hits *limit.Hits, health func() []service.Check, survey func(context.Context) control.Survey) *Metrics {
+	return &Metrics{services: services, hits: hits, health: health, survey: survey, set: metrics.NewSet(), series: map[labels]*metrics.PrometheusHistogram{}}
 }
 
 // Count adds a counter that is kept elsewhere.
@@ -101,14 +103,15 @@ func outcome(reply *service.Reply, err error) string {
 }
 
 // ServeHTTP writes the Prometheus text format.
-func (m *Metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	survey := m.survey(r.Context())
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	fmt.Fprintln(w, "# TYPE toolfab_request_duration_seconds histogram")
 	m.set.WritePrometheus(w)
 	fmt.Fprintf(w, "# TYPE toolfab_requests_open gauge\ntoolfab_requests_open %d\n", m.open.Load())
-	m.gauge(w, "toolfab_service_tools", func(c *service.Catalog) int { return len(c.Tools) })
-	m.gauge(w, "toolfab_service_up", func(c *service.Catalog) int {
-		if c.State == service.Ready {
+	m.gauge(w, "toolfab_service_tools", func(_ string, c *service.Catalog) int { return len(c.Tools) })
+	m.gauge(w, "toolfab_service_up", func(svc string, c *service.Catalog) int {
+		if c.State == service.Ready && survey.Service(svc, c).State != service.Down {
 			return 1
 		}
 		return 0
@@ -129,11 +132,11 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	metrics.WriteProcessMetrics(w)
 }
 
-func (m *Metrics) gauge(w http.ResponseWriter, name string, value func(*service.Catalog) int) {
+func (m *Metrics) gauge(w http.ResponseWriter, name string, value func(string, *service.Catalog) int) {
 	fmt.Fprintf(w, "# TYPE %s gauge\n", name)
 	for _, svc := range m.services.Names() {
 		if s := m.services.Get(svc); s != nil {
-			fmt.Fprintf(w, "%s{service=%q} %d\n", name, svc, value(s.Catalog()))
+			fmt.Fprintf(w, "%s{service=%q} %d\n", name, svc, value(svc, s.Catalog()))
 		}
 	}
 }

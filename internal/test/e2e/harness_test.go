@@ -32,6 +32,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	defer lockIfAsked().Close()
 	testserver.ServeIfAsked()
 	spillIfAsked()
 	m.Run()

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/fabric/control"
 	"github.com/toolfab/toolfab/internal/service"
@@ -47,7 +49,7 @@ func TestOperatorReachesAnotherWorker(t *testing.T) {
 	defer giveUp()
 	before, waiting := c.call("pid"), c.begin(ctx, "wait")
 	operator := control.Client{Workers: g.Jobs().Registry()}
-	check(t, operator.Restart(t.Context(), "up", func(worker string, err error) {
+	check(t, operator.Restart(t.Context(), "up", false, func(worker string, err error) {
 		if worker != "far" || err != nil {
 			t.Errorf("on %s: %v", worker, err)
 		}
@@ -69,6 +71,44 @@ func TestOperatorReachesAnotherWorker(t *testing.T) {
 	}
 }
 
+func TestRestartOfAServerThatHoldsALock(t *testing.T) {
+	t.Parallel()
+	entry := overStdio(newEra, fmt.Sprintf("env: {%s: %q}", lockVariable, filepath.Join(t.TempDir(), "lock")))
+	g, _ := serveWithWorker(t, "gateway: {naming: short}", "services: {up: "+entry+"}")
+	operator := control.Client{Workers: g.Jobs().Registry()}
+	restart := func(stopFirst bool) (failure error) {
+		check(t, operator.Restart(t.Context(), "up", stopFirst, func(_ string, err error) { failure = err }))
+		return failure
+	}
+	pid := func() string {
+		return awaitText(t, "200 ", func() string {
+			code, text, _ := g.send(http.MethodPost, "/api/up/pid", "{}")
+			return fmt.Sprint(code, " ", text)
+		})
+	}
+	before := pid()
+	contains(t, fmt.Sprint(restart(false)), "the old one still serves", "--stop-first")
+	same(t, pid(), before)
+	check(t, restart(true))
+	if pid() == before {
+		t.Error("the old process takes new calls")
+	}
+}
+
+const lockVariable = "TEST_SERVER_LOCK"
+
+// lockIfAsked makes a test server exit if another one is running.
+func lockIfAsked() *flock.Flock {
+	path := os.Getenv(lockVariable)
+	lock := flock.New(path)
+	if path != "" {
+		if held, _ := lock.TryLock(); !held {
+			os.Exit(1)
+		}
+	}
+	return lock
+}
+
 func TestStatusTellsTheTruth(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -81,6 +121,8 @@ func TestStatusTellsTheTruth(t *testing.T) {
 	overview, status := g.body("/console/overview"), g.body("/api/fastmcp/get_status")
 	contains(t, overview(), `"name":"api","kind":"openapi","state":"down"`, "cannot be reached", `"kind":"command","state":"down"`, `"kind":"mcp","state":"ready"`)
 	contains(t, status(), `"api":{"state":"down"`, `"cmd":{"state":"down"`, `program \"no-such-program\" not found`)
+
+	contains(t, g.body("/metrics")(), `toolfab_service_up{service="api"} 0`, `toolfab_service_up{service="cmd"} 0`, `toolfab_service_up{service="up"} 1`)
 
 	g.write(others + "  up: {command: no-such-server}")
 	check(t, g.Reload(t.Context()))
