@@ -28,7 +28,8 @@ type change struct {
 	diff              *string
 }
 
-// configLines drops comments, and the end or commit at the end, which cfg sends by itself.
+// configLines drops comments, and what cfg sends by itself: a configure terminal
+// at the start, and an end or a commit at the end.
 func configLines(lines []string) ([]string, error) {
 	if slices.ContainsFunc(lines, opensBanner) {
 		return nil, errors.New("config: a banner of several lines gives no prompt between them: write it on one line")
@@ -37,10 +38,33 @@ func configLines(lines []string) ([]string, error) {
 	for len(lines) > 0 && slices.Contains([]string{"end", "commit"}, strings.TrimSpace(lines[len(lines)-1])) {
 		lines = lines[:len(lines)-1]
 	}
+	if len(lines) > 0 && entersConfiguration(lines[0]) {
+		lines = lines[1:]
+	}
 	if len(lines) == 0 {
 		return nil, errors.New("config: it has no statement")
 	}
+	if i := slices.Index(lines, "end"); i >= 0 {
+		return nil, fmt.Errorf("config: %q comes after end, and cfg sends nothing outside configuration mode: remove the end, or the lines after it", lines[i+1])
+	}
 	return lines, nil
+}
+
+func entersConfiguration(line string) bool {
+	words := strings.Fields(line)
+	return isConfigure(line) && len(words) == 2 && abbreviates(words[1], "terminal", 1)
+}
+
+func isConfigure(line string) bool {
+	return abbreviates(strings.Fields(line)[0], "configure", len("conf"))
+}
+
+func isCommit(line string) bool {
+	return abbreviates(strings.Fields(line)[0], "commit", len("com"))
+}
+
+func abbreviates(word, whole string, shortest int) bool {
+	return len(word) >= shortest && strings.HasPrefix(whole, strings.ToLower(word))
 }
 
 // opensBanner reports whether a line starts a banner, and lacks the delimiter that ends it.
@@ -68,6 +92,10 @@ func (s *Service) configure(ctx context.Context, t *target, lines []string, dryR
 	if i := slices.IndexFunc(lines, isCommit); i >= 0 && p.commit != "" {
 		return fmt.Errorf("line %d is a commit, so nothing was sent: leave it out, as cfg commits all the lines or none", i+1)
 	}
+	// The prompt would still be one of configuration mode, but the lines would no longer wait for the commit.
+	if i := slices.IndexFunc(lines, isConfigure); i >= 0 && p.hasSessions() {
+		return fmt.Errorf("line %d would leave the configuration session, so nothing was sent: leave it out", i+1)
+	}
 	if dryRun && p.commit == "" {
 		return nil
 	}
@@ -81,7 +109,7 @@ func (s *Service) configure(ctx context.Context, t *target, lines []string, dryR
 		c := &change{session: device, lines: lines, dryRun: dryRun}
 		c.enter = strings.ReplaceAll(p.enter, sessionName, "toolfab-"+strings.ToLower(rand.Text()[:10]))
 		err := c.run(ctx)
-		if c.pending && strings.Contains(p.enter, sessionName) {
+		if c.pending && p.hasSessions() {
 			s.aborting.Go(func() { s.abort(context.WithoutCancel(ctx), t, c.enter) })
 		}
 		if !dryRun {
@@ -119,11 +147,6 @@ func (s *Service) abort(ctx context.Context, t *target, enter string) {
 	}
 }
 
-func isCommit(line string) bool {
-	word := strings.ToLower(strings.Fields(line)[0])
-	return len(word) >= len("com") && strings.HasPrefix("commit", word) //nolint:gocritic // the word is an abbreviation
-}
-
 func (c *change) begin(ctx context.Context) error {
 	output, err := c.send(ctx, c.enter, c.anyPrompt)
 	if c.pending = err != nil || c.configuring(); err != nil {
@@ -145,10 +168,13 @@ func (c *change) run(ctx context.Context) error {
 	}
 	c.applied = c.accepted
 	c.exit(ctx, p.leave)
-	if err != nil {
-		return fmt.Errorf("%w. %d of %d lines were applied, and remain", err, c.applied, len(c.lines))
+	switch {
+	case err == nil:
+		return nil
+	case c.applied == 0:
+		return fmt.Errorf("%w. No other line was sent", err)
 	}
-	return nil
+	return fmt.Errorf("%w. %d of %d lines were applied, and remain", err, c.applied, len(c.lines))
 }
 
 func (c *change) configuring() bool { return c.at("configuration") }

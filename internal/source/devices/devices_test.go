@@ -141,7 +141,7 @@ func TestConfiguration(t *testing.T) {
 		`{"R3":{"dry_run":"set system location \"a; b\"","diff":"+ set system location \"a; b\""}}`)
 	// Nobody approves a dry run, so nothing in it may act.
 	before := len(r2.Received()) + len(r3.Received())
-	for _, line := range []string{"do reload", "reload now", "top commit", "up 1 commit", "run request system reboot", "bash", "configure terminal", "end", "set x | save y", "ip x; reload", "wr", "cop run start"} {
+	for _, line := range []string{"do reload", "reload now", "top commit", "up 1 commit", "run request system reboot", "bash", "do configure terminal", "en", "set x | save y", "ip x; reload", "wr", "cop run start"} {
 		st.Contains(t, s.Call("cfg", fmt.Sprintf(`{"config":[%q,"hostname x"],"dry_run":true,"FB":"R[23]"}`, line)).Value(), "no diff: line 1", `!"diff"`)
 	}
 	s.Fails("cfg", `{"config":"ntp a\ncomm\nntp b","dry_run":true,"FB":"R[23]"}`, "R2, R3: line 2 is a commit")
@@ -152,11 +152,14 @@ func TestConfiguration(t *testing.T) {
 		`R2: line 2, "bad line", was rejected: % Invalid input. Nothing was committed`)
 	st.Contains(t, reply.Value(), `"R1":{"applied":1,`, `"R3":{"applied":0,`)
 	s.Fails("cfg", `{"config":"conflict","FB":"R[23]"}`, "R2, R3: the commit was rejected: error: configuration check-out failed")
-	s.Fails("cfg", `{"config":"end\nreload","FB":"R1"}`, "line 1 left configuration mode, so the rest was not sent")
+	s.Fails("cfg", `{"config":"exit\nreload","FB":"R1"}`, "line 1 left configuration mode, so the rest was not sent")
+	s.Fails("cfg", `{"config":"bad line\nthird","FB":"R1"}`, "marker. No other line was sent")
+	s.Fails("cfg", `{"config":"third\nend\nwrite memory","FB":"*"}`, `"write memory" comes after end`)
+	s.Fails("cfg", `{"config":"third\nconf t\nfourth","FB":"R2"}`, "line 2 would leave the configuration session")
 	st.Equal(t, running(), "first||")
 	st.Contains(t, strings.Join(slices.Concat(r1.Received(), r2.Received(), r3.Received()), "\n"), "!third", "!reload")
 
-	st.Equal(t, s.Call("cfg", `{"config":"! note\ninterface e1\n mtu 9000\nend\n","FB":"*"}`).Value(),
+	st.Equal(t, s.Call("cfg", `{"config":"! note\nconf t\ninterface e1\n mtu 9000\nend\n","FB":"*"}`).Value(),
 		`{"R1":{"applied":2},"R2":{"applied":2,"diff":"+ interface e1\n+ mtu 9000"},"R3":{"applied":2,"diff":"+ interface e1\n+ mtu 9000","output":"commit complete"}}`)
 	st.Equal(t, running(), "first\ninterface e1\nmtu 9000|interface e1\nmtu 9000|interface e1\nmtu 9000")
 	st.Equal(t, fmt.Sprint(r1.Logins(), r2.Logins(), r3.Logins()), "1 1 1")
@@ -305,6 +308,12 @@ func TestHostFilesReload(t *testing.T) {
 	st.Equal(t, s.Call("get_nornir_hosts", "").Value(), `["R1","R2"]`)
 }
 
+func TestEnableThatIsRejectedDoesNotBlameTheSecret(t *testing.T) {
+	t.Parallel()
+	r1 := &td.Device{Name: "R1", Enable: "enable-Secret-2", Outputs: map[string]string{"enable": "% Unknown command"}}
+	st.Start(t, entry(""), td.Start(t, r1)).Fails("cli", `{"commands":"show hostname"}`, `"enable" was rejected: check its platform`)
+}
+
 func TestTemplates(t *testing.T) {
 	t.Parallel()
 	r1, r2, _ := vendors()
@@ -354,10 +363,12 @@ func TestAnInterruptedChangeLeavesNoSession(t *testing.T) {
 	st.Equal(t, fmt.Sprint(eos.Pending(), "|", eos.Running()), "0|")
 }
 
-func TestAHostnameThatCannotBeDialledIsReported(t *testing.T) {
+func TestAHostThatCannotBeUsedIsReported(t *testing.T) {
 	t.Parallel()
-	s := st.Start(t, entry(""), st.Files{"hosts.yaml": "a: {hostname: 127.0.0.1/8}\nb: {hostname: '127.0.0.1:22'}\nc: {hostname: '::1'}"})
-	st.Contains(t, s.Log(), "hosts.yaml:1: a: the hostname cannot", "hosts.yaml:2: b: the hostname cannot", "!c: the hostname")
+	s := st.Start(t, entry(""), st.Files{"hosts.yaml": "a: {hostname: 127.0.0.1/8}\nb: {hostname: '127.0.0.1:22'}\nc: {hostname: '::1'}\n" +
+		"d: &d {connection_options: {netmiko: {extras: {key_file: gone}}}}\ne: *d\nhosts: {R1: {platform: ios}}"})
+	st.Contains(t, s.Log(), "hosts.yaml:1: a: the hostname cannot", "hosts.yaml:2: b: the hostname cannot", "!c: the hostname",
+		"hosts.yaml:4: d: its private key cannot be read", "!e: its private key", "hosts.yaml:6: hosts: this is read as the name of a host")
 }
 
 func TestADeviceHasOneUserAcrossAReload(t *testing.T) {

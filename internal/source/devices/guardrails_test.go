@@ -23,17 +23,19 @@ func TestCommandGuardrails(t *testing.T) {
 			"traceroute 192.0.2.1", "dir flash:", "show reload", "show configuration | display set | match reboot | no-more", "show run | i ^interface",
 			"show run|sec bgp", "show int | include (up|down)$", `show log | match "up|down" | count`, `show log | match "link up"`, `show ip route | i 10\.1\.`,
 			"show interfaces ge-0/0/0.0 terse", "show ip bgp community 65000:1", "show version | json", "clear  counters e1", "write memory",
+			"show ip bgp regexp _65000$", "show ip bgp regexp ^$ | count", `show route aspath-regex ".* 65000$"`, "show configuration | compare rollback 1", "show crypto isakmp sa",
 		},
 		"No reloading":     {"reload", "rel", "RELO in 5", "do reload", " reboot", "request system reboot", "req sys reb", "request vmhost power-off", "admin reboot", "show x\nreload", "show x ; reload", "show x && reload", "ｒｅｌｏａｄ", "re\u200bload", "show x\rreload"},
 		"No erasing":       {"erase startup-config", "wr er", "write e", "del flash:x", "format flash:", "request system zeroize", "file delete x", "reset saved-configuration"},
 		"No configuration": {"configure terminal", "conf t", "con", "edit", "system-view", "sys", "do conf t", "enter candidate"},
 		"No shells":        {"bash", "ba ls", "start shell", "sta sh", "start-shell", "tclsh", "guestshell run x", "run bash", "python3", "ssh other"},
-		"No listing":       {"show snmp community", "sh snmp comm", "display snmp-agent community", "show snmp host"},
+		"No listing":       {"show snmp community", "sh snmp comm", "display snmp-agent community", "show snmp host", "show snmp group", "sh cry isa key"},
 		"Only commands": {
 			"r", "copy run start", "clear ip bgp *", "terminal length 5", "event manager run x", "more flash:x", "do show x", "shows", "debug all",
 			"show run > flash:x", "show run >> x", "show run | redirect tftp://x", "show run | tee x", "show run | append x", "show run | save x", "show run | s x",
 			"show run | i a|save x", `show run | i "a | save x"`, "show run | i (a| save x)", "show x | bash", "show x | awk 1", "show x | trim 9", "show $(id)", "show `id`",
 			"show x; ls", "show x &", "show x\x1a", "show\tx", "show x\x15ls", "show \x1b[A", "show x\x7f", "show x\\", `show "x`, "show x\nls", "show é",
+			"show $HOME", "show a$b", "show a${b}", "show a$$", `show "a$b"`, `show a$"b"`, "show x | compare ftp://a/b", "show x | compare rollback 1 x", "show x | grep -r a /etc",
 		},
 	} {
 		for _, command := range commands {
@@ -61,6 +63,7 @@ func TestRedactions(t *testing.T) {
 		"snmp-agent community read cipher X7x", " local-user ann password irreversible-cipher X7x", "Community name: X7x",
 		"set snmp community X7x authorization read-only", "set system ntp authentication-key 1 value X7x", "set security ike policy p pre-shared-key ascii-text X7x",
 		"<encrypted-password>X7x</encrypted-password>", "<community>\n  <name>X7x</name>", `"authentication-key" : "X7x",`, "hash is X7x",
+		" pac key 7 X7x", " security wpa psk set-key ascii 0 X7x", `    key 1 -- text X7x`,
 		" path ftp://ann:X7x@192.0.2.1/$h", `archive-sites "scp://ann:X7x@backup.example:22/x";`,
 	} {
 		secret := "s3cret"
@@ -75,6 +78,7 @@ func TestRedactions(t *testing.T) {
 	for _, text := range []string{
 		"username ann password 0 two s3cret words", `    encrypted-password "$6$a$s3cret"; ## SECRET-DATA`, `secret "two s3cret"`,
 		"snmp {\n    community s3cret {\n", "    community s3cret;", " key 7 0822455D0A16s3cret",
+		" ipv6 ospf authentication ipsec spi 256 sha1 s3cret", " area 0 encryption ipsec spi 256 esp aes-cbc 128 s3cret sha1 7 s3cret", `  key 1 -- text "two s3cret"`,
 		"-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4\ns3cret\n-----END RSA PRIVATE KEY-----",
 	} {
 		if got := redact(text); strings.Contains(got, "s3cret") {

@@ -33,6 +33,9 @@ type platform struct {
 // sessionName stands, in enter, for a name that is new each time.
 const sessionName = "{name}"
 
+// hasSessions reports whether a candidate has a name, and so outlasts its connection.
+func (p *platform) hasSessions() bool { return strings.Contains(p.enter, sessionName) }
+
 // Configuration mode on EOS also takes commands, commit among them, in any
 // abbreviation. So these are the first words, in full, of common statements.
 const iosStatements = `(?:(?:no|default) +)?(?:interface|description|shutdown|mtu|speed|duplex|switchport|channel-group|bundle|encapsulation|` +

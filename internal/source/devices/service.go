@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,17 +86,35 @@ func (s *Service) load() {
 	read := &site{byName: make(map[string]*inventory.Device, len(devices))}
 	for i, d := range devices {
 		read.hosts, read.byName[d.Name] = append(read.hosts, d.Host), &devices[i]
-		if _, err := s.platforms.find(d.SSH.Platform); err != nil {
-			warnings = append(warnings, fmt.Sprintf("%v: %s: %v", d.At, d.Name, err))
-		}
 	}
-	for _, warning := range warnings {
+	for _, warning := range append(warnings, s.unusable(devices)...) {
 		s.log.Warn(warning)
 	}
 	if s.site.Swap(read) != nil {
 		s.log.Info("reloaded the hosts", "hosts", len(devices))
 	}
 	s.Publish(&service.Catalog{State: service.Ready, Kind: service.Devices, Tools: s.tools.Tools(), Hosts: read.hosts})
+}
+
+// unusable says why calls would fail on some of the devices.
+func (s *Service) unusable(devices []inventory.Device) (warnings []string) {
+	checked := map[string]bool{"": true}
+	for _, d := range devices {
+		_, err := s.platforms.find(d.SSH.Platform)
+		if d.Name == "hosts" && d.SSH.Platform == "" {
+			err = errors.New("this is read as the name of a host: put the hosts at the top of the file, under no key")
+		}
+		if err != nil {
+			warnings = append(warnings, fmt.Sprintf("%v: %s: %v", d.At, d.Name, err))
+		}
+		if key := d.SSH.KeyFile; !checked[key] {
+			checked[key] = true
+			if _, err := os.Stat(key); err != nil {
+				warnings = append(warnings, fmt.Sprintf("%v: %s: its private key cannot be read: %v", d.At, d.Name, err))
+			}
+		}
+	}
+	return warnings
 }
 
 // Handle runs a task.

@@ -134,6 +134,7 @@ func (s *session) escalate(ctx context.Context, name string) error {
 	if _, err := s.send(ctx, level.Escalate, s.anyPrompt, asks); err != nil {
 		return err
 	}
+	asked := asks.MatchString(s.prompt)
 	for try := 0; asks.MatchString(s.prompt) && try < tries; try++ {
 		if try > 0 && s.to.EnableSecret != "" {
 			break
@@ -146,10 +147,10 @@ func (s *session) escalate(ctx context.Context, name string) error {
 	switch {
 	case s.at(name), level.EscalateAuth && s.to.EnableSecret == "" && s.at(level.PreviousPriv):
 		return nil
-	case level.EscalateAuth:
+	case level.EscalateAuth && asked:
 		return errors.New("it refused the enable secret: check it under connection_options")
 	}
-	return fmt.Errorf("%q was rejected: check the user's rights", level.Escalate)
+	return fmt.Errorf("%q was rejected: check its platform and the user's rights", level.Escalate)
 }
 
 // settle takes the present prompt to be the one between calls.
