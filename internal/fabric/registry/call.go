@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -340,6 +341,7 @@ func (o Outcome) View() View {
 		view.Errors = []string{o.Reply.Text()}
 		if value := o.Reply.Result.Get("structuredContent"); value != nil {
 			view.Result = value
+			view.Errors[0] = strings.TrimSuffix(view.Errors[0], "\n"+string(value)) // the copy for clients that read only text
 		} else if o.Reply.Output != nil {
 			view.Result = o.Reply.Output
 		}

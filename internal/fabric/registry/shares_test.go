@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/hosts"
 	"github.com/toolfab/toolfab/internal/base/rawjson"
+	"github.com/toolfab/toolfab/internal/fabric/registry"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -68,5 +69,13 @@ func TestAHostMovesToAnotherSiteOnlyIfItCertainlyDidNotRun(t *testing.T) {
 	}
 	if got := strings.Join(progress, " "); got != "1/5 2/5 3/5 4/5 5/5" {
 		t.Errorf("the progress was %s", got)
+	}
+}
+
+func TestAFailureDoesNotRepeatItsResult(t *testing.T) {
+	reply := service.ByHost(map[string]rawjson.Object{"r1": {}, "r2": service.HostFailed("no route")})
+	view := registry.NewOutcome(reply, nil).View()
+	if got, want := fmt.Sprintf("%q %s", view.Errors, view.Result), `["1 of 2 hosts failed:\nr2: no route"] {"r1":{},"r2":{"error":"no route"}}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
