@@ -201,11 +201,11 @@ func (d *Device) serve(conn net.Conn) {
 		}
 	}
 	config.AddHostKey(d.hostKey)
-	_, channels, requests, err := ssh.NewServerConn(conn, config)
+	_, channels, global, err := ssh.NewServerConn(conn, config)
 	if err != nil {
 		return
 	}
-	d.work.Go(func() { ssh.DiscardRequests(requests) })
+	d.work.Go(func() { ssh.DiscardRequests(global) })
 	offered, ok := <-channels
 	if !ok {
 		return
