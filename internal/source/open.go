@@ -41,7 +41,9 @@ func open(inv *inventory.Inventory, name string, spec inventory.Service, view *i
 		s.Journal, view.probe = view.journal, s.Probe
 		return vault.Wrap(s), nil
 	case spec.Devices != nil:
-		return devices.Start(name, *spec.Devices, locks, int(inv.Limits.Result), log), nil
+		s := devices.Start(name, *spec.Devices, locks, int(inv.Limits.Result), log)
+		view.probe = s.Probe
+		return s, nil
 	case spec.OpenAPI != "":
 		s := openapi.Start(api)
 		view.probe = s.Probe

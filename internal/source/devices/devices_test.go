@@ -306,6 +306,10 @@ func TestHostFilesReload(t *testing.T) {
 	write("R3: [")
 	eventually(t, "the fault to be logged", func() bool { return strings.Contains(s.Log(), "the old ones still serve") })
 	st.Equal(t, s.Call("get_nornir_hosts", "").Value(), `["R1","R2"]`)
+	examine := func() service.Finding { return s.Host.Examine(t.Context(), s.Host.Names()[0]) }
+	st.Contains(t, fmt.Sprint(examine()), "degraded", "the old hosts still serve", "hosts.yaml:", "not valid YAML")
+	write("R3:\n")
+	eventually(t, "the fault to clear", func() bool { return examine().State == service.Ready })
 }
 
 func TestEnableThatIsRejectedDoesNotBlameTheSecret(t *testing.T) {

@@ -29,7 +29,8 @@ type Service struct {
 	platforms platformTable
 	pool      *pool
 	redact    func(string) string
-	site      atomic.Pointer[site] // nil until the files have been read
+	site      atomic.Pointer[site]   // nil until the files have been read
+	stale     atomic.Pointer[string] // why the files, as they are now, are not in use
 
 	life     context.Context
 	stop     context.CancelCauseFunc
@@ -76,6 +77,7 @@ func (s *Service) follow(loaded string) {
 func (s *Service) load() {
 	devices, warnings, err := s.spec.Read()
 	if err != nil && s.site.Load() != nil {
+		s.stale.Store(new(err.Error()))
 		s.log.Error("the hosts were not reloaded, and the old ones still serve", "error", err)
 		return
 	} else if err != nil {
@@ -90,6 +92,7 @@ func (s *Service) load() {
 	for _, warning := range append(warnings, s.unusable(devices)...) {
 		s.log.Warn(warning)
 	}
+	s.stale.Store(nil)
 	if s.site.Swap(read) != nil {
 		s.log.Info("reloaded the hosts", "hosts", len(devices))
 	}
@@ -115,6 +118,14 @@ func (s *Service) unusable(devices []inventory.Device) (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// Probe reports host files that have been edited, but could not be loaded.
+func (s *Service) Probe(context.Context) service.Finding {
+	if fault := s.stale.Load(); fault != nil {
+		return service.Finding{State: service.Degraded, Error: "its host files are wrong, so the old hosts still serve: " + *fault}
+	}
+	return service.Finding{State: service.Ready}
 }
 
 // Handle runs a task.
