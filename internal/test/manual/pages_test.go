@@ -113,3 +113,12 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestTheReadmeLinksToEveryPage(t *testing.T) {
+	links := page(filepath.Join(root, "README.md")).find(`\]\(docs/([\w-]+\.md)\)`)
+	for _, path := range must(filepath.Glob(filepath.Join(root, "docs/*.md"))) {
+		if name := filepath.Base(path); !slices.Contains(links, name) {
+			t.Errorf("the table in README.md lacks docs/%s", name)
+		}
+	}
+}

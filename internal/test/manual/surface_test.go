@@ -104,3 +104,34 @@ func TestEveryCommandFlagAndKeyIsInTheManual(t *testing.T) {
 		}
 	}
 }
+
+// commandPaths lists the commands below one that do something, and so not
+// those that only group others.
+func commandPaths(parent *cobra.Command) (paths []string) {
+	for _, cmd := range parent.Commands() {
+		if cmd.Hidden {
+			continue
+		}
+		if !cmd.HasSubCommands() || cmd.LocalNonPersistentFlags().HasFlags() {
+			paths = append(paths, cmd.CommandPath())
+		}
+		paths = append(paths, commandPaths(cmd)...)
+	}
+	return paths
+}
+
+func TestThePageOfCommandsHasARowForEach(t *testing.T) {
+	// Cobra adds the last two as it runs.
+	commands := append(commandPaths(cli.Root("toolfab", term.IO{}, nil)), "toolfab help", "toolfab completion")
+	rows := page(root + "/docs/commands.md").find("(?m)^\\| \\[?`(toolfab(?: [a-z][a-z-]*)+)")
+	for _, command := range commands {
+		if !slices.Contains(rows, command) {
+			t.Errorf("docs/commands.md has no row for %s", command)
+		}
+	}
+	for _, row := range rows {
+		if !slices.Contains(commands, row) {
+			t.Errorf("docs/commands.md lists %s, which is no command", row)
+		}
+	}
+}
