@@ -41,8 +41,10 @@ import (
 //	JSONSchema() json.RawMessage  // its whole schema
 //
 // A type that has UnmarshalJSON and neither of them takes any JSON, and Func
-// logs a warning. A [time.Time] is RFC 3339 text. A [time.Duration] is text such
-// as "90s", in its tags too, or a number of nanoseconds.
+// logs a warning, as it does for such a method with another signature.
+//
+// A [time.Time] is RFC 3339 text. A [time.Duration] is text such as "90s", in
+// its tags too, or a number of nanoseconds.
 //
 // A field is required unless it is a pointer, has a default, or is marked
 // omitempty or omitzero. Arguments are checked before fn runs. A number that
@@ -109,12 +111,12 @@ func (c *config) derive(in, out reflect.Type) (*schema.Schema, error) {
 
 func (c *config) deriveInput(in reflect.Type) error {
 	if c.def.InputSchema == nil {
-		derived, undescribed, err := schema.Derive(in, schema.Input)
+		derived, warnings, err := schema.Derive(in, schema.Input)
 		if err != nil {
 			return fmt.Errorf("arguments: %w", err)
 		}
-		for _, t := range undescribed {
-			slog.Warn("a model cannot tell what to send for a type that reads its own JSON: give the type a method JSONSchema() json.RawMessage", "tool", c.def.Name, "type", t.String())
+		for _, w := range warnings {
+			slog.Warn(w.Text, "tool", c.def.Name, "type", w.Type.String())
 		}
 		if root, _ := rawjson.Parse(derived); len(root.Without("description")) == 0 {
 			derived = root.With("type", rawjson.Quote("object")).With("additionalProperties", json.RawMessage("true")).JSON()

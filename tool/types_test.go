@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"math/big"
 	"strings"
 	"testing"
 	"time"
@@ -77,5 +78,47 @@ func TestTypesThatDescribeThemselves(t *testing.T) {
 	}
 	if got := returning(struct{ L Level }{}, nil).OutputSchema(); strings.Contains(string(got), "enum") {
 		t.Errorf("a zero value would break %s", got)
+	}
+}
+
+type looseEnum string
+
+func (looseEnum) Enum() []string { return []string{"a"} }
+
+type looseSchema string
+
+func (looseSchema) JSONSchema() map[string]any { return nil }
+
+type protoEnum int32
+
+func (e protoEnum) Enum() *protoEnum { return &e }
+
+func TestMethodsThatAreNotUsedGetAWarning(t *testing.T) {
+	var logged bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	type args struct {
+		First, Second looseEnum
+		Schema        looseSchema
+		Proto         protoEnum
+		Embedded      struct{ Level }
+	}
+	managing(t, tool.Func(func(context.Context, args) (string, error) { return "", nil }, "", tool.Name("t")))
+	got := logged.String()
+	if strings.Count(got, "\n") != 2 || !strings.Contains(got, "Enum() []looseEnum") || !strings.Contains(got, "type=tool_test.looseSchema") {
+		t.Errorf("logged %s", got)
+	}
+}
+
+func TestBigIntIsAnInteger(t *testing.T) {
+	const huge = "123456789012345678901234567890"
+	type args struct {
+		N *big.Int
+	}
+	m := managing(t, tool.Func(func(_ context.Context, in args) (string, error) { return in.N.String(), nil }, "", tool.Name("t")))
+	for value, want := range map[string]string{huge: huge, `"1"`: "must be an integer"} {
+		if got := call(t.Context(), t, m, "t", `{"N":`+value+`}`); !strings.Contains(got.Text(), want) || got.IsError == (want == huge) {
+			t.Errorf("%s: got %+v", value, got)
+		}
 	}
 }

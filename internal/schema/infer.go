@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
@@ -34,8 +35,14 @@ func For(t reflect.Type, use Use) (json.RawMessage, error) {
 	return derived, err
 }
 
-// Derive is For that also lists the types which read their own JSON and do not say which.
-func Derive(t reflect.Type, use Use) (_ json.RawMessage, undescribed []reflect.Type, _ error) {
+// A Warning says that a type's schema is looser than its author may think.
+type Warning struct {
+	Type reflect.Type
+	Text string
+}
+
+// Derive is For that also returns warnings, each once.
+func Derive(t reflect.Type, use Use) (json.RawMessage, []Warning, error) {
 	in := &inferrer{use: use, open: map[reflect.Type]bool{}, recursive: map[reflect.Type]string{}}
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -50,15 +57,15 @@ func Derive(t reflect.Type, use Use) (_ json.RawMessage, undescribed []reflect.T
 	if in.defs != nil {
 		root = root.With("$defs", in.defs.JSON())
 	}
-	return root.JSON(), in.undescribed, nil
+	return root.JSON(), in.warnings, nil
 }
 
 type inferrer struct {
-	use         Use
-	open        map[reflect.Type]bool // the types being described
-	recursive   map[reflect.Type]string
-	defs        rawjson.Object
-	undescribed []reflect.Type
+	use       Use
+	open      map[reflect.Type]bool // the types being described
+	recursive map[reflect.Type]string
+	defs      rawjson.Object
+	warnings  []Warning
 }
 
 func typed(name string) rawjson.Object {
@@ -103,6 +110,7 @@ func (in *inferrer) describe(t reflect.Type) (rawjson.Object, error) {
 	if s, err = in.shape(t); err != nil || in.use == Output {
 		return s, err
 	}
+	in.checkMethods(t)
 	if s, err = withOwnValues(s, t); err == nil && len(s) == 0 && t.Kind() != reflect.Interface && t != reflect.TypeFor[json.RawMessage]() {
 		s = in.opaque(t)
 	}
@@ -156,6 +164,8 @@ func (in *inferrer) selfEncoding(t reflect.Type) (rawjson.Object, bool) {
 		return in.duration(), true
 	case t == reflect.TypeFor[json.Number]():
 		return typed("number"), true
+	case t == reflect.TypeFor[big.Int]() && in.use == Input:
+		return typed("integer"), true
 	case pointer.Implements(asJSON):
 		return rawjson.Object{}, true
 	case pointer.Implements(asText):

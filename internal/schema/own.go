@@ -74,8 +74,27 @@ func withOwnValues(s rawjson.Object, t reflect.Type) (rawjson.Object, error) {
 
 // opaque describes a type that reads its own JSON and does not say which.
 func (in *inferrer) opaque(t reflect.Type) rawjson.Object {
-	if !slices.Contains(in.undescribed, t) {
-		in.undescribed = append(in.undescribed, t)
-	}
+	in.warn(t, "a model cannot tell what to send for a type that reads its own JSON: give the type, or a struct of yours that embeds it, a method JSONSchema() json.RawMessage")
 	return rawjson.Object{{Name: "description", Value: rawjson.Quote(fmt.Sprintf("A value of the type %s, in its own JSON form.", t))}}
+}
+
+// checkMethods warns of a method that looks meant to describe a type and is not
+// used. Other libraries give these names other signatures, so it is no error.
+func (in *inferrer) checkMethods(t reflect.Type) {
+	pointer := reflect.PointerTo(t)
+	if _, has := pointer.MethodByName("JSONSchema"); has { // ownSchema would have taken the right one
+		in.warn(t, "a type's method JSONSchema is not used: make it JSONSchema() json.RawMessage")
+	}
+	// A struct may only embed an enum, and protobuf's Enum returns a pointer.
+	if enum, has := pointer.MethodByName("Enum"); has && t.Kind() != reflect.Struct && enum.Type.NumOut() == 1 {
+		if list := enum.Type.Out(0); list.Kind() == reflect.Slice && list.Elem() != t {
+			in.warn(t, "a type's method Enum is not used, so any value passes: make it Enum() []"+t.Name())
+		}
+	}
+}
+
+func (in *inferrer) warn(t reflect.Type, text string) {
+	if w := (Warning{t, text}); !slices.Contains(in.warnings, w) {
+		in.warnings = append(in.warnings, w)
+	}
 }

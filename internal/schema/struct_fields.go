@@ -53,6 +53,7 @@ func collect(t reflect.Type, parent field, outer []reflect.Type) (fields []field
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
+		f.quoted = f.quoted && inner.Kind() != reflect.Struct // as for encoding/json
 		embedded := sf.Anonymous && inner.Kind() == reflect.Struct
 		switch {
 		case tag == "-":
