@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net/http"
@@ -58,4 +59,26 @@ func ExampleSecret() {
 	// Output:
 	// k1 <nil>
 	// the credential SHOP_KEY is missing for user "support": put it in the app's store
+}
+
+func ExampleAPI_UserSecrets() {
+	api := app.API{Integration: app.APIKey{Key: app.Secret{Name: "SHOP_KEY", PerUser: true}}}
+	for _, secret := range api.UserSecrets() {
+		fmt.Println("each user sets", secret.Name)
+	}
+	// Output: each user sets SHOP_KEY
+}
+
+func ExampleErrOutcomeUnknown() {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler) // the order arrives, and the connection drops
+	}))
+	defer server.Close()
+
+	api := app.API{BaseURL: server.URL}
+	err := api.Post(context.Background(), "/orders", nil, app.JSON(map[string]string{"item": "teapot"}))
+	if errors.Is(err, app.ErrOutcomeUnknown) {
+		fmt.Println("look for the order before placing it again")
+	}
+	// Output: look for the order before placing it again
 }

@@ -126,3 +126,20 @@ func ExampleConnect() {
 	err = m.RegisterApp(files) // files_read_text_file, …
 	fmt.Println(len(m.Tools()), err)
 }
+
+// Gemini2 puts a line of text in the place of an image, which older models refuse.
+func ExampleFormat_gemini2() {
+	draw := func(context.Context, struct{}) (tool.Content, error) {
+		return tool.Image([]byte("png"), "image/png"), nil
+	}
+	m := tool.NewManager()
+	if err := m.Add(tool.Func(draw, "Draws a chart.", tool.Name("draw"))); err != nil {
+		log.Fatal(err)
+	}
+	part, err := m.Respond(context.Background(), tool.Gemini2, json.RawMessage(`{"functionCall":{"name":"draw"}}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(string(part))
+	// Output: {"functionResponse":{"name":"draw","response":{"output":"[image (image/png) left out: it cannot be shown here]"}}}
+}
