@@ -88,8 +88,9 @@ const maxParallel = 16
 // to 16 of them at once, and returns their answers in the order of the calls.
 // A call that fails does not stop the others.
 //
-// If one of calls is not a tool call of this format, none runs. If the context
-// ends, the error comes with the answers so far, and nil for each other call.
+// Leave out the turn's text: if one of calls is not a tool call of this format,
+// none runs. If the context ends, the error comes with the answers so far, and
+// nil for each other call.
 func (m *Manager) RespondAll(ctx context.Context, f Format, calls []json.RawMessage, filters ...Filter) ([]json.RawMessage, error) {
 	v, err := m.view(f)
 	if err != nil {

@@ -27,7 +27,7 @@ func (f Format) Read(message json.RawMessage) (Call, error) {
 	}
 	call := f.read(members)
 	if call.Name == "" {
-		return Call{}, fmt.Errorf("this is not a tool call in the %s format: pass one call, not the message that holds it", f.name)
+		return Call{}, fmt.Errorf("this is not a tool call in the %s format: pass the call alone, not the message that holds it or the text beside it", f.name)
 	}
 	return call, nil
 }

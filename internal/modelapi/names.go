@@ -34,7 +34,7 @@ func (r NameRule) Assign(names, taken []string) []string {
 	}
 	assigned := make([]string, len(names))
 	for i, name := range names {
-		if r.sanitize(name) == name && len(name) <= maxName && !used[key(name)] {
+		if r.Sanitize(name) == name && len(name) <= maxName && !used[key(name)] {
 			assigned[i], used[key(name)] = name, true
 		}
 	}
@@ -49,7 +49,7 @@ func (r NameRule) Assign(names, taken []string) []string {
 
 // free sanitizes a name, and ends it with a hash if it is too long or taken.
 func (r NameRule) free(name string, taken func(string) bool) string {
-	sanitized := r.sanitize(name)
+	sanitized := r.Sanitize(name)
 	candidate := sanitized
 	for attempt := 0; len(candidate) > maxName || taken(candidate); attempt++ {
 		sum := sha256.Sum256(fmt.Append(nil, name, attempt))
@@ -59,7 +59,8 @@ func (r NameRule) free(name string, taken func(string) bool) string {
 	return candidate
 }
 
-func (r NameRule) sanitize(name string) string {
+// Sanitize replaces the characters that the rule forbids, and does not shorten.
+func (r NameRule) Sanitize(name string) string {
 	letter := func(c rune) bool { return c == '_' || ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') }
 	name = strings.Map(func(c rune) rune {
 		if letter(c) || ('0' <= c && c <= '9') || strings.ContainsRune(r.Extra, c) {

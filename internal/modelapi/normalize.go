@@ -124,7 +124,7 @@ func (n *normalizer) define(ref string) string {
 	pointer, _ := url.PathUnescape(ref[1:])
 	wanted := cmp.Or(pointer[strings.LastIndex(pointer, "/")+1:], "root")
 	taken := func(name string) bool { _, has := n.defs[name]; return has }
-	if taken(NameRule{}.sanitize(wanted)) {
+	if taken(NameRule{}.Sanitize(wanted)) {
 		wanted += "_" + strconv.Itoa(len(n.defs)) // or each further "items" would try every earlier hash
 	}
 	name := NameRule{}.free(wanted, taken)

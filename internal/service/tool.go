@@ -19,6 +19,9 @@ type Tool struct {
 	// Original is the name that it had before the inventory renamed it, if it did.
 	Original string   `json:"original,omitempty"`
 	Tags     []string `json:"tags,omitempty"`
+	// FullName is the name before its source had to shorten it, if it did. It is
+	// for finding the tool, and rules do not match it.
+	FullName string `json:"full_name,omitempty"`
 	// Private keeps the tool from every door of the gateway: only jobs reach it.
 	Private bool `json:"private,omitempty"`
 	// Secret marks a tool whose arguments or result hold a credential. It is

@@ -69,6 +69,9 @@ func (p page) params(object schema.Outline, depth int) {
 	const maxDepth = 3 // a schema may refer to itself
 	for _, param := range object.Params() {
 		facts := []string{pythonType(param.Outline)}
+		if items := param.Items(); len(items.Types()) > 0 {
+			facts[0] = strings.Replace(facts[0], "list", "list["+pythonType(items)+"]", 1)
+		}
 		if param.Required {
 			facts = append(facts, "required")
 		}

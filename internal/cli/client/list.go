@@ -34,7 +34,7 @@ type listing struct {
 	resources, templates, prompts []service.Item
 	// ranked means that the server has done the search.
 	ranked bool
-	// hints suggest tools for a --name that found nothing.
+	// hints say how to find the tools that are not shown.
 	hints []string
 }
 
@@ -136,6 +136,9 @@ func (o listOptions) fetch(ctx context.Context, server *target.Target) (l listin
 		return l, err
 	}
 	o.remember(server, l)
+	if o.search == "" && len(o.names) == 0 && o.format == "" && len(findersIn(l.tools)) > 0 {
+		l.hints = append(l.hints, "this server does not list all its tools. --search WORDS finds the others.")
+	}
 	if o.search != "" {
 		l.tools, l.ranked, err = o.reveal(ctx, server, l.tools)
 	}
@@ -296,6 +299,9 @@ func (o listOptions) print(p page, l listing) error {
 	}
 	resource := func(item service.Item) (string, string) {
 		def := split(item.Def)
+		if def.Text("name") == item.Name { // MCP requires a name, so many repeat the URI
+			return item.Name, def.Text("description")
+		}
 		return item.Name, strings.Trim(def.Text("name")+" — "+def.Text("description"), " —")
 	}
 	if o.resources {

@@ -144,7 +144,11 @@ func (e *Entry) published() service.Published {
 }
 
 func (e *Entry) otherNames() []string {
-	return []string{e.OwnName, e.ShortName, cmp.Or(e.fullName, e.Name)}
+	others := []string{e.OwnName, e.ShortName, cmp.Or(e.fullName, e.Name)}
+	if e.Tool != nil && e.Tool.FullName != "" {
+		others = append(others, e.Tool.FullName)
+	}
+	return others
 }
 
 // MetaStandIn is the key in _meta of a result that comes in place of a tool's own.

@@ -27,6 +27,7 @@ type operation struct {
 	item             *node // the path item
 	method, path, id string
 	name, original   string // of its tool, with and without the inventory's names
+	fullName         string // what original was cut from, or ""
 }
 
 func (op operation) route() string { return op.method + " " + op.path }
@@ -111,7 +112,11 @@ func (d *document) operations() (all []operation) {
 			all, names, taken[name] = append(all, op), append(names, name), true
 		}
 	}
-	for i, name := range (modelapi.NameRule{Extra: "-"}).Assign(names, nil) {
+	rule := modelapi.NameRule{Extra: "-"}
+	for i, name := range rule.Assign(names, nil) {
+		if full := rule.Sanitize(names[i]); len(full) > len(name) {
+			all[i].fullName = strings.Clone(full)
+		}
 		all[i].name, all[i].original = d.set.Rename(name, all[i].route(), cmp.Or(all[i].id, name)), name
 	}
 	return all

@@ -61,7 +61,7 @@ func (l *loader) tool(op operation) (t webapi.Tool, err error) {
 		r.output = newOutput(def.OutputSchema)
 	}
 	t = webapi.Tool{Tool: service.NewTool(def), Call: r.call}
-	t.Tags = op.get("tags").texts()
+	t.Tags, t.FullName = op.get("tags").texts(), op.fullName
 	for _, f := range r.fields {
 		if !f.ofBody() || r.body.encoding != asJSON {
 			t.NullIsAbsent = append(t.NullIsAbsent, f.arg)
