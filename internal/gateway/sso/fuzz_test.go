@@ -32,58 +32,61 @@ func FuzzAuthorize(f *testing.F) {
 	f.Add("", "https://app.example/back", "resource=ROOT/mcp/../approvals")
 	f.Add("", "https://app.example/back", "response_type=code&response_type=token")
 	g := fuzzedGateway(f)
-	consentable := regexp.MustCompile(`^(/|/api/?|/mcp/?|/mcp/[^/]*[^/.][^/]*/?)?$`)
 	tags := strings.Count(newVisitor().send(g.authorizeURL(g.register("").field("client_id")), "").body, "<")
-	f.Fuzz(func(t *testing.T, name, address, changes string) {
-		if len(name)+len(changes) > 4<<10 || !utf8.ValidString(address) {
-			return
-		}
-		v := newVisitor()
-		v.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-		registered := v.send(g.url+"/oauth/register", `{"client_name":`+string(rawjson.Quote(name))+`,"redirect_uris":[`+string(rawjson.Quote(address))+`]}`)
-		if registered.status != http.StatusCreated {
-			want(t, registered, `400  {"error":"invalid_`)
-			return
-		}
-		own := must(url.Parse(address))
-		if slices.Contains([]string{"", "javascript", "data", "file"}, own.Scheme) {
-			t.Fatalf("%s was registered", address)
-		}
-		request := must(url.Parse(g.authorizeURL(registered.field("client_id"), "redirect_uri", address)))
-		query := request.Query()
-		changed, _ := url.ParseQuery(strings.ReplaceAll(changes, "ROOT", g.url)) // the pairs that parse
-		for key, values := range changed {
-			query[key] = values
-		}
-		request.RawQuery = query.Encode()
+	f.Fuzz(func(t *testing.T, name, address, changes string) { checkAuthorize(t, g, tags, name, address, changes) })
+}
 
-		answer := v.send(request.String(), "")
-		if answer.status == http.StatusOK {
-			resource := must(url.Parse(cmp.Or(query.Get("resource"), g.url)))
-			if query.Get("code_challenge_method") != "S256" || query.Get("response_type") != "code" || "http://"+resource.Host != g.url || !consentable.MatchString(resource.Path) {
-				t.Errorf("consent is asked for %v", query)
-			}
-			if strings.Count(answer.body, "<") != tags {
-				t.Errorf("the request wrote markup: %s", answer.body)
-			}
-			answer = v.send(g.url+"/oauth/authorize", formOf(answer)+"&decline=1")
-		} else if answer.location != "" && own.Scheme != "http" {
-			t.Errorf("a link to the gateway leads to %s with no consent", answer.location)
+// checkAuthorize takes the number of tags that a consent page has.
+func checkAuthorize(t *testing.T, g gateway, tags int, name, address, changes string) {
+	if len(name)+len(changes) > 4<<10 || !utf8.ValidString(address) {
+		return
+	}
+	v := newVisitor()
+	v.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	registered := v.send(g.url+"/oauth/register", `{"client_name":`+string(rawjson.Quote(name))+`,"redirect_uris":[`+string(rawjson.Quote(address))+`]}`)
+	if registered.status != http.StatusCreated {
+		want(t, registered, `400  {"error":"invalid_`)
+		return
+	}
+	own := must(url.Parse(address))
+	if slices.Contains([]string{"", "javascript", "data", "file"}, own.Scheme) {
+		t.Fatalf("%s was registered", address)
+	}
+	request := must(url.Parse(g.authorizeURL(registered.field("client_id"), "redirect_uri", address)))
+	query := request.Query()
+	changed, _ := url.ParseQuery(strings.ReplaceAll(changes, "ROOT", g.url)) // the pairs that parse
+	for key, values := range changed {
+		query[key] = values
+	}
+	request.RawQuery = query.Encode()
+
+	answer := v.send(request.String(), "")
+	if answer.status == http.StatusOK {
+		consentable := regexp.MustCompile(`^(/|/api/?|/mcp/?|/mcp/[^/]*[^/.][^/]*/?)?$`)
+		resource := must(url.Parse(cmp.Or(query.Get("resource"), g.url)))
+		if query.Get("code_challenge_method") != "S256" || query.Get("response_type") != "code" || "http://"+resource.Host != g.url || !consentable.MatchString(resource.Path) {
+			t.Errorf("consent is asked for %v", query)
 		}
-		if answer.location == "" {
-			want(t, answer, "400  <!doctype")
-			return
+		if strings.Count(answer.body, "<") != tags {
+			t.Errorf("the request wrote markup: %s", answer.body)
 		}
-		asked := cmp.Or(query.Get("redirect_uri"), address)
-		added, ok := strings.CutPrefix(answer.location, asked)
-		if !ok || !sameAddress(must(url.Parse(asked)), own) {
-			t.Fatalf("the client registered %s, and the browser is sent to %s", address, answer.location)
-		}
-		told, state := must(url.ParseQuery(added[1:])), query.Get("state")
-		if !told.Has("error") || told.Has("code") || told.Get("iss") != g.url || utf8.ValidString(state) && told.Get("state") != state {
-			t.Errorf("for the state %q the client is told %v", state, told)
-		}
-	})
+		answer = v.send(g.url+"/oauth/authorize", formOf(answer)+"&decline=1")
+	} else if answer.location != "" && own.Scheme != "http" {
+		t.Errorf("a link to the gateway leads to %s with no consent", answer.location)
+	}
+	if answer.location == "" {
+		want(t, answer, "400  <!doctype")
+		return
+	}
+	asked := cmp.Or(query.Get("redirect_uri"), address)
+	added, ok := strings.CutPrefix(answer.location, asked)
+	if !ok || !sameAddress(must(url.Parse(asked)), own) {
+		t.Fatalf("the client registered %s, and the browser is sent to %s", address, answer.location)
+	}
+	told, state := must(url.ParseQuery(added[1:])), query.Get("state")
+	if !told.Has("error") || told.Has("code") || told.Get("iss") != g.url || utf8.ValidString(state) && told.Get("state") != state {
+		t.Errorf("for the state %q the client is told %v", state, told)
+	}
 }
 
 // FuzzToken checks that a code gives tokens only with every proof, that a refused

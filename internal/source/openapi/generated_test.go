@@ -242,50 +242,52 @@ func FuzzGeneratedDocument(f *testing.F) {
 	for seed := range uint64(12) {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, seed uint64) {
-		api := st.NewAPI(t)
-		document, calls := generate(seed)
-		asJSON, _ := json.Marshal(document)
-		defer func() {
-			if t.Failed() {
-				t.Logf("the document is %s", asJSON)
-			}
-		}()
-		var tree yaml.Node // which keeps the order of the keys
-		if err := yaml.Unmarshal(asJSON, &tree); err != nil {
-			t.Fatal(err)
+	f.Fuzz(checkGenerated)
+}
+
+func checkGenerated(t *testing.T, seed uint64) {
+	api := st.NewAPI(t)
+	document, calls := generate(seed)
+	asJSON, _ := json.Marshal(document)
+	defer func() {
+		if t.Failed() {
+			t.Logf("the document is %s", asJSON)
 		}
-		toBlockStyle(&tree)
-		asYAML, err := yaml.Marshal(&tree)
-		if err != nil {
-			t.Fatal(err)
+	}()
+	var tree yaml.Node // which keeps the order of the keys
+	if err := yaml.Unmarshal(asJSON, &tree); err != nil {
+		t.Fatal(err)
+	}
+	toBlockStyle(&tree)
+	asYAML, err := yaml.Marshal(&tree)
+	if err != nil {
+		t.Fatal(err)
+	}
+	entry := "{openapi: api, output_schemas: true, base_url: '" + api.URL + "'}"
+	s, twin := st.Start(t, entry, st.Files{"api": string(asJSON)}), st.Start(t, entry, st.Files{"api": string(asYAML)})
+	for _, c := range calls {
+		tool := s.Tool(c.id)
+		if other := twin.Tool(c.id); !bytes.Equal(tool.Def.JSON(), other.Def.JSON()) {
+			t.Errorf("JSON gives %s\nYAML gives %s", tool.Def.JSON(), other.Def.JSON())
 		}
-		entry := "{openapi: api, output_schemas: true, base_url: '" + api.URL + "'}"
-		s, twin := st.Start(t, entry, st.Files{"api": string(asJSON)}), st.Start(t, entry, st.Files{"api": string(asYAML)})
-		for _, c := range calls {
-			tool := s.Tool(c.id)
-			if other := twin.Tool(c.id); !bytes.Equal(tool.Def.JSON(), other.Def.JSON()) {
-				t.Errorf("JSON gives %s\nYAML gives %s", tool.Def.JSON(), other.Def.JSON())
-			}
-			for _, key := range []string{"inputSchema", "outputSchema"} {
-				if published := tool.Def.Get(key); published != nil {
-					if _, err := schema.Compile(published); err != nil {
-						t.Errorf("%s: %v", published, err)
-					}
+		for _, key := range []string{"inputSchema", "outputSchema"} {
+			if published := tool.Def.Get(key); published != nil {
+				if _, err := schema.Compile(published); err != nil {
+					t.Errorf("%s: %v", published, err)
 				}
 			}
-			args, inPath := c.arguments(tool.InputSchema())
-			if reply, err := s.Do(t.Context(), c.id, string(rawjson.Marshal(args))); err != nil || reply.Failed() {
-				t.Fatalf("%s refused %s: %v, %s\nits schema is %s", c.id, rawjson.Marshal(args), err, rawjson.Marshal(reply), tool.InputSchema())
-			}
-			sent := api.Last()
-			c.checkSent(t, sent)
-			args[inPath] = members{"of the": "wrong type"}
-			if s.Fails(c.id, string(rawjson.Marshal(args))); api.Last().Request != sent.Request {
-				t.Errorf("%s sent a call that its schema refuses", c.id)
-			}
 		}
-	})
+		args, inPath := c.arguments(tool.InputSchema())
+		if reply, err := s.Do(t.Context(), c.id, string(rawjson.Marshal(args))); err != nil || reply.Failed() {
+			t.Fatalf("%s refused %s: %v, %s\nits schema is %s", c.id, rawjson.Marshal(args), err, rawjson.Marshal(reply), tool.InputSchema())
+		}
+		sent := api.Last()
+		c.checkSent(t, sent)
+		args[inPath] = members{"of the": "wrong type"}
+		if s.Fails(c.id, string(rawjson.Marshal(args))); api.Last().Request != sent.Request {
+			t.Errorf("%s sent a call that its schema refuses", c.id)
+		}
+	}
 }
 
 func toBlockStyle(n *yaml.Node) {
