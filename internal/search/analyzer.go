@@ -241,7 +241,7 @@ func fold(text string) string {
 			return -1
 		}
 		return r
-	}, norm.NFKD.String(text)))
+	}, norm.NFKD.String(strings.ToValidUTF8(text, " ")))) // a stray byte can make norm skip the letter after it
 }
 
 // unspaced reports whether a character is of a script that does not put spaces

@@ -12,6 +12,7 @@ import (
 func FuzzTerms(f *testing.F) {
 	f.Add("getHTTPStatus of OAuth2", "Status GitHub's")
 	f.Add("天気予報ー Ｃａｆé", "\u0301ǅİ\xff 한국어abc")
+	f.Add("\xf5é", "0")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		if 3*(len(first)+len(second)+1) > maxText {
 			return
