@@ -117,11 +117,13 @@ func TestAResultArrivesOrItsCallNamesTheLimit(t *testing.T) {
 		}
 		return script.Answer{Status: script.Succeeded, Value: []byte(value)}
 	}
-	result, err := script.Run(t.Context(), script.Script{Limits: limits(), Call: sized, Code: `const seen = []
-		for (const [name, KiB] of [["text", 300], ["text", 513], ["objects", 100], ["text", 1]])
+	l := limits()
+	l.Memory = 3 << 20 // QuickJS counts 1100 KiB as 2 MiB, so the text and its value are over this
+	result, err := script.Run(t.Context(), script.Script{Limits: l, Call: sized, Code: `const seen = []
+		for (const [name, KiB] of [["text", 1100], ["text", 1537], ["objects", 300], ["text", 1]])
 			seen.push(await call_tool(name, {KiB}).then(r => r.length >> 10, e => e instanceof ToolError && e.message.includes("limits.scripts.memory")))
 		return seen`})
-	if got := string(result.Value); got != "[300,true,true,1]" {
+	if got := string(result.Value); got != "[1100,true,true,1]" {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
