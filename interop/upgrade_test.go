@@ -164,9 +164,9 @@ func stringAfter(t *testing.T, text, key string) string {
 	return value
 }
 
-func setSecret(t *testing.T, dir, program, service, user, secret string) {
+func setSecret(t *testing.T, dir, program, secret string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), program, "credential", "set", service, user)
+	cmd := exec.CommandContext(t.Context(), program, "credential", "set", "shop", "user")
 	cmd.Dir, cmd.Stdin = dir, strings.NewReader(secret+"\n")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("credential set: %v\n%s", err, out)
@@ -195,7 +195,7 @@ gateway:
 	patient := agent{url: &mcp, token: user.token, tasks: true}
 	lead, deleted := token("lead", "--group", "leads"), agent{url: &mcp, token: token("left")}
 	run(t, dir, released, "token", "delete", "left")
-	setSecret(t, dir, released, "shop", "user", secret)
+	setSecret(t, dir, released, secret)
 	run(t, dir, released, "lock")
 	approvals := func(t *testing.T, program string, args ...string) string {
 		return run(t, dir, program, append([]string{"approval", "--url", strings.TrimSuffix(mcp, "/mcp"), "--auth", lead}, args...)...)
@@ -266,7 +266,7 @@ worker: {drain: 1ms}
 services: {shop: {openapi: %q, auth: {per_user: true}}}
 gateway: {naming: short, auth: {tokens: true}, tasks: {optional: [{service: shop}]}}`, api.document))
 	user := agent{token: strings.TrimSpace(run(t, dir, released, "token", "create", "user")), tasks: true}
-	setSecret(t, dir, released, "shop", "user", secret)
+	setSecret(t, dir, released, secret)
 	var task string
 	api.hangs.Store(true)
 	if !t.Run("before the upgrade", func(t *testing.T) {
@@ -278,7 +278,7 @@ gateway: {naming: short, auth: {tokens: true}, tasks: {optional: [{service: shop
 	}
 	api.hangs.Store(false)
 	api.authorization.Store("")
-	setSecret(t, dir, "toolfab", "shop", "user", secret) // which moves it at once, so that the task cannot come first
+	setSecret(t, dir, "toolfab", secret) // which moves it at once, so that the task cannot come first
 	user.url = new(serve(t, dir))
 	expect(t, user.await(t, task), "signed in")
 	expect(t, fmt.Sprint(api.authorization.Load()), secret)
@@ -306,7 +306,7 @@ services:
     tasks:
       copy: {description: Repeat., args: {text: {type: string}}, run: [cat], stdin: "copy of {text}"}
       fail: {description: Fail., run: [sh, -c, "echo it broke >&2; exit 3"]}`, strings.TrimSpace(string(broker)), api.document))
-	setSecret(t, far, released, "shop", "user", secret)
+	setSecret(t, far, released, secret)
 	start(t, far, "worker", released, "worker")
 
 	pollFor(t, "copy of this", func() string { return user.call(t.Context(), "far_copy", `{"text": "this"}`) })

@@ -40,9 +40,9 @@ func FuzzSpelling(f *testing.F) {
 	}
 	conditions := compileAll(f, `args.a == "prod"`, `"prod" in args.a`, `has(args.a.x) && 10 in args.a.x`, `args.?a.?y.orValue(false)`, `size(args.a) == 1`,
 		`args.a > 2`, `args.a == null`, `args.a.exists(k, k == "x")`, `args.a.startsWith("p")`, `args.a == {"y": true, "x": [10, null]}`)
-	var padding string
+	var padding strings.Builder
 	for i := range fewMembers {
-		padding += fmt.Sprintf(`"pad%d": %q, `, i, strings.Repeat("x", smallInput/fewMembers))
+		fmt.Fprintf(&padding, `"pad%d": %q, `, i, strings.Repeat("x", smallInput/fewMembers))
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		if value = strings.TrimSpace(value); len(value) > 1<<10 || value == "" || rawjson.Check([]byte(value), 20) != nil {
@@ -56,7 +56,7 @@ func FuzzSpelling(f *testing.F) {
 		respelt, _ := json.MarshalIndent(decoded, " ", "\t")
 		for text, c := range conditions {
 			want := verdict(c, `{"a":`+value+`}`)
-			for _, args := range []string{`{ "\u0061" : ` + string(respelt) + ` }`, `{` + padding + `"a":` + value + `}`} {
+			for _, args := range []string{`{ "\u0061" : ` + string(respelt) + ` }`, `{` + padding.String() + `"a":` + value + `}`} {
 				if got := verdict(c, args); got != want {
 					t.Errorf("%s is %s for %s, and %s for %s", text, want, value, got, args)
 				}

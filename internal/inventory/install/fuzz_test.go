@@ -71,8 +71,9 @@ func checkInstall(t *testing.T, which uint8, text string, takeOver bool) {
 		}
 		notes := regexp.MustCompile(`note\d`)
 		// Comments inside the entry go too, so only one before its name is certain to stay.
+		above, _, _ := strings.Cut(text, "a")
 		got, want := notes.FindAllString(string(data), -1), notes.FindAllString(text, -1)
-		if removed == 0 && !slices.Equal(got, want) || strings.Contains(strings.SplitN(text, "a", 2)[0], "note1") && !slices.Contains(got, "note1") {
+		if removed == 0 && !slices.Equal(got, want) || strings.Contains(above, "note1") && !slices.Contains(got, "note1") {
 			t.Errorf("%q became %q", text, data)
 		}
 		if changed, err := e.Install(gateway, nil); changed || err != nil {

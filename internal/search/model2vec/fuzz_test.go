@@ -63,10 +63,11 @@ func FuzzSplit(f *testing.F) {
 		if both := m.tokenizer.split(first + " " + second); !slices.Equal(both, slices.Concat(rows, m.tokenizer.split(second))) {
 			t.Errorf("together they give %v", both)
 		}
-		var spelt string
+		var parts []string
 		for _, row := range rows {
-			spelt += pieces[row]
+			parts = append(parts, pieces[row])
 		}
+		spelt := strings.Join(parts, "")
 		// Any word of a and b can be made, and one with a c only sometimes.
 		if plain := strings.Trim(first, "abc") == "" && len(first) <= longestWord; plain && spelt != first && (spelt != "" || !strings.Contains(first, "c")) {
 			t.Errorf("the pieces spell %q", spelt)
