@@ -26,6 +26,8 @@ func is(data []byte, i int, c byte) bool { return uint(i) < uint(len(data)) && d
 // skipValue returns the offset after the value that starts at data[i]. It
 // allows duplicate names and invalid UTF-8, and declines deep nesting. Common
 // tokens are read with no call that is not inlined, which saves a third of the time.
+//
+//nolint:gocognit // the whole grammar is one loop, for that reason
 func skipValue(data []byte, i int) int {
 	// Each open container is a bit above a leading 1: set for an object.
 	for open, named := uint64(1), false; ; {
