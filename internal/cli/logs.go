@@ -88,10 +88,10 @@ func (r *logReader) run(ctx context.Context, follow bool) error {
 			break
 		}
 		if service.Sleep(ctx, pollEvery) != nil {
-			return nil
+			return nil //nolint:nilerr // an interrupt is how --follow ends
 		}
 		if logs, err = r.read(ctx); ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // likewise
 		}
 		r.warn("", err) // it may come back
 	}

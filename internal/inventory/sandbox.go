@@ -48,7 +48,7 @@ func (inv *Inventory) completeSandboxes(files []string) {
 		return
 	}
 	dir := filepath.Dir(inv.Path)
-	private := append(files, inv.Path, dotenvOf(inv.Path), filepath.Join(dir, LockFile), inv.StateDir, filepath.Join(dir, stateFolder))
+	private := slices.Concat(files, []string{inv.Path, dotenvOf(inv.Path), filepath.Join(dir, LockFile), inv.StateDir, filepath.Join(dir, stateFolder)})
 	secrets := slices.Clone(inv.files)
 	var hostsFault string
 	for _, name := range slices.Sorted(maps.Keys(inv.Services)) {

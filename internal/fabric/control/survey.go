@@ -64,11 +64,13 @@ func (c *Client) report(ctx context.Context, p place) Report {
 	hosted := map[string]Hosted{}
 	for name, offer := range info.Services {
 		found, told := r.Services[name]
-		if !told && offer.State != service.Ready {
+		switch {
+		case told:
+		case offer.State != service.Ready:
 			found.Finding = service.Finding{State: offer.State, Error: offer.Error}
-		} else if !told && r.State == "unavailable" {
+		case r.State == "unavailable":
 			found.Finding = service.Finding{State: service.Down, Error: "its worker does not answer"}
-		} else if !told {
+		default:
 			found.State = service.Ready
 		}
 		hosted[name] = found

@@ -2,6 +2,7 @@ package sso_test
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -55,9 +56,7 @@ func checkAuthorize(t *testing.T, g gateway, tags int, name, address, changes st
 	request := must(url.Parse(g.authorizeURL(registered.field("client_id"), "redirect_uri", address)))
 	query := request.Query()
 	changed, _ := url.ParseQuery(strings.ReplaceAll(changes, "ROOT", g.url)) // the pairs that parse
-	for key, values := range changed {
-		query[key] = values
-	}
+	maps.Copy(query, changed)
 	request.RawQuery = query.Encode()
 
 	answer := v.send(request.String(), "")

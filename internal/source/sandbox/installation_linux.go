@@ -17,7 +17,7 @@ func (v *view) addSystem() {
 	for _, path := range []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu"} {
 		v.offer(path)
 	}
-	for _, pattern := range strings.Fields(`alternatives ld.so.* passwd group nsswitch.conf hosts services protocols localtime timezone
+	for pattern := range strings.FieldsSeq(`alternatives ld.so.* passwd group nsswitch.conf hosts services protocols localtime timezone
 		os-release mime.types locale.alias fonts python3* java* perl ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates
 		pki/ca-trust pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf crypto-policies`) {
 		paths, _ := filepath.Glob("/etc/" + pattern) // the patterns are valid
