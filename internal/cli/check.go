@@ -213,9 +213,7 @@ func (c *check) checkHostFiles() []string {
 			if err != nil {
 				faults = append(faults, err.Error())
 			}
-			for _, warning := range warnings {
-				c.warnf("%s", warning)
-			}
+			c.warnings = append(c.warnings, warnings...) // the service printed them as it started
 		}
 	}
 	return faults
