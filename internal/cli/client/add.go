@@ -135,6 +135,9 @@ func (a *addition) run(ctx context.Context, name string, server discover.Server,
 	}
 	found := ""
 	if !a.noCheck {
+		if server.Command != "" {
+			sayf(a.t.Err, "Starting %s to try it. If it must be downloaded first, that can take a minute or two", name)
+		}
 		tools, err := try(ctx, inv, name, o)
 		if err != nil {
 			return fmt.Errorf("%w\n%s was not added: put that right, or add it untried with --no-check", err, name)
