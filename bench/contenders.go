@@ -19,6 +19,7 @@ type contender struct {
 	eras      []era
 	process   *exec.Cmd
 	idle      string // its memory before any load
+	idleData  string // the part of that which is not its program's file
 }
 
 const toolfabPrefix = "service_up__task_"
@@ -123,7 +124,7 @@ func (c *contender) warm(ctx context.Context) error {
 		_, err := load(ctx, c, session, work{callers: 1}, time.Nanosecond)
 		return err
 	})
-	c.idle = memory(c.process, "VmRSS")
+	c.idle, c.idleData = memory(c.process, "VmRSS"), memory(c.process, "RssAnon")
 	return err
 }
 

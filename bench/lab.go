@@ -134,7 +134,7 @@ func (l *lab) close() {
 	os.RemoveAll(l.dir)
 }
 
-// residentBytes reads VmRSS or VmHWM of a process from Linux's /proc, or returns zero.
+// residentBytes reads a figure such as VmRSS or VmHWM of a process from Linux's /proc, or returns zero.
 func residentBytes(cmd *exec.Cmd, field string) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	_, rest, _ := strings.Cut(string(status), field+":")

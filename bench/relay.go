@@ -38,9 +38,9 @@ func measureRelays(ctx context.Context, l *lab, s settings) error {
 			row(slices.Concat([]string{c.name}, cells[c], []string{latency})...)
 		}
 	}
-	table("Resident memory of the relay's process", "Relay", "Idle", "Peak")
+	table("Resident memory of the relay's process", "Relay", "Idle", "Of that, data", "Peak")
 	for _, c := range contenders {
-		row(c.name, c.idle, memory(c.process, "VmHWM"))
+		row(c.name, c.idle, c.idleData, memory(c.process, "VmHWM"))
 	}
 	return nil
 }
