@@ -76,6 +76,10 @@ func (l *lab) newGateway(name string) *gateway {
 	inv, g := l.inventory(name, "sesame"), new(gateway)
 	g.registry = must(registry.Open(l.dial(inv).Conn(), registry.Options{MaxResult: 64 << 20, MaxCatalog: 128 << 20, Alone: true}))
 	l.Cleanup(g.registry.Close)
+	// Else a worker might announce itself before the broker has this registry's subscriptions.
+	if err := g.registry.Settled(l.Context()); err != nil {
+		l.Fatal(err)
+	}
 	g.Router = router.New(g.registry, &g.local, must(l.join(inv, &g.local)), quiet)
 	l.Cleanup(g.Close)
 	return g
