@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -19,11 +20,12 @@ type CommandTool struct {
 	// Args has a JSON Schema for each argument.
 	Args json.RawMessage `yaml:"args"`
 
-	// Run, Stdin and the values of Env may hold {argument} placeholders.
-	Run   []string          `yaml:"run" inv:"required,filled"`
-	Stdin string            `yaml:"stdin"`
-	Env   map[string]string `yaml:"env" inv:"secret"`
-	Cwd   string            `yaml:"cwd" inv:"path"`
+	// The arguments in Run, Stdin and the values of Env may hold {argument} placeholders.
+	Run       []string          `yaml:"run" inv:"required,filled,template"`
+	Stdin     string            `yaml:"stdin" inv:"template"`
+	Env       map[string]string `yaml:"env" inv:"secret,template"`
+	Templates Templates         `yaml:"-" json:"-"`
+	Cwd       string            `yaml:"cwd" inv:"path"`
 	// AllowDash names the arguments that may start with -, or is true for all.
 	AllowDash []string      `yaml:"allow_dash"`
 	Timeout   time.Duration `yaml:"timeout"`
@@ -57,6 +59,18 @@ func (t *CommandTool) InputSchema() json.RawMessage {
 	return input.With("additionalProperties", json.RawMessage("false")).JSON()
 }
 
+// Words are the program's arguments.
+func (t *CommandTool) Words() []template.Template {
+	var words []template.Template
+	for i := 1; i < len(t.Run); i++ {
+		words = append(words, t.Templates.Of(fmt.Sprintf("run[%d]", i), t.Run[i]))
+	}
+	return words
+}
+
+// Input is what the program reads.
+func (t *CommandTool) Input() template.Template { return t.Templates.Of("stdin", t.Stdin) }
+
 func (t *CommandTool) check() error {
 	args, err := t.checkArgs()
 	if err != nil {
@@ -65,11 +79,13 @@ func (t *CommandTool) check() error {
 	if len(t.Run) == 1 && strings.Contains(t.Run[0], " ") && !strings.ContainsAny(strings.SplitN(t.Run[0], " ", 2)[0], `/\`) {
 		return fault("run", "is a list of a program and its arguments, as in [ls, -l]: no shell splits it")
 	}
-	if t.Run[0] == "" || template.Parse(t.Run[0]).Names() != nil {
+	program := t.Templates.Of("run[0]", t.Run[0])
+	if t.Run[0] == "" || program.Names() != nil {
 		return fault("run", "must start with a fixed program: a caller may not choose it")
 	}
-	for i, text := range append([]string{t.Stdin}, t.Run...) {
-		for _, name := range template.Parse(text).Names() {
+	t.Run[0] = program.Fill(nil) // it is plain text from here on, as the file's folder may hold braces
+	for i, text := range append([]template.Template{t.Input()}, t.Words()...) {
+		for _, name := range text.Names() {
 			if !slices.Contains(args, name) {
 				return fault([]string{"stdin", "run"}[min(i, 1)], "{%s} is not in args: add it, or write {{%[1]s}} for the plain text%s", name, names.Hint(name, args))
 			}

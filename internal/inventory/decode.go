@@ -30,6 +30,7 @@ type decoder struct {
 	file, dir  string
 	vars       *variables
 	expanded   map[string]bool
+	templates  []placed
 	private    []string // the files of the keys with that flag
 	rulesOnly  bool
 	conditions condition.Compiler
@@ -166,7 +167,7 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, at place) error {
 	for _, part := range parts {
 		d.prepare(part, at)
 	}
-	fields, present := fieldsOf(v.Type()), map[string]place{}
+	fields, present, earlier := fieldsOf(v.Type()), map[string]place{}, len(d.templates)
 	for key, value := range yamljson.Entries(n) {
 		i := slices.IndexFunc(fields, func(f field) bool { return f.key == key.Value })
 		if i < 0 {
@@ -189,6 +190,7 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, at place) error {
 			return err
 		}
 	}
+	d.giveTemplates(v, at, earlier)
 	if err := d.checkKeys(fields, present, at); err != nil {
 		return err
 	}
@@ -290,6 +292,10 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, at place) error {
 		}
 		if text != n.Value {
 			d.expanded[at.path] = true
+		}
+		if text != n.Value && at.has("template") {
+			t, _ := d.vars.template(n.Value) // it has just been expanded
+			d.templates = append(d.templates, placed{at.path, t})
 		}
 	}
 	if at.has("path") {

@@ -15,6 +15,7 @@
 //	filled    it may be absent but not empty, as that would widen a rule
 //	required  it must be present
 //	kind      exactly one of the struct's kind keys must be present
+//	template  it may hold placeholders, and its struct has the field [Templates]
 //	positive  it must be more than zero
 //
 // A list also takes a single value, a json.RawMessage takes anything and is

@@ -76,6 +76,8 @@ gateway:
 func TestLoadNamesLineAndCause(t *testing.T) {
 	t.Setenv("SECRET", "hunter2")
 	for text, want := range map[string]string{
+		`services: {a: {tasks: {t: {run: [x, "{${SECRET}}{b}"]}}}}`:    "{b} is not in args",
+		`name: "${file:${SECRET}}"`:                                    "cannot read a value from ${SECRET}",
 		"services:\n  a:\n    comand: x":                               `:3: services.a: unknown key "comand". Did you mean: command?`,
 		"public_url: x":                                                `:1: unknown key "public_url", which belongs under gateway`,
 		"services:\n  a: {timeout: 1}":                                 `:2: services.a: needs one of these keys: command, url, server`,

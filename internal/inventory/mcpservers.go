@@ -84,7 +84,7 @@ func (d *decoder) servers(file serversFile, inv *Inventory) error {
 	}
 	env := discover.System()
 	env.Dir, env.Lookup = d.dir, d.vars.lookup
-	env.File = func(path string) (string, error) { return d.vars.fromFile(path, 0) }
+	env.File = func(path string) (string, error) { return d.vars.expand("${file:"+path+"}", 0) }
 	entries, warnings, err := discover.Parse(env, d.file, file.text)
 	if err != nil {
 		return err

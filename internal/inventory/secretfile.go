@@ -27,29 +27,32 @@ type secretFiles struct {
 }
 
 // fromFile resolves the PATH or PATH:-default of a reference to a file.
-func (v *variables) fromFile(reference string, depth int) (string, error) {
+func (v *variables) fromFile(reference string, depth int) (text string, isDefault bool, err error) {
 	written, fallback, hasFallback := cutDefault(reference)
 	name, err := v.expand(written, depth+1)
 	if err != nil {
-		return "", err
+		return "", false, err
 	} else if name == "" {
-		return "", errors.New("${file:} names no file: write ${file:PATH}")
+		return "", false, errors.New("${file:} names no file: write ${file:PATH}")
 	}
 	path, err := filepath.Abs(resolvePath(filepath.Dir(v.path), name))
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	text, err := v.files.read(path)
+	text, err = v.files.read(path)
 	switch {
 	case err == nil:
-		return text, nil
+		return text, false, nil
 	case hasFallback && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmptyFile)):
-		return v.expand(fallback, depth+1)
+		return fallback, true, nil
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	return "", fmt.Errorf("cannot read a value from %s (%v): put it there as text, or correct ${file:%s}", path, err, written) //nolint:errorlint // a missing inventory is what matches fs.ErrNotExist
+	if name != written { // a variable's value may be a secret
+		path = written
+	}
+	return "", false, fmt.Errorf("cannot read a value from %s (%v): put it there as text, or correct ${file:%s}", path, err, written) //nolint:errorlint // a missing inventory is what matches fs.ErrNotExist
 }
 
 // cutDefault cuts at the first :- that is not inside a variable.

@@ -20,12 +20,13 @@ const BuiltinService = service.BuiltinName
 type Service struct {
 	At Position `yaml:"-"`
 	// Secrets are the values in it that ${file:PATH} gave.
-	Secrets []string `yaml:"-" json:",omitempty"`
+	Secrets   []string  `yaml:"-" json:",omitempty"`
+	Templates Templates `yaml:"-" json:"-"`
 
 	// An MCP server: a program, a URL, or a name from discover.
 	Command string            `yaml:"command" inv:"kind"`
 	Args    []string          `yaml:"args"`
-	Env     map[string]string `yaml:"env" inv:"secret"`
+	Env     map[string]string `yaml:"env" inv:"secret,template"`
 	Cwd     string            `yaml:"cwd" inv:"path"`
 	URL     string            `yaml:"url" inv:"kind"`
 	Server  string            `yaml:"server" inv:"kind"`

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/toolfab/toolfab/internal/base/template"
 	"github.com/toolfab/toolfab/internal/base/textfile"
 )
 
@@ -39,26 +41,48 @@ const maxDefaults = 8
 // itself, and a value is never expanded in turn.
 func (v *variables) expand(text string, depth int) (string, error) {
 	var out strings.Builder
+	add := func(piece string) { out.WriteString(piece) }
+	err := v.walk(text, depth, add, add)
+	return out.String(), err
+}
+
+// template is expand for a text with placeholders. It looks for none in a
+// variable's value, since a password may hold braces.
+func (v *variables) template(text string) (t template.Template, err error) {
+	written := ""
+	err = v.walk(text, 0, func(piece string) { written += piece }, func(value string) {
+		t, written = slices.Concat(t, template.Parse(written), template.Text(value)), ""
+	})
+	return append(t, template.Parse(written)...), err
+}
+
+// walk gives the pieces of an expanded text in order: those that are written
+// in the file, and the values of variables.
+func (v *variables) walk(text string, depth int, written, value func(string)) error {
 	for {
 		before, rest, found := strings.Cut(text, "${")
+		written(before)
 		if !found {
-			return out.String() + text, nil
+			return nil
 		}
-		out.WriteString(before)
 		if strings.HasSuffix(before, "$") {
-			out.WriteByte('{')
+			written("{")
 			text = rest
 			continue
 		}
 		end := closingBrace(rest)
 		if end < 0 || depth > maxDefaults {
-			return "", errors.New("a ${ is not closed, or nests too deep: write ${VAR}, or $${ for the characters themselves")
+			return errors.New("a ${ is not closed, or nests too deep: write ${VAR}, or $${ for the characters themselves")
 		}
-		value, err := v.resolve(rest[:end], depth)
+		resolved, isDefault, err := v.resolve(rest[:end], depth)
+		if isDefault {
+			err = v.walk(resolved, depth+1, written, value)
+		} else if err == nil {
+			value(resolved)
+		}
 		if err != nil {
-			return "", err
+			return err
 		}
-		out.WriteString(value)
 		text = rest[end+1:]
 	}
 }
@@ -79,26 +103,27 @@ func closingBrace(text string) int {
 	return -1
 }
 
-func (v *variables) resolve(reference string, depth int) (string, error) {
+// resolve returns a reference's value, or else its default, which is yet to be expanded.
+func (v *variables) resolve(reference string, depth int) (text string, isDefault bool, err error) {
 	if path, ok := strings.CutPrefix(reference, "file:"); ok && !strings.HasPrefix(path, "-") {
 		return v.fromFile(path, depth)
 	}
 	name, fallback, hasFallback := strings.Cut(reference, ":-")
 	if !isVariable(name) {
-		return "", errors.New("write a variable as ${VAR} or ${VAR:-default}, a file's text as ${file:PATH}, or $${ for the characters themselves")
+		return "", false, errors.New("write a variable as ${VAR} or ${VAR:-default}, a file's text as ${file:PATH}, or $${ for the characters themselves")
 	}
 	if value := os.Getenv(name); value != "" {
-		return value, nil
+		return value, false, nil
 	}
 	switch file, err := v.file(); {
 	case err != nil:
-		return "", err
+		return "", false, err
 	case file[name] != "":
-		return file[name], nil
+		return file[name], false, nil
 	case hasFallback:
-		return v.expand(fallback, depth+1)
+		return fallback, true, nil
 	}
-	return "", fmt.Errorf("the variable %s has no value: set it in the environment or in %s, or write ${%[1]s:-default}", name, v.path)
+	return "", false, fmt.Errorf("the variable %s has no value: set it in the environment or in %s, or write ${%[1]s:-default}", name, v.path)
 }
 
 func isVariable(name string) bool {

@@ -42,6 +42,9 @@ func Parse(text string) Template {
 	return t
 }
 
+// Text is a template that gives the text as it is, whatever braces it holds.
+func Text(text string) Template { return Template{{text: text}} }
+
 // nameAt returns the name if text starts with {name}.
 func nameAt(text string) string {
 	if text[0] != '{' {

@@ -3,6 +3,7 @@ package command_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -77,7 +78,7 @@ func TestValuesOfEachType(t *testing.T) {
 	s := st.Start(t, entry(`args, "{n}", "--on={on}", "--opt={opt}", "-I{list}", "{map}", "{flag}"`, `args: {n: {type: integer}, on: {type: boolean, default: false},
       opt: {type: string, default: null}, list: {type: array, default: []}, map: {type: object, default: {}}, flag: {type: string, default: -v}}`), nil)
 	st.Equal(t, s.Call("t", `{"n":9007199254740993}`).Value(), `["9007199254740993","--on=false","{}","-v"]`)
-	st.Equal(t, s.Call("t", `{"n":1e3,"on":true,"opt":"","list":["a b",2],"map":{"k": 1},"flag":"v"}`).Value(), `["1000","--on=true","--opt=","-Ia b","-I2","{\"k\":1}","v"]`)
+	st.Equal(t, s.Call("t", `{"n":1e3,"on":true,"opt":"","list":["a b",null,2],"map":{"k": 1},"flag":"v"}`).Value(), `["1000","--on=true","--opt=","-Ia b","-I2","{\"k\":1}","v"]`)
 }
 
 func TestBadArgumentsRunNothing(t *testing.T) {
@@ -134,6 +135,30 @@ func TestEnvironmentAndFolder(t *testing.T) {
 	t.Setenv("OUTER", "private")
 	s := st.Start(t, entry("where", `args: {a: {}}, env: {A: "<{a}>", B: "p{w}d{{x}}"}, cwd: sub`), st.Files{"sub/file": ""})
 	st.Equal(t, s.Call("t", `{"a":"v"}`).Text(), "sub <v> p{w}d{{x}} ")
+}
+
+func TestAVariableHoldsNoPlaceholders(t *testing.T) {
+	const value = "p{a}w{other}d{{a}}"
+	t.Setenv("BRACES", value)
+	args := "args: {a: {}}"
+	s := st.Start(t, entry(`args, "${BRACES}", "{a}${file:value}{a}", "${UNSET:-<{a}>}", "$${{a}}"`, args), st.Files{"value": "{a}"})
+	st.Equal(t, s.Call("t", `{"a":"v"}`).Value(), `["`+value+`","v{a}v","<v>","${a}"]`)
+	s = st.Start(t, entry("cat", args+`, stdin: "{a} ${BRACES}"`), nil)
+	st.Equal(t, s.Call("t", `{"a":"v"}`).Text(), "v "+value)
+
+	t.Setenv("BRACES", "p{a}w")
+	shared := strings.Replace(entry("where", args+`, env: {B: "{a} ${BRACES}"}, cwd: sub`), "{env: {", `{env: {A: "${BRACES}", `, 1)
+	st.Equal(t, st.Start(t, shared, st.Files{"sub/file": ""}).Call("t", `{"a":"v"}`).Text(), "sub p{a}w v p{a}w ")
+}
+
+func TestTheInventorysFolderHoldsNoPlaceholders(t *testing.T) {
+	self, _ := os.Executable()
+	dir := filepath.Join(t.TempDir(), "{project}")
+	if err := errors.Join(os.Mkdir(dir, 0o700), os.Symlink(self, filepath.Join(dir, "program"))); err != nil {
+		t.Fatal(err)
+	}
+	s := st.Try(t, dir, `{env: {GORACE: atexit_sleep_ms=0}, tasks: {t: {run: [./program, act, args, "{a}"], args: {a: {}}}}}`)
+	st.Equal(t, s.Call("t", `{"a":"v"}`).Value(), `["v"]`)
 }
 
 func TestFailuresAreToolErrors(t *testing.T) {

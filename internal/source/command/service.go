@@ -12,7 +12,6 @@ import (
 	"github.com/toolfab/toolfab/internal/base/journal"
 	"github.com/toolfab/toolfab/internal/base/limit"
 	"github.com/toolfab/toolfab/internal/base/proc"
-	"github.com/toolfab/toolfab/internal/base/template"
 	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/schema"
 	"github.com/toolfab/toolfab/internal/service"
@@ -83,11 +82,7 @@ func (s *Service) run(ctx context.Context, t *tool, req *service.Request) (*serv
 func (s *Service) Probe(context.Context) service.Finding {
 	var faults []string
 	for _, t := range s.commands {
-		program := template.Parse(t.Run[0])
-		if program.Names() != nil {
-			continue
-		}
-		if err := (proc.Command{Path: program.Fill(nil), Env: proc.Env(t.Env), Dir: t.Cwd}).Check(); err != nil {
+		if err := (proc.Command{Path: t.Run[0], Env: proc.Env(t.Env), Dir: t.Cwd}).Check(); err != nil {
 			faults = append(faults, t.secrets.InErrors().Text(err.Error()))
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
@@ -34,6 +33,8 @@ type tool struct {
 	inventory.CommandTool
 	name  string
 	input *schema.Schema
+	// variables are the templates of Env.
+	variables map[string]template.Template
 	// secrets are in its environment, which the program may repeat.
 	secrets *secret.Sent
 	// secretEnv is the variable for the caller's own secret, if there is one.
@@ -42,9 +43,13 @@ type tool struct {
 }
 
 func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error) {
-	env := map[string]string{}
-	maps.Copy(env, shared.Env)
-	maps.Copy(env, spec.Env)
+	env, variables := map[string]string{}, map[string]template.Template{}
+	for key, value := range shared.Env {
+		env[key], variables[key] = value, shared.Templates.Of("env."+key, value)
+	}
+	for key, value := range spec.Env {
+		env[key], variables[key] = value, spec.Templates.Of("env."+key, value)
+	}
 	spec.Env, spec.Cwd = env, cmp.Or(spec.Cwd, shared.Cwd)
 	spec.MaxOutput = cmp.Or(spec.MaxOutput, defaultMaxOutput)
 	input, err := schema.Compile(spec.InputSchema())
@@ -52,7 +57,7 @@ func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error
 	secrets.Add(true, shared.Secrets...)
 	secrets.AddEnv(env)
 	secrets.AddArgs(spec.Run)
-	return &tool{CommandTool: spec, input: input, secrets: secrets, secretEnv: cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
+	return &tool{CommandTool: spec, input: input, variables: variables, secrets: secrets, secretEnv: cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
 }
 
 func (t *tool) call(ctx context.Context, req *service.Request, log *journal.Journal) (*service.Reply, error) {
@@ -144,13 +149,13 @@ func (t *tool) prepare(args json.RawMessage) (command proc.Command, stdin string
 	v.given, _ = rawjson.Parse(args)
 	v.all, _ = rawjson.Parse(complete)
 	var words []string
-	for _, word := range t.Run {
-		filled, err := v.words(template.Parse(word))
+	for _, word := range t.Words() {
+		filled, err := v.words(word)
 		if err != nil {
 			return command, "", err
 		}
 		words = append(words, filled...)
 	}
-	env, err := v.env(t.Env)
-	return proc.Command{Path: words[0], Args: words[1:], Env: proc.Env(env), Dir: t.Cwd, Launcher: t.launcher}, template.Parse(t.Stdin).Fill(v.text), err
+	env, err := v.env(t.Env, t.variables)
+	return proc.Command{Path: t.Run[0], Args: words, Env: proc.Env(env), Dir: t.Cwd, Launcher: t.launcher}, t.Input().Fill(v.text), err
 }

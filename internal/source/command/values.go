@@ -47,6 +47,7 @@ func (v values) words(word template.Template) ([]string, error) {
 		case value[0] == '[':
 			list = name
 			items, _ = rawjson.Elements(value)
+			items = slices.DeleteFunc(items, func(item json.RawMessage) bool { return rawjson.IsNull(item) })
 		}
 	}
 	words, size := make([]string, len(items)), 0
@@ -95,10 +96,10 @@ func checkNUL(t template.Template, fill func(string) string) error {
 
 // env fills the variables that name only arguments. Any other stays exactly as
 // it is, since a password may hold braces.
-func (v values) env(variables map[string]string) (map[string]string, error) {
+func (v values) env(variables map[string]string, templates map[string]template.Template) (map[string]string, error) {
 	env := make(map[string]string, len(variables))
 	for key, value := range variables {
-		t := template.Parse(value)
+		t := templates[key]
 		if names := t.Names(); names != nil && !slices.ContainsFunc(names, func(name string) bool { return v.all.Get(name) == nil }) {
 			if err := checkNUL(t, v.text); err != nil {
 				return nil, err
