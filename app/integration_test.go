@@ -35,6 +35,10 @@ func TestCredentialsAreSentAndGoNoFurther(t *testing.T) {
 			http.Redirect(w, r, "/", http.StatusFound)
 		case "/away":
 			http.Redirect(w, r, elsewhere, http.StatusFound)
+		case "/twice":
+			http.Redirect(w, r, "/repeat?"+r.URL.RawQuery, http.StatusTemporaryRedirect)
+		case "/repeat":
+			http.Redirect(w, r, elsewhere+"?z=%7e&"+r.URL.RawQuery, http.StatusTemporaryRedirect)
 		case "/refuse":
 			w.WriteHeader(http.StatusForbidden)
 			quoted, _ := json.Marshal(credentials(r))
@@ -60,6 +64,9 @@ func TestCredentialsAreSentAndGoNoFurther(t *testing.T) {
 		}
 		if err := api.Get(t.Context(), "/away", &got, app.Header("X-Key", "own")); err != nil || got != "0" {
 			t.Errorf("another origin got %q, %v", got, err)
+		}
+		if err := api.Get(t.Context(), "/twice?page=2", &got); err != nil || got != "z=%7e&page=20" {
+			t.Errorf("after a redirect that repeats the query, another origin got %q, %v", got, err)
 		}
 		for _, path := range []string{"/refuse", "/drop"} {
 			if err := api.Get(t.Context(), path, nil); err == nil || strings.Contains(err.Error(), "s3cr3t") || strings.Contains(err.Error(), "dTpz") {

@@ -3,6 +3,7 @@ package app
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -51,4 +52,26 @@ func copyBody(to, from *http.Request) (err error) {
 	to.GetBody, to.ContentLength = from.GetBody, from.ContentLength
 	to.Body, err = from.GetBody()
 	return err
+}
+
+// unsignLocation takes the keys that signing put in a request's query out of its
+// redirect. Servers often repeat the whole query there, also for another origin.
+func unsignLocation(resp *http.Response, signed *http.Request) {
+	plain := resp.Request.URL
+	if signed.URL.RawQuery == plain.RawQuery {
+		return
+	}
+	location, err := url.Parse(resp.Header.Get("Location"))
+	if err != nil || location.RawQuery == "" {
+		return
+	}
+	before, after := plain.Query(), signed.URL.Query()
+	// The other pairs stay as they are written, since the address may have a signature of its own.
+	location.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(location.RawQuery, "&"), func(pair string) bool {
+		name, value, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name)
+		value, _ = url.QueryUnescape(value)
+		return slices.Contains(after[name], value) && !slices.Contains(before[name], value)
+	}), "&")
+	resp.Header.Set("Location", location.String())
 }

@@ -82,6 +82,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp, err := t.send(signed)
 		if err == nil {
 			resp.Request = req
+			unsignLocation(resp, signed)
 		}
 		if err == nil && resp.StatusCode == http.StatusUnauthorized && canRenew && replayable(req) {
 			discard(resp)
