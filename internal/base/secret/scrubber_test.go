@@ -90,6 +90,9 @@ func TestSentTellsCredentialsFromSettings(t *testing.T) {
 	if got := s.InErrors().Text(text); got != "*** *** *** *** *** *** /srv/docs renewed-000 ***" {
 		t.Error(got)
 	}
+	if got := s.InData().Text("Basic YXBwOlBhNTUvd29yZA=="); got != "Basic ***" {
+		t.Error("the URL's user and password, as a header has them:", got)
+	}
 }
 
 func TestACleanResultIsNotCopied(t *testing.T) {

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"context"
+	"encoding/base64"
 	"net/url"
 	"slices"
 	"strings"
@@ -122,6 +123,9 @@ func (s *Sent) AddURL(address string) {
 	}
 	password, _ := u.User.Password()
 	s.AddPassword(password)
+	if u.User != nil { // as a client sends it
+		s.Add(true, base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+	}
 	for name, values := range u.Query() {
 		if name == "key" || IsSecretName(name) {
 			s.Add(true, values...)
