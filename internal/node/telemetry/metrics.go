@@ -109,8 +109,8 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, "# TYPE toolfab_request_duration_seconds histogram")
 	m.set.WritePrometheus(w)
 	fmt.Fprintf(w, "# TYPE toolfab_requests_open gauge\ntoolfab_requests_open %d\n", m.open.Load())
-	m.gauge(w, "toolfab_service_tools", func(_ string, c *service.Catalog) int { return len(c.Tools) })
-	m.gauge(w, "toolfab_service_up", func(svc string, c *service.Catalog) int {
+	m.gauge(w, "toolfab_service_tools", survey, func(_ string, c *service.Catalog) int { return len(c.Tools) })
+	m.gauge(w, "toolfab_service_up", survey, func(svc string, c *service.Catalog) int {
 		if c.State == service.Ready && survey.Service(svc, c).State != service.Down {
 			return 1
 		}
@@ -132,11 +132,15 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	metrics.WriteProcessMetrics(w)
 }
 
-func (m *Metrics) gauge(w http.ResponseWriter, name string, value func(string, *service.Catalog) int) {
+func (m *Metrics) gauge(w http.ResponseWriter, name string, survey control.Survey, value func(string, *service.Catalog) int) {
 	fmt.Fprintf(w, "# TYPE %s gauge\n", name)
-	for _, svc := range m.services.Names() {
+	names := append(survey.Names(), m.services.Names()...) // the survey has those whose workers are all away
+	slices.Sort(names)
+	for _, svc := range slices.Compact(names) {
+		catalog := &service.Catalog{State: service.Down}
 		if s := m.services.Get(svc); s != nil {
-			fmt.Fprintf(w, "%s{service=%q} %d\n", name, svc, value(svc, s.Catalog()))
+			catalog = s.Catalog()
 		}
+		fmt.Fprintf(w, "%s{service=%q} %d\n", name, svc, value(svc, catalog))
 	}
 }

@@ -209,3 +209,12 @@ func TestCallsReachTheRightSite(t *testing.T) {
 		contains(t, string(rawjson.Marshal(job.Runs)), "at west")
 	}
 }
+
+func TestAServiceWhoseSitesAreAllAwayIsDownInTheMetrics(t *testing.T) {
+	t.Parallel()
+	c := newNetwork(t, "")
+	root, west := c.bearer("root", "root"), c.site("west", t.TempDir(), "", branch[westHost]("west"))
+	c.sees("/metrics", `toolfab_service_up{service="net"} 1`, root)
+	c.stop(west)
+	c.sees("/metrics", `toolfab_service_up{service="net"} 0`, root)
+}
