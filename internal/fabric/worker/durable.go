@@ -111,7 +111,7 @@ func (run *durableRun) notify(n service.Notice) {
 
 // Adopt makes a call that is under way in this process a durable one. It returns
 // where to send its notices and, once, its outcome.
-func (w *Worker) Adopt(key string, cancel context.CancelFunc) (notify func(service.Notice), finish func(*service.Reply, error)) {
+func (w *Worker) Adopt(key string, req *service.Request, cancel context.CancelFunc) (notify func(service.Notice), finish func(*service.Reply, error)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// The service's own deadline ends the call, and only then does holdOutcome begin.
@@ -120,6 +120,7 @@ func (w *Worker) Adopt(key string, cancel context.CancelFunc) (notify func(servi
 	stop := context.AfterFunc(w.ctx, cancel)
 	return run.notify, func(reply *service.Reply, err error) {
 		stop()
+		w.noteLimit(req, reply, err)
 		run.outcome = wire.EncodeOutcome(reply, err)
 		close(run.done)
 		w.mu.Lock()

@@ -22,11 +22,8 @@ func (w *Worker) run(ctx context.Context, e *wire.Envelope, confirm func(context
 		if fault := recover(); fault != nil {
 			w.log.Error("a call panicked", "service", e.Service, "task", e.Name, "panic", fault, "stack", string(debug.Stack()))
 			reply, err = nil, fmt.Errorf("%s crashed: see the log of worker %s", e.Name, w.name)
-		} else if key := service.LimitOf(err); key != "" {
-			w.hits.Hit(key, "service", e.Service, "user", e.Caller.User)
-		} else if reply != nil && reply.Limit != "" {
-			w.hits.Hit(reply.Limit, "service", e.Service, "user", e.Caller.User)
 		}
+		w.noteLimit(&e.Request, reply, err)
 	}()
 	if e.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -59,6 +56,17 @@ func (w *Worker) run(ctx context.Context, e *wire.Envelope, confirm func(context
 		return nil, service.Exceeded("limits.result", service.CodeInternal, "the result of %s is larger than the %d bytes that worker %s sends (limits.result)", e.Name, w.inv.Limits.Result, w.name)
 	}
 	return reply, e.Memory.Cover(reply.Result.Size())
+}
+
+// noteLimit counts the limit that ended a request, if one did.
+func (w *Worker) noteLimit(req *service.Request, reply *service.Reply, err error) {
+	key := service.LimitOf(err)
+	if key == "" && reply != nil {
+		key = reply.Limit
+	}
+	if key != "" {
+		w.hits.Hit(key, "service", req.Service, "user", req.Caller.User)
+	}
 }
 
 // limited runs a request once its user and its service have room within worker.max_calls.

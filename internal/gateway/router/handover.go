@@ -73,7 +73,7 @@ func (r *Router) handOverLocal(ctx context.Context, req *service.Request, hurry 
 			slow.Stop()
 		}
 		hurry = nil
-		notify, finish := r.self.Adopt(h.Key(0), call.cancel)
+		notify, finish := r.self.Adopt(h.Key(0), req, call.cancel)
 		go func() { // ends with the call, which its service's timeout bounds
 			<-call.done
 			finish(call.reply, call.err)

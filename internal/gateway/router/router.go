@@ -21,7 +21,7 @@ type Self interface {
 	Instance() string
 	// Adopt makes a call that is under way in this process a job's, as if it
 	// had come with the key. Its notices and its outcome go to the functions.
-	Adopt(key string, cancel context.CancelFunc) (notify func(service.Notice), finish func(*service.Reply, error))
+	Adopt(key string, req *service.Request, cancel context.CancelFunc) (notify func(service.Notice), finish func(*service.Reply, error))
 }
 
 // A Router is the [service.Directory] of a gateway: its own services, and then

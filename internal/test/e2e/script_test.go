@@ -157,3 +157,15 @@ func TestScriptMeetsItsTimeLimit(t *testing.T) {
 	g := serve(t, "limits: {scripts: {time: 100ms}}\ngateway: {scripts: true}", newDepot())
 	contains(t, g.agent().script(`await new Promise(r => setTimeout(r, 1e9))`), "limits.scripts.time", "It made no calls.")
 }
+
+func TestALimitCountsAfterItsCallBecameATask(t *testing.T) {
+	t.Parallel()
+	d := newDepot()
+	g := serve(t, "limits: {scripts: {calls: 1}}"+strings.Replace(tasking("after: 10ms", ""), "tokens: true", "tokens: true, admins: [root]", 1)+scripting, d)
+	root := g.bearer("root", "root")
+	ann := g.agent(root...)
+	id := ann.begin("run_script", code(`await call_tool("depot_load"); await call_tool("depot_crates")`))
+	d.finish <- "loaded"
+	ann.until(id, "limits.scripts.calls")
+	g.sees("/metrics", `toolfab_limit_hits_total{limit="limits.scripts.calls"} 1`, root)
+}
