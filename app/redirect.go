@@ -58,7 +58,7 @@ func copyBody(to, from *http.Request) (err error) {
 // redirect. Servers often repeat the whole query there, also for another origin.
 func unsignLocation(resp *http.Response, signed *http.Request) {
 	plain := resp.Request.URL
-	if signed.URL.RawQuery == plain.RawQuery {
+	if resp.StatusCode/100 != 3 || signed.URL.RawQuery == plain.RawQuery {
 		return
 	}
 	location, err := url.Parse(resp.Header.Get("Location"))
