@@ -42,6 +42,7 @@ func Merge(first, last Event) Event {
 		last.Time = first.Time
 	}
 	last.Rule, last.Job, last.Parent = cmp.Or(last.Rule, first.Rule), cmp.Or(last.Job, first.Job), cmp.Or(last.Parent, first.Parent)
+	last.Client = cmp.Or(last.Client, first.Client)
 	if last.Decision == "" && last.Approver == "" {
 		last.Decision, last.Approver = first.Decision, first.Approver
 	}

@@ -129,5 +129,6 @@ func (g *Guard) approversOf(req *service.Request) []string {
 // recordLeft writes a further audit line for a held call whose caller has left.
 func (g *Guard) recordLeft(req *service.Request) {
 	g.Resolve(req)
+	planOf(req).left = true
 	g.recorder.End(context.Background(), req, new(service.Reply), nil)
 }

@@ -30,6 +30,8 @@ type Plan struct {
 	withheld, gone bool
 	// decided is what the chain's Judge step found, for the steps after it.
 	decided decision
+	// left means a held call whose caller has gone. Its first audit line has the arguments.
+	left bool
 }
 
 // A decision is a verdict, and the rules that the request goes on to meet.

@@ -241,7 +241,7 @@ const maxLogged = 64 << 10
 func loggedArguments(req *service.Request) json.RawMessage {
 	p := planOf(req)
 	switch {
-	case !p.rules.inventory.Gateway.Audit.Arguments:
+	case !p.rules.inventory.Gateway.Audit.Arguments || p.left:
 		return nil
 	case rawjson.IsNull(req.Args) && (req.Method == service.CallTool || req.Method == service.GetPrompt):
 		return json.RawMessage("{}") // so that a replay can tell none from not recorded

@@ -92,6 +92,14 @@ func rows(g *gateway) string {
 	return strings.Join(lines, ", ")
 }
 
+func TestADecisionKeepsTheCallsArgumentsInItsRow(t *testing.T) {
+	t.Parallel()
+	g := serve(t, approving(deployNeedsLee)+"  audit: {arguments: true}\n", new(rollout))
+	g.decide(g.leave(`{"env":"a"}`, g.bearer("ann")), "approve", http.StatusOK)
+	row := g.sees("/console/calls", `"approver":"lee"`, g.bearer("root", "root"))
+	contains(t, row, `"arguments":{"env":"a"}`, `"client":"Go-http-client`)
+}
+
 func TestHeldCallIsOneRowWithWhoDecidedWhat(t *testing.T) {
 	t.Parallel()
 	app := new(rollout)
