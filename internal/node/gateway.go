@@ -182,7 +182,7 @@ func (n *Node) startGuard(keeper guardrail.Keeper) (err error) {
 		n.sso = sso.New(sso.Config{Auth: n.auth, Site: n.site, Store: sso.NewStore(n.broker), Tokens: n.tokens, Log: n.log})
 		n.auth.Logins = n.sso
 	}
-	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: keeper, CanSignIn: n.auth.CanSignIn, Stdout: &n.auditOut, Log: n.log})
+	n.guard, err = guard.New(guard.Config{Inventory: inv, Services: n.services, Broker: n.broker, Keeper: keeper, CanSignIn: n.auth.CanSignIn, LockFault: n.lock.set, Stdout: &n.auditOut, Log: n.log})
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,7 @@ func (n *Node) health() []service.Check {
 		{Part: "broker", Err: away, Problem: "the broker is away", Vital: true},
 		{Part: "store", Err: cmp.Or(n.broker.StoreFailure(), n.jobStore.get()), Problem: "a store is failing", Vital: true},
 		{Part: "reload", Err: n.reload.get(), Problem: "the last reload was refused"},
+		{Part: "lock", Err: n.lock.get(), Problem: "the lock withholds tools, or cannot be read"},
 	}
 }
 

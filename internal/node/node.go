@@ -44,15 +44,15 @@ type Node struct {
 	inventory  atomic.Pointer[inventory.Inventory]
 	reloading  sync.Mutex
 
-	host             *source.Host      // the services that run here
-	services         service.Directory // those and the other workers'
-	publisher        *publish.Publisher
-	builtin          *builtin.Service
-	ranker           *ranking.Ranker
-	door             *mcpdoor.Door
-	metrics          *telemetry.Metrics
-	tracer           *telemetry.Tracer
-	jobStore, reload lastError
+	host                   *source.Host      // the services that run here
+	services               service.Directory // those and the other workers'
+	publisher              *publish.Publisher
+	builtin                *builtin.Service
+	ranker                 *ranking.Ranker
+	door                   *mcpdoor.Door
+	metrics                *telemetry.Metrics
+	tracer                 *telemetry.Tracer
+	jobStore, reload, lock lastError
 	fabricParts
 	guardParts
 	accountParts

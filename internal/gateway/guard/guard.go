@@ -42,6 +42,8 @@ type Config struct {
 	// CanSignIn reports whether someone who signed in earlier still could. With
 	// none, nobody's sign-in lapses.
 	CanSignIn func(context.Context, service.Caller) (bool, error)
+	// LockFault, if set, hears why the lock withholds tools or cannot be read, or else nil.
+	LockFault func(error)
 	// Stdout takes the audit log if the inventory sends it there.
 	Stdout io.Writer
 	Log    *slog.Logger
@@ -216,7 +218,7 @@ func (g *Guard) followLock(ctx context.Context, path, seen string) {
 	poll := time.NewTicker(lockPoll)
 	defer poll.Stop()
 	var fault error // of the last read
-	for reported := g.report(nil); ; {
+	for reported := g.report(nil, nil); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -234,7 +236,7 @@ func (g *Guard) followLock(ctx context.Context, path, seen string) {
 			seen = now
 			g.useLock(locked, fault)
 		}
-		reported = g.report(reported)
+		reported = g.report(reported, fault)
 	}
 }
 
@@ -255,14 +257,24 @@ func (g *Guard) useLock(locked *Lock, err error) {
 }
 
 // report logs each withheld tool that is not among those reported before.
-func (g *Guard) report(before map[Change]bool) map[Change]bool {
-	now := map[Change]bool{}
+// The fault is that of the lock's last read.
+func (g *Guard) report(before map[Change]bool, fault error) map[Change]bool {
+	now, withheld := map[Change]bool{}, 0
 	for _, change := range g.Drift() {
 		now[change] = true
+		if change.Kind != ToolRemoved {
+			withheld++
+		}
 		if !before[change] && change.Kind != ToolRemoved {
 			g.config.Log.Warn("a tool is withheld because it is not as in toolfab.lock: read the diff, then run toolfab lock",
 				"service", change.Service, "tool", change.Tool, "kind", change.Kind, "diff", change.Diff)
 		}
+	}
+	if fault == nil && withheld > 0 {
+		fault = fmt.Errorf("tools that are not as in toolfab.lock are withheld (%d): read the diff with toolfab check, then run toolfab lock", withheld)
+	}
+	if g.config.LockFault != nil {
+		g.config.LockFault(fault)
 	}
 	return now
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -44,6 +45,7 @@ func TestNothingRunsWhereAToolDiffersFromTheLock(t *testing.T) {
 	}
 	check(t, (&guard.Lock{Version: 1, Services: map[string]guard.LockedTools{"press": tools}}).Write(guard.LockPath(g.Inventory())))
 	g.await("press_unlocked", false)
+	g.sees("/readyz", "the lock withholds tools", nil)
 
 	ann := g.agent(g.bearer("ann")...)
 	for range 10 {
@@ -55,4 +57,14 @@ func TestNothingRunsWhereAToolDiffersFromTheLock(t *testing.T) {
 	each := ann.call("press_each", "{}").Object("structuredContent")
 	contains(t, shown(each.Object("hub")), `"result":"locked"`)
 	contains(t, shown(each.Object("drifted")), `"result":null`, "toolfab.lock")
+}
+
+func TestALockThatCannotBeReadIsAProblemUntilItIsGone(t *testing.T) {
+	t.Parallel()
+	g := serve(t, "gateway: {naming: short}", edition("locked"))
+	path := guard.LockPath(g.Inventory())
+	check(t, os.WriteFile(path, []byte("garbage"), 0o600))
+	g.sees("/metrics", `toolfab_healthy{part="lock"} 0`, nil)
+	check(t, os.Remove(path))
+	g.sees("/metrics", `toolfab_healthy{part="lock"} 1`, nil)
 }
