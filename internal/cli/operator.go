@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -38,6 +39,19 @@ type session struct {
 
 func (o *operator) logger(level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(o.t.Err, &slog.HandlerOptions{Level: level}))
+}
+
+// openStores opens the inventory's broker. A fault in the inventory keeps nobody
+// from revoking access at a gateway that has outlived it: whole is then false.
+func (o *operator) openStores(ctx context.Context) (b *broker.Broker, inv *inventory.Inventory, whole bool, err error) {
+	if inv, whole, err = o.loadRunning(); err != nil {
+		return nil, nil, false, err
+	}
+	if b, err = broker.Open(ctx, inv, quiet()); err == nil && !whole && b.Embedded() {
+		b.Close() // the fault may hide which broker the gateway uses
+		return nil, nil, false, errors.New("no gateway runs on the state folder, so the inventory must be right first")
+	}
+	return b, inv, whole, err
 }
 
 // attach joins the inventory's broker, and starts no service.

@@ -25,6 +25,8 @@ type tokenCommands struct {
 	t    term.IO
 	path string
 	inv  *inventory.Inventory
+	// whole is false if the inventory has a fault, and only its broker is known.
+	whole bool
 }
 
 // A tokenRow is a token in --json. It says user, as audit and approval do,
@@ -55,11 +57,8 @@ func tokenCommand(t term.IO) *cobra.Command {
 // inventory's broker itself for that long.
 func (c *tokenCommands) with(run func(context.Context, *auth.Tokens, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		if c.inv, err = inventory.Load(c.path); err != nil {
-			return err
-		}
-		b, err := broker.Open(cmd.Context(), c.inv, quiet())
-		if err != nil {
+		var b *broker.Broker
+		if b, c.inv, c.whole, err = (&operator{t: c.t, path: c.path}).openStores(cmd.Context()); err != nil {
 			return err
 		}
 		defer b.Close()
@@ -91,7 +90,7 @@ func (c *tokenCommands) create() *cobra.Command {
 			if _, err := store.Add(ctx, secret, args[0], groups, lifetime); err != nil {
 				return err
 			}
-			if !c.inv.Gateway.Auth.Tokens {
+			if c.whole && !c.inv.Gateway.Auth.Tokens {
 				c.t.Warnf("the gateway ignores tokens until the inventory has gateway.auth.tokens: true")
 			}
 			if !c.gatewayKnown() {

@@ -14,9 +14,7 @@ import (
 
 	"github.com/toolfab/toolfab/internal/base/rawjson"
 	"github.com/toolfab/toolfab/internal/cli/term"
-	"github.com/toolfab/toolfab/internal/fabric/broker"
 	"github.com/toolfab/toolfab/internal/gateway/auth"
-	"github.com/toolfab/toolfab/internal/inventory"
 	"github.com/toolfab/toolfab/internal/service"
 )
 
@@ -72,11 +70,7 @@ func (c *userCommands) with(run func(ctx context.Context, user string) error) fu
 		if len(args) > 0 && strings.TrimSpace(user) == "" {
 			return errors.New("the user's name is empty: toolfab user list shows the names")
 		}
-		inv, err := inventory.Load(c.path)
-		if err != nil {
-			return err
-		}
-		b, err := broker.Open(cmd.Context(), inv, quiet())
+		b, inv, _, err := (&operator{t: c.t, path: c.path}).openStores(cmd.Context())
 		if err != nil {
 			return err
 		}
