@@ -122,6 +122,9 @@ func (in *installer) draft() (*inventory.Draft, error) {
 			in.t.Warnf("no entry is taken over: the URL is not the /mcp of this machine, of gateway.public_url, or of an inventory named with -i")
 			return nil, nil
 		}
+		if auth := inv.Gateway.Auth; auth.Tokens && auth.SSO == nil && auth.OIDC == nil {
+			in.t.Warnf("the gateway takes only tokens, and the entry gets none: add the header Authorization: Bearer TOKEN to it, or run toolfab login %s --token - if it starts toolfab connect", u)
+		}
 	}
 	return inventory.OpenDraft(*in.path)
 }
