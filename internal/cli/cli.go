@@ -33,6 +33,10 @@ func Run(args []string, t term.IO, apps []tool.App) int {
 	ctx, stop := cancelOnSignal()
 	defer stop()
 	root := Root(strings.TrimSuffix(filepath.Base(args[0]), ".exe"), t, apps)
+	root.InitDefaultCompletionCmd() // cobra's own, which would take any word for a shell
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		explainMisuse(completion)
+	}
 	root.SetArgs(args[1:])
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil {
