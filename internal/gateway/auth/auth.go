@@ -51,7 +51,8 @@ type Holder struct {
 
 	// groupsAbsent means that the token lacks the groups claim, and
 	// groupsLeftOut that it also says there are some, as when they do not fit.
-	groupsAbsent, groupsLeftOut bool
+	// groupsUnreadable means that the claim holds something, but no name.
+	groupsAbsent, groupsLeftOut, groupsUnreadable bool
 }
 
 // Logins tells who holds what single sign-on has issued.
@@ -219,8 +220,9 @@ func (a *Authenticator) Admit(ctx context.Context, h Holder) (service.Caller, er
 }
 
 const (
-	errGroupsLeftOut = Refusal("the provider left the user's groups out of the token, and rules depend on them: have it send only the groups assigned to this application")
-	errRequirement   = Refusal("the user does not meet the gateway's condition for signing in (require): ask its operator")
+	errGroupsLeftOut    = Refusal("the provider left the user's groups out of the token, and rules depend on them: have it send only the groups assigned to this application")
+	errGroupsUnreadable = Refusal("the token's groups claim is not a list of names, and rules depend on groups: the operator must set groups_claim to a claim that is")
+	errRequirement      = Refusal("the user does not meet the gateway's condition for signing in (require): ask its operator")
 )
 
 // admit also refuses a token whose groups are unknown, which would escape each rule that restricts a group.
@@ -233,6 +235,8 @@ func (a *Authenticator) admit(ctx context.Context, s *settings, h Holder, requir
 	case !s.byGroup && (c == nil || !c.Reads.Groups):
 	case h.groupsLeftOut:
 		return service.Caller{}, errGroupsLeftOut
+	case h.groupsUnreadable:
+		return service.Caller{}, errGroupsUnreadable
 	case h.groupsAbsent && !s.warned.Swap(true):
 		a.log.log.Warn("a token has no groups claim, so no rule that names groups applies to its user: check groups_claim under gateway.auth", "user", h.User)
 	}

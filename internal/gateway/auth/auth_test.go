@@ -111,11 +111,14 @@ func TestTokenWhoseGroupsWereLeftOut(t *testing.T) {
 			fmt.Sprintf(`{"iss":%q,"aud":"https://gw.example/mcp","exp":9999999999,"email":"alice"%s}`, provider.URL, more))
 	}
 	cases := map[string]string{
-		`,"hasgroups":true`:                      "left the user's groups out",
-		`,"_claim_names":{"realm":"src1"}`:       "left the user's groups out",
-		`,"_claim_names":{"address":"src1"}`:     "alice[]",
-		`,"hasgroups":true,"realm":{"roles":[]}`: "alice[]",
-		"":                                       "alice[]",
+		`,"realm":{"roles":{"interns":1}}`:        "not a list of names",
+		`,"realm":{"roles":[{"name":"interns"}]}`: "not a list of names",
+		`,"realm":{"roles":{ }}`:                  "alice[]",
+		`,"hasgroups":true`:                       "left the user's groups out",
+		`,"_claim_names":{"realm":"src1"}`:        "left the user's groups out",
+		`,"_claim_names":{"address":"src1"}`:      "alice[]",
+		`,"hasgroups":true,"realm":{"roles":[]}`:  "alice[]",
+		"":                                        "alice[]",
 	}
 	for more := range cases {
 		if got := signIn(a, "/mcp", token(more)); got != "alice[]" || log.Len() > 0 {

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -153,6 +154,7 @@ func (v *verifier) read(payload []byte) (*identity, error) {
 	id.groupsLeftOut = elsewhere.Get(v.config.GroupsClaim) != nil || elsewhere.Get(outer) != nil ||
 		id.groupsAbsent && strings.Trim(string(claims.Get("hasgroups")), `"`) == "true"
 	id.Groups, id.Claims = texts(groups), payload
+	id.groupsUnreadable = len(id.Groups) == 0 && len(bytes.Trim(groups, "[]{} \t\r\n")) > 0 && !id.groupsAbsent
 	id.Client = cmp.Or(claims.Text("client_id"), claims.Text("azp"), claims.Text("cid"), claims.Text("appid")) // providers differ
 	return id, nil
 }
