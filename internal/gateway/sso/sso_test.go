@@ -102,6 +102,7 @@ func TestRefreshAsksTheProvider(t *testing.T) {
 	moved, left, stays := g.signIn(), g.signIn(), g.signIn()
 	w.idp.set(`"team":"gone"`, "")
 	want(t, g.refresh(moved), "does not meet")
+	g.soonRefuses(moved.access)
 	want(t, g.agree(moved.client), "403")
 	w.idp.set("", "invalid_grant")
 	want(t, g.refresh(left), "provider has ended the login")

@@ -130,7 +130,9 @@ func (s *Server) exchange(ctx context.Context, settings *inventory.SSO, req toke
 		err = s.recheck(ctx, settings, l, t)
 	}
 	if err == nil {
-		err = s.admit(ctx, l)
+		if err = s.admit(ctx, l); auth.IsRefusal(err) { // its token is spent, so the client cannot go on anyway
+			err = cmp.Or(s.end(ctx, l, err.Error()), err)
+		}
 	}
 	if err != nil {
 		return answer, err
