@@ -27,6 +27,7 @@ type tokenCommands struct {
 	inv  *inventory.Inventory
 	// whole is false if the inventory has a fault, and only its broker is known.
 	whole bool
+	users *auth.Users
 }
 
 // A tokenRow is a token in --json. It says user, as audit and approval do,
@@ -67,8 +68,18 @@ func (c *tokenCommands) with(run func(context.Context, *auth.Tokens, []string) e
 			return err
 		}
 		defer store.Close()
+		c.users = auth.NewUsers(b)
 		return run(cmd.Context(), store, args)
 	}
+}
+
+// refuseDisabled fails if a user's tokens do not work.
+func (c *tokenCommands) refuseDisabled(ctx context.Context, user string) error {
+	disablements, err := c.users.Disablements(ctx)
+	if err == nil && disablements[user].InForce() {
+		return fmt.Errorf("the user %q is disabled, so their tokens do not work until toolfab user enable", user)
+	}
+	return err
 }
 
 func (c *tokenCommands) create() *cobra.Command {
@@ -89,6 +100,9 @@ func (c *tokenCommands) create() *cobra.Command {
 			secret := auth.NewToken()
 			if _, err := store.Add(ctx, secret, args[0], groups, lifetime); err != nil {
 				return err
+			}
+			if err := c.refuseDisabled(ctx, args[0]); err != nil {
+				c.t.Warnf("%v", err)
 			}
 			if c.whole && !c.inv.Gateway.Auth.Tokens {
 				c.t.Warnf("the gateway ignores tokens until the inventory has gateway.auth.tokens: true")
@@ -176,6 +190,9 @@ func (c *tokenCommands) check() *cobra.Command {
 				args = []string{lines.Text()}
 			}
 			info, err := store.Inspect(ctx, strings.TrimSpace(args[0]))
+			if err == nil {
+				err = c.refuseDisabled(ctx, info.User)
+			}
 			if err != nil {
 				return err
 			}
