@@ -45,7 +45,7 @@ func (o *OAuth2) Login(options ...oauth2.AuthCodeOption) (consentURL string, fin
 		}
 		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
-		token, err := o.Config.Exchange(ctx, callback.Get("code"), oauth2.VerifierOption(verifier))
+		token, err := o.Config.Exchange(forTokens(ctx), callback.Get("code"), oauth2.VerifierOption(verifier))
 		if err != nil {
 			return tokenError(err)
 		}
@@ -100,7 +100,7 @@ func (o *OAuth2) refresh(ctx context.Context, key StoreKey, spent string) (*oaut
 		if token.AccessToken+token.RefreshToken == "" {
 			return o.Token.missing(key, signInFirst)
 		}
-		fresh, err := o.Config.TokenSource(ctx, &oauth2.Token{RefreshToken: token.RefreshToken}).Token()
+		fresh, err := o.Config.TokenSource(forTokens(ctx), &oauth2.Token{RefreshToken: token.RefreshToken}).Token()
 		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); token.RefreshToken == "" || (ok && refusal.ErrorCode == "invalid_grant") {
 			return o.Token.missing(key, "it has expired or was revoked, so sign in to the app again (OAuth2.Login)")
 		} else if err != nil {
@@ -219,7 +219,7 @@ func (c *ClientCredentials) token(ctx context.Context, spent string) (*oauth2.To
 	}
 	return refreshOnce(ctx, &c.fetches, &c.tokens, key, spent, func(ctx context.Context, token *oauth2.Token) error {
 		config := clientcredentials.Config{ClientID: c.ClientID, ClientSecret: clientSecret, TokenURL: c.TokenURL, Scopes: c.Scopes, EndpointParams: c.Params}
-		fresh, err := config.Token(ctx)
+		fresh, err := config.Token(forTokens(ctx))
 		if err != nil {
 			return tokenError(err)
 		}

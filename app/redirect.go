@@ -1,18 +1,26 @@
 package app
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"golang.org/x/oauth2"
+
+	"github.com/toolfab/toolfab/internal/base/secret"
 )
+
+const mostRedirects = 10
 
 // keepMethod wraps a client's check of redirects. After a 301 or 302, net/http
 // turns any request into a GET, which would report a write as done that is not.
 // The request is repeated as it was if that is safe, and else not at all.
 func keepMethod(check func(*http.Request, []*http.Request) error) func(*http.Request, []*http.Request) error {
-	const mostRedirects = 10
 	return func(next *http.Request, via []*http.Request) error {
 		first, last := via[0], via[len(via)-1]
 		if next.Method != last.Method && next.Response.StatusCode != http.StatusSeeOther {
@@ -74,4 +82,50 @@ func unsignLocation(resp *http.Response, signed *http.Request) {
 		return slices.Contains(after[name], value) && !slices.Contains(before[name], value)
 	}), "&")
 	resp.Header.Set("Location", location.String())
+}
+
+// forTokens makes a token request refuse a redirect to another origin, which
+// would get the secrets in its body.
+func forTokens(ctx context.Context) context.Context {
+	var client http.Client
+	if own, ok := ctx.Value(oauth2.HTTPClient).(*http.Client); ok {
+		client = *own
+	}
+	check := client.CheckRedirect
+	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
+		switch {
+		case !staysWith(via[0].URL, next.URL):
+			return fmt.Errorf("the token endpoint redirects to another origin, %s: if you trust it, give its address as the token URL", origin(next.URL))
+		case check != nil:
+			return check(next, via)
+		case len(via) >= mostRedirects:
+			return errors.New("it redirects in a loop")
+		}
+		return nil
+	}
+	return context.WithValue(ctx, oauth2.HTTPClient, &client)
+}
+
+// staysWith reports whether a redirect keeps to the origin, or only moves it to https.
+func staysWith(from, to *url.URL) bool {
+	return origin(from) == origin(to) || to.Scheme == "https" && from.Port() == "" && strings.EqualFold(from.Host, to.Host)
+}
+
+// checkAddress refuses a redirect that would take a credential to another origin
+// in its address, as a sign-in page's does that names the address to return to.
+func (t *transport) checkAddress(req *http.Request) error {
+	first := req
+	for first.Response != nil {
+		first = first.Response.Request
+	}
+	if staysWith(first.URL, req.URL) {
+		return nil
+	}
+	address := req.URL.RequestURI()
+	unescaped, _ := url.PathUnescape(address)
+	address += " " + unescaped
+	if cmp.Or(secret.SentIn(req.Context()), t.api.newSent()).InData().Text(address) != address {
+		return fmt.Errorf("it redirects to another origin, %s, with a credential in the address: if you trust it, make that the API's URL", origin(req.URL))
+	}
+	return nil
 }

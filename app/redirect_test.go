@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -93,6 +94,27 @@ func TestAFailureAfterSeeOtherIsNotTheWrites(t *testing.T) {
 		}
 		if err := api.Get(t.Context(), "/pay", nil, app.Query("to", to)); err == nil || errors.Is(err, app.ErrOutcomeUnknown) {
 			t.Errorf("a read that led to %s: %v", to, err)
+		}
+	}
+}
+
+func TestNoCredentialFollowsARedirectInAnAddressOrABody(t *testing.T) {
+	elsewhere := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Error("another origin was asked for", r.URL) })
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		to := elsewhere + r.URL.RequestURI()
+		if r.URL.Path == "/nested" {
+			to = elsewhere + "/login?next=" + url.QueryEscape(r.URL.RequestURI())
+		}
+		http.Redirect(w, r, to, http.StatusTemporaryRedirect)
+	})
+	key := app.Secret{Value: secret}
+	for path, api := range map[string]*app.API{
+		"/nested": {BaseURL: base, Integration: app.APIKey{Key: key, Query: "key"}},
+		"/own":    {BaseURL: base + "?api_key=" + url.QueryEscape(secret)},
+		"/oauth":  {BaseURL: base, Integration: &app.ClientCredentials{TokenURL: base + "/token", ClientID: "id", ClientSecret: key}},
+	} {
+		if err := api.Get(t.Context(), path, nil); err == nil || !strings.Contains(err.Error(), "redirects to another origin") || strings.Contains(err.Error(), "s3cr3t") {
+			t.Errorf("%s: got %v", path, err)
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (t *transport) sign(req *http.Request, attempt int) (signed *http.Request, 
 		if req.Response != nil {
 			maps.DeleteFunc(signed.Header, func(name string, _ []string) bool { return !harmless(name) })
 		}
-		return signed, nil
+		return signed, t.checkAddress(req)
 	}
 	for name, values := range t.api.Header {
 		name = http.CanonicalHeaderKey(name)
