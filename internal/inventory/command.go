@@ -24,7 +24,7 @@ type CommandTool struct {
 	Run       []string          `yaml:"run" inv:"required,filled,template"`
 	Stdin     string            `yaml:"stdin" inv:"template"`
 	Env       map[string]string `yaml:"env" inv:"secret,template"`
-	Templates Templates         `yaml:"-" json:"-"`
+	Templates Templates         `yaml:"-" json:",omitempty"`
 	Cwd       string            `yaml:"cwd" inv:"path"`
 	// AllowDash names the arguments that may start with -, or is true for all.
 	AllowDash []string      `yaml:"allow_dash"`

@@ -21,7 +21,7 @@ type Service struct {
 	At Position `yaml:"-"`
 	// Secrets are the values in it that ${file:PATH} gave.
 	Secrets   []string  `yaml:"-" json:",omitempty"`
-	Templates Templates `yaml:"-" json:"-"`
+	Templates Templates `yaml:"-" json:",omitempty"`
 
 	// An MCP server: a program, a URL, or a name from discover.
 	Command string            `yaml:"command" inv:"kind"`

@@ -11,9 +11,10 @@ import (
 // A Template is parsed text.
 type Template []part
 
+// A part's fields are exported so that templates can be compared as JSON.
 type part struct {
-	text        string
-	placeholder bool
+	Text        string
+	Placeholder bool
 }
 
 // Parse never fails: what is no placeholder is text.
@@ -27,23 +28,23 @@ func Parse(text string) Template {
 		}
 		end := i + len(name) + len("{}")
 		if i > literal && text[i-1] == '{' && strings.HasPrefix(text[end:], "}") {
-			t, end = append(t, part{text: text[literal:i] + name + "}"}), end+1
+			t, end = append(t, part{Text: text[literal:i] + name + "}"}), end+1
 		} else {
 			if i > literal {
-				t = append(t, part{text: text[literal:i]})
+				t = append(t, part{Text: text[literal:i]})
 			}
 			t = append(t, part{name, true})
 		}
 		literal, i = end, end-1
 	}
 	if literal < len(text) {
-		t = append(t, part{text: text[literal:]})
+		t = append(t, part{Text: text[literal:]})
 	}
 	return t
 }
 
 // Text is a template that gives the text as it is, whatever braces it holds.
-func Text(text string) Template { return Template{{text: text}} }
+func Text(text string) Template { return Template{{Text: text}} }
 
 // nameAt returns the name if text starts with {name}.
 func nameAt(text string) string {
@@ -75,8 +76,8 @@ func IsName(name string) bool { return name != "" && nameLength(name) == len(nam
 func (t Template) Names() []string {
 	var names []string
 	for _, p := range t {
-		if p.placeholder {
-			names = append(names, p.text)
+		if p.Placeholder {
+			names = append(names, p.Text)
 		}
 	}
 	return names
@@ -85,7 +86,7 @@ func (t Template) Names() []string {
 // Leading lists the placeholders that come before any text.
 func (t Template) Leading() []string {
 	for i, p := range t {
-		if !p.placeholder {
+		if !p.Placeholder {
 			return t[:i].Names()
 		}
 	}
@@ -96,10 +97,10 @@ func (t Template) Leading() []string {
 func (t Template) Fill(value func(name string) string) string {
 	var out strings.Builder
 	for _, p := range t {
-		if p.placeholder {
-			out.WriteString(value(p.text))
+		if p.Placeholder {
+			out.WriteString(value(p.Text))
 		} else {
-			out.WriteString(p.text)
+			out.WriteString(p.Text)
 		}
 	}
 	return out.String()

@@ -151,6 +151,21 @@ func TestAVariableHoldsNoPlaceholders(t *testing.T) {
 	st.Equal(t, st.Start(t, shared, st.Files{"sub/file": ""}).Call("t", `{"a":"v"}`).Text(), "sub p{a}w v p{a}w ")
 }
 
+func TestAnEditFromAPlaceholderToAVariableIsAChange(t *testing.T) {
+	t.Setenv("BRACES", "{a}")
+	dir, specs := t.TempDir(), map[string]bool{}
+	for _, word := range []string{`"{a}"`, `"${BRACES}"`} {
+		inv, err := st.Load(t, dir, entry("args, "+word, "args: {a: {}}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		specs[string(rawjson.Marshal(inv.Services["s"]))] = true // as a reload compares them
+	}
+	if len(specs) != 2 {
+		t.Error("a reload would keep the old command")
+	}
+}
+
 func TestTheInventorysFolderHoldsNoPlaceholders(t *testing.T) {
 	self, _ := os.Executable()
 	dir := filepath.Join(t.TempDir(), "{project}")

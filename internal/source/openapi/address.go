@@ -27,8 +27,8 @@ func (l *loader) locateAPI(op operation, r *request) error {
 	}
 	prefix, query := server.EscapedPath(), server.RawQuery
 	if l.set.Spec.BaseURL != "" {
-		server, _ = url.Parse(l.set.Spec.BaseURL) // the inventory checked it
-		query = server.RawQuery
+		server, _ = url.Parse(l.set.Spec.BaseURL)               // the inventory checked it
+		query = strings.ReplaceAll(server.RawQuery, "{", "%7B") // a key in it may hold braces
 		if strings.Trim(server.Path, "/") != "" {
 			prefix = server.EscapedPath()
 		}

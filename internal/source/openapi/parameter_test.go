@@ -175,6 +175,7 @@ paths:
 		api.URL + "/.":         "/doc /item /item",
 		api.URL + "/v1/":       "/v1/doc /v1/item /v1/item",
 		api.URL + "/p?stage=1": "/p/doc?stage=1 /p/item?stage=1 /p/item?stage=1",
+		api.URL + "/p?k=a{b}c": "/p/doc?k=a%7Bb%7Dc /p/item?k=a%7Bb%7Dc /p/item?k=a%7Bb%7Dc",
 	} {
 		entry, last := fmt.Sprintf("{openapi: api.yaml, base_url: %q}", baseURL), api
 		if baseURL == "" {
