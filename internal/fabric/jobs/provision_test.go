@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -34,4 +35,26 @@ func TestAJobSubmittedWhileItsStoreIsMadeCanBeFound(t *testing.T) {
 	check(t, unlisted.Unsubscribe(), nil)
 	l.dispatch()
 	check(t, <-found, nil)
+}
+
+func TestAJobSubmittedWhileItsStoreIsMadeMustFitIt(t *testing.T) {
+	t.Parallel()
+	l, ctx := newLab(t, "jobs: {max_size: 1MiB}"), t.Context()
+	conn := l.broker.Conn()
+	must(l.Run(ctx, order("echo", map[string]string{"text": "x"}), nil)) // so that no store is being made
+	l.dispatcher.Close()
+	check(t, must(jetstream.New(conn)).DeleteStream(ctx, "toolfab_jobs"), nil)
+	lookups := must(conn.SubscribeSync("$JS.API.STREAM.INFO.toolfab_jobs"))
+
+	newcomer := jobs.NewClient(must(jetstream.New(conn)), l.Registry())
+	refused := make(chan error, 1)
+	go func() {
+		_, err := newcomer.Submit(ctx, order("echo", map[string]string{"text": strings.Repeat("x", 1<<20)}))
+		refused <- err
+	}()
+	for range 4 { // more than it makes without waiting
+		must(lookups.NextMsgWithContext(ctx))
+	}
+	l.dispatch()
+	check(t, <-refused, jobs.ErrFull)
 }

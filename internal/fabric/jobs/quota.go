@@ -69,6 +69,9 @@ func (q *quota) used() int64 { return q.stored + q.added + q.pending }
 
 // reserve makes room for a write, or returns [ErrFull]. Done must follow the write.
 func (q *quota) reserve(ctx context.Context, h Head, n int64) (done func(), err error) {
+	if err := store.Retry(ctx, q.client.made); err != nil { // until then its size is not known
+		return nil, err
+	}
 	account := h.account()
 	if err := q.refresh(ctx, account, n); err != nil {
 		return nil, err

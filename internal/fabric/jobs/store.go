@@ -117,9 +117,7 @@ func (c *Client) write(ctx context.Context, m *nats.Msg, opts ...jetstream.Publi
 	opts = append(opts, jetstream.WithRetryAttempts(0))
 	err = store.Retry(ctx, func(ctx context.Context) error {
 		// A stream that is being made takes messages before any can be read.
-		if _, err := c.stream.Open(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
-			return jetstream.ErrNoStreamResponse
-		} else if err != nil {
+		if err := c.made(ctx); err != nil {
 			return err
 		}
 		ack, err := c.js.PublishMsg(ctx, m, opts...)
@@ -129,6 +127,15 @@ func (c *Client) write(ctx context.Context, m *nats.Msg, opts ...jetstream.Publi
 		return err
 	})
 	return revision, err
+}
+
+// made fails, with an error that store.Retry waits out, until the stream has been made.
+func (c *Client) made(ctx context.Context) error {
+	_, err := c.stream.Open(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return jetstream.ErrNoStreamResponse
+	}
+	return err
 }
 
 // probeTimeout bounds a request that is not repeated.
