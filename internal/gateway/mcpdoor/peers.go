@@ -163,7 +163,7 @@ func (d *Door) adopt(s *session, r record) bool {
 
 // renew records in the background that a session is in use, if that is due.
 func (d *Door) renew(s *session) {
-	if !s.shared {
+	if !s.shared || s.unread.Load() {
 		return
 	}
 	s.mu.Lock()
@@ -251,6 +251,7 @@ func (d *Door) restore(ctx context.Context, x *exchange, id string) (*lease, err
 	for i, method := range listMethods() {
 		s.lists.sums[method] = t.Lists[i]
 	}
+	s.unread.Store(true)
 	s.load = sync.OnceValue(func() error { return d.load(s, t) })
 	return d.sessions.add(s)
 }
@@ -271,6 +272,7 @@ func (d *Door) load(s *session, t ticket) error {
 	outlived := d.Outlived != nil && d.Outlived(s.user, time.UnixMilli(t.Started))
 	r.Ended = r.Ended || expired || outlived || s.capabilities == nil
 	d.adopt(s, r)
+	s.unread.Store(false)
 	return nil
 }
 

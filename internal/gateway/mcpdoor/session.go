@@ -29,6 +29,8 @@ type session struct {
 	shared bool
 	// load reads the record of a session that began elsewhere, once. It is nil for any other.
 	load func() error
+	// unread holds until load has judged the record, which a renewal would make look fresh.
+	unread atomic.Bool
 
 	life context.Context
 	end  context.CancelFunc
