@@ -84,7 +84,13 @@ func (d *decoder) servers(file serversFile, inv *Inventory) error {
 	}
 	env := discover.System()
 	env.Dir, env.Lookup = d.dir, d.vars.lookup
-	env.File = func(path string) (string, error) { return d.vars.expand("${file:"+path+"}", 0) }
+	env.File = func(path string) (string, error) {
+		text, isDefault, err := d.vars.fromFile(path, 0)
+		if isDefault {
+			return d.vars.expand(text, 1)
+		}
+		return text, err
+	}
 	entries, warnings, err := discover.Parse(env, d.file, file.text)
 	if err != nil {
 		return err

@@ -40,6 +40,12 @@ func TestValuesFromFiles(t *testing.T) {
 		t.Errorf("an editor's file gave %v, %v", editors, err)
 	}
 
+	put("-odd{name", "odd")
+	editors, err = Load(put("mcp.json", `{"mcpServers": {"s": {"command": "x", "env": {"K": "${file:-odd{name} ${file:none:-d}"}}}}`))
+	if err != nil || editors.Services["s"].Env["K"] != "odd d" {
+		t.Errorf("an editor's file with an odd name and a default gave %v, %v", editors, err)
+	}
+
 	link := filepath.Join(dir, "link")
 	if err := os.Symlink(put("one", "1111"), link); err != nil {
 		t.Skip(err)
