@@ -15,7 +15,16 @@ import (
 	"github.com/toolfab/toolfab/internal/base/secret"
 )
 
-const mostRedirects = 10
+// checkFurther applies a client's own check of redirects, or else bounds their number.
+func checkFurther(check func(*http.Request, []*http.Request) error, next *http.Request, via []*http.Request) error {
+	const mostRedirects = 10
+	if check != nil {
+		return check(next, via)
+	} else if len(via) >= mostRedirects {
+		return errors.New("it redirects in a loop")
+	}
+	return nil
+}
 
 // keepMethod wraps a client's check of redirects. After a 301 or 302, net/http
 // turns any request into a GET, which would report a write as done that is not.
@@ -34,12 +43,7 @@ func keepMethod(check func(*http.Request, []*http.Request) error) func(*http.Req
 				return err
 			}
 		}
-		if check != nil {
-			return check(next, via)
-		} else if len(via) >= mostRedirects {
-			return errors.New("it redirects in a loop")
-		}
-		return nil
+		return checkFurther(check, next, via)
 	}
 }
 
@@ -93,15 +97,10 @@ func forTokens(ctx context.Context) context.Context {
 	}
 	check := client.CheckRedirect
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		switch {
-		case !staysWith(via[0].URL, next.URL):
+		if !staysWith(via[0].URL, next.URL) {
 			return fmt.Errorf("the token endpoint redirects to another origin, %s: if you trust it, give its address as the token URL", origin(next.URL))
-		case check != nil:
-			return check(next, via)
-		case len(via) >= mostRedirects:
-			return errors.New("it redirects in a loop")
 		}
-		return nil
+		return checkFurther(check, next, via)
 	}
 	return context.WithValue(ctx, oauth2.HTTPClient, &client)
 }

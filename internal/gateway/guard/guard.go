@@ -262,10 +262,11 @@ func (g *Guard) report(before map[Change]bool, fault error) map[Change]bool {
 	now, withheld := map[Change]bool{}, 0
 	for _, change := range g.Drift() {
 		now[change] = true
-		if change.Kind != ToolRemoved {
-			withheld++
+		if change.Kind == ToolRemoved {
+			continue
 		}
-		if !before[change] && change.Kind != ToolRemoved {
+		withheld++
+		if !before[change] {
 			g.config.Log.Warn("a tool is withheld because it is not as in toolfab.lock: read the diff, then run toolfab lock",
 				"service", change.Service, "tool", change.Tool, "kind", change.Kind, "diff", change.Diff)
 		}

@@ -109,8 +109,9 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, "# TYPE toolfab_request_duration_seconds histogram")
 	m.set.WritePrometheus(w)
 	fmt.Fprintf(w, "# TYPE toolfab_requests_open gauge\ntoolfab_requests_open %d\n", m.open.Load())
-	m.gauge(w, "toolfab_service_tools", survey, func(_ string, c *service.Catalog) int { return len(c.Tools) })
-	m.gauge(w, "toolfab_service_up", survey, func(svc string, c *service.Catalog) int {
+	catalogs := m.catalogs(survey)
+	gauge(w, "toolfab_service_tools", catalogs, func(_ string, c *service.Catalog) int { return len(c.Tools) })
+	gauge(w, "toolfab_service_up", catalogs, func(svc string, c *service.Catalog) int {
 		if c.State == service.Ready && survey.Service(svc, c).State != service.Down {
 			return 1
 		}
@@ -132,15 +133,21 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	metrics.WriteProcessMetrics(w)
 }
 
-func (m *Metrics) gauge(w http.ResponseWriter, name string, survey control.Survey, value func(string, *service.Catalog) int) {
-	fmt.Fprintf(w, "# TYPE %s gauge\n", name)
-	names := append(survey.Names(), m.services.Names()...) // the survey has those whose workers are all away
-	slices.Sort(names)
-	for _, svc := range slices.Compact(names) {
-		catalog := &service.Catalog{State: service.Down}
+// catalogs has every service by name, including those whose workers are all away.
+func (m *Metrics) catalogs(survey control.Survey) map[string]*service.Catalog {
+	catalogs := map[string]*service.Catalog{}
+	for _, svc := range append(survey.Names(), m.services.Names()...) {
+		catalogs[svc] = &service.Catalog{State: service.Down}
 		if s := m.services.Get(svc); s != nil {
-			catalog = s.Catalog()
+			catalogs[svc] = s.Catalog()
 		}
-		fmt.Fprintf(w, "%s{service=%q} %d\n", name, svc, value(svc, catalog))
+	}
+	return catalogs
+}
+
+func gauge(w http.ResponseWriter, name string, catalogs map[string]*service.Catalog, value func(string, *service.Catalog) int) {
+	fmt.Fprintf(w, "# TYPE %s gauge\n", name)
+	for _, svc := range slices.Sorted(maps.Keys(catalogs)) {
+		fmt.Fprintf(w, "%s{service=%q} %d\n", name, svc, value(svc, catalogs[svc]))
 	}
 }

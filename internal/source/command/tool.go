@@ -33,7 +33,9 @@ type tool struct {
 	inventory.CommandTool
 	name  string
 	input *schema.Schema
-	// variables are the templates of Env.
+	// words, stdin and variables are the templates of the arguments, Stdin and Env.
+	words     []template.Template
+	stdin     template.Template
 	variables map[string]template.Template
 	// secrets are in its environment, which the program may repeat.
 	secrets *secret.Sent
@@ -57,7 +59,10 @@ func newTool(shared inventory.Service, spec inventory.CommandTool) (*tool, error
 	secrets.Add(true, shared.Secrets...)
 	secrets.AddEnv(env)
 	secrets.AddArgs(spec.Run)
-	return &tool{CommandTool: spec, input: input, variables: variables, secrets: secrets, secretEnv: cmp.Or(shared.Auth, new(inventory.SignIn)).Env}, err
+	return &tool{
+		CommandTool: spec, input: input, words: spec.Words(), stdin: spec.Input(), variables: variables,
+		secrets: secrets, secretEnv: cmp.Or(shared.Auth, new(inventory.SignIn)).Env,
+	}, err
 }
 
 func (t *tool) call(ctx context.Context, req *service.Request, log *journal.Journal) (*service.Reply, error) {
@@ -149,7 +154,7 @@ func (t *tool) prepare(args json.RawMessage) (command proc.Command, stdin string
 	v.given, _ = rawjson.Parse(args)
 	v.all, _ = rawjson.Parse(complete)
 	var words []string
-	for _, word := range t.Words() {
+	for _, word := range t.words {
 		filled, err := v.words(word)
 		if err != nil {
 			return command, "", err
@@ -157,5 +162,5 @@ func (t *tool) prepare(args json.RawMessage) (command proc.Command, stdin string
 		words = append(words, filled...)
 	}
 	env, err := v.env(t.Env, t.variables)
-	return proc.Command{Path: t.Run[0], Args: words, Env: proc.Env(env), Dir: t.Cwd, Launcher: t.launcher}, t.Input().Fill(v.text), err
+	return proc.Command{Path: t.Run[0], Args: words, Env: proc.Env(env), Dir: t.Cwd, Launcher: t.launcher}, t.stdin.Fill(v.text), err
 }
