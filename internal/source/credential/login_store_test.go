@@ -44,8 +44,8 @@ func TestEntriesOfOneURLHaveALoginEach(t *testing.T) {
 
 func TestStoredFormatOfAnEntrysLogin(t *testing.T) {
 	setUp(t)
-	const address, entry = "https://mcp.example/mcp", "/work/.cursor/mcp.json#tickets"
-	const name = "b1b747a21dbf8cf489c9454f642df5eb-6d7455d20bc285145697f1a6e81b6735.json" // which is part of the format
+	const address, entry = "https://mcp.example/mcp", "/project/.cursor/mcp.json#tickets"
+	const name = "b1b747a21dbf8cf489c9454f642df5eb-c3619b7492b89dae7458de1a27785777.json" // which is part of the format
 	data, err := os.ReadFile("testdata/login-entry-v1.json")
 	if err := errors.Join(err, textfile.Replace(filepath.Join(filepath.Dir(storeFor(address, "").path), name), data, false)); err != nil {
 		t.Fatal(err)

@@ -184,8 +184,8 @@ func TestRefusesWhatItCannotEnforce(t *testing.T) {
 }
 
 func TestAliasesOfBindMounts(t *testing.T) {
-	table := mountTable{{"1", "/", "/"}, {"2", "/me/project", "/work"}, {"2", "/me/project/conf", "/etc/toolfab"}, {"2", "/me/other", "/other"}}
-	if got, want := table.aliases("/etc/toolfab/.env"), []string{"/etc/toolfab/.env", "/work/conf/.env"}; !slices.Equal(got, want) {
+	table := mountTable{{"1", "/", "/"}, {"2", "/me/project", "/srv"}, {"2", "/me/project/conf", "/etc/toolfab"}, {"2", "/me/other", "/other"}}
+	if got, want := table.aliases("/etc/toolfab/.env"), []string{"/etc/toolfab/.env", "/srv/conf/.env"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
